@@ -1,0 +1,66 @@
+"""Loom's exceptions. Each is also the built-in type that a caller would expect."""
+
+from __future__ import annotations
+
+from typing import Any
+
+
+class LoomError(Exception):
+    """The base of every error that Loom raises."""
+
+
+class AQLError(LoomError, SyntaxError):
+    """Text that is not valid AQL. `line` and `column` count from 1."""
+
+    def __init__(self, reason: str, source: str = "", line: int = 1, column: int = 1) -> None:
+        lines = source.split("\n")
+        text = lines[line - 1] if 0 < line <= len(lines) else ""
+        start = max(0, column - 1 - 60)  # a long line is cut to the part around the caret
+        excerpt = "".join(c if c.isprintable() else " " for c in text[start : start + 100])
+        super().__init__(reason, ("<aql>", line, column - start, excerpt))
+        self.reason, self.source, self.line, self.column = reason, source, line, column
+
+    def __str__(self) -> str:
+        caret = " " * ((self.offset or 1) - 1) + "^"
+        return f"{self.reason} (line {self.line}, column {self.column})\n  {self.text}\n  {caret}"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.reason, self.source, self.line, self.column)
+
+
+class ArgumentError(LoomError, ValueError):
+    """An argument that Loom cannot use."""
+
+
+class ArgumentTypeError(ArgumentError, TypeError):
+    """An argument of the wrong type."""
+
+
+class GraphError(LoomError, RuntimeError):
+    """An operation that the graph refuses: a missing vertex, say, or a read-only graph."""
+
+
+class RewriteError(LoomError, RuntimeError):
+    """A rewrite that cannot be applied. The graph is as it was."""
+
+
+class QueryError(LoomError, RuntimeError):
+    """A query that the SQL engine could not finish."""
+
+
+class FileError(LoomError, ValueError):
+    """A file that cannot be read or written as what it should be."""
+
+
+class MissingExtraError(LoomError, ImportError):
+    """An optional dependency that is not installed."""
+
+    def __init__(self, purpose: str, extra: str, advice: str = "") -> None:
+        super().__init__(
+            f"{purpose} needs the '{extra}' extra: "
+            f"run pip install '.[{extra}]' in Loom's folder{advice}"
+        )
+        self._arguments = (purpose, extra, advice)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self._arguments
