@@ -1,0 +1,122 @@
+"""The record of edits to a `Graph`: what changed for its readers, and how to take it back."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, MutableMapping
+from typing import Any
+from weakref import WeakSet
+
+from loom.graph.values import ABSENT, Element
+
+
+class Changes:
+    """The vertices that may have changed, by what about them did. Some no longer exist."""
+
+    def __init__(self) -> None:
+        self.props: set[int] = set()
+        """Vertices that came or went, or whose properties were written."""
+        self.inputs: set[int] = set()
+        """Vertices whose incoming edges changed, in any way."""
+        self.outputs: set[int] = set()
+        """Vertices whose outgoing edges changed, in any way."""
+        self.unknown = False
+        """Anything may have changed."""
+
+    def __bool__(self) -> bool:
+        return bool(self.unknown or self.props or self.inputs or self.outputs)
+
+    def vertices(self) -> set[int]:
+        return self.props | self.inputs | self.outputs
+
+    def note(self, element: Element) -> None:
+        if isinstance(element, tuple):
+            self.outputs.add(element[0])
+            self.inputs.add(element[1])
+        else:
+            self.props.add(element)
+
+    def absorb(self, other: Changes) -> None:
+        self.props |= other.props
+        self.inputs |= other.inputs
+        self.outputs |= other.outputs
+        self.unknown |= other.unknown
+
+    def clear(self) -> None:
+        self.props, self.inputs, self.outputs, self.unknown = set(), set(), set(), False
+
+
+class UndoLog:
+    """Each table entry and container as it was when a transaction first touched it."""
+
+    def __init__(self) -> None:
+        self.entries: dict[int, tuple[MutableMapping[Any, Any], dict[Any, Any]]] = {}
+        self.containers: dict[int, tuple[Any, Any]] = {}
+        self.written: set[Element] = set()
+        """The elements whose properties were changed in place."""
+
+    def old_entries(self, table: MutableMapping[Any, Any]) -> dict[Any, Any]:
+        if id(table) not in self.entries:
+            self.entries[id(table)] = (table, {})
+        return self.entries[id(table)][1]
+
+    def save_entries(self, table: MutableMapping[Any, Any], keys: Iterable[Any]) -> None:
+        old, get = self.old_entries(table), table.get
+        old.update({key: get(key, ABSENT) for key in keys if key not in old})
+
+    def save_container(self, container: Any) -> None:
+        if id(container) not in self.containers:
+            self.containers[id(container)] = (container, container.copy())
+
+    def restore(self) -> None:
+        for container, contents in self.containers.values():
+            refill(container, contents)
+        for table, old in self.entries.values():
+            for key, value in old.items():
+                if value is ABSENT:
+                    table.pop(key, None)
+                else:
+                    table[key] = value
+
+
+class Journal:
+    """Tells each reader what changed since it last looked, and feeds open transactions."""
+
+    def __init__(self) -> None:
+        self.recent = Changes()
+        self.watched = False
+        self.undo_logs: list[UndoLog] = []
+        self.volatile: set[Element] = set()
+        """Elements holding containers of the user's own classes, which change without notice."""
+        self._readers: WeakSet[Changes] = WeakSet()
+
+    def watch(self) -> Changes:
+        """An object that `publish` adds all later changes to, for as long as it is kept."""
+        self.publish()
+        self._readers.add(reader := Changes())
+        self.watched = True
+        return reader
+
+    def publish(self) -> None:
+        for element in self.volatile:
+            self.recent.note(element)
+        if self.recent:
+            for reader in self._readers:
+                reader.absorb(self.recent)
+            self.recent.clear()
+
+    def before_write(self, element: Element, props: Any, container: Any) -> None:
+        """Record that `container`, which is or lies in an element's `props`, is about to change."""
+        if self.watched:
+            self.recent.note(element)
+        for log in self.undo_logs:
+            log.save_container(container)
+            log.written.add(element)
+
+
+def refill(container: Any, contents: Any) -> None:
+    """Give a dict or list these contents, past any tracking, so that references to it stay good."""
+    if isinstance(container, dict):
+        dict.clear(container)
+        dict.update(container, contents)
+    else:
+        list.__setitem__(container, slice(None), contents)

@@ -1,0 +1,192 @@
+"""Dicts and lists that tell the journal before they change.
+
+A `Graph` keeps properties as plain dicts that nobody writes to, and so may share them. The first
+`pmap[element]` swaps that dict for a tracked copy, nested containers included.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Self, SupportsIndex
+
+from loom.graph.journal import Journal
+from loom.graph.values import SCALARS, Element, Props, is_flat
+
+
+def _reporting(method: Callable[..., Any]) -> Any:
+    def report_then_call(self: TrackedDict | TrackedList, *args: Any, **kwargs: Any) -> Any:
+        self._before_write()
+        return method(self, *args, **kwargs)
+
+    return report_then_call
+
+
+class TrackedDict(dict[Any, Any]):
+    """An element's properties, or a dict inside them."""
+
+    __slots__ = ("__weakref__", "_element", "_journal", "_root")
+    _element: Element
+    _journal: Journal
+    _root: TrackedDict | None
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        # Libraries rebuild containers with `type(value)(items)`; such a copy belongs to no graph.
+        return dict(*args, **kwargs)
+
+    def _before_write(self) -> None:
+        root = self._top()
+        root._journal.before_write(root._element, root, self)
+
+    def _top(self) -> TrackedDict:
+        return self if self._root is None else self._root
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        # `props[key] += items` stores the very list that it just changed.
+        if type(value) not in SCALARS and value is not self.get(key):
+            value = _adopt(value, self._top(), {})
+        self._before_write()
+        dict.__setitem__(self, key, value)
+
+    def update(self, *args: Any, **kwargs: Any) -> None:
+        for key, value in dict(*args, **kwargs).items():
+            self[key] = value
+
+    def setdefault(self, key: Any, default: Any = None) -> Any:
+        if key not in self:
+            self[key] = default
+        return self[key]
+
+    def __ior__(self, other: Any) -> Self:  # type: ignore[override,misc]
+        self.update(other)
+        return self
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        return dict, (), None, None, iter(self.items())
+
+    __delitem__ = _reporting(dict.__delitem__)
+    pop = _reporting(dict.pop)
+    popitem = _reporting(dict.popitem)
+    clear = _reporting(dict.clear)
+
+
+class TrackedList(list[Any]):
+    """A list inside an element's properties."""
+
+    __slots__ = ("_root",)
+    _root: TrackedDict
+
+    def __new__(cls, *args: Any) -> Any:
+        return list(*args)
+
+    def _before_write(self) -> None:
+        self._root._journal.before_write(self._root._element, self._root, self)
+
+    def _admit(self, items: Iterable[Any]) -> list[Any]:
+        adopted = [_adopt(item, self._root, {}) for item in items]
+        self._before_write()
+        return adopted
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        adopted = self._admit(value) if isinstance(index, slice) else self._admit([value])[0]
+        list.__setitem__(self, index, adopted)
+
+    def append(self, value: Any) -> None:
+        list.extend(self, self._admit([value]))
+
+    def extend(self, values: Iterable[Any]) -> None:
+        list.extend(self, self._admit(values))
+
+    def insert(self, index: SupportsIndex, value: Any) -> None:
+        list.insert(self, index, self._admit([value])[0])
+
+    def __iadd__(self, values: Iterable[Any]) -> Self:  # type: ignore[misc]
+        self.extend(values)
+        return self
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        return list, (), None, iter(self)
+
+    __delitem__ = _reporting(list.__delitem__)
+    __imul__ = _reporting(list.__imul__)
+    pop = _reporting(list.pop)
+    remove = _reporting(list.remove)
+    clear = _reporting(list.clear)
+    reverse = _reporting(list.reverse)
+    sort = _reporting(list.sort)
+
+
+_COPIED = frozenset({dict, list, tuple, TrackedDict, TrackedList})
+
+
+def track(props: Props, journal: Journal, element: Element) -> TrackedDict:
+    """A tracked copy of an element's properties."""
+    root = dict.__new__(TrackedDict)
+    root._root, root._journal, root._element = None, journal, element
+    if not is_flat(props):
+        seen: dict[int, Any] = {id(props): root}
+        props = {key: _adopt(value, root, seen) for key, value in props.items()}
+    dict.update(root, props)
+    return root
+
+
+def plain_copy(value: Any, earlier: Mapping[int, tuple[Any, Any]] | None = None) -> Any:
+    """A copy that shares no plain or tracked container with the value; other objects are kept.
+
+    With an undo log's containers as `earlier`, it is the value as it was before the transaction.
+    """
+    if type(value) in SCALARS:
+        return value
+    if type(value) is dict and not earlier and is_flat(value):
+        return value.copy()
+    return _copy(value, earlier or {}, {})
+
+
+def can_change_unseen(value: Any, seen: set[int] | None = None) -> bool:
+    """Whether the value holds a container that tracking leaves alone, such as a defaultdict."""
+    if type(value) not in _COPIED:
+        return isinstance(value, dict | list | tuple)
+    items = value.values() if isinstance(value, dict) else value
+    if SCALARS.issuperset(map(type, items)):
+        return False
+    seen = seen or set()
+    if id(value) in seen:
+        return False
+    seen.add(id(value))
+    return any(can_change_unseen(item, seen) for item in items)
+
+
+def _copy(value: Any, earlier: Mapping[int, tuple[Any, Any]], seen: dict[int, Any]) -> Any:
+    if type(value) not in _COPIED:
+        return value
+    if id(value) in seen:
+        return seen[id(value)]
+    if isinstance(value, tuple):
+        return tuple(_copy(item, earlier, seen) for item in value)
+    contents = earlier[id(value)][1] if id(value) in earlier else value
+    copy: Any = {} if isinstance(value, dict) else []
+    seen[id(value)] = copy
+    if isinstance(value, dict):
+        copy.update((key, _copy(item, earlier, seen)) for key, item in contents.items())
+    else:
+        copy.extend(_copy(item, earlier, seen) for item in contents)
+    return copy
+
+
+def _adopt(value: Any, root: TrackedDict, seen: dict[int, Any]) -> Any:
+    if type(value) not in _COPIED:
+        if isinstance(value, dict | list | tuple):
+            root._journal.volatile.add(root._element)
+        return value
+    if id(value) in seen:
+        return seen[id(value)]
+    if isinstance(value, tuple):
+        return tuple(_adopt(item, root, seen) for item in value)
+    if isinstance(value, dict):
+        mapping = seen[id(value)] = dict.__new__(TrackedDict)
+        mapping._root = root
+        dict.update(mapping, {key: _adopt(item, root, seen) for key, item in value.items()})
+        return mapping
+    items = seen[id(value)] = list.__new__(TrackedList)
+    items._root = root
+    list.extend(items, [_adopt(item, root, seen) for item in value])
+    return items

@@ -1,0 +1,113 @@
+"""Property values: how they are reached, copied and compared.
+
+Two values are equal when their canonical JSON is the same text. That is how `1` equals `1.0`
+but neither `"1"` nor `True`, in Python and in SQL alike.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, Final, TypeAlias
+
+import msgspec
+import numpy as np
+
+EdgeId: TypeAlias = tuple[int, int]
+Element: TypeAlias = int | EdgeId
+Props: TypeAlias = dict[Any, Any]
+
+ABSENT: Final[Any] = object()
+NO_PROPS: Final[Props] = {}
+"""Shared by all elements without properties, and never written to."""
+
+SCALARS: Final = frozenset({str, int, float, bool, type(None)})
+
+OPAQUE: Final = '{"$opaque":0.0}'
+"""Stands for what JSON cannot hold. No canonical text has it otherwise, as that spells 0.0 `0`."""
+
+_OPAQUE_JSON = msgspec.Raw(OPAQUE)
+_MAX_DEPTH = 100
+_encode = msgspec.json.Encoder(order="sorted").encode
+
+
+def lookup(value: Any, key: Sequence[str | int]) -> Any:
+    """The value at a nested key, or `ABSENT`."""
+    for step in key:
+        if isinstance(step, str):
+            if not isinstance(value, dict) or step not in value:
+                return ABSENT
+        elif not isinstance(value, list | tuple) or not -len(value) <= step < len(value):
+            return ABSENT
+        value = value[step]  # type: ignore[index]
+    return value
+
+
+def canonical(value: Any) -> str | None:
+    """The text that equal values share, or None if JSON cannot hold all of the value.
+
+    >>> canonical({"b": (1.0, True), "a": None})
+    '{"a":null,"b":[1,true]}'
+    """
+    if value is ABSENT:
+        return None
+    text = _encode(json_form(value)).decode()
+    return None if OPAQUE in text else text
+
+
+def json_form(value: Any, enclosing: tuple[int, ...] = ()) -> Any:
+    """The value in JSON's own types, with `OPAQUE` for each part that has none."""
+    if isinstance(value, str):
+        return str.__str__(value) if _is_unicode(value) else _OPAQUE_JSON
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, np.bool_):
+        return bool(value)
+    if isinstance(value, int | np.integer) and not isinstance(value, np.timedelta64):
+        # Python refuses to print integers of over 4,300 digits.
+        return int(value) if int(value).bit_length() < 14_000 else _OPAQUE_JSON
+    if isinstance(value, float | np.floating):
+        number = float(value)
+        if not math.isfinite(number):
+            return _OPAQUE_JSON
+        return int(number) if number.is_integer() else number
+    if id(value) in enclosing or len(enclosing) > _MAX_DEPTH:
+        return _OPAQUE_JSON
+    enclosing = (*enclosing, id(value))
+    if isinstance(value, list | tuple):
+        return [json_form(item, enclosing) for item in value]
+    if isinstance(value, dict):
+        form = {
+            str.__str__(key): json_form(item, enclosing)
+            for key, item in value.items()
+            if isinstance(key, str) and _is_unicode(key)
+        }
+        # Keys that JSON lacks spoil the dict as a whole, but its other keys can be reached.
+        return form if len(form) == len(value) else {**form, "$keys": _OPAQUE_JSON}
+    return _OPAQUE_JSON
+
+
+def same_value(first: Any, second: Any) -> bool:
+    """Whether two values are equal; of those that JSON cannot hold, only identical ones are."""
+    if first is second:
+        return True
+    if type(first) is str and type(second) is str:
+        return first == second
+    if isinstance(first, dict) and isinstance(second, dict):
+        return first.keys() == second.keys() and all(same_value(first[k], second[k]) for k in first)
+    if isinstance(first, list | tuple) and isinstance(second, list | tuple):
+        return len(first) == len(second) and all(map(same_value, first, second))
+    text = canonical(first)
+    return text is not None and text == canonical(second)
+
+
+def is_flat(props: Mapping[Any, Any]) -> bool:
+    """Whether a shallow copy of these properties is a whole copy."""
+    return SCALARS.issuperset(map(type, props.values()))
+
+
+def _is_unicode(text: str) -> bool:
+    try:
+        return text.isascii() or bool(text.encode())
+    except UnicodeEncodeError:  # a lone surrogate
+        return False
