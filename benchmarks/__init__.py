@@ -1,0 +1,1 @@
+"""Loom beside its peers. Run `python -m benchmarks --help`."""
