@@ -1,0 +1,1 @@
+"""Graph IRs for particular fields, each written on Loom's public API alone."""

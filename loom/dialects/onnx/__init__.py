@@ -1,0 +1,13 @@
+"""ONNX models as graphs: a vertex for each input, initializer, node and output."""
+
+from loom.errors import MissingExtraError
+
+try:
+    import onnx  # noqa: F401
+    import onnx_ir  # noqa: F401
+except ImportError as error:
+    raise MissingExtraError("Reading ONNX models", "onnx") from error
+
+from loom.dialects.onnx._load import load
+
+__all__ = ["load"]

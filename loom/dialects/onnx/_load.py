@@ -1,0 +1,138 @@
+"""Turn an ONNX model into a graph.
+
+Properties show what patterns need. The rest (weights, bodies, functions, documentation) stays in
+the model at `pmap["_source"]`, and each vertex's `_origin`, such as "node/12", says which part of
+that model it stands for. Being a property, that survives rewrites and renumbering.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import onnx
+
+from loom import Graph
+from loom.dialects.onnx._attributes import AttributeReader, domain_name
+from loom.dialects.onnx._shapes import overridable_names, value_types
+from loom.dialects.onnx._source import Source, read_source, unreadable
+from loom.dialects.onnx._tensors import SMALL, describe_sparse, describe_tensor, describe_type
+from loom.dialects.onnx._wiring import Wiring, initializer_names
+
+Props = dict[str, Any]
+
+_BOUNDARY_TYPES = {"Input", "Initializer", "Output"}
+_LITERAL_DTYPES = {"value_int": "int64", "value_float": "float32", "value_string": "string"}
+
+
+def load(model: str | os.PathLike[str] | onnx.ModelProto) -> Graph:
+    """Read an ONNX model, from a file or a `ModelProto`, as a graph of its data flow.
+
+    External weights are not read. A model that is missing or broken raises `FileError`.
+    """
+    source = read_source(model)
+    try:
+        return _build_graph(source)
+    except ValueError as error:
+        raise unreadable(model, str(error)) from error
+
+
+def _build_graph(source: Source) -> Graph:
+    model = source.model
+    if not model.HasField("graph"):
+        raise ValueError("it holds no ONNX graph")
+    graph, wiring = Graph(), Wiring()
+
+    def add(props: Props) -> int:
+        vertex: int = graph.add_vx()
+        graph.pmap[vertex] = props
+        return vertex
+
+    known = {name: describe_type(proto) for name, proto in value_types(model).items()}
+    for props in (*_inputs(model), *_initializers(model)):
+        wiring.define(add(props), props["name"])
+        known[props["name"]] = props
+    attributes = AttributeReader(model, known)
+    for position, node in enumerate(model.graph.node):
+        props = _describe_node(node, attributes.read(node), known)
+        wiring.connect(add(props | {"_origin": f"node/{position}"}), node)
+    for position, value in enumerate(model.graph.output):
+        props = {"_type": "Output", "name": value.name, **describe_type(value.type)}
+        wiring.read(add(props | {"_origin": f"output/{position}"}), value.name)
+    for edge, props in wiring.edges().items():
+        graph.add_edge(*edge)
+        graph.pmap[edge] = props
+
+    graph.pmap.update(
+        _type="onnx",
+        name=model.graph.name,
+        ir_version=model.ir_version,
+        opsets=attributes.opsets,
+        metadata={entry.key: entry.value for entry in model.metadata_props},
+        _parallel=True,
+        _source_keys=["output"],
+        _source=source,
+        _checksum=source.checksum,
+    )
+    return graph
+
+
+def _inputs(model: onnx.ModelProto) -> Iterator[Props]:
+    initialized, overridable = set(initializer_names(model.graph)), overridable_names(model)
+    for position, value in enumerate(model.graph.input):
+        if value.name in overridable or value.name not in initialized:
+            yield {
+                "_type": "Input",
+                "name": value.name,
+                **describe_type(value.type),
+                "has_default": value.name in initialized,
+                "_origin": f"input/{position}",
+            }
+
+
+def _initializers(model: onnx.ModelProto) -> Iterator[Props]:
+    overridable = overridable_names(model)
+    found = [
+        (tensor.name, describe_tensor(tensor), f"initializer/{position}")
+        for position, tensor in enumerate(model.graph.initializer)
+    ] + [
+        (sparse.values.name, describe_sparse(sparse), f"sparse_initializer/{position}")
+        for position, sparse in enumerate(model.graph.sparse_initializer)
+    ]
+    for name, description, origin in found:
+        if name not in overridable:
+            yield {"_type": "Initializer", "name": name, **description, "_origin": origin}
+
+
+def _describe_node(node: onnx.NodeProto, attrs: Props, known: dict[str, Props]) -> Props:
+    domain, op_type = domain_name(node.domain), node.op_type
+    if not op_type:
+        raise ValueError(f"the node {node.name!r} has no operator")
+    props = {
+        "_type": f"{domain}.{op_type}" if op_type in _BOUNDARY_TYPES else op_type,
+        "name": node.name,
+        "domain": domain,
+        "attrs": attrs,
+        "outputs": list(node.output),
+    }
+    if node.output:
+        props |= known.get(node.output[0], {})
+    if op_type == "Constant" and not domain:
+        for key in attrs:
+            if key.removesuffix("s") in _LITERAL_DTYPES:
+                props |= _describe_literal(key, attrs)
+            elif isinstance(attrs[key], dict):
+                props |= attrs[key]
+    return props
+
+
+def _describe_literal(key: str, attrs: Props) -> Props:
+    """Describe a Constant that is written as `value_ints` or the like, and not as a tensor."""
+    value = attrs[key]
+    shape = [len(value)] if isinstance(value, list) else []
+    description = {"dtype": _LITERAL_DTYPES[key.removesuffix("s")], "shape": shape}
+    if shape and shape[0] > SMALL:
+        attrs[key] = description  # weights, however they are written
+        return description
+    return description | {"value": value}
