@@ -1,0 +1,1 @@
+"""The engines that Loom is compared with, one module each."""
