@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from loom.errors import ArgumentError, ArgumentTypeError
 from loom.graph.bulk import Integers, collector_paused, positions_in
 from loom.graph.store import Store
-from loom.graph.values import NO_PROPS, Props
+from loom.values import NO_PROPS, Props
 
 MAX_ID = 2**62
 """Leaves room for the IDs that rewrites add, within SQL's 64-bit integers."""

@@ -11,7 +11,7 @@ from loom.errors import ArgumentError, ArgumentTypeError, GraphError
 from loom.graph.property_map import PropertyMap, as_element, missing
 from loom.graph.store import Store
 from loom.graph.style import Styled, copy_styles
-from loom.graph.values import EdgeId
+from loom.values import EdgeId
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -21,7 +21,7 @@ from loom.graph.host import Exposure, Host, Ports, host_of
 from loom.graph.journal import refill
 from loom.graph.style import copy_styles
 from loom.graph.tracked import plain_copy
-from loom.graph.values import EdgeId, Props
+from loom.values import EdgeId, Props
 
 SUPPORTED_VERSION = "0.2.5"
 _LAYOUT = {"vx_counter": int, "ivx": dict, "vx": dict, "in": dict, "out": dict, "properties": dict}

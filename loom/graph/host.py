@@ -16,7 +16,7 @@ from loom.graph.bulk import Integers
 from loom.graph.graph import Graph
 from loom.graph.journal import Journal, UndoLog, refill
 from loom.graph.tracked import TrackedDict, can_change_unseen, plain_copy
-from loom.graph.values import NO_PROPS, EdgeId, Element, Props
+from loom.values import NO_PROPS, EdgeId, Element, Props
 
 Ports: TypeAlias = dict[int, list[int]]
 Exposure: TypeAlias = Literal["nothing", "properties", "everything"]
@@ -74,6 +74,10 @@ class Host(ABC):
         if isinstance(element, tuple):
             return self.edge_props.get(element, NO_PROPS)
         return self.vertex_props.get(element, NO_PROPS)
+
+    def visit(self, columns: list[list[int]]) -> Iterator[tuple[int, ...]]:
+        """The rows of these columns of vertices, for a callback that will look at each."""
+        return zip(*columns, strict=True)
 
     def remove(self, vertices: Collection[int], edges: Collection[EdgeId]) -> None:
         """Remove edges, and vertices with all their edges, rebuilding each port list once."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable, MutableMapping
 from typing import Any
 from weakref import WeakSet
 
-from loom.graph.values import ABSENT, Element
+from loom.values import ABSENT, Element
 
 
 class Changes:

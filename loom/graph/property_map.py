@@ -11,7 +11,7 @@ import numpy as np
 from loom.errors import GraphError
 from loom.graph.store import Store
 from loom.graph.tracked import plain_copy
-from loom.graph.values import Element, Props
+from loom.values import Element, Props
 
 
 def as_element(key: Any) -> Element | None:

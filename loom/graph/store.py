@@ -7,7 +7,7 @@ from typing import Any
 
 from loom.graph.journal import Journal, UndoLog
 from loom.graph.tracked import TrackedDict, can_change_unseen, plain_copy, track
-from loom.graph.values import NO_PROPS, EdgeId, Element, Props
+from loom.values import NO_PROPS, EdgeId, Element, Props
 
 
 class Store:
@@ -144,7 +144,9 @@ class Store:
         """A port list that may be changed in place, as no undo log holds it."""
         ports = table.get(vertex)
         logs = self.journal.undo_logs
-        if ports is None or (logs and vertex not in logs[-1].old_entries(table)):
+        if ports is None or (
+            logs and any(log.old_entries(table).get(vertex, ports) is ports for log in logs)
+        ):
             self._save(table, (vertex,))
             ports = table[vertex] = list(ports or ())
         return ports

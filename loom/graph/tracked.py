@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self, SupportsIndex
 
 from loom.graph.journal import Journal
-from loom.graph.values import SCALARS, Element, Props, is_flat
+from loom.values import SCALARS, Element, Props, is_flat
 
 
 def _reporting(method: Callable[..., Any]) -> Any:

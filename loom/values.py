@@ -101,6 +101,20 @@ def same_value(first: Any, second: Any) -> bool:
     return text is not None and text == canonical(second)
 
 
+def parallel_props(props: Props) -> list[Props]:
+    """The properties of the further edges that an edge stands for."""
+    also = props.get("_also")
+    return (
+        [item for item in also if isinstance(item, dict)] if isinstance(also, list | tuple) else []
+    )
+
+
+def source_keys(graph_props: Props) -> list[str]:
+    """The edge properties that describe the source's side, such as which result an edge carries."""
+    keys = graph_props.get("_source_keys")
+    return [key for key in keys if isinstance(key, str)] if isinstance(keys, list | tuple) else []
+
+
 def is_flat(props: Mapping[Any, Any]) -> bool:
     """Whether a shallow copy of these properties is a whole copy."""
     return SCALARS.issuperset(map(type, props.values()))

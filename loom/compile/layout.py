@@ -1,0 +1,79 @@
+"""The tables that queries read, and how a property's value is found in them.
+
+Every layout has these three relations, and a column `graph` in each if it holds several graphs:
+
+    vertex(id, type, fan_in, fan_out)
+    edge(src, dst, src_type, dst_type, fan_in, peer, peer_type)
+    edge_value(src, dst, src_type, dst_type)
+
+An edge row repeats its ends' type codes and its target's number of inputs, and rows are sorted by
+type, so a typed pattern edge is one pruned scan. Where the target has exactly two inputs, `peer`
+is the other one; elsewhere it is -1. `edge_value` has one row for an edge's own properties and one
+for each dict in its `_also`.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+from loom.aql.pattern import Key
+from loom.compile import syntax
+from loom.compile.syntax import Sql, call, cast, column, string
+
+Relation: TypeAlias = Literal["vertex", "edge", "edge_value"]
+
+
+class Value(NamedTuple):
+    """A property in SQL: its canonical JSON, and a DOUBLE if it is a number. NULL if absent."""
+
+    text: Sql
+    number: Sql
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What all layouts share; the functions on values are DuckDB's."""
+
+    @property
+    def many_graphs(self) -> bool:
+        """Whether a query spans several graphs, and so must join on `graph` too."""
+        return False
+
+    def source(self, relation: Relation) -> tuple[Sql, list[Sql]]:
+        """What to read a relation from, and the conditions that pick its rows."""
+        return syntax.table(relation), []
+
+    def value(self, relation: Relation, key: Key) -> Value:
+        raise NotImplementedError
+
+    def literal(self, text: str) -> Sql:
+        """Canonical JSON, spelt as `value` spells it."""
+        return string(text)
+
+    def unquoted(self, text: Sql) -> Sql:
+        """The string that canonical JSON stands for, or NULL if it is of another kind."""
+        is_string = call("starts_with", text.copy(), string('"'))
+        return syntax.when(is_string, call("json_extract_string", text, string("$")))
+
+    def exact_integer(self, text: Sql) -> Sql:
+        return cast(text, "BIGNUM", safe=True)
+
+    def sorted_list(self, items: list[Sql]) -> Sql:
+        return call("list_sort", call("list_value", *items))
+
+
+@dataclass(frozen=True)
+class ColumnLayout(Layout):
+    """A mirror of one graph, in which each key in use has two typed columns."""
+
+    vertex_keys: tuple[Key, ...] = ()
+    edge_keys: tuple[Key, ...] = ()
+
+    def value(self, relation: Relation, key: Key) -> Value:
+        keys = self.vertex_keys if relation == "vertex" else self.edge_keys
+        return Value(*map(column, value_columns(keys.index(key))))
+
+
+def value_columns(position: int) -> tuple[str, str]:
+    return f"key{position}", f"key{position}_number"

@@ -1,0 +1,103 @@
+"""Scans to a join tree: always the join with the smallest result next, so hubs come last."""
+
+from __future__ import annotations
+
+import heapq
+from functools import reduce
+from itertools import combinations, count
+
+from loom.compile.plan import Join, Step
+
+_BLOW_UP = 2
+"""A join whose result is this many times its inputs goes through a hub."""
+_MAX_REDUCTIONS = 3
+"""Each reduction repeats part of the query, so their number is bounded."""
+_MAX_NESTING = 16
+
+
+def order_joins(scans: list[Step]) -> Step:
+    """Join all the scans, with cross products only between parts that share no node."""
+    parts = _join_without_blow_up(scans)
+    components = []
+    reduced: set[int] = set()
+    while parts:
+        # Rows multiply from here on. Parts join one at a time, as two products would be far worse.
+        tree = parts.pop(min(range(len(parts)), key=lambda i: parts[i].rows))
+        while joinable := [i for i, part in enumerate(parts) if _shared(tree, part)]:
+            part = parts.pop(min(joinable, key=lambda i: _estimate(tree, parts[i])))
+            hub = min(_shared(tree, part))
+            if hub not in reduced and len(reduced) < _MAX_REDUCTIONS:
+                reduced.add(hub)
+                tree = reduce(_semi_join, [other for other in parts if hub in other.fans], tree)
+            tree = _join(tree, part)
+        components.append(tree)
+    return reduce(_join, sorted(components, key=lambda component: component.rows))
+
+
+def _join_without_blow_up(scans: list[Step]) -> list[Step]:
+    parts = dict(enumerate(scans))
+    numbers = count(len(parts))
+    candidates: list[tuple[float, int, int]] = []
+
+    def consider(newer: int, older: int) -> None:
+        first, second = parts[newer], parts[older]
+        if _shared(first, second):
+            rows = _estimate(first, second)
+            if rows <= _BLOW_UP * (first.rows + second.rows):
+                heapq.heappush(candidates, (rows, -newer, older))
+
+    for older, newer in combinations(parts, 2):
+        consider(newer, older)
+    while candidates:
+        _, negated, older = heapq.heappop(candidates)
+        if -negated in parts and older in parts:
+            joined = _join(parts.pop(-negated), parts.pop(older))
+            others, number = list(parts), next(numbers)
+            parts[number] = joined
+            for other in others:
+                consider(number, other)
+    return list(parts.values())
+
+
+def _shared(first: Step, second: Step) -> set[int]:
+    return first.fans.keys() & second.fans.keys()
+
+
+def _estimate(first: Step, second: Step) -> float:
+    """Errs on the high side: every row is taken to find partners."""
+    shared = _shared(first, second)
+    by_node = [min(first.rows * second.fans[n], second.rows * first.fans[n]) for n in shared]
+    if len(shared) in (len(first.fans), len(second.fans)) and len(shared) > 1:
+        by_node.append(first.rows if len(shared) == len(second.fans) else second.rows)
+    return min([first.rows * second.rows, 1e100, *by_node])
+
+
+def _join(first: Step, second: Step) -> Join:
+    rows = _estimate(first, second)
+    fans = {
+        node: min(rows, fan * max(1.0, rows / side.rows))
+        for side in (first, second)
+        for node, fan in side.fans.items()
+    }
+    for node in _shared(first, second):
+        fans[node] = min(rows, first.fans[node] * second.fans[node])
+
+    def cost_to_build(side: Step) -> float:
+        # A join's rows are wider than a scan's, and building on them ends a pipeline.
+        if _nesting(side) >= _MAX_NESTING:
+            return float("inf")
+        return side.rows * (2 if isinstance(side, Join) else 1)
+
+    build, probe = sorted((second, first), key=cost_to_build)
+    return Join(probe=probe, build=build, rows=max(rows, 1.0), fans=fans)
+
+
+def _semi_join(probe: Step, build: Step) -> Step:
+    return Join(probe=probe, build=build, semi=True, rows=probe.rows, fans=probe.fans)
+
+
+def _nesting(step: Step) -> int:
+    depth = 0
+    while isinstance(step, Join):
+        depth, step = max(depth, 1 + _nesting(step.build)), step.probe
+    return depth

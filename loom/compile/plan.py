@@ -1,0 +1,81 @@
+"""A plan: a tree of joins, and the checks on its rows. Equal plans give the same SQL."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from loom.compile.resolve_pattern import Pair, Query
+
+Types: TypeAlias = tuple[int, ...] | None
+"""Type codes to filter on, or None for any."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    """A relation with a column for each of its nodes."""
+
+    rows: float = field(compare=False)
+    fans: dict[int, float] = field(compare=False)
+    """For each node, how many rows tend to share its vertex."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class EdgeScan(Step):
+    """The rows of one pattern edge. With `peer`, each row also gives the target's other input."""
+
+    source: int
+    target: int
+    peer: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class VertexScan(Step):
+    """The vertices that pass one node's own tests."""
+
+    node: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class SeedScan(Step):
+    """The vertices that one node is confined to."""
+
+    node: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Join(Step):
+    """A hash join on the shared nodes. With `semi`, `build` only filters `probe`."""
+
+    probe: Step
+    build: Step
+    semi: bool = False
+
+
+@dataclass(frozen=True)
+class NoEdge:
+    """No edge leads from any of `sources` to `target`, if that has over `fan_in` inputs."""
+
+    sources: tuple[int, ...]
+    target: int
+    fan_in: int
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How to find a query's matches. `tree` is None if the statistics rule out any match."""
+
+    query: Query
+    tree: Step | None
+    types: tuple[Types, ...] = ()
+    distinct: tuple[Pair, ...] = ()
+    """Nodes that could be bound to one vertex, and must not be."""
+    ordered: tuple[Pair, ...] = ()
+    """Interchangeable nodes, of which the first takes the smaller ID."""
+    foreign_peers: tuple[tuple[int, tuple[int, ...]], ...] = ()
+    """Nodes whose second input, if they have just two, must not be one of these nodes."""
+    no_edges: tuple[NoEdge, ...] = ()
+    deduplicate: bool = False
+    """Whether the rows could still hold one set of vertices twice."""
+    windowed: bool = False
+    """Whether the first node is confined to IDs up to the parameter `$last`."""

@@ -1,0 +1,201 @@
+"""A `Query` and statistics to a `Plan`, leaving out each check that the statistics make idle."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from loom.compile.break_symmetry import Symmetry, break_symmetry
+from loom.compile.order_joins import order_joins
+from loom.compile.plan import EdgeScan, NoEdge, Plan, SeedScan, Step, VertexScan
+from loom.compile.resolve_pattern import Link, Pair, Query, Test, reachable
+from loom.compile.statistics import EdgeCounts, Statistics
+
+_CACHED_PLANS = 512
+_HUB_INPUTS = 64
+"""Past this many inputs, a vertex's are not searched one by one for every match."""
+_PAIRWISE_ANTI_JOINS = 64
+
+
+@dataclass(frozen=True)
+class Focus:
+    """Confines one node: to the table of seeds or, with `window`, to the lowest IDs."""
+
+    node: int
+    rows: float
+    window: bool = False
+
+
+def plan_match(
+    query: Query, statistics: Statistics, *, deduplicate: bool, focus: Focus | None = None
+) -> Plan:
+    """Choose the scans, their order, and the checks for injective and induced matching."""
+    key = (query, deduplicate, focus)
+    plan: Plan | None = statistics.plans.get(key)
+    if plan is None:
+        if len(statistics.plans) >= _CACHED_PLANS:
+            statistics.plans.clear()
+        plan = statistics.plans[key] = _Planner(query, statistics).plan(deduplicate, focus)
+    return plan
+
+
+class _Planner:
+    def __init__(self, query: Query, statistics: Statistics) -> None:
+        self.query, self.statistics = query, statistics
+        self.nodes = range(len(query.names))
+        self.adjacent = {(edge.source, edge.target) for edge in query.edges}
+        self.inputs: list[list[Link]] = [[] for _ in self.nodes]
+        for edge in query.edges:
+            self.inputs[edge.target].append(edge)
+        # Where IDs ascend along edges, so do they along the pattern's paths.
+        self.below = reachable(len(self.nodes), self.adjacent if statistics.ascending else ())
+        self.domains = self._infer_types()
+
+    def plan(self, deduplicate: bool, focus: Focus | None) -> Plan:
+        cyclic = any(node in self.below[node] for node in self.nodes)
+        if not self.nodes or not all(self.domains) or cyclic:
+            return Plan(self.query, None)
+        symmetry = Symmetry((), may_repeat=False)
+        if deduplicate:
+            symmetry = break_symmetry(self.query, tuple(self.domains))
+        scans = list(self._scans())
+        siblings = {(s.source, s.peer) for s in scans if isinstance(s, EdgeScan)}
+        peers, no_edges = self._induced_checks() if self.query.induced else ([], [])
+        return Plan(
+            self.query,
+            order_joins(self._focused(scans, focus) if focus else scans),
+            types=tuple(
+                tuple(sorted(domain)) if any(test.is_on_type for test in tests) else None
+                for domain, tests in zip(self.domains, self.query.tests, strict=True)
+            ),
+            distinct=tuple(self._could_coincide({*symmetry.ordered, *siblings, *self.adjacent})),
+            ordered=symmetry.ordered,
+            foreign_peers=tuple(peers),
+            no_edges=tuple(no_edges),
+            deduplicate=symmetry.may_repeat,
+            windowed=bool(focus and focus.window),
+        )
+
+    def _infer_types(self) -> list[frozenset[int]]:
+        """The types that each node can have, given its tests and its neighbours' types."""
+        statistics = self.statistics
+        domains = []
+        for node in self.nodes:
+            needed = len(self.inputs[node])
+            domain = {t for t in statistics.vertices if statistics.max_inputs.get(t, 0) >= needed}
+            for test in self.query.tests[node]:
+                if test.is_on_type:
+                    named = {statistics.codes.get(str(text)) for text in test.operands}
+                    domain = {t for t in domain if (t in named) == (test.operator == ":")}
+            domains.append(frozenset(domain))
+        # Stopping early only leaves domains wider than they need be.
+        for edge in (*self.query.edges, *reversed(self.query.edges)):
+            sources, targets = domains[edge.source], domains[edge.target]
+            pairs = self._pairs(sources, targets)
+            domains[edge.source] = frozenset(source for source, _ in pairs)
+            domains[edge.target] = frozenset(target for _, target in pairs)
+        return domains
+
+    def _pairs(self, sources: frozenset[int], targets: frozenset[int]) -> list[Pair]:
+        edges = self.statistics.edges
+        if len(sources) * len(targets) < len(edges):
+            return [(s, t) for s in sources for t in targets if (s, t) in edges]
+        return [(s, t) for s, t in edges if s in sources and t in targets]
+
+    def _max_inputs(self, node: int) -> int:
+        return max(self.statistics.max_inputs.get(code, 0) for code in self.domains[node])
+
+    def _counts(self, edge: Link) -> EdgeCounts:
+        pairs = self._pairs(self.domains[edge.source], self.domains[edge.target])
+        counts = [self.statistics.edges[pair] for pair in pairs] or [EdgeCounts(1, 1, 1)]
+        rows = sum(c.rows for c in counts)
+        return EdgeCounts(
+            rows,
+            sum(c.rows * c.source_fan for c in counts) / rows,
+            sum(c.rows * c.target_fan for c in counts) / rows,
+        )
+
+    def _scans(self) -> Iterator[Step]:
+        for node, edges in enumerate(self.inputs):
+            scans = sorted(map(self._edge_scan, edges), key=lambda scan: scan.rows)
+            if len(scans) == 2 and self._max_inputs(node) == 2:
+                # The row of one input names the other, which saves a join.
+                rare, other = scans
+                fans = {**rare.fans, other.source: other.fans[other.source], node: 1.0}
+                yield EdgeScan(
+                    source=rare.source, target=node, peer=other.source, rows=rare.rows, fans=fans
+                )
+            else:
+                yield from scans
+        for node in self.query.scanned_nodes:
+            tests = [test for test in self.query.tests[node] if not test.is_on_type]
+            rows = sum(self.statistics.vertices[code] for code in self.domains[node])
+            yield VertexScan(node=node, rows=_passing(rows, tests), fans={node: 1.0})
+
+    def _edge_scan(self, edge: Link) -> EdgeScan:
+        counts = self._counts(edge)
+        return EdgeScan(
+            source=edge.source,
+            target=edge.target,
+            rows=_passing(counts.rows, list(edge.tests)),
+            fans={edge.source: counts.source_fan, edge.target: counts.target_fan},
+        )
+
+    def _focused(self, scans: list[Step], focus: Focus) -> list[Step]:
+        if not focus.window:
+            return [*scans, SeedScan(node=focus.node, rows=focus.rows, fans={focus.node: 1.0})]
+        share = min(1.0, focus.rows / sum(self.statistics.vertices.values()))
+        return [
+            replace(scan, rows=max(1.0, scan.rows * share)) if focus.node in scan.fans else scan
+            for scan in scans
+        ]
+
+    def _could_coincide(self, apart: set[tuple[int, int | None]]) -> Iterator[Pair]:
+        for second in self.nodes:
+            for first in range(second):
+                if not (
+                    (first, second) in apart
+                    or (second, first) in apart
+                    or first in self.below[second]
+                    or second in self.below[first]
+                    or self.domains[first].isdisjoint(self.domains[second])
+                ):
+                    yield first, second
+
+    def _induced_checks(self) -> tuple[list[tuple[int, tuple[int, ...]]], list[NoEdge]]:
+        """Rule out edges that the pattern lacks. Only a vertex with spare inputs can have one."""
+        peers, no_edges = [], []
+        for target in self.nodes:
+            fan_in, most = len(self.inputs[target]), self._max_inputs(target)
+            sources = self._stray_sources(target) if most > fan_in else ()
+            if not sources:
+                continue
+            if fan_in == 1:
+                peers.append((target, sources))
+                fan_in = 2
+            if most <= fan_in:
+                continue
+            if most > _HUB_INPUTS and len(no_edges) + len(sources) <= _PAIRWISE_ANTI_JOINS:
+                no_edges += [NoEdge((source,), target, fan_in) for source in sources]
+            else:
+                no_edges.append(NoEdge(sources, target, fan_in))
+        return peers, no_edges
+
+    def _stray_sources(self, target: int) -> tuple[int, ...]:
+        feeding = {s for s, t in self.statistics.edges if t in self.domains[target]}
+        return tuple(
+            source
+            for source in self.nodes
+            if source != target
+            and (source, target) not in self.adjacent
+            and source not in self.below[target]
+            and not feeding.isdisjoint(self.domains[source])
+        )
+
+
+def _passing(rows: float, tests: list[Test]) -> float:
+    """A guess at how many rows pass; values have no statistics."""
+    for test in tests:
+        if not test.fields:
+            rows *= 0.25 if test.operator == ":" else 0.75
+    return max(1.0, rows)

@@ -1,0 +1,164 @@
+"""A `Pattern` and its parameters to a `Query`: numbered nodes, and tests on canonical values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+from loom.aql.pattern import (
+    TYPE_KEY,
+    Constant,
+    Element,
+    Key,
+    Operand,
+    Operator,
+    Parameter,
+    Pattern,
+    Reference,
+)
+from loom.errors import ArgumentError
+from loom.values import canonical
+
+Subject: TypeAlias = Key | Literal["in", "out"]
+Pair: TypeAlias = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Field:
+    """A property of a pattern node."""
+
+    node: int
+    key: Key
+
+
+@dataclass(frozen=True)
+class Test:
+    """A condition on a property or a degree. An operand is canonical JSON, or a field."""
+
+    subject: Subject
+    operator: Operator
+    operands: tuple[str | Field, ...]
+
+    @property
+    def fields(self) -> list[Field]:
+        return [operand for operand in self.operands if isinstance(operand, Field)]
+
+    @property
+    def is_on_type(self) -> bool:
+        """Whether the types' codes alone can answer it."""
+        return self.subject == TYPE_KEY and self.operator in (":", "!=") and not self.fields
+
+
+@dataclass(frozen=True)
+class Link:
+    """A pattern edge."""
+
+    source: int
+    target: int
+    tests: tuple[Test, ...] = ()
+
+
+@dataclass(frozen=True)
+class Query:
+    """What to match. `tests` has an entry for each node."""
+
+    names: tuple[str, ...]
+    tests: tuple[tuple[Test, ...], ...]
+    edges: tuple[Link, ...]
+    induced: bool = True
+
+    @cached_property
+    def fields(self) -> list[Field]:
+        """The properties that tests refer to by a node's name."""
+        groups = (*self.tests, *(edge.tests for edge in self.edges))
+        return list(dict.fromkeys(f for tests in groups for test in tests for f in test.fields))
+
+    @cached_property
+    def vertex_keys(self) -> tuple[Key, ...]:
+        own = _keys(test for tests in self.tests for test in tests if not test.is_on_type)
+        return tuple(dict.fromkeys([*own, *(field.key for field in self.fields)]))
+
+    @cached_property
+    def edge_keys(self) -> tuple[Key, ...]:
+        return tuple(dict.fromkeys(_keys(test for edge in self.edges for test in edge.tests)))
+
+    @cached_property
+    def scanned_nodes(self) -> tuple[int, ...]:
+        """The nodes for which edge rows are not enough."""
+        on_edges = {node for edge in self.edges for node in (edge.source, edge.target)}
+        referred_to = {field.node for field in self.fields}
+        return tuple(
+            node
+            for node, tests in enumerate(self.tests)
+            if node in referred_to or node not in on_edges or not all(t.is_on_type for t in tests)
+        )
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.names, self.tests, self.edges, self.induced))
+
+
+def resolve_pattern(
+    pattern: Pattern,
+    params: Mapping[str, Any] | None = None,
+    *,
+    induced: bool = True,
+    attributes: bool = True,
+) -> Query:
+    """Number the nodes, fill in the parameters, and turn attributes into tests."""
+    numbers = {name: number for number, name in enumerate(pattern.names)}
+
+    def operand(value: Operand) -> str | Field:
+        if isinstance(value, Reference):
+            if value.node not in numbers:
+                raise ArgumentError(f"the pattern refers to {value.node!r}, which is not its node")
+            return Field(numbers[value.node], value.key)
+        text = canonical(value_of(value, params))
+        if text is None:
+            what = f"${value.name}" if isinstance(value, Parameter) else repr(value.value)
+            raise ArgumentError(f"cannot match on {what}: JSON cannot hold its value")
+        return text
+
+    def tests(element: Element) -> tuple[Test, ...]:
+        return tuple(
+            Test(clause.subject, clause.operator, tuple(map(operand, clause.operands)))
+            for clause in (element.clauses() if attributes else ())
+            if clause.subject != "via"
+        )
+
+    edges = tuple(Link(numbers[e.source], numbers[e.target], tests(e)) for e in pattern.edges)
+    return Query(pattern.names, tuple(map(tests, pattern.nodes)), edges, induced)
+
+
+def value_of(operand: Constant | Parameter, params: Mapping[str, Any] | None) -> Any:
+    """The Python value of a literal or a parameter."""
+    if isinstance(operand, Constant):
+        return _as_lists(operand.value)
+    if not params or operand.name not in params:
+        raise ArgumentError(f"the pattern uses ${operand.name}, but params has no {operand.name!r}")
+    return params[operand.name]
+
+
+def reachable(count: int, edges: Iterable[Pair]) -> list[set[int]]:
+    """For each node of a pattern, the nodes that one or more of these edges lead to."""
+    reach: list[set[int]] = [set() for _ in range(count)]
+    for source, target in edges:
+        reach[source].add(target)
+    for middle in range(count):
+        for found in reach:
+            if middle in found:
+                found |= reach[middle]
+    return reach
+
+
+def _as_lists(value: Any) -> Any:
+    return [_as_lists(item) for item in value] if isinstance(value, tuple) else value
+
+
+def _keys(tests: Iterable[Test]) -> Iterator[Key]:
+    return (test.subject for test in tests if isinstance(test.subject, tuple))

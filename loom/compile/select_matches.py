@@ -1,0 +1,265 @@
+"""A `Plan` to the SELECT that gives its matches, with columns `n0`, `n1`, ... for the nodes."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from sqlglot import exp
+
+from loom.compile import syntax
+from loom.compile.layout import Layout, Relation, Value
+from loom.compile.plan import EdgeScan, Join, NoEdge, Plan, SeedScan, Step, Types, VertexScan
+from loom.compile.predicates import predicate
+from loom.compile.resolve_pattern import Field, Link, Subject, Test
+from loom.compile.syntax import Sql, column, compare, integer, join, none_of, select, subquery
+
+GRAPH = "graph"
+
+
+def node_columns(count: int) -> list[str]:
+    return [f"n{node}" for node in range(count)]
+
+
+def select_matches(plans: Sequence[Plan], layout: Layout, limit: int = 0) -> Sql:
+    """The sorted matches that any of the plans, all for one query, finds."""
+    columns = [GRAPH] * layout.many_graphs + node_columns(len(plans[0].query.names))
+    branches = [_Builder(plan, layout).select(plan.tree) for plan in plans if plan.tree]
+    if not branches:
+        nulls = {name: syntax.cast(exp.Null(), "BIGINT") for name in columns or ["n0"]}
+        return select(nulls, where=[exp.false()])
+    query = branches[0]
+    if len(branches) > 1:
+        query = select(columns, subquery(syntax.union(branches, distinct=True), "found"))
+    if plans[0].deduplicate:
+        vertex_set = layout.sorted_list([column(name) for name in columns if name != GRAPH])
+        rank = syntax.row_number(columns, [column(GRAPH)] * layout.many_graphs + [vertex_set])
+        ranked = select({**{n: column(n) for n in columns}, "nth": rank}, subquery(query, "every"))
+        first = compare(column("nth"), "=", integer(1))
+        query = select(columns, subquery(ranked, "ranked"), where=[first])
+    query.set("order", exp.Order(expressions=[integer(i + 1) for i in range(len(columns))]))
+    if limit:
+        query.set("limit", exp.Limit(expression=integer(limit)))
+    return query
+
+
+def select_step(plan: Plan, step: Step, layout: Layout) -> Sql:
+    """The rows that one step of the plan yields, unsorted. For the last, they are matches."""
+    builder = _Builder(plan, layout)
+    return builder.select(step) if step is plan.tree else builder.select_part(step)
+
+
+def scan(
+    layout: Layout, relation: Relation, columns: dict[str, Sql], conditions: Iterable[Sql] = ()
+) -> exp.Select:
+    source, chosen = layout.source(relation)
+    graph = {GRAPH: column(GRAPH)} if layout.many_graphs else {}
+    return select(graph | columns, source, where=[*chosen, *conditions])
+
+
+def has_type(name: str, types: Types) -> list[Sql]:
+    return [] if types is None else [syntax.one_of(column(name), list(map(integer, types)))]
+
+
+@dataclass
+class _Part:
+    """Part of a FROM clause. `columns` has the table and column of each thing that it provides."""
+
+    source: Sql
+    joins: list[exp.Join]
+    columns: dict[Hashable, tuple[str, str]]
+
+    def __getitem__(self, thing: Hashable) -> Sql:
+        table, name = self.columns[thing]
+        return column(name, table)
+
+    def value(self, node: int, subject: Subject) -> Value:
+        return Value(self["text", node, subject], self["number", node, subject])
+
+    def field(self, field: Field) -> Value:
+        return self.value(field.node, field.key)
+
+    def as_source(self) -> Sql:
+        if not self.joins:
+            return self.source
+        self.source.set("joins", self.joins)
+        return exp.Subquery(this=self.source)
+
+
+class _Builder:
+    """Builds the joins, and puts each check at the first one that has all its columns."""
+
+    def __init__(self, plan: Plan, layout: Layout) -> None:
+        self.plan, self.query, self.layout = plan, plan.query, layout
+        self.links = {(edge.source, edge.target): edge for edge in self.query.edges}
+        self.aliases = 0
+        self.distinct, self.ordered = list(plan.distinct), list(plan.ordered)
+        self.waiting: list[tuple[set[Hashable], Callable[[_Part], Sql]]] = []
+        for node, others in plan.foreign_peers:
+            self.waiting.append(({("peer", node), *others}, partial(_foreign_peer, node, others)))
+        for node, tests in enumerate(self.query.tests):
+            for test in tests:
+                if test.fields:
+                    needs: set[Hashable] = {("text", f.node, f.key) for f in test.fields}
+                    needs.add(("text", node, test.subject))
+                    self.waiting.append((needs, partial(self._cross_test, node, test)))
+
+    def select(self, tree: Step) -> exp.Select:
+        part = self._part(tree)
+        for edge in self.query.edges:
+            if any(test.fields for test in edge.tests):
+                self._require_values(part, edge)
+        for check in self.plan.no_edges:
+            self._forbid_edge(part, check)
+        return self._project(part, tree)
+
+    def select_part(self, step: Step) -> exp.Select:
+        return self._project(self._part(step), step)
+
+    def _project(self, part: _Part, step: Step) -> exp.Select:
+        columns = {GRAPH: part[GRAPH]} if self.layout.many_graphs else {}
+        columns |= {f"n{node}": part[node] for node in sorted(step.fans)}
+        return select(columns, part.source, part.joins, self._ready_checks(part))
+
+    def _part(self, step: Step) -> _Part:
+        spine = []
+        while isinstance(step, Join):
+            spine.append(step)
+            step = step.probe
+        part = self._leaf(step)
+        for stage in reversed(spine):
+            if stage.semi:
+                rows = select_step(self.plan, stage.build, self.layout)
+                build = self._named("hub", rows, {node: f"n{node}" for node in stage.build.fans})
+            else:
+                build = self._part(stage.build)
+            keys = [compare(part[k], "=", build[k]) for k in build.columns if k in part.columns]
+            if not stage.semi:
+                part.columns = build.columns | part.columns
+                keys += self._ready_checks(part)
+            part.joins.append(join(build.as_source(), keys, "SEMI" if stage.semi else ""))
+        return part
+
+    def _leaf(self, step: Step) -> _Part:
+        if isinstance(step, EdgeScan):
+            return self._edge_scan(step)
+        if isinstance(step, VertexScan):
+            return self._vertex_scan(step.node)
+        assert isinstance(step, SeedScan)
+        return self._named("s", select(["id"], syntax.table("seed")), {step.node: "id"})
+
+    def _edge_scan(self, step: EdgeScan) -> _Part:
+        ends = {step.source: "src", step.target: "dst"}
+        provided: dict[Hashable, str] = {}
+        conditions = []
+        if step.peer is not None:
+            ends[step.peer] = "peer"
+            conditions.append(compare(column("fan_in"), "=", integer(2)))
+        elif any(node == step.target for node, _ in self.plan.foreign_peers):
+            provided["peer", step.target] = "peer"
+        for node, name in ends.items():
+            provided[node] = name
+            conditions += has_type(f"{name}_type", self.plan.types[node]) + self._window(node, name)
+        rows = scan(self.layout, "edge", {n: column(n) for n in provided.values()}, conditions)
+        part = self._named("e", rows, provided)
+        for source in ends.keys() - {step.target}:
+            edge = self.links[source, step.target]
+            if edge.tests and not any(test.fields for test in edge.tests):
+                self._require_values(part, edge)
+        return part
+
+    def _vertex_scan(self, node: int) -> _Part:
+        tests = [test for test in self.query.tests[node] if not test.is_on_type]
+        conditions = has_type("type", self.plan.types[node]) + self._window(node, "id")
+        conditions += [
+            predicate(test, self._value("vertex", test.subject), self.layout)
+            for test in tests
+            if not test.fields
+        ]
+        subjects: list[Subject] = [field.key for field in self.query.fields if field.node == node]
+        subjects += [test.subject for test in tests if test.fields]
+        columns, provided = self._value_columns("vertex", node, subjects)
+        rows = scan(self.layout, "vertex", {"id": column("id"), **columns}, conditions)
+        return self._named("v", rows, {node: "id", **provided})
+
+    def _require_values(self, part: _Part, edge: Link) -> None:
+        """Keep the rows where the edge, or one of its parallel edges, passes all its tests."""
+        crossing = [test for test in edge.tests if test.fields]
+        conditions = self._end_types(edge.source, edge.target) + [
+            predicate(test, self._value("edge_value", test.subject), self.layout)
+            for test in edge.tests
+            if not test.fields
+        ]
+        columns, provided = self._value_columns("edge_value", -1, [t.subject for t in crossing])
+        columns |= {"src": column("src"), "dst": column("dst")}
+        rows = scan(self.layout, "edge_value", columns, conditions)
+        values = self._named("p", rows, {edge.source: "src", edge.target: "dst", **provided})
+        on = [compare(part[k], "=", values[k]) for k in values.columns if k in part.columns]
+        on += [predicate(t, values.value(-1, t.subject), self.layout, part.field) for t in crossing]
+        part.joins.append(join(values.source, on, "SEMI"))
+
+    def _forbid_edge(self, part: _Part, check: NoEdge) -> None:
+        types = [self.plan.types[source] for source in check.sources]
+        codes = None if None in types else tuple(sorted({c for t in types for c in t or ()}))
+        conditions = has_type("dst_type", self.plan.types[check.target])
+        conditions += has_type("src_type", codes)
+        conditions.append(compare(column("fan_in"), ">", integer(check.fan_in)))
+        rows = scan(self.layout, "edge", {"src": column("src"), "dst": column("dst")}, conditions)
+        stray = self._named("x", rows, {check.target: "dst", "source": "src"})
+        on = [compare(part[k], "=", stray[k]) for k in stray.columns if k in part.columns]
+        on.append(syntax.one_of(stray["source"], [part[source] for source in check.sources]))
+        part.joins.append(join(stray.source, on, "ANTI"))
+
+    def _ready_checks(self, part: _Part) -> list[Sql]:
+        bound = part.columns.keys()
+        others = defaultdict(list)
+        for first, second in self.distinct:
+            if first in bound and second in bound:
+                others[second].append(part[first])
+        checks = [none_of(part[node], columns) for node, columns in others.items()]
+        checks += [compare(part[a], "<", part[b]) for a, b in self.ordered if {a, b} <= bound]
+        checks += [check(part) for needs, check in self.waiting if needs <= bound]
+        self.distinct = [(a, b) for a, b in self.distinct if a not in bound or b not in bound]
+        self.ordered = [(a, b) for a, b in self.ordered if a not in bound or b not in bound]
+        self.waiting = [item for item in self.waiting if not item[0] <= bound]
+        return checks
+
+    def _cross_test(self, node: int, test: Test, part: _Part) -> Sql:
+        return predicate(test, part.value(node, test.subject), self.layout, part.field)
+
+    def _value(self, relation: Relation, subject: Subject) -> Value:
+        if isinstance(subject, tuple):
+            return self.layout.value(relation, subject)
+        return Value(syntax.cast(column(f"fan_{subject}"), "TEXT"), column(f"fan_{subject}"))
+
+    def _value_columns(
+        self, relation: Relation, node: int, subjects: list[Subject]
+    ) -> tuple[dict[str, Sql], dict[Hashable, str]]:
+        columns: dict[str, Sql] = {}
+        provided: dict[Hashable, str] = {}
+        for position, subject in enumerate(dict.fromkeys(subjects)):
+            for facet, value in self._value(relation, subject)._asdict().items():
+                columns[f"{facet}{position}"] = value
+                provided[facet, node, subject] = f"{facet}{position}"
+        return columns, provided
+
+    def _end_types(self, source: int, target: int) -> list[Sql]:
+        types = self.plan.types
+        return has_type("src_type", types[source]) + has_type("dst_type", types[target])
+
+    def _window(self, node: int, name: str) -> list[Sql]:
+        confined = self.plan.windowed and node == 0
+        return [compare(column(name), "<=", exp.Placeholder(this="last"))] if confined else []
+
+    def _named(self, prefix: str, rows: Sql, provided: dict[Hashable, str]) -> _Part:
+        alias = f"{prefix}{self.aliases}"
+        self.aliases += 1
+        if self.layout.many_graphs:
+            provided = {**provided, GRAPH: GRAPH}
+        return _Part(subquery(rows, alias), [], {k: (alias, name) for k, name in provided.items()})
+
+
+def _foreign_peer(node: int, others: tuple[int, ...], part: _Part) -> Sql:
+    return none_of(part["peer", node], [part[other] for other in others])

@@ -1,0 +1,32 @@
+"""What counts as a match."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from loom.aql import Pattern
+
+
+class MatchPolicy:
+    """The base of policies. A subclass's `check` filters, in Python, the matches that SQL finds."""
+
+    induced: bool = True
+    attributes: bool = True
+
+    def check(self, graph: Any, pattern: Pattern, match: dict[str, int]) -> bool:
+        """Whether to keep this match."""
+        return True
+
+
+class IsoMatchPolicy(MatchPolicy):
+    """Subgraph isomorphism: each node has a vertex of its own.
+
+    With `induced`, the matched vertices have no edges among them but the pattern's. Without
+    `attributes`, what stands in braces is an annotation that constrains nothing.
+    """
+
+    def __init__(self, *, induced: bool = True, attributes: bool = True) -> None:
+        self.induced, self.attributes = induced, attributes
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(induced={self.induced}, attributes={self.attributes})"

@@ -1,0 +1,100 @@
+"""`Processor`: match a pattern, and rewrite its matches in one pass."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
+from typing import Any
+
+import pyarrow as pa
+
+from loom.engine.policy import IsoMatchPolicy, MatchPolicy
+from loom.engine.result import RunResult, as_dicts
+from loom.engine.rewrite_pass import RewritePass, check_overlap
+from loom.engine.search import Search
+from loom.errors import ArgumentError, ArgumentTypeError
+from loom.graph.host import host_of
+from loom.sql.explain import explain, readable_sql
+
+_BYTES_PER_DICT = 400
+
+
+class Processor:
+    """Matches AQL patterns in a graph of any kind, and rewrites it in place."""
+
+    def __init__(self, match_policy: MatchPolicy | None = None, snapshot: bool = True) -> None:
+        self.match_policy = checked_policy(match_policy)
+
+    def run(
+        self,
+        graph: Any,
+        select: Any,
+        where: Callable[..., Any] | None = None,
+        rewrite: Any = None,
+        finalize: Callable[..., bool] | None = None,
+        *,
+        params: Mapping[str, Any] | None = None,
+        max_n: int = 0,
+        deduplicate: bool = True,
+        overlap: str = "error",
+    ) -> RunResult:
+        """Find the matches of `select` that pass `where` and, given `rewrite`, replace them.
+
+        The result is a dict of `matches`, `pattern` and `modified`; its attribute `skipped` lists
+        the matches that were left alone. If anything raises, the graph is as it was.
+        """
+        search = Search(
+            select,
+            self.match_policy,
+            where=where,
+            params=params,
+            max_n=max_n,
+            deduplicate=deduplicate,
+        )
+        if rewrite is None:
+            check_overlap(overlap)
+            if finalize is not None:
+                raise ArgumentError("finalize needs a rewrite; repeat select to keep the match")
+            table = _find(graph, search, _BYTES_PER_DICT)
+            matches = as_dicts(search.pattern.names, (c.to_numpy() for c in table.columns))
+            return RunResult(matches=matches, pattern=search.pattern, modified=False)
+        rule = RewritePass(search, rewrite, finalize=finalize, params=params, overlap=overlap)
+        outcome = rule.apply(host_of(graph))
+        result = RunResult(
+            matches=outcome.matches(), pattern=search.pattern, modified=outcome.modified
+        )
+        result.skipped = outcome.skipped()
+        return result
+
+    def match(self, graph: Any, select: Any, **options: Any) -> pa.Table:
+        """The matches as an Arrow table, with an integer column for each node of the pattern.
+
+        The options are `run`'s for matching: `where`, `params`, `max_n` and `deduplicate`.
+        """
+        search = Search(select, self.match_policy, **options)
+        return _find(graph, search).rename_columns(search.pattern.names)
+
+    def to_sql(self, graph: Any, select: Any, **options: Any) -> str:
+        """The SQL that `match` would run on this graph."""
+        search = Search(select, self.match_policy, **options)
+        with search.matcher(host_of(graph)) as matcher:
+            return readable_sql(matcher, search.sql_limit)
+
+    def explain(self, graph: Any, select: Any, **options: Any) -> str:
+        """The plan of `match`, with each step's estimated and actual rows."""
+        search = Search(select, self.match_policy, **options)
+        with search.matcher(host_of(graph)) as matcher:
+            return explain(matcher, search.sql_limit)
+
+
+def checked_policy(policy: MatchPolicy | None) -> MatchPolicy:
+    if policy is not None and not isinstance(policy, MatchPolicy):
+        raise ArgumentTypeError(f"match_policy must be a MatchPolicy object, not {policy!r}")
+    return IsoMatchPolicy() if policy is None else policy
+
+
+def _find(graph: Any, search: Search, bytes_per_row: int = 0) -> pa.Table:
+    host = host_of(graph)
+    guard = host.transaction("properties") if search.filters_in_python else nullcontext()
+    with guard, search.matcher(host) as matcher:
+        return search.find(host, matcher, bytes_per_row)

@@ -1,0 +1,103 @@
+"""The matching half of a pass: SQL first, then the filters that only Python can run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from loom.aql import Pattern, parse
+from loom.compile.resolve_pattern import Query, resolve_pattern
+from loom.engine.callback import Callback
+from loom.engine.policy import MatchPolicy
+from loom.errors import ArgumentError, ArgumentTypeError
+from loom.graph.host import Host
+from loom.sql.matcher import Matcher
+from loom.sql.mirror import mirror_of
+
+_BATCH_ROWS = 4096
+
+
+class Search:
+    """A checked request for matches, which can be put to any graph."""
+
+    def __init__(
+        self,
+        select: Any,
+        policy: MatchPolicy,
+        *,
+        where: Callable[..., Any] | None = None,
+        params: Mapping[str, Any] | None = None,
+        max_n: int = 0,
+        deduplicate: bool = True,
+    ) -> None:
+        if isinstance(max_n, bool) or not isinstance(max_n, int | np.integer) or max_n < 0:
+            raise ArgumentError(f"max_n must be a count, or 0 for all matches, not {max_n!r}")
+        if params is not None and not isinstance(params, Mapping):
+            raise ArgumentTypeError(f"params must be a dict, not {type(params).__name__}")
+        self.pattern, self.policy = parse(select), policy
+        self.max_n, self.deduplicate = int(max_n), bool(deduplicate)
+        self.where = None if where is None else Callback("where", where, self.pattern.names)
+        self.checks = getattr(policy.check, "__func__", None) is not MatchPolicy.check
+        self.filters_in_python = self.checks or self.where is not None
+        options = {"induced": bool(policy.induced), "attributes": bool(policy.attributes)}
+        if params:
+            self.query = resolve_pattern(self.pattern, params, **options)
+        else:
+            self.query = _resolve_once(self.pattern, **options)
+
+    @property
+    def sql_limit(self) -> int:
+        return 0 if self.filters_in_python else self.max_n
+
+    @contextmanager
+    def matcher(self, host: Host, seeds: Collection[int] | None = None) -> Iterator[Matcher]:
+        """The SQL side, on tables that no other thread changes during the block."""
+        source = mirror_of(host)
+        with source.session.lock:
+            # A filter may refuse one permutation of a match and pass the next, so it sees them all.
+            in_sql = self.deduplicate and not self.filters_in_python
+            yield Matcher(source.tables(host, self.query), self.query, in_sql, seeds)
+
+    def find(self, host: Host, matcher: Matcher, bytes_per_row: int = 0) -> pa.Table:
+        """The matches. With Python filters, the caller has a transaction open."""
+        candidates = matcher.fetch(self.sql_limit, bytes_per_row)
+        if not self.filters_in_python or not len(candidates):
+            return candidates
+        was_read_only, host.graph.read_only = host.graph.read_only, True
+        try:
+            return candidates.take(pa.array(self._passing(host, candidates), pa.int64()))
+        finally:
+            host.graph.read_only = was_read_only
+
+    def _passing(self, host: Host, candidates: pa.Table) -> list[int]:
+        graph, names, where = host.graph, self.pattern.names, self.where
+        passed: list[int] = []
+        seen: set[frozenset[int]] = set()
+        for position, row in enumerate(_rows(host, candidates)):
+            if self.deduplicate and frozenset(row) in seen:
+                continue
+            if self.checks and not self.policy.check(
+                graph, self.pattern, dict(zip(names, row, strict=True))
+            ):
+                continue
+            if where is None or where(graph, row):
+                passed.append(position)
+                seen.add(frozenset(row))
+                if len(passed) == self.max_n:
+                    break
+        return passed
+
+
+def _rows(host: Host, table: pa.Table) -> Iterator[tuple[int, ...]]:
+    for batch in table.to_batches(_BATCH_ROWS):
+        yield from host.visit([column.to_numpy().tolist() for column in batch.columns])
+
+
+@lru_cache(maxsize=512)
+def _resolve_once(pattern: Pattern, *, induced: bool, attributes: bool) -> Query:
+    return resolve_pattern(pattern, induced=induced, attributes=attributes)

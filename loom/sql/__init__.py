@@ -1,0 +1,3 @@
+"""Graphs as DuckDB tables, and the running of compiled queries on them."""
+
+__all__: list[str] = []

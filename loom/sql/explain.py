@@ -1,0 +1,77 @@
+"""A match's plan and SQL, for people to read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from sqlglot import exp
+
+from loom.compile import syntax
+from loom.compile.plan import EdgeScan, Join, Plan, Step, VertexScan
+from loom.compile.select_matches import node_columns, select_matches, select_step
+from loom.sql.matcher import Matcher
+
+
+def readable_sql(matcher: Matcher, limit: int) -> str:
+    """The query, indented, after comments that say what its columns and type codes stand for."""
+    plan, codes = matcher.plan, matcher.tables.statistics.codes
+    names = zip(node_columns(len(plan.query.names)), plan.query.names, strict=True)
+    legend = ["nodes: " + ", ".join(f"{column} = {name}" for column, name in names)]
+    used = {code for types in plan.types for code in types or ()}
+    if used:
+        # Canonical JSON has no line breaks, so a type cannot end its comment.
+        legend.append(
+            "types: " + ", ".join(f"{c} = {text}" for text, c in codes.items() if c in used)
+        )
+    if plan.tree is None:
+        legend.append("the graph's statistics rule out any match")
+    sql = select_matches([plan], matcher.tables.layout, limit).sql("duckdb", pretty=True)
+    return "".join(f"-- {line}\n" for line in legend) + sql
+
+
+def explain(matcher: Matcher, limit: int) -> str:
+    """Each step with its estimated rows and, by running it, its actual rows."""
+    plan = matcher.plan
+    if plan.tree is None:
+        return "no step is run: the graph's statistics rule out any match (estimated 0, actual 0)"
+    lines = [("step", "estimated", "actual")]
+    found = _count(matcher, select_matches([plan], matcher.tables.layout, limit))
+    last = ["keep one match for each set of vertices"] * plan.deduplicate + ["sort"]
+    last += [f"keep the first {limit}"] * bool(limit)
+    lines.append(
+        (", ".join(last), f"{min(plan.tree.rows, limit or plan.tree.rows):,.0f}", f"{found:,}")
+    )
+    for depth, step in _walk(plan.tree):
+        rows = _count(matcher, select_step(plan, step, matcher.tables.layout))
+        label = _describe(plan, step) + (", induced" if depth == 1 and plan.no_edges else "")
+        lines.append(("  " * depth + label, f"{step.rows:,.0f}", f"{rows:,}"))
+    width = max(len(label) for label, _, _ in lines)
+    return "\n".join(f"{label:<{width}}  {guess:>12}  {rows:>12}" for label, guess, rows in lines)
+
+
+def _walk(tree: Step) -> Iterator[tuple[int, Step]]:
+    waiting = [(1, tree)]
+    while waiting:
+        depth, step = waiting.pop()
+        yield depth, step
+        if isinstance(step, Join):
+            waiting += [(depth + 1, step.build), (depth + 1, step.probe)]
+
+
+def _describe(plan: Plan, step: Step) -> str:
+    names = plan.query.names
+    if isinstance(step, Join):
+        shared = ", ".join(
+            names[node] for node in sorted(step.probe.fans) if node in step.build.fans
+        )
+        return f"{'semi-join' if step.semi else 'join'} on {shared}" if shared else "cross product"
+    if isinstance(step, EdgeScan):
+        sources = [names[node] for node in (step.source, step.peer) if node is not None]
+        return "scan " + "; ".join(f"{source} => {names[step.target]}" for source in sources)
+    assert isinstance(step, VertexScan)
+    return f"scan {names[step.node]}"
+
+
+def _count(matcher: Matcher, rows: syntax.Sql) -> int:
+    counting = syntax.select({"n": exp.Count(this=exp.Star())}, syntax.subquery(rows, "counted"))
+    return int(matcher.tables.session.execute(counting.sql("duckdb"))[0][0])

@@ -1,0 +1,105 @@
+"""Plans a query, and runs it on a graph's tables."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+
+from loom.compile.layout import Layout
+from loom.compile.plan import Plan
+from loom.compile.plan_match import Focus, plan_match
+from loom.compile.resolve_pattern import Query
+from loom.compile.select_matches import node_columns, select_matches, select_step
+from loom.errors import QueryError
+from loom.sql.session import TOO_MANY_ROWS
+from loom.sql.tables import Tables
+
+_WINDOW_WORTH_ROWS = 200_000
+_FIRST_WINDOW = 2048
+_WINDOW_GROWTH = 32
+
+
+class Matcher:
+    """One query on tables that are up to date. With `seeds`, only matches that bind one count."""
+
+    def __init__(
+        self, tables: Tables, query: Query, deduplicate: bool, seeds: Collection[int] | None = None
+    ) -> None:
+        self.tables, self.query, self.deduplicate, self.seeds = tables, query, deduplicate, seeds
+        self.plan = self._plan(None)
+
+    def sql(self, limit: int = 0) -> str:
+        plans: tuple[Plan, ...] = (self.plan,)
+        if self.seeds is not None and self.plan.tree:
+            rows = 1 << len(self.seeds).bit_length()  # rounded, so that plans are reused
+            plans = tuple(self._plan(Focus(node, rows)) for node in range(len(self.query.names)))
+        return _generate(plans, self.tables.layout, limit)
+
+    def fetch(self, limit: int = 0, bytes_per_row: int = 0) -> pa.Table:
+        """The sorted matches. `bytes_per_row` is what the caller will spend on each."""
+        session = self.tables.session
+        if self.plan.tree is None:
+            names = ["graph"] * self.tables.layout.many_graphs + node_columns(len(self.query.names))
+            return pa.table({name: pa.array([], pa.int64()) for name in names})
+        if limit and (first := self._first_matches(limit)) is not None:
+            return first
+        if not limit and self.seeds is None:
+            self._refuse_flood(bytes_per_row)
+        with self.seeded():
+            return session.fetch(self.sql(limit))
+
+    @contextmanager
+    def seeded(self) -> Iterator[None]:
+        """The context in which `sql` can run."""
+        lent = {}
+        if self.seeds is not None:
+            lent["seed"] = pa.table({"id": np.fromiter(self.seeds, np.int64, len(self.seeds))})
+        with self.tables.session.lend(lent):
+            yield
+
+    def _plan(self, focus: Focus | None) -> Plan:
+        statistics = self.tables.statistics
+        return plan_match(self.query, statistics, deduplicate=self.deduplicate, focus=focus)
+
+    def _first_matches(self, limit: int) -> pa.Table | None:
+        """Look among ever more of the lowest IDs, where the first matches in sort order are."""
+        assert self.plan.tree
+        ids, layout = self.tables.id_range, self.tables.layout
+        if self.plan.tree.rows < _WINDOW_WORTH_ROWS or self.seeds is not None or layout.many_graphs:
+            return None
+        size = max(_FIRST_WINDOW, 4 * limit)
+        while size < len(ids) // 4:
+            sql = _generate((self._plan(Focus(0, size, window=True)),), layout, limit)
+            found = self.tables.session.fetch(sql, {"last": ids[size]})
+            if len(found) == limit:
+                return found
+            size *= _WINDOW_GROWTH
+        return None
+
+    def _refuse_flood(self, bytes_per_row: int) -> None:
+        """DuckDB would spill a huge result, but the process would then die of taking it in."""
+        assert self.plan.tree
+        most = _physical_memory() // 2 // (bytes_per_row + 24 * len(self.query.names))
+        if self.plan.tree.rows > most:
+            rows = select_step(self.plan, self.plan.tree, self.tables.layout)
+            counting = f"SELECT count(*) FROM (SELECT 1 FROM ({rows.sql('duckdb')}) LIMIT {most})"
+            if self.tables.session.execute(counting)[0][0] == most:
+                raise QueryError(
+                    f"the pattern has over {most:,} matches, more than memory holds. {TOO_MANY_ROWS}"
+                )
+
+
+@lru_cache(maxsize=512)
+def _generate(plans: tuple[Plan, ...], layout: Layout, limit: int) -> str:
+    return select_matches(plans, layout, limit).sql("duckdb", copy=False)
+
+
+def _physical_memory() -> int:
+    if hasattr(os, "sysconf"):
+        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return 16 << 30

@@ -1,0 +1,123 @@
+"""A DuckDB connection that runs Loom's statements and explains their failures."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+import threading
+import uuid
+import weakref
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from loom.errors import QueryError
+
+ROW_GROUP_SIZE = 8192
+"""Scans skip whole row groups, so small ones let a rare type be read without its neighbours."""
+
+PLANNED_BY_LOOM = "join_order,build_side_probe_side"
+"""DuckDB's optimizers that would undo Loom's plans."""
+
+TOO_MANY_ROWS = (
+    "Connect the pattern's parts, give its nodes types, or pass max_n; "
+    "`explain` shows where the rows multiply."
+)
+
+
+def base_config() -> dict[str, Any]:
+    return {
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "python_enable_replacements": False,
+        "max_expression_depth": 20_000,
+    }
+
+
+def spill_folder() -> str:
+    """Where a database without a file may spill. DuckDB makes the folder, and removes it."""
+    return os.path.join(tempfile.gettempdir(), f"loom-{uuid.uuid4().hex}")
+
+
+class Session:
+    """One connection. Hold `lock` across statements that belong together."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+        self.connection = connection
+        self.lock = threading.RLock()
+
+    def execute(self, sql: str, params: Any = None) -> list[tuple[Any, ...]]:
+        with self.running():
+            return self.connection.execute(sql, params).fetchall()
+
+    def fetch(self, sql: str, params: Any = None) -> pa.Table:
+        with self.running():
+            return self.connection.sql(sql, params=params).to_arrow_table()
+
+    @contextmanager
+    def lend(self, tables: Mapping[str, Any]) -> Iterator[None]:
+        """Let statements in the block read these Arrow tables by name."""
+        with self.lock:
+            try:
+                for name, table in tables.items():
+                    self.connection.register(name, table)
+                yield
+            finally:
+                for name in tables:
+                    with suppress(duckdb.Error):  # a failed transaction refuses it
+                        self.connection.unregister(name)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        with self.lock:
+            try:
+                yield
+            except duckdb.OutOfMemoryException as error:
+                cause = str(error).splitlines()[0]
+                raise QueryError(
+                    f"the query ran out of memory ({cause}). {TOO_MANY_ROWS}"
+                ) from error
+            except (duckdb.Error, RuntimeError) as error:
+                if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+                    raise KeyboardInterrupt from None
+                raise QueryError(str(error)) from error
+
+
+class _SharedInstance:
+    """The database that all mirrors live in, since starting one takes longer than most queries."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._roots: dict[int, duckdb.DuckDBPyConnection] = {}
+
+    def cursor(self) -> duckdb.DuckDBPyConnection:
+        with self._lock:
+            # A forked child has none of its parent's worker threads, so it starts its own.
+            if os.getpid() not in self._roots:
+                config = base_config() | {"temp_directory": spill_folder()}
+                root = self._roots[os.getpid()] = duckdb.connect(config=config)
+                root.execute(f"SET disabled_optimizers = '{PLANNED_BY_LOOM}'")
+            return self._roots[os.getpid()].cursor()
+
+
+_shared = _SharedInstance()
+
+
+def scratch_session() -> Session:
+    """A session with an empty catalog of its own, which is freed with it."""
+    connection, catalog = _shared.cursor(), f"mirror_{uuid.uuid4().hex}"
+    connection.execute(
+        f"ATTACH ':memory:' AS {catalog} (ROW_GROUP_SIZE {ROW_GROUP_SIZE}); USE {catalog}"
+    )
+    session = Session(connection)
+    weakref.finalize(session, _release, connection, catalog, os.getpid()).atexit = False
+    return session
+
+
+def _release(connection: duckdb.DuckDBPyConnection, catalog: str, owner: int) -> None:
+    if os.getpid() == owner:
+        connection.execute(f"USE memory; DETACH {catalog}")
+        connection.close()
