@@ -20,7 +20,7 @@ def is_small(tensor: onnx.TensorProto) -> bool:
 
 def describe_tensor(tensor: onnx.TensorProto) -> dict[str, Any]:
     """`dtype` and `shape`, and `value` if the tensor is small."""
-    props = _dtype(tensor.data_type) | {"shape": list(tensor.dims)}
+    props: dict[str, Any] = {**_dtype(tensor.data_type), "shape": list(tensor.dims)}
     if is_small(tensor) and "dtype" in props:
         try:
             array = ir.serde.deserialize_tensor(tensor).numpy()

@@ -1,0 +1,48 @@
+"""The list of commands, and how their errors reach the user."""
+
+from __future__ import annotations
+
+import sys
+from typing import Annotated
+
+import typer
+
+from loom.cli._match import match
+from loom.cli._output import print_error
+from loom.errors import LoomError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # patterns are full of brackets, and plain help starts faster
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(match)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print("loom", version("loom-graph"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Search graphs with patterns, compiled to SQL."""
+
+
+def main() -> None:
+    """Run the command line in `sys.argv`, and exit."""
+    try:
+        app(prog_name="loom")
+    except LoomError as error:
+        print_error(str(error))
+        sys.exit(1)
