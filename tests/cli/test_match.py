@@ -51,7 +51,7 @@ def test_finding_nothing_is_no_error(loom):
     assert loom("match", RESNET, "e {Erf}") == (0, "0 matches\n", "")
 
 
-@pytest.mark.parametrize(("option", "word"), [("--sql", "SELECT"), ("--explain", "rows")])
+@pytest.mark.parametrize(("option", "word"), [("--sql", "SELECT"), ("--explain", "estimated")])
 def test_the_query_can_be_shown(loom, option, word):
     status, out, _ = loom("match", RESNET, CHAIN, option)
     assert status == 0
