@@ -1,0 +1,56 @@
+"""The hosts that the suite runs over, and the optional packages that it compares with."""
+
+import importlib
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+pytest.register_assert_rewrite("tests.support")
+
+settings.register_profile(
+    "loom",
+    max_examples=int(os.environ.get("LOOM_EXAMPLES", "40")),
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.data_too_large],
+)
+settings.load_profile("loom")
+
+
+def _optional(name):
+    """Import a package that pip alone cannot install. In CI, leaving its tests out is an error."""
+    try:
+        return importlib.import_module(name)
+    except ImportError as error:
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop(f"{name} cannot be imported: {error}")
+
+
+@pytest.fixture(scope="session")
+def heterograph():
+    return _optional("heterograph")
+
+
+@pytest.fixture(scope="session")
+def qgraph(heterograph):
+    return _optional("heterograph.query.qgraph").QGraph
+
+
+@pytest.fixture(scope="session")
+def graphite(heterograph):
+    return _optional("graphite")
+
+
+@pytest.fixture(scope="session", params=["Graph", "HGraph"])
+def host(request):
+    """A function that makes an empty graph, once for each kind of host."""
+    if request.param == "HGraph":
+        return request.getfixturevalue("heterograph").HGraph
+    return importlib.import_module("loom").Graph
+
+
+@pytest.fixture
+def processor():
+    return importlib.import_module("loom.engine").Processor(snapshot=False)
