@@ -28,10 +28,10 @@ lint: $(ENV)/.has-dev
 	$(IN_ENV) ruff check .
 	$(IN_ENV) ruff format --check .
 	$(IN_ENV) mypy
-	$(IN_ENV) lint-imports
+	$(IN_ENV) lint-imports --no-logo
 
 bench: .env-conda/.has-bench
-	$(IN_ENV) python -m benchmarks $(ARGS)
+	PATH="$(CURDIR)/.env-conda/bin:$$PATH" python -m benchmarks $(ARGS)
 
 clean:
 	rm -rf .venv .env-conda
