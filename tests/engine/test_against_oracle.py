@@ -22,6 +22,7 @@ from tests.support.strategies import (
 )
 
 ROUNDS = 3
+LARGEST = 18  # vertices; a rule may multiply them, and brute force takes their fourth power
 
 
 def prepare(random, model, graph):
@@ -78,6 +79,8 @@ def test_rewrites_are_those_of_the_sequential_rewriter(host, finalize, random):
         # An edge that one match removes and another puts back may count either way.
         if model.state() != before or not (applied and rule.lost_edges):
             assert result["modified"] is (model.state() != before)
+        if len(model.vertices) > LARGEST:
+            break
 
 
 @given(random=randoms)
