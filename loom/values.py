@@ -39,7 +39,7 @@ def lookup(value: Any, key: Sequence[str | int]) -> Any:
                 return ABSENT
         elif not isinstance(value, list | tuple) or not -len(value) <= step < len(value):
             return ABSENT
-        value = value[step]  # type: ignore[index]
+        value = value[step]
     return value
 
 

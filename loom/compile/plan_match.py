@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 
 from loom.compile.break_symmetry import Symmetry, break_symmetry
 from loom.compile.order_joins import order_joins
-from loom.compile.plan import EdgeScan, NoEdge, Plan, SeedScan, Step, VertexScan
+from loom.compile.plan import EdgeScan, NoEdge, Plan, SeedScan, Step, Types, VertexScan
 from loom.compile.resolve_pattern import Link, Pair, Query, Test, reachable
 from loom.compile.statistics import EdgeCounts, Statistics
 
 _CACHED_PLANS = 512
+_FEW_TYPES = 4
 _HUB_INPUTS = 64
 """Past this many inputs, a vertex's are not searched one by one for every match."""
 _PAIRWISE_ANTI_JOINS = 64
@@ -45,11 +46,17 @@ class _Planner:
         self.nodes = range(len(query.names))
         self.adjacent = {(edge.source, edge.target) for edge in query.edges}
         self.inputs: list[list[Link]] = [[] for _ in self.nodes]
+        self.fan_out = [0] * len(self.nodes)
         for edge in query.edges:
             self.inputs[edge.target].append(edge)
+            self.fan_out[edge.source] += 1
         # Where IDs ascend along edges, so do they along the pattern's paths.
         self.below = reachable(len(self.nodes), self.adjacent if statistics.ascending else ())
         self.domains = self._infer_types()
+        self.with_spare_outputs = [
+            {code for code in domain if statistics.max_outputs.get(code, 0) > fan_out}
+            for domain, fan_out in zip(self.domains, self.fan_out, strict=True)
+        ]
 
     def plan(self, deduplicate: bool, focus: Focus | None) -> Plan:
         cyclic = any(node in self.below[node] for node in self.nodes)
@@ -64,10 +71,7 @@ class _Planner:
         return Plan(
             self.query,
             order_joins(self._focused(scans, focus) if focus else scans),
-            types=tuple(
-                tuple(sorted(domain)) if any(test.is_on_type for test in tests) else None
-                for domain, tests in zip(self.domains, self.query.tests, strict=True)
-            ),
+            types=tuple(map(self._type_filter, self.nodes)),
             distinct=tuple(self._could_coincide({*symmetry.ordered, *siblings, *self.adjacent})),
             ordered=symmetry.ordered,
             foreign_peers=tuple(peers),
@@ -81,8 +85,12 @@ class _Planner:
         statistics = self.statistics
         domains = []
         for node in self.nodes:
-            needed = len(self.inputs[node])
-            domain = {t for t in statistics.vertices if statistics.max_inputs.get(t, 0) >= needed}
+            domain = {
+                code
+                for code in statistics.vertices
+                if statistics.max_inputs.get(code, 0) >= len(self.inputs[node])
+                and statistics.max_outputs.get(code, 0) >= self.fan_out[node]
+            }
             for test in self.query.tests[node]:
                 if test.is_on_type:
                     named = {statistics.codes.get(str(text)) for text in test.operands}
@@ -95,6 +103,13 @@ class _Planner:
             domains[edge.source] = frozenset(source for source, _ in pairs)
             domains[edge.target] = frozenset(target for _, target in pairs)
         return domains
+
+    def _type_filter(self, node: int) -> Types:
+        """Types that are only inferred need no test, but a few of them prune a scan well."""
+        domain = self.domains[node]
+        declared = any(test.is_on_type for test in self.query.tests[node])
+        prunes = len(domain) <= min(_FEW_TYPES, len(self.statistics.vertices) // 2)
+        return tuple(sorted(domain)) if declared or prunes else None
 
     def _pairs(self, sources: frozenset[int], targets: frozenset[int]) -> list[Pair]:
         edges = self.statistics.edges
@@ -163,8 +178,9 @@ class _Planner:
                     yield first, second
 
     def _induced_checks(self) -> tuple[list[tuple[int, tuple[int, ...]]], list[NoEdge]]:
-        """Rule out edges that the pattern lacks. Only a vertex with spare inputs can have one."""
-        peers, no_edges = [], []
+        """Rule out edges that the pattern lacks. They need a spare port at both ends."""
+        peers = []
+        no_edges: list[NoEdge] = []
         for target in self.nodes:
             fan_in, most = len(self.inputs[target]), self._max_inputs(target)
             sources = self._stray_sources(target) if most > fan_in else ()
@@ -189,7 +205,7 @@ class _Planner:
             if source != target
             and (source, target) not in self.adjacent
             and source not in self.below[target]
-            and not feeding.isdisjoint(self.domains[source])
+            and not feeding.isdisjoint(self.with_spare_outputs[source])
         )
 
 

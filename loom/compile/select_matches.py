@@ -23,8 +23,10 @@ def node_columns(count: int) -> list[str]:
     return [f"n{node}" for node in range(count)]
 
 
-def select_matches(plans: Sequence[Plan], layout: Layout, limit: int = 0) -> Sql:
-    """The sorted matches that any of the plans, all for one query, finds."""
+def select_matches(
+    plans: Sequence[Plan], layout: Layout, limit: int = 0, *, sort: bool = True
+) -> Sql:
+    """The matches that any of the plans, all for one query, finds."""
     columns = [GRAPH] * layout.many_graphs + node_columns(len(plans[0].query.names))
     branches = [_Builder(plan, layout).select(plan.tree) for plan in plans if plan.tree]
     if not branches:
@@ -39,7 +41,8 @@ def select_matches(plans: Sequence[Plan], layout: Layout, limit: int = 0) -> Sql
         ranked = select({**{n: column(n) for n in columns}, "nth": rank}, subquery(query, "every"))
         first = compare(column("nth"), "=", integer(1))
         query = select(columns, subquery(ranked, "ranked"), where=[first])
-    query.set("order", exp.Order(expressions=[integer(i + 1) for i in range(len(columns))]))
+    if sort or limit:
+        query.set("order", exp.Order(expressions=[integer(i + 1) for i in range(len(columns))]))
     if limit:
         query.set("limit", exp.Limit(expression=integer(limit)))
     return query

@@ -25,8 +25,8 @@ class EdgeCounts(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Statistics:
     """Counts may be out of date, which costs only time. The rest must hold, or matches are wrong:
-    every type and pair of types in the graph has an entry, no vertex has more inputs than
-    `max_inputs` says, and `ascending` is true only if every edge leads to a greater ID.
+    every type and pair of types in the graph has an entry, no vertex has more inputs or outputs
+    than its type's maximum, and `ascending` is true only if every edge leads to a greater ID.
     """
 
     codes: Mapping[str, int]
@@ -35,6 +35,7 @@ class Statistics:
     edges: Mapping[tuple[int, int], EdgeCounts]
     """By the codes of source and target."""
     max_inputs: Mapping[int, int]
+    max_outputs: Mapping[int, int]
     ascending: bool
     plans: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
     """Plans made from these statistics, which are good for as long as they are."""

@@ -64,7 +64,7 @@ def _add(host: Host, vertices: list[Props], placement: Placement) -> None:
         host.vinit(host.graph, vertex)  # type: ignore[misc]
     for edge in edges if host.einit else ():
         host.einit(host.graph, edge)  # type: ignore[misc]
-    host.write({**dict(enumerate(vertices, first)), **edges})  # type: ignore[dict-item]
+    host.write({**dict(enumerate(vertices, first)), **edges})
 
 
 def _finalize(host: Host, finalize: Callback, vertices: list[list[int]]) -> bool:

@@ -46,7 +46,7 @@ class Values:
     def writes(self) -> Iterator[tuple[int, Element, Props]]:
         """Each match's real changes to the vertices and edges that it keeps."""
         rewrite, bindings = self.rewrite, self.bindings
-        targets: list[tuple[Any, Any, Sequence[Assignment]]] = [
+        targets: list[tuple[Any, Any, tuple[Assignment, ...]]] = [
             (bindings[node], self.host.vertex_props, assignments)
             for node, assignments in rewrite.node_assignments.items()
             if node < rewrite.matched

@@ -48,7 +48,8 @@ def losers(contested: pa.Table, settled: Integers) -> Integers:
 
 
 def _claims_by_match(*columns: Any) -> Iterator[tuple[int, list[tuple[int, bool]]]]:
-    current, claims = int(columns[0][0]), []
+    current = int(columns[0][0])
+    claims: list[tuple[int, bool]] = []
     for start in range(0, len(columns[0]), _BATCH_ROWS):
         batch = (column[start : start + _BATCH_ROWS].tolist() for column in columns)
         for match, thing, writing in zip(*batch, strict=True):

@@ -34,3 +34,27 @@ def positions_in(ids: Integers, wanted: Integers) -> Integers:
     table = np.empty(ids[-1] + 1, np.int64)
     table[ids] = np.arange(len(ids))
     return table[wanted]
+
+
+def sorted_rows(columns: list[Integers]) -> list[Integers]:
+    """Rows of IDs in lexicographic order.
+
+    Leading columns are packed into one word, which mostly decides the order alone. That is several
+    times as quick as DuckDB's general sort.
+    """
+    if len(columns[0]) < 2:
+        return columns
+    key, used, packed = np.zeros(len(columns[0]), np.int64), 0, 0
+    for column in columns:
+        bits = int(column.max()).bit_length()
+        if used + bits > 63:
+            break
+        key <<= bits
+        key |= column
+        used, packed = used + bits, packed + 1
+    # Rows tend to come in ascending runs, which a merge sort makes use of.
+    in_runs = np.count_nonzero(key[1:] < key[:-1]) < len(key) // 64
+    order = np.argsort(key, kind="stable" if in_runs else None)
+    if packed < len(columns) and not np.diff(key[order]).all():
+        order = np.lexsort([*reversed(columns[packed:]), key])
+    return [column[order] for column in columns]

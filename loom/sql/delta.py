@@ -41,8 +41,8 @@ def fetch_links(
     if not sql:
         return Links(*[np.empty(0, np.int64)] * len(LINK_COLUMNS))
     with tables.session.lend({"hit": hit_table(bindings)}):
-        found = tables.session.fetch(sql)
-    return Links(*(found[name].to_numpy().astype(np.int64, copy=False) for name in LINK_COLUMNS))
+        columns = tables.session.fetch_columns(sql)
+    return Links(*(column.astype(np.int64, copy=False) for column in columns))
 
 
 def contested_sql(plan: Plan, rewrite: Rewrite, *, disjoint: bool) -> str:

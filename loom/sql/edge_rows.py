@@ -36,9 +36,16 @@ class TypeCodes:
 
 
 def edge_rows(
-    ids: Integers, types: Integers, edges: Integers, codes: Mapping[str, int]
+    ids: Integers,
+    types: Integers,
+    edges: Integers,
+    codes: Mapping[str, int],
+    fan_out: Integers | None = None,
 ) -> tuple[pa.Table, Statistics]:
-    """Rows for the table `edge`, in its order. `edges` has all inputs of each of its targets."""
+    """Rows for the table `edge`, in its order. `edges` has all inputs of each of its targets.
+
+    If it is only part of the graph, `fan_out` has each vertex's number of outputs.
+    """
     sources, targets = positions_in(ids, edges.ravel()).reshape(-1, 2).T
     width = len(codes) + 1
     pairs = types[targets] * width + types[sources]
@@ -61,13 +68,14 @@ def edge_rows(
             "peer_type": np.where(has_peer, small[peers], np.int32(-1)),
         }
     )
-    most = np.zeros(width, np.int64)
-    np.maximum.at(most, types, fan_in)
+    if fan_out is None:
+        fan_out = np.bincount(sources, minlength=len(ids))
     statistics = Statistics(
         codes=dict(codes),
         vertices={code: n for code, n in enumerate(np.bincount(types).tolist()) if n},
         edges=_count_pairs(pairs, width, sources, targets, len(ids)),
-        max_inputs=dict(enumerate(most.tolist())),
+        max_inputs=_maximum_by_type(types, fan_in, width),
+        max_outputs=_maximum_by_type(types, fan_out, width),
         ascending=bool((sources < targets).all()),
     )
     return rows, statistics
@@ -76,21 +84,29 @@ def edge_rows(
 def widened(known: Statistics, part: Statistics) -> Statistics:
     """Statistics that also hold for a changed part: the same object, if nothing is really new."""
     vertices = {t: n for t, n in part.vertices.items() if n > 2 * known.vertices.get(t, 0)}
-    most = {t: n for t, n in part.max_inputs.items() if n > known.max_inputs.get(t, 0)}
+    inputs = {t: n for t, n in part.max_inputs.items() if n > known.max_inputs.get(t, 0)}
+    outputs = {t: n for t, n in part.max_outputs.items() if n > known.max_outputs.get(t, 0)}
     edges = {}
     for pair, counts in part.edges.items():
         old = known.edges.get(pair, EdgeCounts(0, 0, 0))
         if any(new > 2 * before for new, before in zip(counts, old, strict=True)):
             edges[pair] = EdgeCounts(*map(max, counts, old))
-    if not (vertices or most or edges or (known.ascending and not part.ascending)):
+    if not (vertices or inputs or outputs or edges or (known.ascending and not part.ascending)):
         return known
     return Statistics(
         codes=part.codes,
         vertices={**known.vertices, **vertices},
         edges={**known.edges, **edges},
-        max_inputs={**known.max_inputs, **most},
+        max_inputs={**known.max_inputs, **inputs},
+        max_outputs={**known.max_outputs, **outputs},
         ascending=known.ascending and part.ascending,
     )
+
+
+def _maximum_by_type(types: Integers, degrees: Integers, width: int) -> dict[int, int]:
+    most = np.zeros(width, np.int64)
+    np.maximum.at(most, types, degrees)
+    return dict(enumerate(most.tolist()))
 
 
 def _count_pairs(

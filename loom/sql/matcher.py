@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import os
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -11,11 +13,12 @@ import numpy as np
 import pyarrow as pa
 
 from loom.compile.layout import Layout
-from loom.compile.plan import Plan
+from loom.compile.plan import Join, Plan, Step
 from loom.compile.plan_match import Focus, plan_match
 from loom.compile.resolve_pattern import Query
 from loom.compile.select_matches import node_columns, select_matches, select_step
 from loom.errors import QueryError
+from loom.graph.bulk import sorted_rows
 from loom.sql.session import TOO_MANY_ROWS
 from loom.sql.tables import Tables
 
@@ -33,25 +36,26 @@ class Matcher:
         self.tables, self.query, self.deduplicate, self.seeds = tables, query, deduplicate, seeds
         self.plan = self._plan(None)
 
-    def sql(self, limit: int = 0) -> str:
+    def sql(self, limit: int = 0, *, sort: bool = True) -> str:
         plans: tuple[Plan, ...] = (self.plan,)
         if self.seeds is not None and self.plan.tree:
             rows = 1 << len(self.seeds).bit_length()  # rounded, so that plans are reused
             plans = tuple(self._plan(Focus(node, rows)) for node in range(len(self.query.names)))
-        return _generate(plans, self.tables.layout, limit)
+        return _generate(plans, self.tables.layout, limit, sort)
 
     def fetch(self, limit: int = 0, bytes_per_row: int = 0) -> pa.Table:
         """The sorted matches. `bytes_per_row` is what the caller will spend on each."""
         session = self.tables.session
+        names = ["graph"] * self.tables.layout.many_graphs + node_columns(len(self.query.names))
         if self.plan.tree is None:
-            names = ["graph"] * self.tables.layout.many_graphs + node_columns(len(self.query.names))
             return pa.table({name: pa.array([], pa.int64()) for name in names})
         if limit and (first := self._first_matches(limit)) is not None:
             return first
         if not limit and self.seeds is None:
             self._refuse_flood(bytes_per_row)
         with self.seeded():
-            return session.fetch(self.sql(limit))
+            columns = session.fetch_columns(self.sql(limit, sort=False))
+        return pa.table(sorted_rows(columns), names=names)
 
     @contextmanager
     def seeded(self) -> Iterator[None]:
@@ -74,7 +78,7 @@ class Matcher:
             return None
         size = max(_FIRST_WINDOW, 4 * limit)
         while size < len(ids) // 4:
-            sql = _generate((self._plan(Focus(0, size, window=True)),), layout, limit)
+            sql = _generate((self._plan(Focus(0, size, window=True)),), layout, limit, True)
             found = self.tables.session.fetch(sql, {"last": ids[size]})
             if len(found) == limit:
                 return found
@@ -85,18 +89,34 @@ class Matcher:
         """DuckDB would spill a huge result, but the process would then die of taking it in."""
         assert self.plan.tree
         most = _physical_memory() // 2 // (bytes_per_row + 24 * len(self.query.names))
-        if self.plan.tree.rows > most:
-            rows = select_step(self.plan, self.plan.tree, self.tables.layout)
-            counting = f"SELECT count(*) FROM (SELECT 1 FROM ({rows.sql('duckdb')}) LIMIT {most})"
-            if self.tables.session.execute(counting)[0][0] == most:
-                raise QueryError(
-                    f"the pattern has over {most:,} matches, more than memory holds. {TOO_MANY_ROWS}"
-                )
+        if self.plan.tree.rows <= most:
+            return
+        # A cross product does not stop at a LIMIT, so its factors are counted instead.
+        rows = math.prod(self._count(part, most) for part in _factors(self.plan.tree))
+        swaps = Counter(first for first, _ in self.plan.ordered)
+        if rows >= most * math.prod(1 + others for others in swaps.values()) or (
+            rows >= most and self._count(self.plan.tree, most) >= most
+        ):
+            raise QueryError(
+                f"the pattern has about {most:,} matches or more, too many for memory. "
+                + TOO_MANY_ROWS
+            )
+
+    def _count(self, step: Step, most: int) -> int:
+        rows = select_step(self.plan, step, self.tables.layout).sql("duckdb")
+        counting = f"SELECT count(*) FROM (SELECT 1 FROM ({rows}) LIMIT {most})"
+        return int(self.tables.session.execute(counting)[0][0])
+
+
+def _factors(step: Step) -> list[Step]:
+    if isinstance(step, Join) and step.probe.fans.keys().isdisjoint(step.build.fans):
+        return _factors(step.probe) + _factors(step.build)
+    return [step]
 
 
 @lru_cache(maxsize=512)
-def _generate(plans: tuple[Plan, ...], layout: Layout, limit: int) -> str:
-    return select_matches(plans, layout, limit).sql("duckdb", copy=False)
+def _generate(plans: tuple[Plan, ...], layout: Layout, limit: int, sort: bool) -> str:
+    return select_matches(plans, layout, limit, sort=sort).sql("duckdb", copy=False)
 
 
 def _physical_memory() -> int:

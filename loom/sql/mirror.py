@@ -7,7 +7,7 @@ query. Either way a table is made only once a query reads it, with just the keys
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import repeat
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -106,10 +106,10 @@ class Mirror:
         self._codes, self._retyped, self._churn = TypeCodes(), {}, 0
         ids, edges = host.topology()
         types = self._types(host, ids.tolist())
-        if host.journal is not None:
-            self._changes, loaded = host.journal.watch(), (ids, types)
+        loaded = (ids, types) if host.journal else (ids, types, edges)
+        if host.journal:
+            self._changes = host.journal.watch()
         else:
-            loaded = (ids, types, edges)
             unchanged = self._loaded and all(map(np.array_equal, loaded, self._loaded))
             if unchanged and self.statistics.codes == self._codes.by_text:
                 return
@@ -135,7 +135,8 @@ class Mirror:
         self._retyped.update((vertex, new_types[vertex]) for vertex in retyped)
         edges = self._edges_into(host, heads)
         ids = np.union1d(edges.ravel(), np.array(retyped, np.int64))
-        rows, part = edge_rows(ids, self._types(host, ids.tolist()), edges, self._codes.by_text)
+        types, fan_out = self._types(host, ids.tolist()), _degrees(host.outputs, ids.tolist())
+        rows, part = edge_rows(ids, types, edges, self._codes.by_text, fan_out)
         self._churn += len(rows) // 2
         self.statistics = widened(self.statistics, part)
         known = [v for v, code in zip(stale_heads, head_types, strict=True) if code is not None]
@@ -181,9 +182,8 @@ class Mirror:
         props = list(map(host.vertex_props.get, vertices, repeat(NO_PROPS)))
         types = self._codes.of(props)
         columns: dict[str, Any] = {"id": ids, "type": types.astype(np.int32)}
-        for name, ports in (("fan_in", host.inputs), ("fan_out", host.outputs)):
-            degrees = map(len, map(ports.get, vertices, repeat(())))
-            columns[name] = np.fromiter(degrees, np.int32, len(ids))
+        columns["fan_in"] = _degrees(host.inputs, vertices)
+        columns["fan_out"] = _degrees(host.outputs, vertices)
         return columns, props, np.argsort(types, kind="stable")
 
     def _edge_columns(self, host: Host, edges: Integers) -> tuple[dict[str, Any], list[Props], Any]:
@@ -227,6 +227,10 @@ class Mirror:
                 self.session.execute(f"{statement} (FROM stale)")
         elif vertices:
             self.session.execute(f"{statement} ({_listed(vertices)})")
+
+
+def _degrees(ports: Mapping[int, list[int]], vertices: list[int]) -> Integers:
+    return np.fromiter(map(len, map(ports.get, vertices, repeat(()))), np.int64, len(vertices))
 
 
 def _listed(numbers: Iterable[int]) -> str:

@@ -19,8 +19,11 @@ from loom.errors import QueryError
 ROW_GROUP_SIZE = 8192
 """Scans skip whole row groups, so small ones let a rare type be read without its neighbours."""
 
-PLANNED_BY_LOOM = "join_order,build_side_probe_side"
-"""DuckDB's optimizers that would undo Loom's plans."""
+_USEFUL_OPTIMIZERS = (
+    *("filter_pushdown", "unused_columns", "column_lifetime", "in_clause", "deliminator"),
+    *("top_n", "limit_pushdown", "cte_inlining", "expression_rewriter"),
+)
+"""The others would undo Loom's join order, or take longer than they save."""
 
 TOO_MANY_ROWS = (
     "Connect the pattern's parts, give its nodes types, or pass max_n; "
@@ -35,6 +38,11 @@ def base_config() -> dict[str, Any]:
         "python_enable_replacements": False,
         "max_expression_depth": 20_000,
     }
+
+
+def idle_optimizers(connection: duckdb.DuckDBPyConnection) -> str:
+    names = connection.execute("SELECT name FROM duckdb_optimizers()").fetchall()
+    return ",".join(name for (name,) in names if name not in _USEFUL_OPTIMIZERS)
 
 
 def spill_folder() -> str:
@@ -56,6 +64,11 @@ class Session:
     def fetch(self, sql: str, params: Any = None) -> pa.Table:
         with self.running():
             return self.connection.sql(sql, params=params).to_arrow_table()
+
+    def fetch_columns(self, sql: str, params: Any = None) -> list[Any]:
+        """A result without NULLs as NumPy arrays, which is quicker than Arrow for a small query."""
+        with self.running():
+            return list(self.connection.execute(sql, params).fetchnumpy().values())
 
     @contextmanager
     def lend(self, tables: Mapping[str, Any]) -> Iterator[None]:
@@ -81,7 +94,7 @@ class Session:
                     f"the query ran out of memory ({cause}). {TOO_MANY_ROWS}"
                 ) from error
             except (duckdb.Error, RuntimeError) as error:
-                if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+                if str(error) == "Query interrupted":  # how DuckDB reports Ctrl-C
                     raise KeyboardInterrupt from None
                 raise QueryError(str(error)) from error
 
@@ -99,7 +112,7 @@ class _SharedInstance:
             if os.getpid() not in self._roots:
                 config = base_config() | {"temp_directory": spill_folder()}
                 root = self._roots[os.getpid()] = duckdb.connect(config=config)
-                root.execute(f"SET disabled_optimizers = '{PLANNED_BY_LOOM}'")
+                root.execute("SET disabled_optimizers = ?", [idle_optimizers(root)])
             return self._roots[os.getpid()].cursor()
 
 
