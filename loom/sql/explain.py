@@ -74,4 +74,4 @@ def _describe(plan: Plan, step: Step) -> str:
 
 def _count(matcher: Matcher, rows: syntax.Sql) -> int:
     counting = syntax.select({"n": exp.Count(this=exp.Star())}, syntax.subquery(rows, "counted"))
-    return int(matcher.tables.session.execute(counting.sql("duckdb"))[0][0])
+    return int(matcher.tables.session.execute(counting.sql("duckdb"), long=True)[0][0])

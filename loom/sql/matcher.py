@@ -23,6 +23,7 @@ from loom.sql.session import TOO_MANY_ROWS
 from loom.sql.tables import Tables
 
 _WINDOW_WORTH_ROWS = 200_000
+_LONG_QUERY_ROWS = 1_000_000
 _FIRST_WINDOW = 2048
 _WINDOW_GROWTH = 32
 
@@ -54,7 +55,7 @@ class Matcher:
         if not limit and self.seeds is None:
             self._refuse_flood(bytes_per_row)
         with self.seeded():
-            columns = session.fetch_columns(self.sql(limit, sort=False))
+            columns = session.fetch_columns(self.sql(limit, sort=False), long=self._is_long)
         return pa.table(sorted_rows(columns), names=names)
 
     @contextmanager
@@ -65,6 +66,10 @@ class Matcher:
             lent["seed"] = pa.table({"id": np.fromiter(self.seeds, np.int64, len(self.seeds))})
         with self.tables.session.lend(lent):
             yield
+
+    @property
+    def _is_long(self) -> bool:
+        return self.plan.tree is not None and self.plan.tree.rows > _LONG_QUERY_ROWS
 
     def _plan(self, focus: Focus | None) -> Plan:
         statistics = self.tables.statistics
@@ -105,7 +110,7 @@ class Matcher:
     def _count(self, step: Step, most: int) -> int:
         rows = select_step(self.plan, step, self.tables.layout).sql("duckdb")
         counting = f"SELECT count(*) FROM (SELECT 1 FROM ({rows}) LIMIT {most})"
-        return int(self.tables.session.execute(counting)[0][0])
+        return int(self.tables.session.execute(counting, long=True)[0][0])
 
 
 def _factors(step: Step) -> list[Step]:

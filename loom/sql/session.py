@@ -7,14 +7,17 @@ import tempfile
 import threading
 import uuid
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 import pyarrow as pa
 
 from loom.errors import QueryError
+
+T = TypeVar("T")
 
 ROW_GROUP_SIZE = 8192
 """Scans skip whole row groups, so small ones let a rare type be read without its neighbours."""
@@ -57,18 +60,16 @@ class Session:
         self.connection = connection
         self.lock = threading.RLock()
 
-    def execute(self, sql: str, params: Any = None) -> list[tuple[Any, ...]]:
-        with self.running():
-            return self.connection.execute(sql, params).fetchall()
+    def execute(self, sql: str, params: Any = None, *, long: bool = False) -> list[tuple[Any, ...]]:
+        return self._run(lambda: self.connection.execute(sql, params).fetchall(), long)
 
     def fetch(self, sql: str, params: Any = None) -> pa.Table:
-        with self.running():
-            return self.connection.sql(sql, params=params).to_arrow_table()
+        return self._run(lambda: self.connection.sql(sql, params=params).to_arrow_table(), False)
 
-    def fetch_columns(self, sql: str, params: Any = None) -> list[Any]:
+    def fetch_columns(self, sql: str, params: Any = None, *, long: bool = False) -> list[Any]:
         """A result without NULLs as NumPy arrays, which is quicker than Arrow for a small query."""
-        with self.running():
-            return list(self.connection.execute(sql, params).fetchnumpy().values())
+        columns = self._run(lambda: self.connection.execute(sql, params).fetchnumpy(), long)
+        return list(columns.values())
 
     @contextmanager
     def lend(self, tables: Mapping[str, Any]) -> Iterator[None]:
@@ -83,11 +84,10 @@ class Session:
                     with suppress(duckdb.Error):  # a failed transaction refuses it
                         self.connection.unregister(name)
 
-    @contextmanager
-    def running(self) -> Iterator[None]:
+    def _run(self, statement: Callable[[], T], long: bool) -> T:
         with self.lock:
             try:
-                yield
+                return self._run_aside(statement) if long else statement()
             except duckdb.OutOfMemoryException as error:
                 cause = str(error).splitlines()[0]
                 raise QueryError(
@@ -97,6 +97,17 @@ class Session:
                 if str(error) == "Query interrupted":  # how DuckDB reports Ctrl-C
                     raise KeyboardInterrupt from None
                 raise QueryError(str(error)) from error
+
+    def _run_aside(self, statement: Callable[[], T]) -> T:
+        """DuckDB looks for Ctrl-C only between tasks, and one task of a huge join can take hours."""
+        with ThreadPoolExecutor(1) as pool:
+            future = pool.submit(statement)
+            try:
+                return future.result()
+            finally:
+                while not future.done():
+                    self.connection.interrupt()
+                    wait([future], timeout=0.05)
 
 
 class _SharedInstance:
