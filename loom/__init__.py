@@ -9,11 +9,18 @@ from loom.errors import LoomError
 
 if TYPE_CHECKING:
     from loom.graph import Graph
+    from loom.ir import IRSchema, Issue, Severity, ValidationReport
 
-__all__ = ["Graph", "LoomError"]
+__all__ = ["Graph", "IRSchema", "Issue", "LoomError", "Severity", "ValidationReport"]
 
 # Loaded on first use, so that the command starts quickly.
-_HOMES = {"Graph": "loom.graph"}
+_HOMES = {
+    "Graph": "loom.graph",
+    "IRSchema": "loom.ir",
+    "Issue": "loom.ir",
+    "Severity": "loom.ir",
+    "ValidationReport": "loom.ir",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,0 +1,19 @@
+"""Typed IRs: schemas, their validation, and structural rules."""
+
+from loom.ir.check_schema import CheckSchemaRule
+from loom.ir.errors import SchemaError
+from loom.ir.report import Issue, Severity, ValidationReport
+from loom.ir.schema import IRSchema
+from loom.ir.structure import require_acyclic, require_arity, require_connected
+
+__all__ = [
+    "CheckSchemaRule",
+    "IRSchema",
+    "Issue",
+    "SchemaError",
+    "Severity",
+    "ValidationReport",
+    "require_acyclic",
+    "require_arity",
+    "require_connected",
+]
