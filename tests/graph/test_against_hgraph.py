@@ -87,8 +87,7 @@ def test_the_same_calls_give_the_same_results_and_graphs(heterograph, random):
         assert (without_ports(copy), mapping) == (without_ports(their_copy), their_mapping)
 
 
-def test_graph_has_the_public_names_of_hgraph_apart_from_drawing(heterograph):
+def test_graph_has_the_public_names_of_hgraph(heterograph):
     graph_tool_only = {"igraph", "to_ivx", "to_vx"}
-    drawing = {"render", "view"}
     names = {name for name in dir(heterograph.HGraph()) if not name.startswith("_")}
-    assert names - graph_tool_only - drawing <= set(dir(Graph()))
+    assert names - graph_tool_only <= set(dir(Graph()))

@@ -1,0 +1,93 @@
+"""Chooses the part of a graph to keep, and reads it. No cost here grows with a large graph."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Protocol
+
+from loom.graph.host import Host
+from loom.values import EdgeId, Element, Props
+from loom.view.draw import draw
+from loom.view.state import Drawing
+
+WHOLE_VERTICES = 200
+WHOLE_EDGES = 600
+MAX_SEEDS = 24
+MAX_REGION = 48
+_NEIGHBOURS_A_SIDE = 4
+_MAX_PROBES = 1000
+
+
+class Reader(Protocol):
+    """A graph as it is, or as it was."""
+
+    def has_vertex(self, vertex: int) -> bool: ...
+    def has_edge(self, edge: EdgeId) -> bool: ...
+    def sources(self, vertex: int) -> Sequence[int]: ...
+    def targets(self, vertex: int) -> Sequence[int]: ...
+    def props(self, element: Element) -> Props: ...
+
+
+class Present:
+    """The graph as it is."""
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+
+    def has_vertex(self, vertex: int) -> bool:
+        return self._host.has_vertex(vertex)
+
+    def has_edge(self, edge: EdgeId) -> bool:
+        return self._host.has_edge(edge)
+
+    def sources(self, vertex: int) -> Sequence[int]:
+        return self._host.inputs.get(vertex, ())
+
+    def targets(self, vertex: int) -> Sequence[int]:
+        return self._host.outputs.get(vertex, ())
+
+    def props(self, element: Element) -> Props:
+        return self._host.props(element)
+
+
+def is_small(host: Host) -> bool:
+    return bool(host.graph.num_vx <= WHOLE_VERTICES and host.graph.num_edges <= WHOLE_EDGES)
+
+
+def overview(host: Host) -> Drawing:
+    """All of a small graph, or a corner of a large one."""
+    if is_small(host):
+        return capture(host, host.graph.vertices)
+    # Listing the vertices would take time in their number, so try the oldest IDs and the newest.
+    ids = range(host.next_id)
+    found = filter(host.has_vertex, chain(ids[:_MAX_PROBES], ids[-_MAX_PROBES:]))
+    return capture(host, surroundings(islice(found, MAX_SEEDS), Present(host)))
+
+
+def surroundings(seeds: Iterable[int], *readers: Reader) -> set[int]:
+    """The seeds, and as many of their neighbours as there is room for."""
+    region = dict.fromkeys(seeds)
+    for seed in list(region):
+        for reader in readers:
+            for ports in (reader.sources(seed), reader.targets(seed)):
+                room = max(0, min(_NEIGHBOURS_A_SIDE, MAX_REGION - len(region)))
+                region.update(dict.fromkeys(ports[:room]))
+    return set(region)
+
+
+def elements(reader: Reader, region: Collection[int]) -> Iterator[Element]:
+    """Those of the region's vertices that exist, and then the edges among them."""
+    vertices = dict.fromkeys(sorted(filter(reader.has_vertex, region)))
+    yield from vertices
+    for target in vertices:
+        sources = reader.sources(target)
+        if len(sources) <= 8 * len(vertices):
+            yield from [(source, target) for source in sources if source in vertices]
+        else:  # a hub
+            yield from filter(reader.has_edge, [(source, target) for source in vertices])
+
+
+def capture(host: Host, region: Collection[int]) -> Drawing:
+    now = Present(host)
+    return draw(host.graph, elements(now, region), host.props, now.sources, total=host.graph.num_vx)

@@ -1,0 +1,80 @@
+"""A bounded list of states, and the ways to look at it."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from loom.engine.snapshots.capture import overview
+from loom.engine.snapshots.step import Step
+from loom.graph.host import Host
+from loom.view.state import State
+
+MAX_STATES = 500
+MAX_BYTES = 32 * 2**20
+
+
+class History:
+    """The latest states, oldest first."""
+
+    def __init__(self) -> None:
+        self.states: deque[State] = deque()
+        self.dropped = 0
+        self._sizes: deque[int] = deque()
+        self._bytes = 0
+        self._webview: Any = None
+
+    def record(self, title: str, host: Host) -> None:
+        """Keep the graph as it is, with nothing marked."""
+        self._add(State(title, overview(host)))
+
+    @contextmanager
+    def step(self, host: Host, *, opaque: bool) -> Iterator[Step]:
+        """Watch one edit: a rewrite pass, or when `opaque` any Python at all."""
+        step = Step(host, self._add, opaque=opaque)
+        try:
+            yield step
+        finally:
+            step.close()
+
+    def view(self, path: str | PathLike[str] | None = None) -> Path | None:
+        """Write the page to `path`, or show it. Gives the file, or None in a notebook."""
+        from loom.view.page import page
+        from loom.view.show import show
+
+        return show(page(self.states, self.dropped), path)
+
+    @property
+    def webview(self) -> Any:
+        """A heterograph `WebView` of the states so far."""
+        if self._webview is None:
+            from loom.graph.hgraph import import_heterograph
+
+            import_heterograph()
+            from loom.engine.snapshots.webview import LocalWebView
+
+            self._webview = LocalWebView(self.states, self.dropped)
+        return self._webview
+
+    def _add(self, state: State) -> None:
+        self._webview = None
+        self.states.append(state)
+        self._sizes.append(_size(state))
+        self._bytes += self._sizes[-1]
+        while len(self.states) > MAX_STATES or (self._bytes > MAX_BYTES and len(self.states) > 1):
+            self.states.popleft()
+            self._bytes -= self._sizes.popleft()
+            self.dropped += 1
+
+
+def _size(state: State) -> int:
+    """An estimate, in bytes, from the usual sizes of dicts and strings."""
+    size = 0
+    for props, style, inputs in (*state.drawing.parts.values(), *state.former.values()):
+        size += 550 + 80 * len(props) + 40 * len(inputs)
+        size += len("".join((*props, *props.values(), *style.values())))
+    return size

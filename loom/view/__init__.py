@@ -1,0 +1,1 @@
+"""Plain snapshot data to DOT, SVG and a self-contained HTML page. Private."""

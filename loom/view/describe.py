@@ -1,0 +1,51 @@
+"""Properties as text of bounded length, whatever the values are."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import islice
+from typing import Any
+
+MAX_KEYS = 64
+MAX_TEXT = 400
+_MAX_DEPTH = 6
+
+
+def describe(props: Mapping[Any, Any]) -> dict[str, str]:
+    text = {
+        key[:MAX_TEXT] if type(key) is str else _text(key): _text(value)
+        for key, value in islice(props.items(), MAX_KEYS)
+    }
+    if len(props) > MAX_KEYS:
+        text["…"] = f"{len(props) - MAX_KEYS:,} more"
+    return text
+
+
+def _text(value: Any, room: int = MAX_TEXT, depth: int = 0) -> str:
+    try:
+        if isinstance(value, str | bytes | bytearray):
+            text = repr(value[:room])
+        elif isinstance(value, dict | list | tuple | set | frozenset):
+            text = _container(value, room, depth)
+        elif hasattr(value, "dtype") and getattr(value, "size", 0) > 16:
+            text = f"{type(value).__name__}(shape={value.shape}, dtype={value.dtype})"
+        else:
+            text = repr(value)
+    except Exception:  # a user's `__repr__` must not break the run
+        text = f"<{type(value).__name__}>"
+    return text if len(text) <= room else text[:room] + "…"
+
+
+def _container(value: Any, room: int, depth: int) -> str:
+    brackets = "[]" if isinstance(value, list) else "()" if isinstance(value, tuple) else "{}"
+    items = []
+    for item in value:
+        if room <= 0 or depth >= _MAX_DEPTH:
+            items.append("…")
+            break
+        text = _text(item, room, depth + 1)
+        if isinstance(value, dict):
+            text += ": " + _text(value[item], room, depth + 1)
+        items.append(text)
+        room -= len(text) + 2
+    return brackets[0] + ", ".join(items) + brackets[1]
