@@ -1,6 +1,17 @@
-"""Matching and rewriting: one pass with a `Processor`."""
+"""Matching and rewriting: one pass by a `Processor`, or rules to a fixed point by a `Runner`."""
 
 from loom.engine.policy import IsoMatchPolicy, MatchPolicy
 from loom.engine.processor import Processor
+from loom.engine.rules import RewriteRule, Rule, RuleFn
+from loom.engine.runner import RulePhase, Runner
 
-__all__ = ["IsoMatchPolicy", "MatchPolicy", "Processor"]
+__all__ = [
+    "IsoMatchPolicy",
+    "MatchPolicy",
+    "Processor",
+    "RewriteRule",
+    "Rule",
+    "RuleFn",
+    "RulePhase",
+    "Runner",
+]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from loom.aql import Pattern
+from loom.errors import ArgumentTypeError
 
 
 class MatchPolicy:
@@ -30,3 +31,9 @@ class IsoMatchPolicy(MatchPolicy):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(induced={self.induced}, attributes={self.attributes})"
+
+
+def checked_policy(policy: MatchPolicy | None) -> MatchPolicy:
+    if policy is not None and not isinstance(policy, MatchPolicy):
+        raise ArgumentTypeError(f"match_policy must be a MatchPolicy object, not {policy!r}")
+    return IsoMatchPolicy() if policy is None else policy

@@ -8,21 +8,23 @@ from typing import Any
 
 import pyarrow as pa
 
-from loom.engine.policy import IsoMatchPolicy, MatchPolicy
+from loom.engine.policy import MatchPolicy, checked_policy
+from loom.engine.recording import Recording
 from loom.engine.result import RunResult, as_dicts
 from loom.engine.rewrite_pass import RewritePass, check_overlap
 from loom.engine.search import Search
-from loom.errors import ArgumentError, ArgumentTypeError
+from loom.errors import ArgumentError
 from loom.graph.host import host_of
 from loom.sql.explain import explain, readable_sql
 
 _BYTES_PER_DICT = 400
 
 
-class Processor:
+class Processor(Recording):
     """Matches AQL patterns in a graph of any kind, and rewrites it in place."""
 
     def __init__(self, match_policy: MatchPolicy | None = None, snapshot: bool = True) -> None:
+        super().__init__(snapshot)
         self.match_policy = checked_policy(match_policy)
 
     def run(
@@ -59,7 +61,12 @@ class Processor:
             matches = as_dicts(search.pattern.names, (c.to_numpy() for c in table.columns))
             return RunResult(matches=matches, pattern=search.pattern, modified=False)
         rule = RewritePass(search, rewrite, finalize=finalize, params=params, overlap=overlap)
-        outcome = rule.apply(host_of(graph))
+        host = host_of(graph)
+        with self._history.step(host, opaque=False) if self._history else nullcontext() as step:
+            outcome = rule.apply(host, step=step)
+            if step:
+                number = self._next_number()
+                step.keep(f"rewrite #{number}", f"original #{number}")
         result = RunResult(
             matches=outcome.matches(), pattern=search.pattern, modified=outcome.modified
         )
@@ -85,12 +92,6 @@ class Processor:
         search = Search(select, self.match_policy, **options)
         with search.matcher(host_of(graph)) as matcher:
             return explain(matcher, search.sql_limit)
-
-
-def checked_policy(policy: MatchPolicy | None) -> MatchPolicy:
-    if policy is not None and not isinstance(policy, MatchPolicy):
-        raise ArgumentTypeError(f"match_policy must be a MatchPolicy object, not {policy!r}")
-    return IsoMatchPolicy() if policy is None else policy
 
 
 def _find(graph: Any, search: Search, bytes_per_row: int = 0) -> pa.Table:

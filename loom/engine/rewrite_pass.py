@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -17,6 +17,7 @@ from loom.engine.callback import Callback
 from loom.engine.choose_matches import losers, overlap_error
 from loom.engine.result import Skipped, as_dicts
 from loom.engine.search import Search
+from loom.engine.snapshots import Step
 from loom.errors import ArgumentError, GraphError
 from loom.graph.bulk import Integers
 from loom.graph.host import Exposure, Host
@@ -35,6 +36,14 @@ class Outcome:
     applied: Sequence[Integers]
     left_out: Sequence[Integers]
     modified: bool = False
+
+    @property
+    def count(self) -> int:
+        return len(self.applied[0]) if self.applied else 0
+
+    def unfinished(self, repeats: bool) -> Sequence[Integers]:
+        """The vertices of matches that a later pass may act on, even if none of them changes."""
+        return [*self.left_out, *(self.applied if repeats else ())]
 
     def matches(self) -> Sequence[dict[str, int]]:
         return as_dicts(self.names, self.applied)
@@ -63,12 +72,21 @@ class RewritePass:
         if finalize is not None:
             self.finalize = Callback("finalize", finalize, self.rewrite.names)
 
-    def apply(self, host: Host) -> Outcome:
-        """Rewrite the graph: wholly or, if anything raises, not at all."""
+    @property
+    def repeats(self) -> bool:
+        """Whether the rule acts on a match however often it has done so before."""
+        return self.rewrite.always_changes or self.finalize is not None
+
+    def apply(
+        self, host: Host, seeds: Collection[int] | None = None, step: Step | None = None
+    ) -> Outcome:
+        """Rewrite the graph, or the matches that bind a seed: wholly, or not at all."""
         if host.graph.read_only:
             raise GraphError("cannot rewrite a read-only graph")
         names = self.search.pattern.names
-        with host.transaction(self._exposure(host)), self.search.matcher(host) as matcher:
+        if seeds is not None and not seeds:
+            return Outcome(names, (), ())
+        with host.transaction(self._exposure(host)), self.search.matcher(host, seeds) as matcher:
             table = self.search.find(host, matcher, _BYTES_PER_MATCH)
             found = [column.to_numpy() for column in table.columns]
             if not len(table):
@@ -77,6 +95,8 @@ class RewritePass:
             applied = [np.delete(column, lost) for column in found]
             bindings = applied + self._new_ids(host, len(applied[0]))
             links = fetch_links(matcher.tables, matcher.plan, self.rewrite, bindings)
+            if step:
+                step.before_edit(bindings)
             modified = apply_delta(host, self.rewrite, bindings, links, self.finalize)
             return Outcome(names, applied, [column[lost] for column in found], modified)
 
@@ -102,7 +122,7 @@ class RewritePass:
         if disjoint:
             names = self.search.pattern.names
             raise overlap_error(contested, lambda m: as_dicts(names, (c[[m]] for c in found))[0])
-        if self.rewrite.always_changes or self.finalize:
+        if self.repeats:
             return losers(contested, nobody)
         settled = Values(host, self.rewrite, [column.tolist() for column in found]).settled()
         return losers(contested, np.fromiter(settled, np.int64, len(settled)))

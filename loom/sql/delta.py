@@ -16,6 +16,9 @@ from loom.compile.syntax import Sql
 from loom.graph.bulk import Integers
 from loom.sql.tables import Tables
 
+_SPARSE = 2000
+"""With one match to this many vertices, it pays to look their edges up rather than scan."""
+
 
 class Links(NamedTuple):
     """The columns of `select_links`."""
@@ -40,7 +43,9 @@ def fetch_links(
     sql = generated(rewrite, key, lambda: select_links(rewrite, plan.types, tables.layout))
     if not sql:
         return Links(*[np.empty(0, np.int64)] * len(LINK_COLUMNS))
-    with tables.session.lend({"hit": hit_table(bindings)}):
+    few = len(bindings[0]) * _SPARSE < len(tables.id_range)
+    tuned = tables.session.optimizers.tuned("probe" if few else "scan")
+    with tuned, tables.session.lend({"hit": hit_table(bindings)}):
         columns = tables.session.fetch_columns(sql)
     return Links(*(column.astype(np.int64, copy=False) for column in columns))
 

@@ -64,7 +64,8 @@ class Matcher:
         lent = {}
         if self.seeds is not None:
             lent["seed"] = pa.table({"id": np.fromiter(self.seeds, np.int64, len(self.seeds))})
-        with self.tables.session.lend(lent):
+        session = self.tables.session
+        with session.lend(lent), session.optimizers.tuned("probe" if lent else "scan"):
             yield
 
     @property
@@ -84,7 +85,8 @@ class Matcher:
         size = max(_FIRST_WINDOW, 4 * limit)
         while size < len(ids) // 4:
             sql = _generate((self._plan(Focus(0, size, window=True)),), layout, limit, True)
-            found = self.tables.session.fetch(sql, {"last": ids[size]})
+            with self.tables.session.optimizers.tuned("probe"):
+                found = self.tables.session.fetch(sql, {"last": ids[size]})
             if len(found) == limit:
                 return found
             size *= _WINDOW_GROWTH

@@ -16,17 +16,12 @@ import duckdb
 import pyarrow as pa
 
 from loom.errors import QueryError
+from loom.sql.optimizers import Optimizers
 
 T = TypeVar("T")
 
 ROW_GROUP_SIZE = 8192
 """Scans skip whole row groups, so small ones let a rare type be read without its neighbours."""
-
-_USEFUL_OPTIMIZERS = (
-    *("filter_pushdown", "unused_columns", "column_lifetime", "in_clause", "deliminator"),
-    *("top_n", "limit_pushdown", "cte_inlining", "expression_rewriter"),
-)
-"""The others would undo Loom's join order, or take longer than they save."""
 
 TOO_MANY_ROWS = (
     "Connect the pattern's parts, give its nodes types, or pass max_n; "
@@ -43,11 +38,6 @@ def base_config() -> dict[str, Any]:
     }
 
 
-def idle_optimizers(connection: duckdb.DuckDBPyConnection) -> str:
-    names = connection.execute("SELECT name FROM duckdb_optimizers()").fetchall()
-    return ",".join(name for (name,) in names if name not in _USEFUL_OPTIMIZERS)
-
-
 def spill_folder() -> str:
     """Where a database without a file may spill. DuckDB makes the folder, and removes it."""
     return os.path.join(tempfile.gettempdir(), f"loom-{uuid.uuid4().hex}")
@@ -56,8 +46,8 @@ def spill_folder() -> str:
 class Session:
     """One connection. Hold `lock` across statements that belong together."""
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
-        self.connection = connection
+    def __init__(self, connection: duckdb.DuckDBPyConnection, optimizers: Optimizers) -> None:
+        self.connection, self.optimizers = connection, optimizers
         self.lock = threading.RLock()
 
     def execute(self, sql: str, params: Any = None, *, long: bool = False) -> list[tuple[Any, ...]]:
@@ -99,7 +89,7 @@ class Session:
                 raise QueryError(str(error)) from error
 
     def _run_aside(self, statement: Callable[[], T]) -> T:
-        """DuckDB looks for Ctrl-C only between tasks, and one task of a huge join can take hours."""
+        """DuckDB looks for Ctrl-C only between tasks, and a task of a huge join can take hours."""
         with ThreadPoolExecutor(1) as pool:
             future = pool.submit(statement)
             try:
@@ -115,16 +105,17 @@ class _SharedInstance:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._roots: dict[int, duckdb.DuckDBPyConnection] = {}
+        self._roots: dict[int, tuple[duckdb.DuckDBPyConnection, Optimizers]] = {}
 
-    def cursor(self) -> duckdb.DuckDBPyConnection:
+    def session(self) -> Session:
         with self._lock:
             # A forked child has none of its parent's worker threads, so it starts its own.
             if os.getpid() not in self._roots:
                 config = base_config() | {"temp_directory": spill_folder()}
-                root = self._roots[os.getpid()] = duckdb.connect(config=config)
-                root.execute("SET disabled_optimizers = ?", [idle_optimizers(root)])
-            return self._roots[os.getpid()].cursor()
+                root = duckdb.connect(config=config)
+                self._roots[os.getpid()] = root, Optimizers(root.cursor(), resting="scan")
+            root, optimizers = self._roots[os.getpid()]
+            return Session(root.cursor(), optimizers)
 
 
 _shared = _SharedInstance()
@@ -132,12 +123,11 @@ _shared = _SharedInstance()
 
 def scratch_session() -> Session:
     """A session with an empty catalog of its own, which is freed with it."""
-    connection, catalog = _shared.cursor(), f"mirror_{uuid.uuid4().hex}"
-    connection.execute(
+    session, catalog = _shared.session(), f"mirror_{uuid.uuid4().hex}"
+    session.execute(
         f"ATTACH ':memory:' AS {catalog} (ROW_GROUP_SIZE {ROW_GROUP_SIZE}); USE {catalog}"
     )
-    session = Session(connection)
-    weakref.finalize(session, _release, connection, catalog, os.getpid()).atexit = False
+    weakref.finalize(session, _release, session.connection, catalog, os.getpid()).atexit = False
     return session
 
 

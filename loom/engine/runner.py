@@ -1,0 +1,138 @@
+"""`Runner`: rules in three phases, the middle one repeated until nothing changes."""
+
+from __future__ import annotations
+
+import time
+import warnings
+from contextlib import nullcontext
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+from loom.engine.progress import Progress
+from loom.engine.recording import Recording
+from loom.engine.rules import RewriteRule, Rule, checked_result, name_of
+from loom.errors import ArgumentError, ArgumentTypeError
+from loom.graph.host import host_of
+
+
+class RulePhase(Enum):
+    """When a rule runs: once before the loop, in every iteration, or once after."""
+
+    PRE = "pre"
+    NORMAL = "normal"
+    POST = "post"
+
+
+@dataclass
+class RuleRecord:
+    """What one rule did in one execution."""
+
+    applications: int = 0
+    """How many of its calls changed the graph."""
+    matches: int = 0
+    """How many matches those calls rewrote, for a `RewriteRule`."""
+    seconds: float = 0.0
+
+
+class RunnerResult(dict[str, Any]):
+    """A dict of `iterations` and `modified`, with the attributes `converged` and `rules`."""
+
+    converged: bool
+    rules: dict[str, RuleRecord]
+
+
+class Runner(Recording):
+    """Applies rules to a graph until it reaches a fixed point."""
+
+    def __init__(self, snapshot: bool = True) -> None:
+        super().__init__(snapshot)
+        self._rules: list[tuple[Rule, RulePhase]] = []
+
+    def add_rule(self, rule: Rule, phase: RulePhase = RulePhase.NORMAL) -> None:
+        """Add a rule. Within a phase, rules run in the order in which they were added."""
+        if not isinstance(rule, Rule):
+            raise ArgumentTypeError(f"expected a Rule, not {rule!r}; wrap a function in RuleFn")
+        if not isinstance(phase, RulePhase):
+            raise ArgumentTypeError(f"phase must be a RulePhase, not {phase!r}")
+        self._rules.append((rule, phase))
+
+    def execute(
+        self, graph: Any, max_iterations: int | None = None, verbose: bool = False
+    ) -> RunnerResult:
+        """Run PRE rules, then NORMAL rules until an iteration changes nothing, then POST rules.
+
+        Stopping at `max_iterations` instead gives a warning, and `converged` is then false.
+        """
+        if max_iterations is not None and (type(max_iterations) is not int or max_iterations < 1):
+            raise ArgumentError(f"max_iterations must be 1 or more, or None: {max_iterations!r}")
+        host = host_of(graph)
+        if self._history is not None:
+            self._history.record(f"original #{self._next_number()}", host)
+        with Progress() as progress:
+            run = _Execution(self, graph, progress, verbose)
+            run.phase(RulePhase.PRE, "the PRE phase")
+            iterations = 1
+            while (fired := run.phase(RulePhase.NORMAL, f"iteration {iterations}")) and (
+                iterations != max_iterations
+            ):
+                iterations += 1
+            if fired:
+                warnings.warn(
+                    f"no fixed point after {iterations} iterations; "
+                    f"these rules still fire: {', '.join(fired)}",
+                    RuntimeWarning,
+                    stacklevel=2,
+                )
+            run.phase(RulePhase.POST, "the POST phase")
+        modified = any(record.applications for record in run.records.values())
+        result = RunnerResult(iterations=iterations, modified=modified)
+        result.converged, result.rules = not fired, run.records
+        return result
+
+
+class _Execution:
+    def __init__(self, runner: Runner, graph: Any, progress: Progress, verbose: bool) -> None:
+        self.runner, self.graph, self.progress, self.verbose = runner, graph, progress, verbose
+        self.records: dict[str, RuleRecord] = {}
+        self.rules: list[tuple[str, Rule, RulePhase]] = []
+        for rule, phase in runner._rules:
+            label, copy = name_of(rule), 1
+            while label in self.records:
+                copy += 1
+                label = f"{name_of(rule)} ({copy})"
+            self.records[label] = RuleRecord()
+            self.rules.append((label, rule, phase))
+
+    def phase(self, phase: RulePhase, place: str) -> list[str]:
+        """Run the phase's rules once each, and name those that changed the graph."""
+        fired = []
+        for label, rule, _ in (entry for entry in self.rules if entry[2] is phase):
+            self.progress.status = f"{place}: {label}"
+            record, start = self.records[label], time.perf_counter()
+            try:
+                changed = self._apply(rule, label)
+            except Exception as error:
+                error.add_note(f"in rule {label!r}, {place}")
+                raise
+            record.seconds += time.perf_counter() - start
+            if changed:
+                record.applications += 1
+                fired.append(label)
+            if self.verbose:
+                print(f"{place}: {label} {'changed the graph' if changed else 'changed nothing'}")
+        return fired
+
+    def _apply(self, rule: Rule, label: str) -> bool:
+        history, host = self.runner._history, host_of(self.graph)
+        rewrites = isinstance(rule, RewriteRule) and type(rule).apply is RewriteRule.apply
+        with history.step(host, opaque=not rewrites) if history else nullcontext() as step:
+            if isinstance(rule, RewriteRule) and rewrites:
+                outcome = rule._rewrite(self.graph, step)
+                changed = outcome.modified
+                self.records[label].matches += outcome.count if changed else 0
+            else:
+                changed = checked_result(rule, rule.apply(self.graph))
+            if changed and step:
+                step.keep(f"{label} #{self.runner._next_number()}")
+        return changed
