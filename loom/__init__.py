@@ -9,12 +9,30 @@ from loom.errors import LoomError
 
 if TYPE_CHECKING:
     from loom.graph import Graph
+    from loom.graph.files import read_graph, write_graph
     from loom.ir import IRSchema, Issue, Severity, ValidationReport
+    from loom.sql.database import Database
+    from loom.sql.query import query
 
-__all__ = ["Graph", "IRSchema", "Issue", "LoomError", "Severity", "ValidationReport"]
+__all__ = [
+    "Database",
+    "Graph",
+    "IRSchema",
+    "Issue",
+    "LoomError",
+    "Severity",
+    "ValidationReport",
+    "query",
+    "read_graph",
+    "write_graph",
+]
 
 # Loaded on first use, so that the command starts quickly.
 _HOMES = {
+    "Database": "loom.sql.database",
+    "query": "loom.sql.query",
+    "read_graph": "loom.graph.files",
+    "write_graph": "loom.graph.files",
     "Graph": "loom.graph",
     "IRSchema": "loom.ir",
     "Issue": "loom.ir",

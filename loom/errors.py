@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from difflib import get_close_matches
 from typing import Any
 
 
@@ -34,6 +36,20 @@ class ArgumentError(LoomError, ValueError):
 
 class ArgumentTypeError(ArgumentError, TypeError):
     """An argument of the wrong type."""
+
+
+class UnknownNameError(LoomError, KeyError):
+    """A name that nothing goes by."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+def did_you_mean(name: object, known: Iterable[str]) -> str:
+    """The end of a message, which suggests the nearest known name if there is one."""
+    by_folded = {other.casefold(): other for other in known}
+    nearest = get_close_matches(str(name).casefold(), by_folded, n=1)
+    return f"; did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
 
 
 class GraphError(LoomError, RuntimeError):

@@ -91,8 +91,8 @@ def same_value(first: Any, second: Any) -> bool:
     """Whether two values are equal; of those that JSON cannot hold, only identical ones are."""
     if first is second:
         return True
-    if type(first) is str and type(second) is str:
-        return first == second
+    if type(first) is type(second) and type(first) in (str, bytes):
+        return bool(first == second)
     if isinstance(first, dict) and isinstance(second, dict):
         return first.keys() == second.keys() and all(same_value(first[k], second[k]) for k in first)
     if isinstance(first, list | tuple) and isinstance(second, list | tuple):

@@ -1,6 +1,7 @@
 """The hosts that the suite runs over, and the optional packages that it compares with."""
 
 import importlib
+import itertools
 import os
 
 import pytest
@@ -43,12 +44,18 @@ def graphite(heterograph):
     return _optional("graphite")
 
 
-@pytest.fixture(scope="session", params=["Graph", "HGraph"])
+@pytest.fixture(scope="session", params=["Graph", "HGraph", "stored"])
 def host(request):
     """A function that makes an empty graph, once for each kind of host."""
     if request.param == "HGraph":
         return request.getfixturevalue("heterograph").HGraph
-    return importlib.import_module("loom").Graph
+    loom = importlib.import_module("loom")
+    if request.param == "Graph":
+        return loom.Graph
+    database = loom.Database()
+    request.addfinalizer(database.close)
+    names = (f"graph {number}" for number in itertools.count())
+    return lambda: database.add(next(names), loom.Graph())
 
 
 @pytest.fixture

@@ -26,6 +26,7 @@ def apply_delta(
     """Whether the graph changed. The caller has a transaction open."""
     with collector_paused():
         vertices = [column.tolist() for column in bindings]
+        host.prefetch(vertices)
         values = Values(host, rewrite, vertices)
         dead = [vertex for node in rewrite.deleted for vertex in vertices[node]]
         cut = {

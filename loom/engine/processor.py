@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import pyarrow as pa
 
 from loom.engine.policy import MatchPolicy, checked_policy
 from loom.engine.recording import Recording
-from loom.engine.result import RunResult, as_dicts
+from loom.engine.result import Outcome, RunResult, listed
 from loom.engine.rewrite_pass import RewritePass, check_overlap
 from loom.engine.search import Search
 from loom.errors import ArgumentError
-from loom.graph.host import host_of
+from loom.graph.host import Host, host_of
 from loom.sql.explain import explain, readable_sql
-
-_BYTES_PER_DICT = 400
+from loom.sql.matcher import Matcher
+from loom.sql.stored.graph import StoredHost
 
 
 class Processor(Recording):
@@ -53,24 +53,20 @@ class Processor(Recording):
             max_n=max_n,
             deduplicate=deduplicate,
         )
+        host = host_of(graph)
         if rewrite is None:
             check_overlap(overlap)
             if finalize is not None:
                 raise ArgumentError("finalize needs a rewrite; repeat select to keep the match")
-            table = _find(graph, search, _BYTES_PER_DICT)
-            matches = as_dicts(search.pattern.names, (c.to_numpy() for c in table.columns))
-            return RunResult(matches=matches, pattern=search.pattern, modified=False)
-        rule = RewritePass(search, rewrite, finalize=finalize, params=params, overlap=overlap)
-        host = host_of(graph)
-        with self._history.step(host, opaque=False) if self._history else nullcontext() as step:
-            outcome = rule.apply(host, step=step)
-            if step:
-                number = self._next_number()
-                step.keep(f"rewrite #{number}", f"original #{number}")
-        result = RunResult(
-            matches=outcome.matches(), pattern=search.pattern, modified=outcome.modified
-        )
-        result.skipped = outcome.skipped()
+            with _reading(host, search) as matcher:
+                outcome = Outcome(search.pattern.names, search.hits(host, matcher))
+        else:
+            rule = RewritePass(search, rewrite, finalize=finalize, params=params, overlap=overlap)
+            outcome = self._apply(rule, host)
+        lazily = isinstance(host, StoredHost)
+        matches = listed(outcome.names, outcome.applied, lazily=lazily)
+        result = RunResult(matches=matches, pattern=search.pattern, modified=outcome.modified)
+        result.skipped = outcome.skipped(lazily=lazily)
         return result
 
     def match(self, graph: Any, select: Any, **options: Any) -> pa.Table:
@@ -79,7 +75,9 @@ class Processor(Recording):
         The options are `run`'s for matching: `where`, `params`, `max_n` and `deduplicate`.
         """
         search = Search(select, self.match_policy, **options)
-        return _find(graph, search).rename_columns(search.pattern.names)
+        host = host_of(graph)
+        with _reading(host, search) as matcher:
+            return search.find(host, matcher).rename_columns(search.pattern.names)
 
     def to_sql(self, graph: Any, select: Any, **options: Any) -> str:
         """The SQL that `match` would run on this graph."""
@@ -93,9 +91,19 @@ class Processor(Recording):
         with search.matcher(host_of(graph)) as matcher:
             return explain(matcher, search.sql_limit)
 
+    def _apply(self, rule: RewritePass, host: Host) -> Outcome:
+        if self._history is None:
+            return rule.apply(host)
+        with self._history.step(host, opaque=False) as step:
+            outcome = rule.apply(host, step=step)
+            number = self._next_number()
+            step.keep(f"rewrite #{number}", f"original #{number}")
+        return outcome
 
-def _find(graph: Any, search: Search, bytes_per_row: int = 0) -> pa.Table:
-    host = host_of(graph)
+
+@contextmanager
+def _reading(host: Host, search: Search) -> Iterator[Matcher]:
+    """Even without a rewrite, what a failing callback wrote is undone."""
     guard = host.transaction("properties") if search.filters_in_python else nullcontext()
     with guard, search.matcher(host) as matcher:
-        return search.find(host, matcher, bytes_per_row)
+        yield matcher

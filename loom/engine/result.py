@@ -1,11 +1,16 @@
-"""What `Processor.run` returns."""
+"""What a pass gives back."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar, overload
 
 from loom.graph.bulk import Integers, collector_paused
+from loom.sql.hits import Hits, HitsInMemory
+
+T = TypeVar("T")
+_BATCH_ROWS = 16384
 
 
 class Skipped(NamedTuple):
@@ -19,6 +24,80 @@ class RunResult(dict[str, Any]):
     """A dict of `matches`, `pattern` and `modified`, with the attribute `skipped`."""
 
     skipped: Sequence[Skipped] = ()
+
+
+class LazyList(Sequence[T]):
+    """Reads runs of items as they are asked for, and compares and prints as a list."""
+
+    def __init__(self, length: int, read: Callable[[int, int], list[T]]) -> None:
+        self._length, self._read = length, read
+        self._start = 0
+        self._batch: list[T] = []
+
+    def __len__(self) -> int:
+        return self._length
+
+    @overload
+    def __getitem__(self, index: int) -> T: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[T]: ...
+    def __getitem__(self, index: int | slice) -> T | list[T]:
+        position = range(self._length)[index]
+        if isinstance(position, range):
+            return [self[each] for each in position]
+        if not self._start <= position < self._start + len(self._batch):
+            start = position - position % _BATCH_ROWS
+            self._start, self._batch = start, self._read(start, start + _BATCH_ROWS)
+        return self._batch[position - self._start]
+
+    def __iter__(self) -> Iterator[T]:
+        for start in range(0, self._length, _BATCH_ROWS):
+            yield from self._read(start, start + _BATCH_ROWS)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, list | LazyList):
+            return NotImplemented
+        return len(self) == len(other) and all(a == b for a, b in zip(self, other, strict=True))
+
+    def __repr__(self) -> str:
+        return repr(list(self))
+
+
+@dataclass
+class Outcome:
+    """What a pass did: the matches that it applied, and those that it left, by reason."""
+
+    names: Sequence[str]
+    applied: Hits = field(default_factory=lambda: HitsInMemory(()))
+    left_out: list[tuple[str, Hits]] = field(default_factory=list)
+    modified: bool = False
+
+    def unfinished(self, repeats: bool) -> list[Hits]:
+        """The matches that a later pass may act on, even if none of their vertices changes."""
+        return [hits for _, hits in self.left_out] + [self.applied] * repeats
+
+    def skipped(self, *, lazily: bool) -> Sequence[Skipped]:
+        parts = [
+            (reason, listed(self.names, hits, lazily=lazily)) for reason, hits in self.left_out
+        ]
+
+        def read(start: int, stop: int) -> list[Skipped]:
+            found: list[Skipped] = []
+            for reason, matches in parts:
+                found += (Skipped(match, reason) for match in matches[max(start, 0) : max(stop, 0)])
+                start, stop = start - len(matches), stop - len(matches)
+            return found
+
+        length = sum(len(matches) for _, matches in parts)
+        return LazyList(length, read) if lazily else read(0, length)
+
+
+def listed(names: Sequence[str], hits: Hits, *, lazily: bool) -> Sequence[dict[str, int]]:
+    if not lazily:
+        return as_dicts(names, hits.columns())
+    if len(hits) <= _BATCH_ROWS:  # so that a short result outlives its database
+        hits = HitsInMemory(hits.columns())
+    return LazyList(len(hits), lambda start, stop: as_dicts(names, hits.columns(start, stop)))
 
 
 def as_dicts(names: Sequence[str], columns: Iterable[Integers]) -> list[dict[str, int]]:

@@ -2,55 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from loom.aql import parse
-from loom.compile.resolve_rewrite import resolve_rewrite
+from loom.compile.resolve_rewrite import Rewrite, resolve_rewrite
 from loom.engine.apply_delta import apply_delta
 from loom.engine.assign_values import Values
 from loom.engine.callback import Callback
 from loom.engine.choose_matches import losers, overlap_error
-from loom.engine.result import Skipped, as_dicts
+from loom.engine.result import Outcome, as_dicts
 from loom.engine.search import Search
 from loom.engine.snapshots import Step
 from loom.errors import ArgumentError, GraphError
 from loom.graph.bulk import Integers
 from loom.graph.host import Exposure, Host
-from loom.sql.delta import contested_sql, fetch_links, hit_table
+from loom.sql.delta import contested_sql, fetch_links
+from loom.sql.hits import Hits
 from loom.sql.matcher import Matcher
+from loom.sql.stored.graph import StoredHost
+from loom.sql.stored.rewrite import StoredRewrite
 
-_BYTES_PER_MATCH = 1000
+_CONFLICT = "it conflicts with another match"
+_SHOWN_MATCHES = 1000
+"""More than a snapshot has room for."""
 _resolve_once = lru_cache(maxsize=512)(resolve_rewrite)
-
-
-@dataclass
-class Outcome:
-    """What a pass did. Matches are given as a column of vertices for each node."""
-
-    names: Sequence[str]
-    applied: Sequence[Integers]
-    left_out: Sequence[Integers]
-    modified: bool = False
-
-    @property
-    def count(self) -> int:
-        return len(self.applied[0]) if self.applied else 0
-
-    def unfinished(self, repeats: bool) -> Sequence[Integers]:
-        """The vertices of matches that a later pass may act on, even if none of them changes."""
-        return [*self.left_out, *(self.applied if repeats else ())]
-
-    def matches(self) -> Sequence[dict[str, int]]:
-        return as_dicts(self.names, self.applied)
-
-    def skipped(self) -> Sequence[Skipped]:
-        reason = "it conflicts with another match"
-        return [Skipped(match, reason) for match in as_dicts(self.names, self.left_out)]
 
 
 class RewritePass:
@@ -83,49 +63,80 @@ class RewritePass:
         """Rewrite the graph, or the matches that bind a seed: wholly, or not at all."""
         if host.graph.read_only:
             raise GraphError("cannot rewrite a read-only graph")
-        names = self.search.pattern.names
+        outcome = Outcome(self.search.pattern.names)
         if seeds is not None and not seeds:
-            return Outcome(names, (), ())
+            return outcome
+        in_sql = self._stays_in_sql(host)
         with host.transaction(self._exposure(host)), self.search.matcher(host, seeds) as matcher:
-            table = self.search.find(host, matcher, _BYTES_PER_MATCH)
-            found = [column.to_numpy() for column in table.columns]
-            if not len(table):
-                return Outcome(names, found, found)
-            lost = self._losers(host, matcher, found)
-            applied = [np.delete(column, lost) for column in found]
-            bindings = applied + self._new_ids(host, len(applied[0]))
-            links = fetch_links(matcher.tables, matcher.plan, self.rewrite, bindings)
+            found = self.search.hits(host, matcher)
+            if not found:
+                return outcome
+            if in_sql:
+                assert isinstance(host, StoredHost)
+                editor: Editor = StoredRewrite(host, matcher.tables, matcher.plan, self.rewrite)
+            else:
+                editor = _InMemory(host, matcher, self.rewrite, self.finalize)
+            outcome.applied = found
+            if len(lost := self._losers(matcher, found, editor)):
+                outcome.applied = found.pick(lost, keep=False)
+                outcome.left_out.append((_CONFLICT, found.pick(lost, keep=True)))
+            created = range(
+                host.next_id, host.next_id + len(outcome.applied) * len(self.rewrite.created)
+            )
             if step:
-                step.before_edit(bindings)
-            modified = apply_delta(host, self.rewrite, bindings, links, self.finalize)
-            return Outcome(names, applied, [column[lost] for column in found], modified)
+                step.before_edit(outcome.applied.bindings(created, _SHOWN_MATCHES))
+            outcome.modified = editor.apply(outcome.applied, created)
+            return outcome
+
+    def _stays_in_sql(self, host: Host) -> bool:
+        """DuckDB has no savepoints, so a pass within another's callback goes through the cache."""
+        return isinstance(host, StoredHost) and not (self.finalize or host.rows.in_transaction)
 
     def _exposure(self, host: Host) -> Exposure:
         if self.finalize or host.vinit or host.einit:
             return "everything"
         return "properties" if self.search.filters_in_python else "nothing"
 
-    def _new_ids(self, host: Host, matches: int) -> list[Integers]:
-        each = len(self.rewrite.created)
-        firsts = host.next_id + each * np.arange(matches, dtype=np.int64)
-        return [firsts + offset for offset in range(each)]
-
-    def _losers(self, host: Host, matcher: Matcher, found: list[Integers]) -> Integers:
+    def _losers(self, matcher: Matcher, found: Hits, editor: Editor) -> Integers:
         nobody = np.empty(0, np.int64)
-        if np.diff(np.sort(np.concatenate(found))).all():  # disjoint, as they mostly are
+        if not found.may_overlap():
             return nobody
         session, disjoint = matcher.tables.session, self.overlap == "error"
-        with session.lend({"hit": hit_table(found)}):
+        with found.lent(session):
             contested = session.fetch(contested_sql(matcher.plan, self.rewrite, disjoint=disjoint))
         if not len(contested):
             return nobody
         if disjoint:
             names = self.search.pattern.names
-            raise overlap_error(contested, lambda m: as_dicts(names, (c[[m]] for c in found))[0])
-        if self.repeats:
-            return losers(contested, nobody)
-        settled = Values(host, self.rewrite, [column.tolist() for column in found]).settled()
-        return losers(contested, np.fromiter(settled, np.int64, len(settled)))
+            raise overlap_error(contested, lambda m: as_dicts(names, found.columns(m, m + 1))[0])
+        return losers(contested, nobody if self.repeats else editor.settled(found))
+
+
+class Editor(Protocol):
+    """Carries out a rule: in Python, or within a database."""
+
+    def settled(self, hits: Hits) -> Integers:
+        """The matches that a rule which only sets values and adds edges would leave as they are."""
+
+    def apply(self, hits: Hits, created: range) -> bool:
+        """Whether the graph changed."""
+
+
+@dataclass
+class _InMemory:
+    host: Host
+    matcher: Matcher
+    rewrite: Rewrite
+    finalize: Callback | None
+
+    def settled(self, hits: Hits) -> Integers:
+        vertices = [column.tolist() for column in hits.columns()]
+        self.host.prefetch(vertices)
+        return np.fromiter(Values(self.host, self.rewrite, vertices).settled(), np.int64)
+
+    def apply(self, hits: Hits, created: range) -> bool:
+        links = fetch_links(self.matcher.tables, self.matcher.plan, self.rewrite, hits, created)
+        return apply_delta(self.host, self.rewrite, hits.bindings(created), links, self.finalize)
 
 
 def check_overlap(overlap: str) -> str:

@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from loom.engine.policy import MatchPolicy, checked_policy
-from loom.engine.rewrite_pass import Outcome, RewritePass
+from loom.engine.result import Outcome
+from loom.engine.rewrite_pass import RewritePass
 from loom.engine.search import Search
 from loom.engine.semi_naive import Frontiers
 from loom.engine.snapshots import Step

@@ -130,7 +130,7 @@ class _Execution:
             if isinstance(rule, RewriteRule) and rewrites:
                 outcome = rule._rewrite(self.graph, step)
                 changed = outcome.modified
-                self.records[label].matches += outcome.count if changed else 0
+                self.records[label].matches += len(outcome.applied) if changed else 0
             else:
                 changed = checked_result(rule, rule.apply(self.graph))
             if changed and step:

@@ -7,18 +7,20 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from loom.aql import Pattern, parse
 from loom.compile.resolve_pattern import Query, resolve_pattern
 from loom.engine.callback import Callback
 from loom.engine.policy import MatchPolicy
-from loom.errors import ArgumentError, ArgumentTypeError
+from loom.errors import ArgumentTypeError
 from loom.graph.host import Host
-from loom.sql.matcher import Matcher
+from loom.sql.hits import Hits, HitsInMemory
+from loom.sql.matcher import Matcher, checked_limit
 from loom.sql.mirror import mirror_of
+from loom.sql.stored.graph import StoredHost
 
+_BYTES_PER_DICT = 400
 _BATCH_ROWS = 4096
 
 
@@ -35,12 +37,10 @@ class Search:
         max_n: int = 0,
         deduplicate: bool = True,
     ) -> None:
-        if isinstance(max_n, bool) or not isinstance(max_n, int | np.integer) or max_n < 0:
-            raise ArgumentError(f"max_n must be a count, or 0 for all matches, not {max_n!r}")
         if params is not None and not isinstance(params, Mapping):
             raise ArgumentTypeError(f"params must be a dict, not {type(params).__name__}")
         self.pattern, self.policy = parse(select), policy
-        self.max_n, self.deduplicate = int(max_n), bool(deduplicate)
+        self.max_n, self.deduplicate = checked_limit(max_n), bool(deduplicate)
         self.where = None if where is None else Callback("where", where, self.pattern.names)
         self.checks = getattr(policy.check, "__func__", None) is not MatchPolicy.check
         self.filters_in_python = self.checks or self.where is not None
@@ -57,7 +57,7 @@ class Search:
     @contextmanager
     def matcher(self, host: Host, seeds: Collection[int] | None = None) -> Iterator[Matcher]:
         """The SQL side, on tables that no other thread changes during the block."""
-        source = mirror_of(host)
+        source = host if isinstance(host, StoredHost) else mirror_of(host)
         with source.session.lock:
             # A filter may refuse one permutation of a match and pass the next, so it sees them all.
             in_sql = self.deduplicate and not self.filters_in_python
@@ -73,6 +73,14 @@ class Search:
             return candidates.take(pa.array(self._passing(host, candidates), pa.int64()))
         finally:
             host.graph.read_only = was_read_only
+
+    def hits(self, host: Host, matcher: Matcher) -> Hits:
+        """Like `find`, but the matches of a stored graph stay in its database if they can."""
+        if isinstance(host, StoredHost) and not self.filters_in_python:
+            return matcher.keep(self.max_n)
+        return HitsInMemory(
+            [c.to_numpy() for c in self.find(host, matcher, _BYTES_PER_DICT).columns]
+        )
 
     def _passing(self, host: Host, candidates: pa.Table) -> list[int]:
         graph, names, where = host.graph, self.pattern.names, self.where

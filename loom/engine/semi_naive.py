@@ -10,13 +10,15 @@ from __future__ import annotations
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from loom.engine.rewrite_pass import Outcome, RewritePass
+from loom.engine.result import Outcome
+from loom.engine.rewrite_pass import RewritePass
 from loom.engine.snapshots import Step
 from loom.graph.host import Host
 from loom.graph.journal import Changes
 
 _MAX_SEEDED_NODES = 12
 """Each node costs one more query, starting from that node."""
+_MOST_CARRIED = 50_000
 _ALWAYS_FEW = 64
 
 
@@ -34,8 +36,10 @@ class Frontiers:
         seeds = self._seeds(host, self._unseen.pop(host.graph, None))
         unseen = host.journal.watch()
         outcome = self._rule.apply(host, seeds, step)
-        for column in outcome.unfinished(self._rule.repeats):
-            unseen.props.update(column.tolist())
+        for hits in outcome.unfinished(self._rule.repeats):
+            unseen.unknown |= len(hits) > _MOST_CARRIED
+            for column in () if unseen.unknown else hits.columns():
+                unseen.props.update(column.tolist())
         # Set last, so that a pass which fails is followed by a full one.
         self._unseen[host.graph] = unseen
         return outcome

@@ -82,41 +82,77 @@ def id_column(table: Any, name: str, column: str, first_row: int = 0) -> Integer
 
 def rows_as_props(table: pa.Table, count: int) -> list[Props]:
     """Each row as a dict without its nulls. Equal rows may share one dict."""
+    distinct, choice = distinct_props(table, count)
+    return list(map(distinct.__getitem__, choice.tolist()))
+
+
+def distinct_props(table: pa.Table, count: int) -> tuple[list[Props], Integers]:
+    """Dicts, and for each row the position of its own. Rows of names and integers mostly repeat."""
+    choice = np.zeros(count, np.int64)
+    if not table.column_names or not count:
+        return [NO_PROPS], choice
+    if all(_is_categorical(column.type) for column in table.columns):
+        for column in table.columns:
+            encoded = pc.dictionary_encode(column).combine_chunks()
+            codes = encoded.indices.cast(pa.int64()).fill_null(len(encoded.dictionary)).to_numpy()
+            combined = pc.dictionary_encode(
+                pa.array(choice * (len(encoded.dictionary) + 1) + codes)
+            )
+            choice = combined.indices.to_numpy().astype(np.int64)
+        first_rows = np.empty(len(combined.dictionary), np.int64)
+        first_rows[choice] = np.arange(count)
+        table = table.take(first_rows)
+    else:
+        choice = np.arange(count)
     names = table.column_names
-    if not names or not count:
-        return [NO_PROPS] * count
-    column = table.column(0)
-    if len(names) == 1 and (pa.types.is_string(column.type) or pa.types.is_integer(column.type)):
-        column = column.dictionary_encode()
-    if len(names) == 1 and pa.types.is_dictionary(column.type):
-        column = column.combine_chunks()
-        distinct = [NO_PROPS if v is None else {names[0]: v} for v in column.dictionary.to_pylist()]
-        codes = column.indices.cast(pa.int64()).fill_null(len(distinct))
-        return list(map([*distinct, NO_PROPS].__getitem__, codes.to_numpy().tolist()))
     columns = [column.to_pylist(maps_as_pydicts="strict") for column in table.columns]
     return [
         {name: value for name, value in zip(names, row, strict=True) if value is not None}
         for row in zip(*columns, strict=True)
-    ]
+    ], choice
+
+
+def repeated_id(row: int, vertex: int) -> ArgumentError:
+    return ArgumentError(f"vertices row {row}: id {vertex} is repeated")
+
+
+def dangling_edge(row: int, column: str, end: int) -> ArgumentError:
+    return ArgumentError(f"edges row {row}: {column} {end} is not a vertex")
+
+
+def self_loop(row: int, vertex: int) -> ArgumentError:
+    return ArgumentError(f"edges row {row}: ({vertex}, {vertex}) is a self-loop")
+
+
+def repeated_edge(row: int, source: int, target: int) -> ArgumentError:
+    return ArgumentError(
+        f"edges row {row}: ({source}, {target}) is repeated; "
+        "list a parallel edge's properties under `_also`"
+    )
+
+
+def _is_categorical(kind: pa.DataType) -> bool:
+    tests = (
+        pa.types.is_string,
+        pa.types.is_large_string,
+        pa.types.is_integer,
+        pa.types.is_dictionary,
+    )
+    return any(test(kind) for test in tests)
 
 
 def _check_structure(ids: Integers, sources: Integers, targets: Integers) -> None:
     if (row := _first_repeat(ids)) is not None:
-        raise ArgumentError(f"vertices row {row}: id {ids[row]} is repeated")
+        raise repeated_id(row, ids[row])
     for column, ends in (("src", sources), ("dst", targets)):
         if len(dangling := np.flatnonzero(~np.isin(ends, ids))):
-            row = int(dangling[0])
-            raise ArgumentError(f"edges row {row}: {column} {ends[row]} is not a vertex")
+            raise dangling_edge(dangling[0], column, ends[dangling[0]])
     if len(loops := np.flatnonzero(sources == targets)):
-        row = int(loops[0])
-        raise ArgumentError(f"edges row {row}: ({sources[row]}, {targets[row]}) is a self-loop")
+        raise self_loop(loops[0], sources[loops[0]])
     ascending = np.sort(ids)
     pairs = positions_in(ascending, sources) * len(ids) + positions_in(ascending, targets)
     if (row := _first_repeat(pairs)) is not None:
-        raise ArgumentError(
-            f"edges row {row}: ({sources[row]}, {targets[row]}) is repeated; "
-            "list a parallel edge's properties under `_also`"
-        )
+        raise repeated_edge(row, sources[row], targets[row])
 
 
 def _first_repeat(values: Integers) -> int | None:

@@ -62,6 +62,12 @@ class Graph(Styled):
 
         return to_hgraph(self)
 
+    @staticmethod
+    def _from_store(store: Store) -> Graph:
+        graph = Graph()
+        graph._store, graph._pmap = store, PropertyMap(store)
+        return graph
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.num_vx:,} vertices, {self.num_edges:,} edges>"
 

@@ -75,6 +75,9 @@ class Host(ABC):
             return self.edge_props.get(element, NO_PROPS)
         return self.vertex_props.get(element, NO_PROPS)
 
+    def prefetch(self, columns: list[list[int]]) -> None:  # noqa: B027 - most hosts need none
+        """A hint that these vertices and their neighbours are about to be read."""
+
     def visit(self, columns: list[list[int]]) -> Iterator[tuple[int, ...]]:
         """The rows of these columns of vertices, for a callback that will look at each."""
         return zip(*columns, strict=True)
@@ -184,7 +187,8 @@ def host_of(graph: Any) -> Host:
     if hasattr(graph, "__loom_graph__"):
         graph = graph.__loom_graph__()
     if isinstance(graph, Graph):
-        return GraphHost(graph)
+        host_type: type[GraphHost] = getattr(graph, "_host_type", GraphHost)
+        return host_type(graph)
     heterograph = sys.modules.get("heterograph")
     if heterograph is not None and isinstance(graph, heterograph.HGraph):
         from loom.graph.hgraph import HGraphHost

@@ -54,6 +54,9 @@ class UndoLog:
         self.written: set[Element] = set()
         """The elements whose properties were changed in place."""
 
+    def __bool__(self) -> bool:
+        return bool(self.containers) or any(old for _, old in self.entries.values())
+
     def old_entries(self, table: MutableMapping[Any, Any]) -> dict[Any, Any]:
         if id(table) not in self.entries:
             self.entries[id(table)] = (table, {})

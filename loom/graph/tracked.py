@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self, SupportsIndex
 
-from loom.graph.journal import Journal
+from loom.graph.journal import Journal, refill
 from loom.values import SCALARS, Element, Props, is_flat
 
 
@@ -122,11 +122,16 @@ def track(props: Props, journal: Journal, element: Element) -> TrackedDict:
     """A tracked copy of an element's properties."""
     root = dict.__new__(TrackedDict)
     root._root, root._journal, root._element = None, journal, element
+    retrack(root, props)
+    return root
+
+
+def retrack(root: TrackedDict, props: Props) -> None:
+    """Give a tracked dict other contents, without telling the journal."""
     if not is_flat(props):
         seen: dict[int, Any] = {id(props): root}
         props = {key: _adopt(value, root, seen) for key, value in props.items()}
-    dict.update(root, props)
-    return root
+    refill(root, props)
 
 
 def plain_copy(value: Any, earlier: Mapping[int, tuple[Any, Any]] | None = None) -> Any:

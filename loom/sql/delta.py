@@ -1,19 +1,18 @@
-"""Runs the queries of a rewrite's delta on matches that are in memory."""
+"""Runs the queries of a rewrite's delta."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable
+from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from loom.compile.plan import Plan
 from loom.compile.resolve_rewrite import Rewrite
 from loom.compile.select_delta import LINK_COLUMNS, select_contested, select_links
-from loom.compile.select_matches import node_columns
 from loom.compile.syntax import Sql
 from loom.graph.bulk import Integers
+from loom.sql.hits import Hits
 from loom.sql.tables import Tables
 
 _SPARSE = 2000
@@ -35,29 +34,24 @@ class Links(NamedTuple):
     inner_link: Integers
 
 
-def fetch_links(
-    tables: Tables, plan: Plan, rewrite: Rewrite, bindings: Sequence[Integers]
-) -> Links:
-    """The new edges, given the vertices of each node of the rule."""
+def links_sql(tables: Tables, plan: Plan, rewrite: Rewrite) -> str:
     key = ("links", plan.types, tables.layout)
-    sql = generated(rewrite, key, lambda: select_links(rewrite, plan.types, tables.layout))
+    return generated(rewrite, key, lambda: select_links(rewrite, plan.types, tables.layout))
+
+
+def fetch_links(tables: Tables, plan: Plan, rewrite: Rewrite, hits: Hits, created: range) -> Links:
+    sql, session = links_sql(tables, plan, rewrite), tables.session
     if not sql:
         return Links(*[np.empty(0, np.int64)] * len(LINK_COLUMNS))
-    few = len(bindings[0]) * _SPARSE < len(tables.id_range)
-    tuned = tables.session.optimizers.tuned("probe" if few else "scan")
-    with tuned, tables.session.lend({"hit": hit_table(bindings)}):
-        columns = tables.session.fetch_columns(sql)
+    few = len(hits) * _SPARSE < len(tables.id_range)
+    with session.optimizers.tuned("probe" if few else "scan"), hits.lent(session, created):
+        columns = session.fetch_columns(sql)
     return Links(*(column.astype(np.int64, copy=False) for column in columns))
 
 
 def contested_sql(plan: Plan, rewrite: Rewrite, *, disjoint: bool) -> str:
     key = ("contested", plan.query, disjoint)
     return generated(rewrite, key, lambda: select_contested(plan.query, rewrite, disjoint=disjoint))
-
-
-def hit_table(bindings: Sequence[Integers]) -> pa.Table:
-    columns: dict[str, Any] = dict(zip(node_columns(len(bindings)), bindings, strict=True))
-    return pa.table({"m": np.arange(len(bindings[0]), dtype=np.int64), **columns})
 
 
 def generated(rewrite: Rewrite, key: Hashable, build: Callable[[], Sql | None]) -> str:

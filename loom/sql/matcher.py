@@ -17,8 +17,9 @@ from loom.compile.plan import Join, Plan, Step
 from loom.compile.plan_match import Focus, plan_match
 from loom.compile.resolve_pattern import Query
 from loom.compile.select_matches import node_columns, select_matches, select_step
-from loom.errors import QueryError
+from loom.errors import ArgumentError, QueryError
 from loom.graph.bulk import sorted_rows
+from loom.sql.hits import Hits, HitsInMemory, HitsInTable
 from loom.sql.session import TOO_MANY_ROWS
 from loom.sql.tables import Tables
 
@@ -57,6 +58,15 @@ class Matcher:
         with self.seeded():
             columns = session.fetch_columns(self.sql(limit, sort=False), long=self._is_long)
         return pa.table(sorted_rows(columns), names=names)
+
+    def keep(self, limit: int = 0) -> Hits:
+        """The matches in a table of the session, which may spill."""
+        if self.plan.tree is None or 0 < limit <= _FIRST_WINDOW:
+            return HitsInMemory([column.to_numpy() for column in self.fetch(limit).columns])
+        with self.seeded():
+            return HitsInTable(
+                self.tables.session, len(self.query.names), self.sql(limit, sort=False)
+            )
 
     @contextmanager
     def seeded(self) -> Iterator[None]:
@@ -112,7 +122,13 @@ class Matcher:
     def _count(self, step: Step, most: int) -> int:
         rows = select_step(self.plan, step, self.tables.layout).sql("duckdb")
         counting = f"SELECT count(*) FROM (SELECT 1 FROM ({rows}) LIMIT {most})"
-        return int(self.tables.session.execute(counting, long=True)[0][0])
+        return self.tables.session.count(counting, long=True)
+
+
+def checked_limit(max_n: int) -> int:
+    if isinstance(max_n, bool) or not isinstance(max_n, int | np.integer) or max_n < 0:
+        raise ArgumentError(f"max_n must be a count, or 0 for all matches, not {max_n!r}")
+    return min(int(max_n), 2**62)
 
 
 def _factors(step: Step) -> list[Step]:

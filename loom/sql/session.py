@@ -38,9 +38,9 @@ def base_config() -> dict[str, Any]:
     }
 
 
-def spill_folder() -> str:
-    """Where a database without a file may spill. DuckDB makes the folder, and removes it."""
-    return os.path.join(tempfile.gettempdir(), f"loom-{uuid.uuid4().hex}")
+def spill_folder(parent: os.PathLike[str] | None = None) -> str:
+    """Where a database may spill. DuckDB makes the folder when it must, and removes it."""
+    return os.path.join(parent or tempfile.gettempdir(), f".loom-spill-{uuid.uuid4().hex}")
 
 
 class Session:
@@ -49,9 +49,15 @@ class Session:
     def __init__(self, connection: duckdb.DuckDBPyConnection, optimizers: Optimizers) -> None:
         self.connection, self.optimizers = connection, optimizers
         self.lock = threading.RLock()
+        self.litter: list[str] = []
+        """Temporary tables that nothing needs any more."""
 
     def execute(self, sql: str, params: Any = None, *, long: bool = False) -> list[tuple[Any, ...]]:
         return self._run(lambda: self.connection.execute(sql, params).fetchall(), long)
+
+    def count(self, sql: str, *, long: bool = False) -> int:
+        """The number that a statement gives: for one that writes, how many rows."""
+        return int(self.execute(sql, long=long)[0][0])
 
     def fetch(self, sql: str, params: Any = None) -> pa.Table:
         return self._run(lambda: self.connection.sql(sql, params=params).to_arrow_table(), False)
@@ -73,6 +79,31 @@ class Session:
                 for name in tables:
                     with suppress(duckdb.Error):  # a failed transaction refuses it
                         self.connection.unregister(name)
+
+    @contextmanager
+    def scratch(self) -> Iterator[Callable[[str, str], int]]:
+        """Gives `make(name, query)`, which counts the rows of a table that lasts for the block."""
+        made: set[str] = set()
+
+        def make(name: str, query: str) -> int:
+            made.add(name)
+            return self.count(f"CREATE OR REPLACE TEMP TABLE {name} AS {query}")
+
+        with self.lock:
+            yield make  # a failure's rollback drops the tables
+            self.execute("; ".join(["SELECT 1", *(f"DROP TABLE {name}" for name in made)]))
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with self.lock:
+            try:
+                self.execute("BEGIN")
+                yield
+                self.execute("COMMIT")
+            except BaseException:
+                with suppress(duckdb.Error):  # a failed commit has rolled back already
+                    self.connection.execute("ROLLBACK")
+                raise
 
     def _run(self, statement: Callable[[], T], long: bool) -> T:
         with self.lock:

@@ -1,0 +1,83 @@
+"""The layout of a database file, whose rows hold their properties as JSON."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from loom.aql.pattern import Key
+from loom.compile import syntax
+from loom.compile.layout import Layout, Relation, Value
+from loom.compile.syntax import Sql, call, cast, column, compare, integer, select, string
+from loom.values import OPAQUE
+
+SCHEMA = "_loom"
+
+
+@dataclass(frozen=True)
+class JsonLayout(Layout):
+    """Reads the graphs with these numbers, or all. With `several`, rows say which is theirs."""
+
+    graphs: tuple[int, ...] | None
+    several: bool = False
+
+    @property
+    def many_graphs(self) -> bool:
+        return self.several
+
+    def source(self, relation: Relation) -> tuple[Sql, list[Sql]]:
+        chosen = []
+        if self.graphs is not None:
+            chosen.append(syntax.one_of(column("graph"), list(map(integer, self.graphs))))
+        if relation != "edge_value":
+            return self.table(relation), chosen
+        ends = {name: column(name) for name in ("graph", "src", "dst", "src_type", "dst_type")}
+        own = select({**ends, "props": column("props")}, self.table("edge"))
+        ends = {name: column(name) for name in ends}
+        has_also = call("contains", column("props"), string('"_also"'))
+        also = select({**ends, "props": self.each_also()}, self.table("edge"), where=[has_also])
+        is_dict = compare(call("left", column("props"), integer(1)), "=", string("{"))
+        further = select([*ends, "props"], syntax.subquery(also, "also"), where=[is_dict])
+        return syntax.subquery(syntax.union([own, further]), "edge_value"), chosen
+
+    def table(self, relation: str) -> Sql:
+        return exp.Table(this=syntax.name(relation), db=syntax.name(SCHEMA))
+
+    def each_also(self) -> Sql:
+        """One row for each item of `_also`, as JSON text."""
+        return cast(
+            call("unnest", call("json_extract", column("props"), string("$._also[*]"))), "TEXT"
+        )
+
+    def value(self, relation: Relation, key: Key) -> Value:
+        text = self.text_at(column("props"), key)
+        holds_opaque = call("contains", text.copy(), string(OPAQUE))
+        number = cast(text.copy(), "DOUBLE", safe=True)
+        return Value(syntax.when(syntax.negate(holds_opaque), text), number)
+
+    def text_at(self, document: Sql, key: Key) -> Sql:
+        return call("json_normalize", extract(document, key))
+
+    def literal(self, text: str) -> Sql:
+        return call("json_normalize", string(text))
+
+
+def extract(document: Sql, key: Key) -> Sql:
+    """The JSON at a key, or NULL. Unlike a JSON pointer, it never takes a name for an index."""
+    for step in key:
+        if isinstance(step, int):
+            limited = max(-(2**31), min(step, 2**31))
+            path = string(f"$[{limited}]" if step >= 0 else f"$[#{limited}]")
+        else:
+            path = string(f'$."{step}"') if step.isdigit() or step == "-" else pointer((step,))
+        document = call("json_extract", document, path)
+    return document
+
+
+def pointer(key: tuple[str, ...]) -> Sql:
+    text = "".join("/" + step.replace("~", "~0").replace("/", "~1") for step in key)
+    if "\0" in text:  # which would end the statement
+        return call("json_extract_string", string(json.dumps(text)), string("$"))
+    return string(text)

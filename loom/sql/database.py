@@ -1,0 +1,264 @@
+"""`Database`: many graphs in one DuckDB file."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from types import TracebackType
+from typing import Any
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+
+from loom.aql import parse
+from loom.compile.json_layout import JsonLayout
+from loom.compile.resolve_pattern import resolve_pattern
+from loom.compile.statistics import Statistics
+from loom.errors import ArgumentError, ArgumentTypeError, QueryError, UnknownNameError, did_you_mean
+from loom.graph.host import host_of
+from loom.sql.matcher import Matcher, checked_limit
+from loom.sql.session import Session
+from loom.sql.stored.catalog import Catalog
+from loom.sql.stored.codec import encode
+from loom.sql.stored.counts import read_statistics, write_statistics
+from loom.sql.stored.graph import StoredGraph
+from loom.sql.stored.ingest import Ingested, ingest_arrow, ingest_graph
+from loom.sql.stored.rows import GraphRows
+from loom.sql.stored.schema import GRAPH_TABLES, views
+from loom.sql.tables import Tables
+from loom.values import Props
+
+
+class Database:
+    """Named graphs in a file, or in memory if there is no path. They may be larger than memory.
+
+    Threads may share a database, each with its own graphs.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        read_only: bool = False,
+        memory_limit: str | int | None = None,
+    ) -> None:
+        in_memory = path is None or path == ":memory:"
+        file = None if in_memory else Path(os.fspath(path or "")).expanduser().resolve()
+        self._process = os.getpid()
+        self._catalog = Catalog(file, read_only, memory_limit)
+        self._numbers: dict[str, int] = dict(
+            self._catalog.main.execute("SELECT name, graph FROM _loom.graph")
+        )
+        self._open: dict[str, StoredGraph] = {}
+        self._busy: set[str] = set()
+        self._statistics: tuple[Any, Statistics] | None = None
+        _unclosed.add(self)
+
+    def __del__(self) -> None:
+        if hasattr(self, "_open"):
+            self.close()
+
+    def __enter__(self) -> Database:
+        return self
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Write pending edits, and release the file."""
+        if self._catalog.closed or self._process != os.getpid():  # a forked child must not write
+            return
+        failures = []
+        for graph in list(self._open.values()):
+            try:
+                graph.flush()
+            except Exception as error:  # the other graphs are still written
+                failures.append(error)
+        self._catalog.close()
+        _unclosed.discard(self)
+        if failures:
+            raise failures[0]
+
+    @property
+    def names(self) -> list[str]:
+        """The names of the graphs, sorted."""
+        with self._catalog.lock:
+            return sorted(self._numbers)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._numbers
+
+    def __getitem__(self, name: str) -> StoredGraph:
+        with self._catalog.lock:
+            self._catalog.require_open()
+            if name not in self._open:
+                self._open[name] = StoredGraph(GraphRows(self._catalog, self._number(name)), self)
+            return self._open[name]
+
+    def __delitem__(self, name: str) -> None:
+        self._number(name)
+        self._replace(name, None, {}, replace=True)
+
+    def add(self, name: str, graph: Any, *, replace: bool = False) -> StoredGraph:
+        """Store a copy of a graph of any kind, with its IDs, port order and properties."""
+        self._add(name, graph, replace=replace, lossy=False)
+        return self[name]
+
+    def add_arrow(
+        self, name: str, vertices: Any, edges: Any = None, *, replace: bool = False
+    ) -> StoredGraph:
+        """Store a graph from tables like those of `Graph.from_arrow`.
+
+        Each may also be a `RecordBatchReader` or a dataset, and so larger than memory.
+        """
+        types = self._catalog.types
+        self._replace(name, lambda s, n: ingest_arrow(s, n, vertices, edges, types), {}, replace)
+        return self[name]
+
+    def sql(self, text: str, params: Any = None, **tables: Any) -> duckdb.DuckDBPyRelation:
+        """Run SQL on the views `graphs`, `vertices`, `edges` and `degrees`.
+
+        Keyword arguments lend it Arrow tables, such as the result of `match`.
+        """
+        self._flush()
+        return self._run(text, params, tables)
+
+    def match(
+        self,
+        select: Any,
+        graphs: Iterable[str] | str | None = None,
+        *,
+        params: Mapping[str, Any] | None = None,
+        max_n: int = 0,
+        deduplicate: bool = True,
+        induced: bool = True,
+    ) -> pa.Table:
+        """The matches in all graphs, or in those named, found by one query.
+
+        The table has the column `_graph` and one for each node. Graphs come in the order in which
+        they were added.
+        """
+        query = resolve_pattern(parse(select), params, induced=induced)
+        found = Matcher(self._tables(graphs), query, deduplicate).fetch(checked_limit(max_n))
+        with self._catalog.lock:
+            names = {number: name for name, number in self._numbers.items()}
+        numbers, rows = np.unique(found["graph"].to_numpy(), return_inverse=True)
+        column = pa.array([names.get(number) for number in numbers.tolist()], pa.string()).take(
+            rows
+        )
+        return found.set_column(0, "graph", column).rename_columns(["_graph", *query.names])
+
+    def _run(
+        self, text: str, params: Any, tables: Mapping[str, Any], only: int | None = None
+    ) -> duckdb.DuckDBPyRelation:
+        """A relation runs when it is read, so it has a connection of its own that keeps this open."""
+        connection = self._catalog.session().connection
+        weakref.finalize(connection, id, self).atexit = False
+        try:
+            if only is not None:
+                connection.execute(views(only))
+            for name, table in tables.items():
+                connection.register(name, table)
+            return connection.sql(text, params=params)
+        except duckdb.Error as error:
+            raise QueryError(str(error)) from error
+
+    def _tables(self, graphs: Iterable[str] | str | None) -> Tables:
+        self._flush()
+        names = [graphs] if isinstance(graphs, str) else graphs
+        numbers = None if names is None else tuple(sorted(set(map(self._number, names))))
+        session, key = self._catalog.session(), (self._catalog.commits, numbers)
+        # The statistics must be those of the rows that the query sees, whatever others commit.
+        session.execute("BEGIN")
+        session.execute("FROM _loom.format")
+        known = self._statistics
+        if (
+            known is None
+            or known[0] != key
+            or self._catalog.writers
+            or key[0] != self._catalog.commits
+        ):
+            known = key, read_statistics(session, self._catalog.types.by_text, numbers)
+            self._statistics = None if self._catalog.writers else known
+        return Tables(session, JsonLayout(numbers, several=True), known[1], range(0))
+
+    def _add(self, name: str, graph: Any, *, replace: bool, lossy: bool) -> None:
+        host = host_of(graph)
+        if isinstance(host.graph, StoredGraph):
+            host = host_of(host.graph.load())
+        types, own = self._catalog.types, dict(host.graph.pmap)
+        self._replace(
+            name, lambda s, n: ingest_graph(s, n, host, types, lossy), own, replace, lossy
+        )
+
+    def _replace(
+        self,
+        name: str,
+        ingest: Callable[[Session, int], Ingested] | None,
+        own_props: Props,
+        replace: bool,
+        lossy: bool = False,
+    ) -> None:
+        """In one transaction, remove the graph of this name, and write a new one if there is one."""
+        catalog = self._catalog
+        catalog.require_writable()
+        if not isinstance(name, str) or not name:
+            raise ArgumentTypeError(f"a graph's name must be a string, and not empty: {name!r}")
+        encoded = encode(own_props, lambda: "the graph's own properties", lossy=lossy)
+        with catalog.lock:
+            if name in self._busy or (name in self._numbers and not replace):
+                raise ArgumentError(f"there is a graph named {name!r} already; pass replace=True")
+            self._busy.add(name)
+            old, new = self._numbers.get(name), catalog.new_graph_number()
+        try:
+            session = catalog.session()
+            with catalog.transaction(session):
+                for table in GRAPH_TABLES if old is not None else ():
+                    session.execute(f"DELETE FROM _loom.{table} WHERE graph = ?", [old])
+                if ingest is not None:
+                    rows = ingest(session, new)
+                    write_statistics(session, new, rows.statistics, replace=False)
+                    session.execute(
+                        "INSERT INTO _loom.graph VALUES (?, ?, ?, ?, ?, ?, ?)",
+                        [new, name, *encoded, rows.next_id, rows.vertices, rows.edges],
+                    )
+            with catalog.lock:
+                if (handle := self._open.pop(name, None)) is not None:
+                    handle._rows.deleted = True
+                self._numbers.pop(name, None)
+                if ingest is not None:
+                    self._numbers[name] = new
+        finally:
+            self._busy.discard(name)
+
+    def _flush(self) -> None:
+        self._catalog.require_open()
+        for graph in list(self._open.values()):
+            graph._flush_for_query()
+
+    def _number(self, name: str) -> int:
+        if name not in self._numbers:
+            raise UnknownNameError(
+                f"there is no graph named {name!r}{did_you_mean(name, self._numbers)}"
+            )
+        return self._numbers[name]
+
+
+_unclosed: weakref.WeakSet[Database] = weakref.WeakSet()
+
+
+@atexit.register
+def _close_all() -> None:
+    for database in list(_unclosed):
+        database.close()

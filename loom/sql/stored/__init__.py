@@ -1,0 +1,1 @@
+"""Graphs that live in a DuckDB database."""

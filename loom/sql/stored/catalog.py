@@ -1,0 +1,112 @@
+"""An open database: its connections, and the type codes that all its graphs share."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from loom.errors import ArgumentError, GraphError
+from loom.sql.edge_rows import TypeCodes
+from loom.sql.optimizers import Optimizers
+from loom.sql.session import Session, base_config, spill_folder
+from loom.sql.stored import file
+
+
+class Catalog:
+    """Hands out sessions, each with transactions of its own."""
+
+    def __init__(self, path: Path | None, read_only: bool, memory_limit: str | int | None) -> None:
+        self.path, self.read_only, self.closed = path, read_only, False
+        self.lock = threading.RLock()
+        self.commits = 0
+        """Goes up as a transaction starts and ends, so that what is derived is known to be fresh."""
+        self.writers = 0
+        config = base_config()
+        config["temp_directory"] = spill_folder(path.parent if path and not read_only else None)
+        if memory_limit is not None:
+            config["memory_limit"] = f"{memory_limit}{'B' * isinstance(memory_limit, int)}"
+        try:
+            self._root = duckdb.connect(config=config)
+        except duckdb.Error as error:
+            raise ArgumentError(f'memory_limit must be like "2GB", not {memory_limit!r}') from error
+        try:
+            file.attach(self._root, path, read_only)
+        except BaseException:
+            self._root.close()
+            raise
+        self._optimizers = Optimizers(self._root.cursor(), resting="all")
+        self.main = self.session()
+        self.types = _StoredCodes(self.main)
+        highest = self.main.execute("SELECT coalesce(max(graph), 0) FROM _loom.graph")[0][0]
+        self._last_graph = int(highest)
+
+    def session(self) -> Session:
+        with self.lock:
+            self.require_open()
+            session = Session(self._root.cursor(), self._optimizers)
+        session.execute(f"USE {file.CATALOG}")
+        return session
+
+    @contextmanager
+    def transaction(self, session: Session) -> Iterator[None]:
+        self._note_writer(+1)
+        try:
+            with session.transaction():
+                yield
+        finally:
+            self._note_writer(-1)
+
+    def _note_writer(self, change: int) -> None:
+        with self.lock:
+            self.writers += change
+            self.commits += 1
+
+    def new_graph_number(self) -> int:
+        with self.lock:
+            self._last_graph += 1
+            return self._last_graph
+
+    def require_open(self) -> None:
+        if self.closed:
+            raise GraphError("the database is closed")
+
+    def require_writable(self) -> None:
+        self.require_open()
+        if self.read_only:
+            raise GraphError(f"cannot modify {self.path}: it was opened read-only")
+
+    def close(self) -> None:
+        with self.lock:
+            if not self.closed:
+                self.closed = True
+                try:
+                    self._root.close()
+                finally:
+                    file.release(self.path, self.read_only)
+
+
+class _StoredCodes(TypeCodes):
+    """New codes are committed at once and apart, so that threads never conflict over them."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self.by_text.update(session.execute("SELECT text, code FROM _loom.type"))
+        self._saved = len(self.by_text)
+
+    def of(self, all_props: Iterable[Any]) -> Any:
+        all_props = list(all_props)
+        with self._session.lock:
+            codes = super().of(all_props)
+            if fresh := list(self.by_text.items())[self._saved :]:
+                rows = pa.table({"code": [c for _, c in fresh], "text": [t for t, _ in fresh]})
+                with self._session.lend({"fresh_types": rows}):
+                    self._session.execute("INSERT INTO _loom.type FROM fresh_types")
+                self._saved += len(fresh)
+        return codes

@@ -1,0 +1,104 @@
+"""Opens a database file, after making sure that it is Loom's and of a version that Loom knows."""
+
+from __future__ import annotations
+
+import os
+import threading
+import uuid
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+import duckdb
+
+from loom.compile import syntax
+from loom.errors import FileError
+from loom.sql.stored.schema import FORMAT_VERSION, create_statements
+
+CATALOG = "loom_database"
+_ROW_GROUP_SIZE = 32768
+
+# File locks belong to the process, so DuckDB would let one process write a file twice over.
+_lock = threading.RLock()
+_open: Counter[tuple[Path, bool]] = Counter()
+
+
+def attach(root: duckdb.DuckDBPyConnection, path: Path | None, read_only: bool) -> None:
+    """Attach the file, made if need be, as `CATALOG`. Call `release` after closing it."""
+    if path is None:
+        _attach(root, ":memory:", read_only=False)
+        root.execute(f"USE {CATALOG}; {create_statements()}")
+        return
+    with _lock:
+        if _open[path, False] or (_open[path, True] and not read_only):
+            raise FileError(f"{path} is locked: this process has it open already")
+        try:
+            if not read_only and not path.exists():
+                _create(root, path)
+            _check(root, path)
+            if not read_only:
+                root.execute(f"DETACH {CATALOG}")
+                _attach(root, str(path), read_only=False)
+        except OSError as error:
+            raise FileError(f"cannot open {path}: {error.strerror}") from error
+        except duckdb.Error as error:
+            raise _explained(path, error) from error
+        _open[path, read_only] += 1
+
+
+def release(path: Path | None, read_only: bool) -> None:
+    if path is not None:
+        with _lock:
+            _open[path, read_only] -= 1
+
+
+def _create(root: duckdb.DuckDBPyConnection, path: Path) -> None:
+    """The file gets its name only once it is whole."""
+    if not path.parent.is_dir():
+        raise FileError(f"cannot create {path}: the folder {path.parent} does not exist")
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
+    try:
+        _attach(root, str(draft), read_only=False)
+        root.execute(
+            f"USE {CATALOG}; {create_statements()}; CHECKPOINT; USE memory; DETACH {CATALOG}"
+        )
+        try:
+            os.link(draft, path)  # unlike a rename, it never replaces another process's file
+        except OSError:
+            if not path.exists():
+                draft.rename(path)
+    finally:
+        for leftover in (draft, Path(f"{draft}.wal")):
+            with suppress(OSError):
+                leftover.unlink()
+
+
+def _check(root: duckdb.DuckDBPyConnection, path: Path) -> None:
+    """Leaves the file attached read-only, in which mode DuckDB writes nothing to it."""
+    with path.open("rb") as file:
+        if file.read(12)[8:] != b"DUCK":
+            raise FileError(f"{path} is not a Loom database, nor any DuckDB file")
+    _attach(root, str(path), read_only=True)
+    try:
+        row = root.execute(f"SELECT max(version) FROM {CATALOG}._loom.format").fetchone()
+    except (duckdb.CatalogException, duckdb.BinderException):
+        row = None
+    if row is None or row[0] is None:
+        raise FileError(f"{path} is a DuckDB file, but not a Loom database")
+    if row[0] > FORMAT_VERSION:
+        raise FileError(
+            f"{path} has format version {row[0]}, and this Loom reads up to version "
+            f"{FORMAT_VERSION}; use a newer Loom"
+        )
+
+
+def _attach(root: duckdb.DuckDBPyConnection, path: str, *, read_only: bool) -> None:
+    options = "READ_ONLY" if read_only else f"ROW_GROUP_SIZE {_ROW_GROUP_SIZE}"
+    root.execute(f"ATTACH {syntax.string(path).sql('duckdb')} AS {CATALOG} ({options})")
+
+
+def _explained(path: Path, error: duckdb.Error) -> FileError:
+    cause = str(error).splitlines()[0]
+    if "lock on file" in cause or "file handle conflict" in cause:
+        return FileError(f"{path} is locked by another connection; close that first ({cause})")
+    return FileError(f"cannot open {path}: {cause}")

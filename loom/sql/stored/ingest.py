@@ -1,0 +1,152 @@
+"""Writes a whole graph's rows. The caller has a transaction open."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from loom.compile.statistics import Statistics
+from loom.graph import arrow
+from loom.graph.bulk import Integers, collector_paused
+from loom.graph.host import Host
+from loom.sql.edge_rows import TypeCodes, edge_rows
+from loom.sql.session import Session
+from loom.sql.stored.codec import encode_all
+from loom.sql.stored.counts import count_rows
+from loom.sql.stored.edit_rows import rows_of, typed_edges
+
+_BATCH_ROWS = 1 << 20
+
+
+class Ingested(NamedTuple):
+    vertices: int
+    edges: int
+    next_id: int
+    statistics: Statistics
+
+
+def ingest_graph(
+    session: Session, graph: int, host: Host, codes: TypeCodes, lossy: bool
+) -> Ingested:
+    with collector_paused():
+        ids, edges = host.topology()
+        vertices = ids.tolist()
+        props = list(map(host.props, vertices))
+        vertex_json = encode_all(props, vertices.__getitem__, lossy=lossy)
+        types = codes.of(props)
+        rows, statistics = edge_rows(ids, types, edges, dict(codes.by_text))
+        pairs = list(zip(rows["src"].to_pylist(), rows["dst"].to_pylist(), strict=True))
+        edge_json = encode_all(map(host.props, pairs), pairs.__getitem__, lossy=lossy)
+        ins, outs = ([ports.get(v, ()) for v in vertices] for ports in (host.inputs, host.outputs))
+        in_port = {
+            (s, t): i for t, each in zip(vertices, ins, strict=True) for i, s in enumerate(each)
+        }
+        out_port = {
+            (s, t): i for s, each in zip(vertices, outs, strict=True) for i, t in enumerate(each)
+        }
+    for name, ports in (("in_port", in_port), ("out_port", out_port)):
+        rows = rows.append_column(name, pa.array(map(ports.__getitem__, pairs), pa.int64()))
+    for name, column in edge_json.items():
+        rows = rows.append_column(name, column)
+    degrees = {
+        name: np.fromiter(map(len, lists), np.int64, len(ids))
+        for name, lists in (("fan_in", ins), ("fan_out", outs))
+    }
+    vertex_rows = pa.table({"id": ids, "type": types, **degrees, **vertex_json})
+    with session.lend({"v": vertex_rows.take(np.argsort(types, kind="stable")), "e": rows}):
+        session.execute(f"INSERT INTO _loom.vertex SELECT {graph:d}, * FROM v")
+        session.execute(f"INSERT INTO _loom.edge SELECT {graph:d}, * FROM e")
+    return Ingested(len(ids), len(pairs), host.next_id, statistics)
+
+
+def ingest_arrow(
+    session: Session, graph: int, vertices: Any, edges: Any, codes: TypeCodes
+) -> Ingested:
+    """Takes the rows a batch at a time, and leaves sorting and checking to DuckDB, which spills."""
+    with session.scratch() as make:
+        text = "NULL::TEXT AS props, NULL::TEXT AS exact"
+        make("raw_vertex", f"SELECT 0::BIGINT AS row, 0::BIGINT AS id, 0 AS type, {text} LIMIT 0")
+        make("raw_edge", f"SELECT 0::BIGINT AS row, 0::BIGINT src, 0::BIGINT dst, {text} LIMIT 0")
+        vertex_count = _stage(session, "raw_vertex", vertices, "vertices", ("id",), codes)
+        edge_count = _stage(session, "raw_edge", edges, "edges", ("src", "dst"), None)
+        _check_structure(session)
+        session.execute(
+            f"""INSERT INTO _loom.vertex
+            SELECT {graph:d}, id, type, coalesce(i.n, 0), coalesce(o.n, 0), props, exact FROM raw_vertex
+            LEFT JOIN (SELECT dst AS id, count(*)::INTEGER AS n FROM raw_edge GROUP BY dst) i USING (id)
+            LEFT JOIN (SELECT src AS id, count(*)::INTEGER AS n FROM raw_edge GROUP BY src) o USING (id)
+            ORDER BY type, id"""
+        )
+        ported = "(SELECT src, dst, row AS in_port, row AS out_port, props, exact FROM raw_edge)"
+        session.execute(
+            f"INSERT INTO _loom.edge SELECT {graph:d}, * FROM ({typed_edges(ported, 'raw_vertex')})"
+        )
+        next_id = session.execute("SELECT coalesce(max(id) + 1, 0) FROM raw_vertex")[0][0]
+    statistics = count_rows(
+        session, codes.by_text, rows_of("vertex", graph), rows_of("edge", graph)
+    )
+    return Ingested(vertex_count, edge_count, next_id, statistics)
+
+
+def _stage(
+    session: Session,
+    table: str,
+    data: Any,
+    name: str,
+    ends: tuple[str, ...],
+    codes: TypeCodes | None,
+) -> int:
+    first = 0
+    for batch in _batches(data, name, ends):
+        columns: dict[str, Any] = {"row": np.arange(first, first + len(batch))}
+        columns |= {end: arrow.id_column(batch, name, end, first) for end in ends}
+        distinct, choice = arrow.distinct_props(batch.drop_columns(list(ends)), len(batch))
+        encoded = encode_all(distinct, partial(_row_of, name, first, choice))
+        if codes is not None:
+            columns["type"] = codes.of(distinct)[choice]
+        columns |= {key: column.take(choice) for key, column in encoded.items()}
+        with session.lend({"batch": pa.table(columns)}):
+            session.execute(f"INSERT INTO {table} FROM batch")
+        first += len(batch)
+    return first
+
+
+def _row_of(name: str, first: int, choice: Integers, item: int) -> str:
+    return f"{name} row {first + int(np.argmax(choice == item))}"
+
+
+def _batches(data: Any, name: str, required: tuple[str, ...]) -> Iterator[pa.Table]:
+    if hasattr(data, "scanner"):  # a pyarrow.dataset.Dataset
+        data = data.scanner().to_reader()
+    if not isinstance(data, pa.RecordBatchReader):
+        data = arrow.as_table(data, name, required).to_reader()
+    arrow.check_columns(data.schema.names, name, required)
+    for batch in data:
+        for start in range(0, len(batch), _BATCH_ROWS):
+            yield pa.Table.from_batches([batch.slice(start, _BATCH_ROWS)])
+
+
+def _check_structure(session: Session) -> None:
+    def first(query: str) -> tuple[Any, ...] | None:
+        return next(iter(session.execute(f"{query} ORDER BY row LIMIT 1")), None)
+
+    def repeats(table: str, key: str) -> str:
+        return f"""SELECT row, {key} FROM {table} JOIN (
+            SELECT {key}, min(row) AS earliest FROM {table} GROUP BY ALL HAVING count(*) > 1
+        ) USING ({key}) WHERE row > earliest"""
+
+    if found := first(repeats("raw_vertex", "id")):
+        raise arrow.repeated_id(*found)
+    for end in ("src", "dst"):
+        if found := first(
+            f"SELECT e.row AS row, {end} FROM raw_edge e ANTI JOIN raw_vertex ON id = {end}"
+        ):
+            raise arrow.dangling_edge(found[0], end, found[1])
+    if found := first("SELECT row, src FROM raw_edge WHERE src = dst"):
+        raise arrow.self_loop(*found)
+    if found := first(repeats("raw_edge", "src, dst")):
+        raise arrow.repeated_edge(*found)
