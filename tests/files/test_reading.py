@@ -58,6 +58,7 @@ def test_csv_as_people_save_it(tmp_path, save, encoding):
         ({"vertices": VERTICES + "2,A,0,5\n"}, "row 4: '5' is in column 4"),
         ({"vertices": VERTICES + "2,A"}, "row 4: it has 2 of the header's 3"),
         ({"vertices": "id;n\n0;1,234\n"}, "row 2: 1,234 is ambiguous"),
+        ({"vertices": VERTICES + "Total,,0.5\n"}, "row 4: 'Total' looks like a footer"),
         ({"vertices": "id,a,a\n"}, "more than one column 'a'"),
         ({"encoding": "cp1252"}, "line 2: not UTF-8"),
     ],

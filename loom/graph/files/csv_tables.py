@@ -28,7 +28,9 @@ def read(vertices: Path, edges: Path) -> Graph:
     sidecar = sidecar_of(vertices)
     fields = loads(read_text(sidecar), sidecar) if sidecar.exists() else {}
     own, next_id = read_header(fields, sidecar)
-    return build(_read_table(vertices, VERTEX), _read_table(edges, EDGE), own, next_id)
+    vertex_rows, edge_rows = _read_table(vertices, VERTEX), _read_table(edges, EDGE)
+    _refuse_footer(vertex_rows, edge_rows)
+    return build(vertex_rows, edge_rows, own, next_id)
 
 
 def write(graph: Any, path: Path) -> None:
@@ -84,6 +86,22 @@ def _read_table(path: Path, roles: Roles) -> Rows:
         except FileError as error:
             raise table.fault(number, error) from None
     return table
+
+
+def _refuse_footer(vertices: Rows, edges: Rows) -> None:
+    """A closing row such as "Total" would become a vertex, and have all the others renumbered."""
+    if len(vertices.rows) < 2 or not isinstance(name := vertices.rows[-1].ids[0], str):
+        return
+    if (
+        name[:1].isalpha()
+        and all(str(row.ids[0]).removesuffix(".0").isdigit() for row in vertices.rows[:-1])
+        and not any(name in row.ids for row in edges.rows)
+    ):
+        raise vertices.fault(
+            vertices.rows[-1].number,
+            f"{name!r} looks like a footer, as all other IDs are numbers and no edge names it; "
+            "remove the row, or give it a number",
+        )
 
 
 def _find_header(table: Rows, text: str, roles: Roles) -> tuple[int, str, list[str]]:
