@@ -7,8 +7,14 @@ from typing import Annotated
 
 import typer
 
+from loom.cli._export import export
+from loom.cli._import import import_
 from loom.cli._match import match
 from loom.cli._output import print_error
+from loom.cli._paths import reason
+from loom.cli._sql import sql
+from loom.cli._stats import stats
+from loom.cli._view import view
 from loom.errors import LoomError
 
 app = typer.Typer(
@@ -18,7 +24,12 @@ app = typer.Typer(
     rich_markup_mode=None,  # patterns are full of brackets, and plain help starts faster
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command("import")(import_)
 app.command()(match)
+app.command()(sql)
+app.command()(stats)
+app.command()(view)
+app.command()(export)
 
 
 def _print_version(asked: bool) -> None:
@@ -45,4 +56,7 @@ def main() -> None:
         app(prog_name="loom")
     except LoomError as error:
         print_error(str(error))
+        sys.exit(1)
+    except OSError as error:
+        print_error(f"{error.filename}: {reason(error)}" if error.filename else reason(error))
         sys.exit(1)

@@ -1,4 +1,4 @@
-"""`loom match`: find a pattern in a model."""
+"""`loom match`: find a pattern in a model, a graph file or a database."""
 
 from __future__ import annotations
 
@@ -7,64 +7,93 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from loom.cli._output import print_table
+from loom.cli._destination import Destination
+from loom.cli._formats import write_text
+from loom.cli._options import (
+    Format,
+    FormatOption,
+    GraphsOption,
+    LimitOption,
+    OutputOption,
+    SourceArgument,
+)
+from loom.cli._paths import is_database
+from loom.cli._sources import open_database, open_graph, read_file
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from loom import Graph
+    from loom.aql import Pattern
 
 
 def match(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="An ONNX file.")],
+    source: SourceArgument,
     pattern: Annotated[
         str, typer.Argument(metavar="PATTERN", help="AQL, such as 'c {Conv} => r {Relu}'.")
     ],
+    graph: GraphsOption = None,
     count: Annotated[bool, typer.Option("--count", help="Print the number of matches.")] = False,
     sql: Annotated[bool, typer.Option("--sql", help="Print the SQL, without running it.")] = False,
     explain: Annotated[
         bool, typer.Option("--explain", help="Print the plan, with estimated and actual rows.")
     ] = False,
-    limit: Annotated[
-        int, typer.Option(min=0, metavar="N", help="Rows in the table; 0 for all.")
-    ] = 50,
+    limit: LimitOption = 50,
+    format: FormatOption = None,
+    output: OutputOption = None,
 ) -> None:
-    """Find a pattern in a model, and print a row for each match."""
+    """Find a pattern, and print a row for each match."""
     if count + sql + explain > 1:
         raise typer.BadParameter("choose one of --count, --sql and --explain")
+    if count or sql or explain:
+        if format is not None:
+            raise typer.BadParameter("--format does not go with --count, --sql or --explain")
+        format = Format.TABLE
+    destination, graphs = Destination(source, format, output), graph or []
 
     from loom.aql import parse
+    from loom.engine import Processor
 
     select = parse(pattern)  # a slip in the pattern is reported before a large model is read
 
-    from loom.dialects.onnx import load
+    if sql or explain:
+        processor = Processor(snapshot=False)
+        with open_graph(source, graphs) as (_, host), destination.text() as file:
+            print((processor.to_sql if sql else processor.explain)(host, select), file=file)
+    elif count:
+        total = _find(source, graphs, select, described=False).num_rows
+        with destination.text() as file:
+            print(total, file=file)
+    elif destination.format is Format.TABLE:
+        limit = destination.row_limit(limit)
+        # One row beyond the limit tells whether there are more, without fetching them all.
+        _print(_find(source, graphs, select, max_n=limit and limit + 1), limit, destination)
+    else:
+        destination.write(_find(source, graphs, select))
+
+
+def _find(
+    source: Path, graphs: list[str], select: Pattern, max_n: int = 0, described: bool = True
+) -> pa.Table:
+    from loom.cli._match_rows import described_from_database, described_from_graph
     from loom.engine import Processor
 
-    graph, processor = load(model), Processor(snapshot=False)
-    if count:
-        print(processor.match(graph, select).num_rows)
-    elif sql:
-        print(processor.to_sql(graph, select))
-    elif explain:
-        print(processor.explain(graph, select))
-    else:
-        # One row beyond the limit tells whether there are more, without fetching them all.
-        _print_matches(graph, processor.match(graph, select, max_n=limit and limit + 1), limit)
+    if is_database(source):
+        with open_database(source) as db:
+            matches = db.match(select, graphs or None, max_n=max_n)
+            return described_from_database(db, matches) if described else matches
+    graph = read_file(source, graphs)
+    matches = Processor(snapshot=False).match(graph, select, max_n=max_n)
+    return described_from_graph(graph, matches) if described else matches
 
 
-def _print_matches(graph: Graph, matches: pa.Table, limit: int) -> None:
-    shown = matches.slice(0, limit or None).to_pylist()
-    if shown:
-        rows = ([_label(graph, vertex) for vertex in row.values()] for row in shown)
-        print_table(matches.column_names, rows)
-    if len(shown) < matches.num_rows:
-        print("More matches follow: --limit 0 shows all, and --count counts them.")
-    else:
-        print(f"{len(shown):,} {'match' if len(shown) == 1 else 'matches'}")
+def _print(matches: pa.Table, limit: int, destination: Destination) -> None:
+    from loom.cli._match_rows import labelled
 
-
-def _label(graph: Graph, vertex: int) -> str:
-    props = graph.pmap[vertex]
-    # Nodes need no name in ONNX, but the values that they produce do.
-    name = props["name"] or next(filter(None, props.get("outputs", ())), f"#{vertex}")
-    return f"{props['_type']} {name}"
+    shown = matches.slice(0, limit or None)
+    with destination.text() as file:
+        if shown.num_rows:
+            write_text(labelled(shown), file)
+        if shown.num_rows < matches.num_rows:
+            print("More matches follow: --limit 0 shows all, and --count counts them.", file=file)
+        else:
+            print(f"{shown.num_rows:,} {'match' if shown.num_rows == 1 else 'matches'}", file=file)

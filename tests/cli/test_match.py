@@ -9,22 +9,10 @@ import onnx
 import pytest
 import typer.main
 
-from loom.cli import main
 from loom.cli._app import app
 from tests.onnx_dialect.models import RESNET, model
 
 CHAIN = "c {Conv} => b {BatchNormalization} => r {Relu}"
-
-
-@pytest.fixture
-def loom(monkeypatch, capsys):
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["loom", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return run
 
 
 def test_the_table_has_a_row_for_each_match(loom):

@@ -1,0 +1,65 @@
+"""`loom export`: write a graph as node-link JSON, or as vertex and edge tables."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from loom.cli._import_names import RECORD_KEY
+from loom.cli._options import GraphOption, SourceArgument
+from loom.cli._paths import is_database
+from loom.cli._sources import open_graph
+from loom.cli._writing import check_target
+
+if TYPE_CHECKING:
+    from loom import Graph
+
+
+class GraphFormat(StrEnum):
+    JSON = "json"
+    CSV = "csv"
+    PARQUET = "parquet"
+
+
+def export(
+    source: SourceArgument,
+    graph: GraphOption = None,
+    format: Annotated[
+        GraphFormat | None,
+        typer.Option("--format", help="By default the output's suffix, or JSON."),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="PATH", help="A JSON file, or a folder for tables."),
+    ] = None,
+) -> None:
+    """Write a graph as JSON, CSV or Parquet."""
+    if output is not None:
+        check_target(output, source)
+        format = format or GraphFormat.__members__.get(output.suffix[1:].upper())
+        if format is None:
+            raise typer.BadParameter("give --format, or an output named .json, .csv, .parquet")
+    elif format not in (None, GraphFormat.JSON):
+        raise typer.BadParameter("vertices and edges are two tables: give -o")
+
+    from loom.graph.files import write_graph
+
+    loaded = _load(source, [] if graph is None else [graph])
+    if output is not None:
+        write_graph(loaded, output, str(format))
+        return
+    with TemporaryDirectory(prefix="loom-") as folder:
+        write_graph(loaded, path := Path(folder, "graph.json"))
+        typer.echo(path.read_bytes().rstrip())
+
+
+def _load(source: Path, graphs: list[str]) -> Graph:
+    with open_graph(source, graphs) as (_, graph):
+        loaded: Graph = graph.load() if is_database(source) else graph  # type: ignore[attr-defined]
+    if RECORD_KEY in loaded.pmap:
+        del loaded.pmap[RECORD_KEY]  # the exporter's own paths are nothing to pass on
+    return loaded

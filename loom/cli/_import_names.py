@@ -1,0 +1,85 @@
+"""Gives each imported file a name of its own, and the same one every time.
+
+A graph's `_import` property records its file, so that a later run can tell a file that changed
+from another file with the same stem.
+"""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain, count
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from loom.cli._paths import identity, name_of
+
+if TYPE_CHECKING:
+    from loom import Database
+
+RECORD_KEY = "_import"
+
+_RECORDS = f"""
+SELECT graph, props ->> '$.{RECORD_KEY}.path' AS path,
+    props ->> '$.{RECORD_KEY}.relative' AS relative, props ->> '$.{RECORD_KEY}.digest' AS digest
+FROM graphs WHERE path IS NOT NULL ORDER BY graph
+"""
+
+
+class ImportNames:
+    """The names for one run's files."""
+
+    def __init__(self, db: Database, db_path: Path, files: Sequence[Path]) -> None:
+        records = db.sql(_RECORDS).to_arrow_table().to_pylist()
+        self._folder, self._taken = db_path.resolve().parent, set(db.names)
+        self._records = {record["graph"]: record for record in records}
+        self._by_path = {record["path"]: record["graph"] for record in records}
+        # A database that moved together with its files still knows them.
+        self._moved = {r["relative"]: r["graph"] for r in records if not os.path.lexists(r["path"])}
+        fresh = [file for file in files if self.known(file) is None]
+        self._wanted = Counter(name for file in fresh for name in set(_candidates(file)))
+
+    def known(self, file: Path) -> str | None:
+        """The name under which an earlier run stored this file."""
+        place = self._place(file)
+        return self._by_path.get(place["path"]) or self._moved.get(place["relative"])
+
+    def new(self, file: Path) -> str:
+        """The shortest name that no graph has, and that fits no other file of this run."""
+        own = (name for name in _candidates(file) if self._wanted[name] == 1)
+        numbered = (f"{_text(name_of(file))}-{number}" for number in count(2))
+        name = next(name for name in chain(own, numbered) if name not in self._taken)
+        self._taken.add(name)
+        return name
+
+    def is_current(self, name: str, digest: str) -> bool:
+        return bool(self._records[name]["digest"] == digest)
+
+    def record(self, file: Path, digest: str) -> dict[str, str]:
+        return {**self._place(file), "digest": digest}
+
+    def _place(self, file: Path) -> dict[str, str]:
+        path = identity(file)
+        same_drive = path.drive == self._folder.drive
+        relative = os.path.relpath(path, self._folder) if same_drive else str(path)
+        return {"path": _text(str(path)), "relative": _text(relative)}
+
+
+def _candidates(file: Path) -> Iterator[str]:
+    """`model`, `a/model`, `a/model.onnx`, and so on up the folders."""
+    path, stem = identity(file), name_of(file)
+    folders = path.parent.parts[1:]
+    yield _text(stem)
+    for start in reversed(range(len(folders))):
+        # Tables without a prefix have their folder's name already.
+        if path.stem.startswith(stem):
+            yield _text("/".join((*folders[start:], stem)))
+        else:
+            yield _text("/".join(folders[start:]))
+        yield _text("/".join((*folders[start:], path.name)))
+
+
+def _text(path: str) -> str:
+    """File names need not be Unicode, but a database's text must be."""
+    return path.encode(errors="backslashreplace").decode()

@@ -1,0 +1,71 @@
+"""Opens the model, graph file or database that a command reads."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from loom.cli._paths import is_database, is_model, name_of, require_readable
+from loom.errors import ArgumentError
+
+if TYPE_CHECKING:
+    from loom import Database, Graph
+
+_NAMES_SHOWN = 8
+
+
+def read_file(path: Path, graphs: Sequence[str] = ()) -> Graph:
+    """The graph in a model or a graph file. `graphs` is what the user gave as `--graph`."""
+    require_readable(path)
+    if graphs:
+        raise ArgumentError(f"--graph chooses within a database, and {path} is not one")
+    if not is_model(path):
+        from loom.graph.files import read_graph
+
+        return read_graph(path)
+
+    from loom.dialects.onnx import load
+
+    graph = load(path)
+    del graph.pmap["_source"]  # the model itself, which no database or graph file can hold
+    return graph
+
+
+@contextmanager
+def open_database(path: Path, graphs: Sequence[str] = ()) -> Iterator[Database]:
+    """A database, read-only; for any other file, one in memory that holds its graph."""
+    from loom import Database
+
+    if is_database(path):
+        with Database(path, read_only=True) as db:
+            for name in graphs:
+                db[name]  # an unknown name is refused, with the nearest known ones
+            yield db
+    else:
+        graph = read_file(path, graphs)
+        with Database() as db:
+            db.add(name_of(path), graph)
+            yield db
+
+
+@contextmanager
+def open_graph(path: Path, graphs: Sequence[str] = ()) -> Iterator[tuple[str, Graph]]:
+    """One graph and its name. A stored graph stays in its database."""
+    if is_database(path):
+        with open_database(path) as db:
+            name = _only(path, graphs or db.names)
+            yield name, db[name]
+    else:
+        graph = read_file(path, graphs)
+        yield name_of(path), graph
+
+
+def _only(path: Path, names: Sequence[str]) -> str:
+    if not names:
+        raise ArgumentError(f"{path} holds no graphs; add some with loom import")
+    if len(names) > 1:
+        shown = ", ".join(names[:_NAMES_SHOWN]) + ", ..." * (len(names) > _NAMES_SHOWN)
+        raise ArgumentError(f"choose one graph of {path} with --graph: {shown}")
+    return names[0]
