@@ -107,6 +107,11 @@ class Journal:
                 reader.absorb(self.recent)
             self.recent.clear()
 
+    def admit(self, element: Element, value: Any) -> None:
+        """Take note of a value, neither scalar nor tracked, that is about to become a property."""
+        if isinstance(value, dict | list | tuple):
+            self.volatile.add(element)
+
     def before_write(self, element: Element, props: Any, container: Any) -> None:
         """Record that `container`, which is or lies in an element's `props`, is about to change."""
         if self.watched:

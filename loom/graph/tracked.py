@@ -179,8 +179,8 @@ def _copy(value: Any, earlier: Mapping[int, tuple[Any, Any]], seen: dict[int, An
 
 def _adopt(value: Any, root: TrackedDict, seen: dict[int, Any]) -> Any:
     if type(value) not in _COPIED:
-        if isinstance(value, dict | list | tuple):
-            root._journal.volatile.add(root._element)
+        if type(value) not in SCALARS:
+            root._journal.admit(root._element, value)
         return value
     if id(value) in seen:
         return seen[id(value)]

@@ -162,7 +162,7 @@ class Database:
     def _run(
         self, text: str, params: Any, tables: Mapping[str, Any], only: int | None = None
     ) -> duckdb.DuckDBPyRelation:
-        """A relation runs when it is read, so it has a connection of its own that keeps this open."""
+        """A relation runs when it is read, so it has its own connection, which keeps this open."""
         connection = self._catalog.session().connection
         weakref.finalize(connection, id, self).atexit = False
         try:
@@ -210,7 +210,7 @@ class Database:
         replace: bool,
         lossy: bool = False,
     ) -> None:
-        """In one transaction, remove the graph of this name, and write a new one if there is one."""
+        """In one transaction, remove the graph of this name, and write a new one if given."""
         catalog = self._catalog
         catalog.require_writable()
         if not isinstance(name, str) or not name:

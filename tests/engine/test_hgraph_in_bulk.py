@@ -41,6 +41,7 @@ def test_a_bulk_rewrite_equals_public_calls_and_the_graph_keeps_working(
     assert sorted(bulk.copy().edges) == sorted(manual.copy().edges)
 
 
+@pytest.mark.parametrize("host", ["Graph", "HGraph"], indirect=True)
 def test_the_initializers_of_a_graph_run_for_what_a_rewrite_adds(host, processor):
     graph = host(
         vinit=lambda g, vertex: g.pmap[vertex].update(made=vertex),

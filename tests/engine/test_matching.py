@@ -123,11 +123,17 @@ VALUES = {
 )
 @pytest.mark.parametrize("key", ["k", "_type"])
 def test_values_are_equal_within_their_kind(host, processor, key, literal, equal):
-    graph = build(host, [*({key: value} for value in VALUES.values()), {}])
+    values = (
+        VALUES | {"function": b"a database refuses functions"}
+        if hasattr(host(), "load")
+        else VALUES
+    )
+    graph = build(host, [*({key: value} for value in values.values()), {}])
     select = f"a {{{literal}}}" if key == "_type" else f"a {{k: {literal}}}"
     assert [[*VALUES, "missing"][a] for (a,) in found(processor, graph, select)] == equal
 
 
+@pytest.mark.parametrize("host", ["Graph", "HGraph"], indirect=True)
 def test_values_that_json_cannot_hold_survive_a_rewrite(host, processor):
     odd = {"array": np.arange(3), "function": len, "nan": float("nan"), "text": "\ud800", 7: {1}}
     graph = build(host, [odd, "old"], [(0, 1, odd)])

@@ -165,6 +165,7 @@ def objects_of_the_sql_layer():
     return sum(str(type(item).__module__).startswith("loom.sql") for item in gc.get_objects())
 
 
+@pytest.mark.parametrize("host", ["Graph", "HGraph"], indirect=True)
 def test_the_mirror_is_freed_with_its_graph(host, processor):
     processor.run(chain(host, 3), select="a")  # so that whatever all graphs share exists
     before = objects_of_the_sql_layer()

@@ -117,6 +117,7 @@ def test_a_failed_change_changes_nothing(graph, method, arguments, props, error)
     assert state(graph) == before
 
 
+@pytest.mark.parametrize("host", ["Graph", "HGraph"], indirect=True)
 def test_a_failing_vinit_leaves_no_vertex(host):
     graph = host(vinit=lambda graph, vertex: 1 / 0)
     with pytest.raises(ZeroDivisionError):

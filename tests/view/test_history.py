@@ -63,6 +63,7 @@ def test_a_large_graph_is_never_listed(monkeypatch):
     assert [state.drawing.total for state in history.states] == [1000] * 3
 
 
+@pytest.mark.parametrize("host", ["Graph", "HGraph"], indirect=True)
 def test_states_neither_follow_the_graph_nor_keep_it_alive(host):
     graph, history = chain(host, 3), History()
     graph.pmap[0]["shape"] = [1, 2]
@@ -76,6 +77,7 @@ def test_states_neither_follow_the_graph_nor_keep_it_alive(host):
     assert history.states[0].parts[0].props["shape"] == "[1, 2]"
 
 
+@pytest.mark.parametrize("host", ["Graph", "HGraph"], indirect=True)
 def test_awkward_values_and_failing_styles_are_recorded_without_graphviz(host, monkeypatch):
     monkeypatch.setitem(sys.modules, "pygraphviz", None)
     graph, history, loop = chain(host, 2), History(), []

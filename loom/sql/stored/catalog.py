@@ -25,7 +25,7 @@ class Catalog:
         self.path, self.read_only, self.closed = path, read_only, False
         self.lock = threading.RLock()
         self.commits = 0
-        """Goes up as a transaction starts and ends, so that what is derived is known to be fresh."""
+        """Goes up as a transaction starts and ends, to show whether what was derived is fresh."""
         self.writers = 0
         config = base_config()
         config["temp_directory"] = spill_folder(path.parent if path and not read_only else None)

@@ -50,8 +50,8 @@ def encode(
         exact = _encode(_tagged(props)).decode()
     except _UnstorableError as error:
         raise ArgumentError(
-            f"cannot store {_describe(place())}: props{error.path} is {error.what}. A database keeps "
-            "JSON values, bytes, tuples, non-finite floats and NumPy arrays"
+            f"cannot store {_describe(place())}: props{error.path} is {error.what}. "
+            "A database keeps JSON values, bytes, tuples, non-finite floats and NumPy arrays"
         ) from None
     except (RecursionError, ValueError, OverflowError) as error:
         raise ArgumentError(f"cannot store {_describe(place())}: {error}") from None

@@ -32,7 +32,8 @@ def count_rows(session: Session, codes: Mapping[str, int], vertices: str, edges:
         session,
         codes,
         f"SELECT type, count(*), max(fan_in), max(fan_out) FROM {vertices} GROUP BY ALL",
-        f"""SELECT src_type, dst_type, sum(n), sum(n * n) / sum(n), sum(inputs) / sum(n), bool_and(up)
+        f"""SELECT src_type, dst_type, sum(n), sum(n * n) / sum(n), sum(inputs) / sum(n),
+            bool_and(up)
         FROM (
             SELECT src_type, dst_type, src, count(*) n, sum(fan_in) inputs, bool_and(src < dst) up
             FROM {edges} GROUP BY ALL

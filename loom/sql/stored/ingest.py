@@ -76,9 +76,10 @@ def ingest_arrow(
         _check_structure(session)
         session.execute(
             f"""INSERT INTO _loom.vertex
-            SELECT {graph:d}, id, type, coalesce(i.n, 0), coalesce(o.n, 0), props, exact FROM raw_vertex
-            LEFT JOIN (SELECT dst AS id, count(*)::INTEGER AS n FROM raw_edge GROUP BY dst) i USING (id)
-            LEFT JOIN (SELECT src AS id, count(*)::INTEGER AS n FROM raw_edge GROUP BY src) o USING (id)
+            SELECT {graph:d}, id, type, coalesce(i.n, 0), coalesce(o.n, 0), props, exact
+            FROM raw_vertex
+            LEFT JOIN (SELECT dst AS id, count(*) AS n FROM raw_edge GROUP BY dst) i USING (id)
+            LEFT JOIN (SELECT src AS id, count(*) AS n FROM raw_edge GROUP BY src) o USING (id)
             ORDER BY type, id"""
         )
         ported = "(SELECT src, dst, row AS in_port, row AS out_port, props, exact FROM raw_edge)"

@@ -1,4 +1,4 @@
-"""A `Store` whose tables are a cache of a stored graph's rows, loaded a batch of vertices at a time.
+"""A `Store` whose tables cache a stored graph's rows, a batch of vertices at a time.
 
 An edit loads both ends of each edge that it touches. So the rows of a vertex that is not loaded are
 right in the database, whatever has yet to be written back.
@@ -6,24 +6,18 @@ right in the database, whatever has yet to be written back.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, MutableMapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
 from typing import Any, Protocol
 from weakref import WeakValueDictionary
 
 from loom.graph.journal import Journal
 from loom.graph.store import Store
 from loom.graph.tracked import TrackedDict, retrack
+from loom.sql.stored.codec import encode
 from loom.values import ABSENT, EdgeId, Element, Props
 
 _READ_AHEAD = 1024
 _CACHED_VERTICES = 250_000
-
-
-class Page(Protocol):
-    vertex_props: dict[int, Props]
-    edge_props: dict[EdgeId, Props]
-    inputs: dict[int, list[int]]
-    outputs: dict[int, list[int]]
 
 
 class Backing(Protocol):
@@ -33,7 +27,7 @@ class Backing(Protocol):
     vertex_count: int
     edge_count: int
 
-    def read_page(self, vertices: list[int] | None) -> Page: ...
+    def read_page(self, vertices: list[int] | None) -> Store: ...
     def vertex_ids(self) -> list[int]: ...
     def edge_ids(self) -> list[EdgeId]: ...
 
@@ -78,6 +72,10 @@ class _PagingJournal(Journal):
         super().__init__()
         self._store = store
 
+    def admit(self, element: Element, value: Any) -> None:
+        encode({"...": value}, lambda: element)  # refused now, it cannot hold up other edits later
+        super().admit(element, value)
+
     def before_write(self, element: Element, props: Any, container: Any) -> None:
         self._store.require_writable()
         self._store.need(element)  # a dict that was kept may have left the cache
@@ -119,6 +117,7 @@ class PagedStore(Store):
 
     def set_props(self, element: Element, props: Props) -> None:
         self.require_writable()
+        encode(props, lambda: element)
         super().set_props(element, props)
 
     def need(self, key: Any) -> None:
@@ -162,15 +161,16 @@ class PagedStore(Store):
         self.next_id = backing.next_id
         self.vertex_props.size, self.edge_props.size = backing.vertex_count, backing.edge_count
         if rewritten and (held := dict(self._lent)):
-            page = backing.read_page([key[0] if type(key) is tuple else key for key in held])  # type: ignore[misc]
-            current: dict[Any, Props] = {**page.vertex_props, **page.edge_props}  # type: ignore[dict-item]
+            page = backing.read_page([key[0] if type(key) is tuple else key for key in held])
+            current: dict[Any, Props] = dict(page.vertex_props)
+            current.update(page.edge_props)
             for element, props in held.items():
                 if element in current:
                     retrack(props, current[element])
                 else:
                     del self._lent[element]
 
-    def _admit(self, table: PagedTable, found: dict[Any, Props]) -> None:
+    def _admit(self, table: PagedTable, found: Mapping[Any, Props]) -> None:
         for element, props in found.items():
             # An edge is in the cache, or was removed from it, if either end was loaded before.
             if type(element) is not tuple or self._loaded.isdisjoint(element):

@@ -136,7 +136,7 @@ class StoredRewrite:
         return count
 
     def _place_links(self) -> int:
-        """Makes `near`, `link` and `edited`, and counts the edges that are new or have new values."""
+        """Makes `near`, `link` and `edited`, and counts the edges that are new or changed."""
         none = ", ".join(f"-1::BIGINT AS {name}" for name in LINK_COLUMNS)
         with self.session.optimizers.tuned("scan"):
             self._make("raw_link", self._links or f"SELECT {none} LIMIT 0")
@@ -177,8 +177,10 @@ class StoredRewrite:
     def _ranked_links(self) -> str:
         keys = source_keys(self.host.graph.pmap)
         rows = f"""
-        SELECT l.*, coalesce(i.in_port, {_LAST}) AS in_base, coalesce(o.out_port, {_LAST}) AS out_base,
-            coalesce(origin.in_port, {_LAST}) AS old_in, coalesce(origin.out_port, {_LAST}) AS old_out,
+        SELECT l.*, coalesce(i.in_port, {_LAST}) AS in_base,
+            coalesce(o.out_port, {_LAST}) AS out_base,
+            coalesce(origin.in_port, {_LAST}) AS old_in,
+            coalesce(origin.out_port, {_LAST}) AS old_out,
             coalesce(origin.props, '{{}}') AS props, origin.exact, false AS changed,
             if(l.src <> l.old_src, o.props, NULL) AS carrier_props,
             if(l.src <> l.old_src, o.exact, NULL) AS carrier_exact,
@@ -204,7 +206,7 @@ class StoredRewrite:
         FROM ({_union(branches)})"""
 
     def _merge_losers(self) -> int:
-        """Links that found their edge there already add to it. Gives how many edges that changed."""
+        """Links whose edge is there already add to it. Gives how many edges changed."""
         joins = "old_src <> -1" if self.host.graph.pmap.get("_parallel") is True else "false"
         self._make(
             "survivor",
@@ -256,7 +258,8 @@ class StoredRewrite:
             FROM (
                 SELECT src, dst, in_port AS base, -2 AS rank, 0 AS old, {_DOCUMENT} FROM near
                 WHERE stays AND dst IN (SELECT id FROM ends WHERE is_head)
-                UNION ALL SELECT src, dst, in_base, in_rank, old_in, {_DOCUMENT} FROM link WHERE wins
+                UNION ALL
+                SELECT src, dst, in_base, in_rank, old_in, {_DOCUMENT} FROM link WHERE wins
             ) e LEFT JOIN edited USING (src, dst)""",
         )
         # Where each new edge just takes an old one's port, the other rows need not be rewritten.
@@ -268,7 +271,8 @@ class StoredRewrite:
                 WHERE stays AND src IN (SELECT id FROM ends WHERE is_tail)
                 UNION ALL SELECT src, dst, out_base, out_rank, old_out FROM link WHERE wins
             ), crowded AS (
-                SELECT DISTINCT src FROM listed GROUP BY src, base HAVING count(*) > 1 OR base = {_LAST}
+                SELECT DISTINCT src FROM listed
+                GROUP BY src, base HAVING count(*) > 1 OR base = {_LAST}
             )
             SELECT src, dst, base AS out_port FROM listed ANTI JOIN crowded USING (src)
             UNION ALL

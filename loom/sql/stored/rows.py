@@ -28,6 +28,8 @@ class GraphRows:
     next_id: int
     vertex_count: int
     edge_count: int
+    _statistics: Statistics | None
+    _own_props: tuple[str, str | None]
 
     def __init__(self, catalog: Catalog, number: int) -> None:
         self.catalog, self.number, self.session = catalog, number, catalog.session()
@@ -169,11 +171,11 @@ class GraphRows:
         }
 
     def _read_header(self) -> None:
-        self._statistics: Statistics | None = None
+        self._statistics = None
         ((props, exact, self.next_id, self.vertex_count, self.edge_count),) = self.session.execute(
             f"SELECT props, exact, next_id, vertices, edges FROM {rows_of('graph', self.number)}"
         )
-        self._own_props: tuple[str, str | None] = props, exact
+        self._own_props = props, exact
 
     def _write_header(self) -> None:
         self.session.execute(
