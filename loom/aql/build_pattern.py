@@ -26,6 +26,7 @@ class _Ends(NamedTuple):
 class _Arrow:
     token: Token
     braces: Element
+    is_path: bool
     sources: tuple[str, ...]
     targets: tuple[str, ...] = ()
 
@@ -75,31 +76,41 @@ class _Walk:
         if arguments:
             if known is not _BARE:
                 raise _given_twice(self._text, token, f"node {quote(name)}")
-            self.nodes[name] = read_arguments(self._text, arguments[0])
+            self.nodes[name] = read_arguments(self._text, arguments[0], "node")
         return _Ends((name,), (name,))
 
     def _arrow(self, edge: Any, sources: tuple[str, ...]) -> _Arrow:
         token, *arguments = edge.children
-        braces = read_arguments(self._text, arguments[0]) if arguments else _BARE
-        self.arrows.append(_Arrow(token, braces, sources))
+        braces = read_arguments(self._text, arguments[0], edge.data) if arguments else _BARE
+        self.arrows.append(_Arrow(token, braces, edge.data == "path", sources))
         return self.arrows[-1]
 
 
 def _edges(text: str, arrows: list[_Arrow]) -> tuple[Edge, ...]:
-    edges: dict[tuple[str, str], Element] = {}
+    edges: dict[tuple[str, str, bool], Element] = {}
     for arrow in arrows:
         for source, target in product(arrow.sources, arrow.targets):
             if source == target:
                 reason = f"node {quote(source)} has an edge to itself, which no graph can hold"
+                if arrow.is_path:
+                    reason = f"a path needs two different ends, but both are {quote(source)}"
                 raise error_at(text, arrow.token, reason)
-            known = edges.setdefault((source, target), _BARE)
+            known = edges.setdefault((source, target, arrow.is_path), _BARE)
             if arrow.braces is not _BARE:
                 if known is not _BARE:
-                    raise _given_twice(text, arrow.token, f"edge {quote(f'{source} => {target}')}")
-                edges[source, target] = arrow.braces
+                    kind, symbol = ("path", "=>+") if arrow.is_path else ("edge", "=>")
+                    what = f"{kind} {quote(f'{source} {symbol} {target}')}"
+                    raise _given_twice(text, arrow.token, what)
+                edges[source, target, arrow.is_path] = arrow.braces
     return tuple(
-        Edge(source=s, target=t, positional=braces.positional, attributes=braces.attributes)
-        for (s, t), braces in edges.items()
+        Edge(
+            source=s,
+            target=t,
+            positional=braces.positional,
+            attributes=braces.attributes,
+            is_path=is_path,
+        )
+        for (s, t, is_path), braces in edges.items()
     )
 
 

@@ -27,14 +27,14 @@ class Limits:
         match token.type:
             case "_OPEN_NODE" | "OPEN_EDGE":
                 self._in_braces = True
-            case "_CLOSE_NODE" | "_CLOSE_EDGE":
+            case "_CLOSE_NODE" | "_CLOSE_EDGE" | "_CLOSE_PATH":
                 self._in_braces = False
-            case "_OPEN_GROUP":
+            case "_OPEN_GROUP" | "_OPEN_LIST":
                 self._depth += 1
                 if self._depth > MAX_NESTING:
                     reason = f"a pattern has at most {MAX_NESTING} levels of nesting"
                     raise error_at(self._text, token, reason)
-            case "_CLOSE_GROUP":
+            case "_CLOSE_GROUP" | "_CLOSE_LIST":
                 self._depth -= 1
             case "NAME" if not self._in_braces:
                 self._names.add(token.value)

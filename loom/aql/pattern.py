@@ -120,10 +120,10 @@ class Pattern:
         """The node of this name, or a `KeyError`."""
         return self._by_name[name]
 
-    def edge(self, source: str, target: str) -> Edge:
-        """The edge from one node to another, or a `KeyError`."""
+    def edge(self, source: str, target: str, *, is_path: bool = False) -> Edge:
+        """The edge, or the path, from one node to another, or a `KeyError`."""
         for edge in self.edges:
-            if (edge.source, edge.target) == (source, target):
+            if (edge.source, edge.target, edge.is_path) == (source, target, is_path):
                 return edge
         raise KeyError((source, target))
 

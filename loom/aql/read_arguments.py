@@ -2,72 +2,77 @@
 
 from __future__ import annotations
 
-import json
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 from lark import Token, Tree
 
-from loom.aql.pattern import Attribute, Constant, Element, Operand
+from loom.aql.pattern import Attribute, Constant, Element, Key, Operand, Parameter, Reference
+from loom.aql.read_literal import read_literal
 from loom.aql.source import error_at, quote
 
-_KEYWORDS = {"True": True, "False": False, "None": None}
+Owner: TypeAlias = Literal["node", "edge", "path"]
 
 
-def read_arguments(text: str, arguments: Tree[Any]) -> Element:
-    """The contents of the braces. Of a repeated key the last value counts, as in `QGraph`."""
+def read_arguments(text: str, arguments: Tree[Any], owner: Owner) -> Element:
+    """The contents of the braces of a node, an edge or a path."""
     positional = []
-    attributes = {}
+    attributes: dict[object, Attribute] = {}
     for argument in arguments.children:
         if argument.data == "operands":
-            positional.append(_operands(text, argument))
+            positional.append(_operands(text, argument, owner))
         else:
-            attribute = _attribute(text, argument)
-            attributes[attribute.subject, attribute.operator] = attribute
+            attribute = _attribute(text, argument, owner)
+            # Of a repeated `key:` the last counts, as in `QGraph`; comparisons all have to hold.
+            attributes[attribute.subject if attribute.operator == ":" else attribute] = attribute
     return Element(positional=tuple(positional), attributes=tuple(attributes.values()))
 
 
-def _attribute(text: str, attribute: Tree[Any]) -> Attribute:
-    subject, operator, operands = attribute.children
-    key = tuple(str(step) for step in subject.children)
-    symbol: Any = operator.children[0]
-    return Attribute(key, symbol.value, _operands(text, operands))
+def _attribute(text: str, attribute: Any, owner: Owner) -> Attribute:
+    head, operator, operands = attribute.children
+    subject = _at_word(text, head, owner) if isinstance(head, Token) else _key(text, head.children)
+    if subject == "via" and operator.value not in (":", "!="):
+        raise error_at(text, operator, "@via takes ':' or '!=', as types have no order")
+    return Attribute(subject, operator.value, _operands(text, operands, owner))
 
 
-def _operands(text: str, operands: Tree[Any]) -> tuple[Operand, ...]:
-    return tuple(Constant(_literal(text, *operand.children)) for operand in operands.children)
+def _at_word(text: str, token: Token, owner: Owner) -> Literal["in", "out", "via"]:
+    if token.value == "@via":
+        if owner != "path":
+            raise error_at(text, token, "@via belongs on a path, as in `a ={@via: Relu}>+ b`")
+        return "via"
+    if token.value not in ("@in", "@out"):
+        raise error_at(text, token, f"expected @in, @out or @via, found {quote(token.value)}")
+    if owner != "node":
+        raise error_at(text, token, f"{token.value} is a degree, and belongs on a node")
+    return "in" if token.value == "@in" else "out"
 
 
-def _literal(text: str, token: Any) -> Any:
-    if token.type == "STRING":
-        return _string(text, token)
-    if token.type == "NUMBER":
-        return _number(text, token)
-    return _KEYWORDS.get(token.value, token.value)
+def _key(text: str, steps: list[Token]) -> Key:
+    key = []
+    for token in steps:
+        step = read_literal(text, token) if token.type in ("STRING", "NUMBER") else token.value
+        if isinstance(step, float):
+            raise error_at(text, token, f"expected an integer index, found {quote(token.value)}")
+        key.append(step)
+    return tuple(key)
 
 
-def _string(text: str, token: Token) -> str:
-    try:
-        value: str = json.loads(token.value, strict=False)
-    except json.JSONDecodeError as error:
-        start = token.value.rfind("\\", 0, error.pos + 1)
-        letter = token.value[start + 1]
-        if letter == "u":
-            reason = "expected four hexadecimal digits after \\u"
-        else:
-            reason = f'expected one of " \\ / b f n r t u after a backslash, found {quote(letter)}'
-        raise error_at(text, (token.start_pos or 0) + start, reason) from None
-    try:
-        value.encode()
-    except UnicodeEncodeError:
-        reason = "this string holds half of a surrogate pair, which is not a character"
-        raise error_at(text, token, reason) from None
-    return value
+def _operands(text: str, operands: Tree[Any], owner: Owner) -> tuple[Operand, ...]:
+    return tuple(_operand(text, operand, owner) for operand in operands.children)
 
 
-def _number(text: str, token: Token) -> int | float:
-    if not token.value.lstrip("+-").isdigit():
-        return float(token.value)
-    try:
-        return int(token.value)
-    except ValueError:  # Python refuses to convert thousands of digits
-        raise error_at(text, token, "this integer has too many digits") from None
+def _operand(text: str, operand: Any, owner: Owner) -> Operand:
+    if isinstance(operand, Token) and operand.type == "PARAMETER":
+        return Parameter(operand.value[1:])
+    if isinstance(operand, Token) or operand.data == "list":
+        return Constant(read_literal(text, operand))
+    head, *steps = operand.children
+    if not steps:
+        if head.type == "RESERVED_KEY":
+            raise error_at(text, head, "a value that starts with an underscore needs quotes")
+        return Constant(read_literal(text, head))
+    if head.type != "NAME" or steps[0].type == "NUMBER":
+        raise error_at(text, head, "a reference is a node's name and a key, as in `a.shape[0]`")
+    if owner == "path":
+        raise error_at(text, head, "a path's braces cannot hold a reference to a node's property")
+    return Reference(head.value, _key(text, steps))

@@ -11,7 +11,7 @@ from loom.aql.limits import Limits
 from loom.aql.source import error_at, quote
 from loom.errors import AQLError
 
-_WORD = re.compile(r'"(?:[^"\\\n]|\\.)*+"|\w+|=>|=\{|\}>|->|.', re.DOTALL)
+_WORD = re.compile(r'"(?:[^"\\\n]|\\.)*+"|[@$]?\w+|=>\+?|=\{|\}>\+?|->|[<>!=]=|.', re.DOTALL)
 
 
 def read_tree(text: str) -> ParseTree:

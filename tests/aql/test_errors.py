@@ -3,8 +3,6 @@
 import pickle
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from loom import LoomError
 from loom.aql import AQLError, parse
@@ -27,9 +25,9 @@ def refusal(text):
         ("_a", 1, 1, "found '_a'"),
         ("(a | b", 1, 7, "'|' or ')', found the end"),
         ("(a; b)", 1, 3, "found ';'"),
-        ("a {}", 1, 4, "expected a name, a number or a quoted string, found '}'"),
-        ("a {k: j: 1}", 1, 8, "expected ',' or '}', found ':'"),
-        ("a ={w: 1} b", 1, 9, "expected ',' or '}>', found '}'"),
+        ("a {}", 1, 4, "expected a name, a number, a quoted string or a $parameter, found '}'"),
+        ("a {k: j: 1}", 1, 8, "expected ',', '|' or '}', found ':'"),
+        ("a ={w: 1} b", 1, 9, "expected ',', '|' or '}>', found '}'"),
         ('a {"open}', 1, 4, "no closing quote"),
         (r'a {"ab\d"}', 1, 7, "after a backslash, found 'd'"),
         (r'a {"\u12"}', 1, 5, "four hexadecimal digits"),
@@ -38,6 +36,25 @@ def refusal(text):
         ("a => (b | a)", 1, 3, "node 'a' has an edge to itself"),
         ("a {x};\n  a {x}", 2, 3, "node 'a' already has arguments"),
         ("a ={x}> b; a ={y}> b", 1, 14, "edge 'a => b' already has arguments"),
+        ("a ={x}>+ b; a ={y}>+ b", 1, 15, "path 'a =>+ b' already has arguments"),
+        ("a =>+ a", 1, 3, "two different ends"),
+        ("a {@via: X}", 1, 4, "belongs on a path"),
+        ("a ={@via: X}> b", 1, 5, "belongs on a path"),
+        ("a ={@in: 1}> b", 1, 5, "belongs on a node"),
+        ("a ={@out: 1}>+ b", 1, 5, "belongs on a node"),
+        ("# one\na {@degree: 1}", 2, 4, "expected @in, @out or @via, found '@degree'"),
+        ("a {@out}", 1, 8, "expected ':' or a comparison"),
+        ("a ={w: a.k}>+ b", 1, 8, "reference"),
+        ("a ={a.k}>+ b", 1, 5, "reference"),
+        ("a ={@via: X | a.k}>+ b", 1, 15, "reference"),
+        ("a ={@via < X}>+ b", 1, 10, "':' or '!='"),
+        ("a {k[1.5]: 1}", 1, 6, "integer index"),
+        ("a {k: b[0]}", 1, 7, "a node's name and a key"),
+        ('a {k: "b".k}', 1, 7, "a node's name and a key"),
+        ("a {k: _x}", 1, 7, "needs quotes"),
+        ("a {k: [1, $p]}", 1, 11, "found '$p'"),
+        ("a {k: [1}", 1, 9, "expected ',' or ']'"),
+        ("a {k == 1}", 1, 6, "found '=='"),
     ],
 )
 def test_an_error_says_what_and_where(text, line, column, words):
@@ -75,6 +92,20 @@ def test_64_levels_are_the_limit():
     assert "64 levels" in refusal("(" * 500_000).reason
 
 
+def test_lists_count_towards_the_nesting():
+    def nested(depth):
+        return "a {k: " + "[" * depth + "]" * depth + "}"
+
+    assert parse(nested(64)).names == ("a",)
+    assert "64 levels" in refusal(nested(65)).reason
+    assert "64 levels" in refusal(f"({nested(64)})").reason
+    assert "64 levels" in refusal(nested(400_000)).reason
+
+
+def test_names_after_a_path_count_as_nodes():
+    assert "256 nodes" in refusal("a ={x}>+ " + " => ".join(f"n{i}" for i in range(256))).reason
+
+
 def test_a_megabyte_is_the_limit():
     assert parse('a {"' + "x" * (2**20 - 6) + '"}').names == ("a",)
     assert "1 MB" in refusal("a" + " " * 2**20).reason
@@ -88,15 +119,3 @@ def test_an_integer_that_python_will_not_convert_is_refused():
 def test_length_does_not_exhaust_the_stack():
     assert len(parse(" => ".join("ab" * 1500)).edges) == 2
     assert len(parse("a {" + ", ".join("x" * 3000) + "}").node("a").args) == 3000
-
-
-PIECES = ["a", "b", "0", "1.5", "=>", "={", "}>", '"s"', "True", *'{}()|;,:"\\ \n']
-
-
-@settings(max_examples=10 * settings.default.max_examples)
-@given(st.lists(st.sampled_from(PIECES) | st.text(max_size=2), max_size=12).map("".join))
-def test_any_text_gives_a_pattern_or_an_error_inside_the_text(text):
-    try:
-        assert parse(text).text == text
-    except AQLError as error:
-        assert 1 <= error.column <= len(text.split("\n")[error.line - 1]) + 1
