@@ -34,11 +34,16 @@ def break_symmetry(query: Query, domains: tuple[frozenset[int], ...]) -> Symmetr
     if not any(types_meet(i, j) for j in range(count) for i in range(j)):
         return Symmetry((), may_repeat=False)
     pinned = {field.node for field in query.fields}
+    pinned.update(node for other in query.unless for node in other.outer)
     labels = [node if node in pinned else frozenset(query.tests[node]) for node in range(count)]
-    exact = _Search(labels, {(e.source, e.target): frozenset(e.tests) for e in query.edges})
+    links: dict[Pair, Hashable] = {(e.source, e.target): frozenset(e.tests) for e in query.edges}
+    for path in query.paths:
+        ends = (path.source, path.target)
+        links[ends] = (links.get(ends), frozenset(path.tests), frozenset(path.via))
+    exact = _Search(labels, links)
     loose = _Search([0] * count, {(e.source, e.target): 0 for e in query.edges}, types_meet)
     ordered = []
-    may_repeat = not query.induced
+    may_repeat = not query.induced or bool(query.paths)
     for node in range(count):
         for other in range(node + 1, count):
             if exact.can_move(node, other):

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import heapq
+from collections.abc import Sequence
 from functools import reduce
 from itertools import combinations, count
 
-from loom.compile.plan import Join, Step
+from loom.compile.plan import Join, Step, Walk
+from loom.compile.resolve_pattern import Path
 
 _BLOW_UP = 2
 """A join whose result is this many times its inputs goes through a hub."""
 _MAX_REDUCTIONS = 3
 """Each reduction repeats part of the query, so their number is bounded."""
 _MAX_NESTING = 16
+_REACHED_PER_START = 16.0
+"""A guess; statistics say nothing of paths."""
 
 
-def order_joins(scans: list[Step]) -> Step:
+def order_joins(scans: list[Step], paths: Sequence[Path] = ()) -> Step:
     """Join all the scans, with cross products only between parts that share no node."""
     parts = _join_without_blow_up(scans)
     components = []
@@ -31,7 +35,30 @@ def order_joins(scans: list[Step]) -> Step:
                 tree = reduce(_semi_join, [other for other in parts if hub in other.fans], tree)
             tree = _join(tree, part)
         components.append(tree)
+    components = _link_by_paths(components, list(paths))
     return reduce(_join, sorted(components, key=lambda component: component.rows))
+
+
+def _link_by_paths(components: list[Step], paths: list[Path]) -> list[Step]:
+    """Walk each path from the end that has fewer rows, and join what is at its other end."""
+
+    def holding(node: int) -> Step:
+        return next(component for component in components if node in component.fans)
+
+    while paths:
+        path, forward = min(
+            ((path, forward) for path in paths for forward in (True, False)),
+            key=lambda way: holding(way[0].source if way[1] else way[0].target).rows,
+        )
+        paths.remove(path)
+        start, end = (path.source, path.target) if forward else (path.target, path.source)
+        base, other = holding(start), holding(end)
+        growth = 1 if other is base else _REACHED_PER_START
+        fans = {end: growth, **{node: fan * growth for node, fan in base.fans.items()}}
+        walk = Walk(base=base, path=path, forward=forward, rows=base.rows * growth, fans=fans)
+        components = [c for c in components if c is not base and c is not other]
+        components.append(walk if other is base else _join(walk, other))
+    return components
 
 
 def _join_without_blow_up(scans: list[Step]) -> list[Step]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from loom.compile.resolve_pattern import Pair, Query
+from loom.compile.resolve_pattern import Pair, Path, Query
 
 Types: TypeAlias = tuple[int, ...] | None
 """Type codes to filter on, or None for any."""
@@ -44,6 +44,22 @@ class SeedScan(Step):
 
 
 @dataclass(frozen=True, kw_only=True)
+class GivenScan(Step):
+    """In an `unless` pattern, what the main one has bound to the first `count` nodes."""
+
+    count: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Walk(Step):
+    """The rows of `base`, each with the other ends of a path whose source, or target, it has."""
+
+    base: Step
+    path: Path
+    forward: bool
+
+
+@dataclass(frozen=True, kw_only=True)
 class Join(Step):
     """A hash join on the shared nodes. With `semi`, `build` only filters `probe`."""
 
@@ -75,6 +91,9 @@ class Plan:
     foreign_peers: tuple[tuple[int, tuple[int, ...]], ...] = ()
     """Nodes whose second input, if they have just two, must not be one of these nodes."""
     no_edges: tuple[NoEdge, ...] = ()
+    via: tuple[Types, ...] = ()
+    """For each path, the types that it may pass through."""
+    unless: tuple[Plan, ...] = ()
     deduplicate: bool = False
     """Whether the rows could still hold one set of vertices twice."""
     windowed: bool = False

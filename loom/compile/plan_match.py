@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from loom.compile.break_symmetry import Symmetry, break_symmetry
 from loom.compile.order_joins import order_joins
-from loom.compile.plan import EdgeScan, NoEdge, Plan, SeedScan, Step, Types, VertexScan
+from loom.compile.plan import EdgeScan, GivenScan, NoEdge, Plan, SeedScan, Step, Types, VertexScan
 from loom.compile.resolve_pattern import Link, Pair, Query, Test, reachable
 from loom.compile.statistics import EdgeCounts, Statistics
 
@@ -41,8 +41,11 @@ def plan_match(
 
 
 class _Planner:
-    def __init__(self, query: Query, statistics: Statistics) -> None:
-        self.query, self.statistics = query, statistics
+    def __init__(
+        self, query: Query, statistics: Statistics, given: Sequence[frozenset[int]] = ()
+    ) -> None:
+        """For an `unless` pattern, `given` has the types of the nodes that it shares."""
+        self.query, self.statistics, self.given = query, statistics, given
         self.nodes = range(len(query.names))
         self.adjacent = {(edge.source, edge.target) for edge in query.edges}
         self.inputs: list[list[Link]] = [[] for _ in self.nodes]
@@ -51,14 +54,15 @@ class _Planner:
             self.inputs[edge.target].append(edge)
             self.fan_out[edge.source] += 1
         # Where IDs ascend along edges, so do they along the pattern's paths.
-        self.below = reachable(len(self.nodes), self.adjacent if statistics.ascending else ())
+        self.joined = self.adjacent | {(path.source, path.target) for path in query.paths}
+        self.below = reachable(len(self.nodes), self.joined if statistics.ascending else ())
         self.domains = self._infer_types()
         self.with_spare_outputs = [
             {code for code in domain if statistics.max_outputs.get(code, 0) > fan_out}
             for domain, fan_out in zip(self.domains, self.fan_out, strict=True)
         ]
 
-    def plan(self, deduplicate: bool, focus: Focus | None) -> Plan:
+    def plan(self, deduplicate: bool, focus: Focus | None, given_rows: float = 0) -> Plan:
         cyclic = any(node in self.below[node] for node in self.nodes)
         if not self.nodes or not all(self.domains) or cyclic:
             return Plan(self.query, None)
@@ -68,9 +72,22 @@ class _Planner:
         scans = list(self._scans())
         siblings = {(s.source, s.peer) for s in scans if isinstance(s, EdgeScan)}
         peers, no_edges = self._induced_checks() if self.query.induced else ([], [])
+        if count := len(self.given):
+            fans = dict.fromkeys(range(count), 1.0)
+            scans.append(GivenScan(count=count, rows=given_rows, fans=fans))
+        tree = order_joins(self._focused(scans, focus) if focus else scans, self.query.paths)
+        unless = [
+            _Planner(other.query, self.statistics, [self.domains[node] for node in other.outer])
+            for other in self.query.unless
+        ]
         return Plan(
             self.query,
-            order_joins(self._focused(scans, focus) if focus else scans),
+            tree,
+            via=tuple(
+                tuple(sorted(self._passing_types(path.via))) if path.via else None
+                for path in self.query.paths
+            ),
+            unless=tuple(planner.plan(False, None, tree.rows) for planner in unless),
             types=tuple(map(self._type_filter, self.nodes)),
             distinct=tuple(self._could_coincide({*symmetry.ordered, *siblings, *self.adjacent})),
             ordered=symmetry.ordered,
@@ -87,15 +104,13 @@ class _Planner:
         for node in self.nodes:
             domain = {
                 code
-                for code in statistics.vertices
+                for code in self._passing_types(self.query.tests[node])
                 if statistics.max_inputs.get(code, 0) >= len(self.inputs[node])
                 and statistics.max_outputs.get(code, 0) >= self.fan_out[node]
             }
-            for test in self.query.tests[node]:
-                if test.is_on_type:
-                    named = {statistics.codes.get(str(text)) for text in test.operands}
-                    domain = {t for t in domain if (t in named) == (test.operator == ":")}
-            domains.append(frozenset(domain))
+            domains.append(
+                frozenset(domain & self.given[node] if node < len(self.given) else domain)
+            )
         # Stopping early only leaves domains wider than they need be.
         for edge in (*self.query.edges, *reversed(self.query.edges)):
             sources, targets = domains[edge.source], domains[edge.target]
@@ -103,6 +118,14 @@ class _Planner:
             domains[edge.source] = frozenset(source for source, _ in pairs)
             domains[edge.target] = frozenset(target for _, target in pairs)
         return domains
+
+    def _passing_types(self, tests: Iterable[Test]) -> set[int]:
+        codes = set(self.statistics.vertices)
+        for test in tests:
+            if test.is_on_type:
+                named = {self.statistics.codes.get(str(text)) for text in test.operands}
+                codes = {code for code in codes if (code in named) == (test.operator == ":")}
+        return codes
 
     def _type_filter(self, node: int) -> Types:
         """Types that are only inferred need no test, but a few of them prune a scan well."""
@@ -203,7 +226,7 @@ class _Planner:
             source
             for source in self.nodes
             if source != target
-            and (source, target) not in self.adjacent
+            and (source, target) not in self.joined
             and source not in self.below[target]
             and not feeding.isdisjoint(self.with_spare_outputs[source])
         )

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
+from loom.aql import parse
 from loom.aql.pattern import (
     TYPE_KEY,
     Constant,
+    Edge,
     Element,
     Key,
+    Node,
     Operand,
     Operator,
     Parameter,
@@ -61,6 +64,21 @@ class Link:
 
 
 @dataclass(frozen=True)
+class Path(Link):
+    """One or more edges that each pass `tests`, through vertices whose types pass `via`."""
+
+    via: tuple[Test, ...] = ()
+
+
+@dataclass(frozen=True)
+class Exclusion:
+    """An `unless` pattern. Its first nodes are these nodes of the main one."""
+
+    query: Query
+    outer: tuple[int, ...]
+
+
+@dataclass(frozen=True)
 class Query:
     """What to match. `tests` has an entry for each node."""
 
@@ -68,6 +86,8 @@ class Query:
     tests: tuple[tuple[Test, ...], ...]
     edges: tuple[Link, ...]
     induced: bool = True
+    paths: tuple[Path, ...] = ()
+    unless: tuple[Exclusion, ...] = ()
 
     @cached_property
     def fields(self) -> list[Field]:
@@ -78,11 +98,22 @@ class Query:
     @cached_property
     def vertex_keys(self) -> tuple[Key, ...]:
         own = _keys(test for tests in self.tests for test in tests if not test.is_on_type)
-        return tuple(dict.fromkeys([*own, *(field.key for field in self.fields)]))
+        excluded = (key for other in self.unless for key in other.query.vertex_keys)
+        return tuple(dict.fromkeys([*own, *(field.key for field in self.fields), *excluded]))
 
     @cached_property
     def edge_keys(self) -> tuple[Key, ...]:
-        return tuple(dict.fromkeys(_keys(test for edge in self.edges for test in edge.tests)))
+        own = _keys(test for link in (*self.edges, *self.paths) for test in link.tests)
+        excluded = (key for other in self.unless for key in other.query.edge_keys)
+        return tuple(dict.fromkeys([*own, *excluded]))
+
+    @property
+    def has_paths(self) -> bool:
+        return bool(self.paths) or any(other.query.paths for other in self.unless)
+
+    @property
+    def reads_vertices(self) -> bool:
+        return any(query.scanned_nodes for query in (self, *(other.query for other in self.unless)))
 
     @cached_property
     def scanned_nodes(self) -> tuple[int, ...]:
@@ -100,7 +131,7 @@ class Query:
 
     @cached_property
     def _hash(self) -> int:
-        return hash((self.names, self.tests, self.edges, self.induced))
+        return hash((self.names, self.tests, self.edges, self.induced, self.paths, self.unless))
 
 
 def resolve_pattern(
@@ -109,6 +140,7 @@ def resolve_pattern(
     *,
     induced: bool = True,
     attributes: bool = True,
+    unless: tuple[Pattern, ...] = (),
 ) -> Query:
     """Number the nodes, fill in the parameters, and turn attributes into tests."""
     numbers = {name: number for number, name in enumerate(pattern.names)}
@@ -131,8 +163,42 @@ def resolve_pattern(
             if clause.subject != "via"
         )
 
-    edges = tuple(Link(numbers[e.source], numbers[e.target], tests(e)) for e in pattern.edges)
-    return Query(pattern.names, tuple(map(tests, pattern.nodes)), edges, induced)
+    def path(edge: Edge) -> Path:
+        via = tuple(
+            Test(TYPE_KEY, clause.operator, tuple(map(operand, clause.operands)))
+            for clause in edge.attributes
+            if clause.subject == "via" and attributes
+        )
+        return Path(numbers[edge.source], numbers[edge.target], tests(edge), via)
+
+    def exclusion(other: Pattern) -> Exclusion:
+        named = {*other.names, *_referred_to(other)}
+        shared = [name for name in pattern.names if name in named]
+        nodes = [other.node(name) if name in other.names else Node(name=name) for name in shared]
+        nodes += [node for node in other.nodes if node.name not in numbers]
+        query = resolve_pattern(
+            replace(other, nodes=tuple(nodes)), params, induced=False, attributes=attributes
+        )
+        return Exclusion(query, tuple(numbers[name] for name in shared))
+
+    return Query(
+        pattern.names,
+        tuple(map(tests, pattern.nodes)),
+        tuple(
+            Link(numbers[edge.source], numbers[edge.target], tests(edge))
+            for edge in pattern.edges
+            if not edge.is_path
+        ),
+        induced,
+        tuple(path(edge) for edge in pattern.edges if edge.is_path),
+        tuple(exclusion(other) for other in unless if other.nodes),
+    )
+
+
+def parse_unless(unless: Any) -> tuple[Pattern, ...]:
+    """The option `unless`: nothing, a pattern, or a list of them."""
+    several = unless if isinstance(unless, list | tuple) else [unless]
+    return () if unless is None else tuple(map(parse, several))
 
 
 def value_of(operand: Constant | Parameter, params: Mapping[str, Any] | None) -> Any:
@@ -154,6 +220,12 @@ def reachable(count: int, edges: Iterable[Pair]) -> list[set[int]]:
             if middle in found:
                 found |= reach[middle]
     return reach
+
+
+def _referred_to(pattern: Pattern) -> Iterator[str]:
+    for element in (*pattern.nodes, *pattern.edges):
+        for clause in element.clauses():
+            yield from (value.node for value in clause.operands if isinstance(value, Reference))
 
 
 def _as_lists(value: Any) -> Any:

@@ -89,6 +89,12 @@ class _Resolver:
         self.heirs: dict[str, dict[int, list[End]]] = {"in": {}, "out": {}}
 
     def resolve(self) -> Rewrite:
+        paths = {self._pair(edge) for edge in self.lhs.edges if edge.is_path}
+        for edge in self.rhs.edges:
+            if edge.is_path and self._pair(edge) not in paths:
+                raise RewriteError(
+                    f"a rewrite cannot make the path {edge.source} =>+ {edge.target}"
+                )
         for node in self.rhs.nodes:
             self._collect_heirs(self.number[node.name], node)
         new_edges = {

@@ -14,9 +14,8 @@ from sqlglot import exp
 from loom.compile import syntax
 from loom.compile.layout import Layout
 from loom.compile.plan import Types
-from loom.compile.resolve_pattern import Query
 from loom.compile.resolve_rewrite import NONE, End, Rewrite
-from loom.compile.select_matches import has_type, scan
+from loom.compile.scans import has_type, scan
 from loom.compile.syntax import Sql, call, column, compare, integer, join, select, subquery, table
 
 RANKS_PER_MATCH = 1 << 20
@@ -39,34 +38,6 @@ def select_links(rewrite: Rewrite, types: Sequence[Types], layout: Layout) -> Sq
         *_inherited_outputs(rewrite, types, layout),
     ]
     return syntax.union(branches) if branches else None
-
-
-def select_contested(query: Query, rewrite: Rewrite, *, disjoint: bool) -> Sql:
-    """Rows `(m, thing, writes, vertex)` for each vertex or edge that one match changes and another
-    uses; `thing` numbers them from 1. With `disjoint`, to bind a vertex is to change it.
-    """
-    changed = {*rewrite.deleted, *rewrite.node_assignments}
-    claims = [_claim(node, None, disjoint or node in changed) for node in range(rewrite.matched)]
-    changed_edges = {*rewrite.cut_edges, *rewrite.edge_assignments}
-    if changed_edges and not disjoint:
-        pairs = [(edge.source, edge.target) for edge in query.edges]
-        claims += [_claim(*pair, pair in changed_edges) for pair in pairs]
-    several = compare(call("min", column("m")), "<", call("max", column("m")))
-    contested = select(
-        {"a": column("a"), "b": column("b"), "thing": syntax.row_number(["a", "b"])},
-        table("claim"),
-        group=syntax.group_by(["a", "b"]),
-        having=exp.Having(this=syntax.all_of([several, call("bool_or", column("writes"))])),
-    )
-    on = [compare(column(name, "claim"), "=", column(name, "c")) for name in "ab"]
-    columns = {name: column(name) for name in ("m", "thing", "writes")}
-    rows = select(
-        {**columns, "vertex": column("a", "c")},
-        table("claim"),
-        [join(subquery(contested, "c"), on)],
-        order=syntax.order_by(["m", "thing"]),
-    )
-    return syntax.with_tables(rows, {"claim": syntax.union(claims)})
 
 
 def bound(node: int) -> Sql:
@@ -148,12 +119,3 @@ def _outer_origin() -> list[Sql]:
 
 def _as_link(values: list[Sql]) -> dict[str, Sql]:
     return dict(zip(LINK_COLUMNS, values, strict=True))
-
-
-def _claim(first: int, second: int | None, writes: bool) -> Sql:
-    columns = {
-        "m": column("m", "hit"),
-        "a": bound(first),
-        "b": bound(NONE if second is None else second),
-    }
-    return select({**columns, "writes": exp.Boolean(this=writes)}, table("hit"))

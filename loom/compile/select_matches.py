@@ -3,20 +3,29 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 
 from sqlglot import exp
 
 from loom.compile import syntax
 from loom.compile.layout import Layout, Relation, Value
-from loom.compile.plan import EdgeScan, Join, NoEdge, Plan, SeedScan, Step, Types, VertexScan
+from loom.compile.plan import (
+    EdgeScan,
+    GivenScan,
+    Join,
+    NoEdge,
+    Plan,
+    SeedScan,
+    Step,
+    VertexScan,
+    Walk,
+)
 from loom.compile.predicates import predicate
-from loom.compile.resolve_pattern import Field, Link, Subject, Test
+from loom.compile.resolve_pattern import Link, Subject, Test
+from loom.compile.scans import GRAPH, Part, has_type, scan
 from loom.compile.syntax import Sql, column, compare, integer, join, none_of, select, subquery
-
-GRAPH = "graph"
+from loom.compile.walk_paths import walk
 
 
 def node_columns(count: int) -> list[str]:
@@ -54,52 +63,18 @@ def select_step(plan: Plan, step: Step, layout: Layout) -> Sql:
     return builder.select(step) if step is plan.tree else builder.select_part(step)
 
 
-def scan(
-    layout: Layout, relation: Relation, columns: dict[str, Sql], conditions: Iterable[Sql] = ()
-) -> exp.Select:
-    source, chosen = layout.source(relation)
-    graph = {GRAPH: column(GRAPH)} if layout.many_graphs else {}
-    return select(graph | columns, source, where=[*chosen, *conditions])
-
-
-def has_type(name: str, types: Types) -> list[Sql]:
-    return [] if types is None else [syntax.one_of(column(name), list(map(integer, types)))]
-
-
-@dataclass
-class _Part:
-    """Part of a FROM clause. `columns` has the table and column of each thing that it provides."""
-
-    source: Sql
-    joins: list[exp.Join]
-    columns: dict[Hashable, tuple[str, str]]
-
-    def __getitem__(self, thing: Hashable) -> Sql:
-        table, name = self.columns[thing]
-        return column(name, table)
-
-    def value(self, node: int, subject: Subject) -> Value:
-        return Value(self["text", node, subject], self["number", node, subject])
-
-    def field(self, field: Field) -> Value:
-        return self.value(field.node, field.key)
-
-    def as_source(self) -> Sql:
-        if not self.joins:
-            return self.source
-        self.source.set("joins", self.joins)
-        return exp.Subquery(this=self.source)
-
-
 class _Builder:
     """Builds the joins, and puts each check at the first one that has all its columns."""
 
-    def __init__(self, plan: Plan, layout: Layout) -> None:
+    def __init__(self, plan: Plan, layout: Layout, tables: dict[str, Sql] | None = None) -> None:
         self.plan, self.query, self.layout = plan, plan.query, layout
+        self.tables = {} if tables is None else tables
+        """The query's common table expressions, which an `unless` pattern adds to."""
+        self.given = ""
         self.links = {(edge.source, edge.target): edge for edge in self.query.edges}
         self.aliases = 0
         self.distinct, self.ordered = list(plan.distinct), list(plan.ordered)
-        self.waiting: list[tuple[set[Hashable], Callable[[_Part], Sql]]] = []
+        self.waiting: list[tuple[set[Hashable], Callable[[Part], Sql]]] = []
         for node, others in plan.foreign_peers:
             self.waiting.append(({("peer", node), *others}, partial(_foreign_peer, node, others)))
         for node, tests in enumerate(self.query.tests):
@@ -109,7 +84,17 @@ class _Builder:
                     needs.add(("text", node, test.subject))
                     self.waiting.append((needs, partial(self._cross_test, node, test)))
 
-    def select(self, tree: Step) -> exp.Select:
+    def select(self, tree: Step) -> Sql:
+        rows = self._matches(tree)
+        if any(other.tree for other in self.plan.unless):
+            rows = self._without_excluded(rows)
+        return syntax.with_tables(rows, self.tables, recursive=self.query.has_paths)
+
+    def select_part(self, step: Step) -> Sql:
+        rows = self._project(self._part(step), step)
+        return syntax.with_tables(rows, self.tables, recursive=self.query.has_paths)
+
+    def _matches(self, tree: Step) -> exp.Select:
         part = self._part(tree)
         for edge in self.query.edges:
             if any(test.fields for test in edge.tests):
@@ -118,15 +103,72 @@ class _Builder:
             self._forbid_edge(part, check)
         return self._project(part, tree)
 
-    def select_part(self, step: Step) -> exp.Select:
-        return self._project(self._part(step), step)
+    def _without_excluded(self, rows: Sql) -> exp.Select:
+        """Each `unless` pattern starts from the vertices that it shares with the matches."""
+        nodes, graph = range(len(self.query.names)), [GRAPH] * self.layout.many_graphs
+        found = self._table("found", rows)
+        names: dict[Hashable, str] = {node: f"n{node}" for node in nodes}
+        part = self._named(
+            "f", select(graph + node_columns(len(nodes)), syntax.table(found)), names
+        )
+        for (query, outer), plan in zip(
+            ((other.query, other.outer) for other in self.query.unless),
+            self.plan.unless,
+            strict=True,
+        ):
+            if plan.tree is None:
+                continue
+            builder = _Builder(plan, self.layout, self.tables)
+            if outer:
+                shared = {GRAPH: column(GRAPH)} if graph else {}
+                shared |= {f"n{node}": column(f"n{same}") for node, same in enumerate(outer)}
+                builder.given = self._table(
+                    "given", select(shared, syntax.table(found), distinct=exp.Distinct())
+                )
+            fresh = [("new", node) for node in range(len(outer), len(query.names))]
+            columns = dict(zip([*outer, *fresh], node_columns(len(query.names)), strict=True))
+            excluded = self._named("u", builder._matches(plan.tree), columns)
+            others = [node for node in nodes if node not in outer]
+            apart = [none_of(excluded[new], [part[n] for n in others]) for new in fresh if others]
+            part.joins.append(join(excluded.source, part.meets(excluded) + apart, "ANTI"))
+        columns_out = {GRAPH: part[GRAPH]} if graph else {}
+        return select(columns_out | {f"n{n}": part[n] for n in nodes}, part.source, part.joins)
 
-    def _project(self, part: _Part, step: Step) -> exp.Select:
+    def _walk(self, step: Walk) -> Part:
+        base, path = self._part(step.base), step.path
+        start, end = (path.source, path.target) if step.forward else (path.target, path.source)
+        names = {thing: f"c{i}" for i, thing in enumerate(base.columns) if thing != GRAPH}
+        columns = {names.get(thing, GRAPH): base[thing] for thing in base.columns}
+        stage = self._table(
+            "stage", select(columns, base.source, base.joins, self._ready_checks(base))
+        )
+        name, via = f"walk{len(self.tables)}", self.plan.via[self.query.paths.index(path)]
+        self.tables[name] = walk(
+            name, (stage, names[start]), path, via, self.layout, forward=step.forward
+        )
+        part = self._named("b", select(list(columns), syntax.table(stage)), names)
+        rows = select(
+            [GRAPH] * self.layout.many_graphs + ["start", "reached"],
+            syntax.table(name),
+            where=has_type("reached_type", self.plan.types[end]),
+        )
+        reached = self._named("w", rows, {start: "start", end: "reached"})
+        on = part.meets(reached)
+        part.columns = reached.columns | part.columns
+        part.joins.append(join(reached.source, on + self._ready_checks(part)))
+        return part
+
+    def _table(self, prefix: str, rows: Sql) -> str:
+        name = f"{prefix}{len(self.tables)}"
+        self.tables[name] = rows
+        return name
+
+    def _project(self, part: Part, step: Step) -> exp.Select:
         columns = {GRAPH: part[GRAPH]} if self.layout.many_graphs else {}
         columns |= {f"n{node}": part[node] for node in sorted(step.fans)}
         return select(columns, part.source, part.joins, self._ready_checks(part))
 
-    def _part(self, step: Step) -> _Part:
+    def _part(self, step: Step) -> Part:
         spine = []
         while isinstance(step, Join):
             spine.append(step)
@@ -134,26 +176,34 @@ class _Builder:
         part = self._leaf(step)
         for stage in reversed(spine):
             if stage.semi:
-                rows = select_step(self.plan, stage.build, self.layout)
+                again = _Builder(self.plan, self.layout, self.tables)
+                again.given = self.given
+                rows = again._project(again._part(stage.build), stage.build)
                 build = self._named("hub", rows, {node: f"n{node}" for node in stage.build.fans})
             else:
                 build = self._part(stage.build)
-            keys = [compare(part[k], "=", build[k]) for k in build.columns if k in part.columns]
+            keys = part.meets(build)
             if not stage.semi:
                 part.columns = build.columns | part.columns
                 keys += self._ready_checks(part)
             part.joins.append(join(build.as_source(), keys, "SEMI" if stage.semi else ""))
         return part
 
-    def _leaf(self, step: Step) -> _Part:
+    def _leaf(self, step: Step) -> Part:
         if isinstance(step, EdgeScan):
             return self._edge_scan(step)
         if isinstance(step, VertexScan):
             return self._vertex_scan(step.node)
+        if isinstance(step, Walk):
+            return self._walk(step)
+        if isinstance(step, GivenScan):
+            names = node_columns(step.count)
+            rows = select([GRAPH] * self.layout.many_graphs + names, syntax.table(self.given))
+            return self._named("g", rows, dict(enumerate(names)))
         assert isinstance(step, SeedScan)
         return self._named("s", select(["id"], syntax.table("seed")), {step.node: "id"})
 
-    def _edge_scan(self, step: EdgeScan) -> _Part:
+    def _edge_scan(self, step: EdgeScan) -> Part:
         ends = {step.source: "src", step.target: "dst"}
         provided: dict[Hashable, str] = {}
         conditions = []
@@ -173,7 +223,7 @@ class _Builder:
                 self._require_values(part, edge)
         return part
 
-    def _vertex_scan(self, node: int) -> _Part:
+    def _vertex_scan(self, node: int) -> Part:
         tests = [test for test in self.query.tests[node] if not test.is_on_type]
         conditions = has_type("type", self.plan.types[node]) + self._window(node, "id")
         conditions += [
@@ -187,7 +237,7 @@ class _Builder:
         rows = scan(self.layout, "vertex", {"id": column("id"), **columns}, conditions)
         return self._named("v", rows, {node: "id", **provided})
 
-    def _require_values(self, part: _Part, edge: Link) -> None:
+    def _require_values(self, part: Part, edge: Link) -> None:
         """Keep the rows where the edge, or one of its parallel edges, passes all its tests."""
         crossing = [test for test in edge.tests if test.fields]
         conditions = self._end_types(edge.source, edge.target) + [
@@ -199,11 +249,11 @@ class _Builder:
         columns |= {"src": column("src"), "dst": column("dst")}
         rows = scan(self.layout, "edge_value", columns, conditions)
         values = self._named("p", rows, {edge.source: "src", edge.target: "dst", **provided})
-        on = [compare(part[k], "=", values[k]) for k in values.columns if k in part.columns]
+        on = part.meets(values)
         on += [predicate(t, values.value(-1, t.subject), self.layout, part.field) for t in crossing]
         part.joins.append(join(values.source, on, "SEMI"))
 
-    def _forbid_edge(self, part: _Part, check: NoEdge) -> None:
+    def _forbid_edge(self, part: Part, check: NoEdge) -> None:
         types = [self.plan.types[source] for source in check.sources]
         codes = None if None in types else tuple(sorted({c for t in types for c in t or ()}))
         conditions = has_type("dst_type", self.plan.types[check.target])
@@ -211,11 +261,11 @@ class _Builder:
         conditions.append(compare(column("fan_in"), ">", integer(check.fan_in)))
         rows = scan(self.layout, "edge", {"src": column("src"), "dst": column("dst")}, conditions)
         stray = self._named("x", rows, {check.target: "dst", "source": "src"})
-        on = [compare(part[k], "=", stray[k]) for k in stray.columns if k in part.columns]
+        on = part.meets(stray)
         on.append(syntax.one_of(stray["source"], [part[source] for source in check.sources]))
         part.joins.append(join(stray.source, on, "ANTI"))
 
-    def _ready_checks(self, part: _Part) -> list[Sql]:
+    def _ready_checks(self, part: Part) -> list[Sql]:
         bound = part.columns.keys()
         others = defaultdict(list)
         for first, second in self.distinct:
@@ -229,7 +279,7 @@ class _Builder:
         self.waiting = [item for item in self.waiting if not item[0] <= bound]
         return checks
 
-    def _cross_test(self, node: int, test: Test, part: _Part) -> Sql:
+    def _cross_test(self, node: int, test: Test, part: Part) -> Sql:
         return predicate(test, part.value(node, test.subject), self.layout, part.field)
 
     def _value(self, relation: Relation, subject: Subject) -> Value:
@@ -256,13 +306,13 @@ class _Builder:
         confined = self.plan.windowed and node == 0
         return [compare(column(name), "<=", exp.Placeholder(this="last"))] if confined else []
 
-    def _named(self, prefix: str, rows: Sql, provided: dict[Hashable, str]) -> _Part:
+    def _named(self, prefix: str, rows: Sql, provided: dict[Hashable, str]) -> Part:
         alias = f"{prefix}{self.aliases}"
         self.aliases += 1
         if self.layout.many_graphs:
             provided = {**provided, GRAPH: GRAPH}
-        return _Part(subquery(rows, alias), [], {k: (alias, name) for k, name in provided.items()})
+        return Part(subquery(rows, alias), [], {k: (alias, name) for k, name in provided.items()})
 
 
-def _foreign_peer(node: int, others: tuple[int, ...], part: _Part) -> Sql:
+def _foreign_peer(node: int, others: tuple[int, ...], part: Part) -> Sql:
     return none_of(part["peer", node], [part[other] for other in others])

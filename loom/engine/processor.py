@@ -35,10 +35,12 @@ class Processor(Recording):
         rewrite: Any = None,
         finalize: Callable[..., bool] | None = None,
         *,
+        unless: Any = None,
         params: Mapping[str, Any] | None = None,
         max_n: int = 0,
         deduplicate: bool = True,
         overlap: str = "error",
+        safe: bool = False,
     ) -> RunResult:
         """Find the matches of `select` that pass `where` and, given `rewrite`, replace them.
 
@@ -49,6 +51,7 @@ class Processor(Recording):
             select,
             self.match_policy,
             where=where,
+            unless=unless,
             params=params,
             max_n=max_n,
             deduplicate=deduplicate,
@@ -61,7 +64,9 @@ class Processor(Recording):
             with _reading(host, search) as matcher:
                 outcome = Outcome(search.pattern.names, search.hits(host, matcher))
         else:
-            rule = RewritePass(search, rewrite, finalize=finalize, params=params, overlap=overlap)
+            rule = RewritePass(
+                search, rewrite, finalize=finalize, params=params, overlap=overlap, safe=safe
+            )
             outcome = self._apply(rule, host)
         lazily = isinstance(host, StoredHost)
         matches = listed(outcome.names, outcome.applied, lazily=lazily)
@@ -72,7 +77,7 @@ class Processor(Recording):
     def match(self, graph: Any, select: Any, **options: Any) -> pa.Table:
         """The matches as an Arrow table, with an integer column for each node of the pattern.
 
-        The options are `run`'s for matching: `where`, `params`, `max_n` and `deduplicate`.
+        The options are `run`'s for matching: `where`, `unless`, `params`, `max_n` and `deduplicate`.
         """
         search = Search(select, self.match_policy, **options)
         host = host_of(graph)

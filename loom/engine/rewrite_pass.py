@@ -18,6 +18,7 @@ from loom.engine.choose_matches import losers, overlap_error
 from loom.engine.result import Outcome, as_dicts
 from loom.engine.search import Search
 from loom.engine.snapshots import Step
+from loom.engine.unsafe_matches import CUTS_OFF, Safety
 from loom.errors import ArgumentError, GraphError
 from loom.graph.bulk import Integers
 from loom.graph.host import Exposure, Host
@@ -44,7 +45,9 @@ class RewritePass:
         finalize: Callable[..., Any] | None,
         params: Mapping[str, Any] | None,
         overlap: str,
+        safe: bool,
     ) -> None:
+        self.safe = safe
         self.search, self.overlap = search, check_overlap(overlap)
         sides = search.pattern, parse(rewrite)
         self.rewrite = resolve_rewrite(*sides, params) if params else _resolve_once(*sides)
@@ -76,10 +79,9 @@ class RewritePass:
                 editor: Editor = StoredRewrite(host, matcher.tables, matcher.plan, self.rewrite)
             else:
                 editor = _InMemory(host, matcher, self.rewrite, self.finalize)
-            outcome.applied = found
-            if len(lost := self._losers(matcher, found, editor)):
-                outcome.applied = found.pick(lost, keep=False)
-                outcome.left_out.append((_CONFLICT, found.pick(lost, keep=True)))
+            self._choose(host, matcher, editor, found, outcome)
+            if not outcome.applied:
+                return outcome
             created = range(
                 host.next_id, host.next_id + len(outcome.applied) * len(self.rewrite.created)
             )
@@ -87,6 +89,30 @@ class RewritePass:
                 step.before_edit(outcome.applied.bindings(created, _SHOWN_MATCHES))
             outcome.modified = editor.apply(outcome.applied, created)
             return outcome
+
+    def _choose(
+        self, host: Host, matcher: Matcher, editor: Editor, found: Hits, outcome: Outcome
+    ) -> None:
+        """Sort the matches into the outcome's applied and left out."""
+
+        def without(hits: Hits, matches: Integers, reason: str) -> Hits:
+            if not len(matches):
+                return hits
+            outcome.left_out.append((reason, hits.pick(matches, keep=True)))
+            return hits.pick(matches, keep=False)
+
+        safety = Safety(host, matcher, self.rewrite) if self.safe else None
+        if safety:
+            found = without(found, safety.cutting(found), CUTS_OFF)
+        lost = self._losers(matcher, found, editor)
+        # A match that proves unsafe must not keep out those that it conflicts with.
+        while safety and found:
+            reason, unsafe = safety.together(found.pick(lost, keep=False) if len(lost) else found)
+            if not len(unsafe):
+                break
+            found = without(found, np.delete(np.arange(len(found)), lost)[unsafe], reason)
+            lost = self._losers(matcher, found, editor)
+        outcome.applied = without(found, lost, _CONFLICT)
 
     def _stays_in_sql(self, host: Host) -> bool:
         """DuckDB has no savepoints, so a pass within another's callback goes through the cache."""
@@ -99,11 +125,13 @@ class RewritePass:
 
     def _losers(self, matcher: Matcher, found: Hits, editor: Editor) -> Integers:
         nobody = np.empty(0, np.int64)
-        if not found.may_overlap():
+        if len(found) < 2 or not (matcher.query.paths or found.may_overlap()):
             return nobody
         session, disjoint = matcher.tables.session, self.overlap == "error"
         with found.lent(session):
-            contested = session.fetch(contested_sql(matcher.plan, self.rewrite, disjoint=disjoint))
+            contested = session.fetch(
+                contested_sql(matcher.tables, matcher.plan, self.rewrite, disjoint=disjoint)
+            )
         if not len(contested):
             return nobody
         if disjoint:

@@ -60,10 +60,12 @@ class RewriteRule(Rule):
         *,
         where: Callable[..., Any] | None = None,
         finalize: Callable[..., bool] | None = None,
+        unless: Any = None,
         params: Mapping[str, Any] | None = None,
         max_n: int = 0,
         deduplicate: bool = True,
         overlap: str = "skip",
+        safe: bool = False,
         match_policy: MatchPolicy | None = None,
         description: str = "",
     ) -> None:
@@ -73,12 +75,13 @@ class RewriteRule(Rule):
                 select,
                 checked_policy(match_policy),
                 where=where,
+                unless=unless,
                 params=params,
                 max_n=max_n,
                 deduplicate=deduplicate,
             )
             self._pass = RewritePass(
-                search, rewrite, finalize=finalize, params=params, overlap=overlap
+                search, rewrite, finalize=finalize, params=params, overlap=overlap, safe=safe
             )
         except Exception as error:
             error.add_note(f"in rule {name!r}")

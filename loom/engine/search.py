@@ -9,8 +9,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from loom.aql import Pattern, parse
-from loom.compile.resolve_pattern import Query, resolve_pattern
+from loom.aql import parse
+from loom.compile.resolve_pattern import parse_unless, resolve_pattern
 from loom.engine.callback import Callback
 from loom.engine.policy import MatchPolicy
 from loom.errors import ArgumentTypeError
@@ -22,6 +22,7 @@ from loom.sql.stored.graph import StoredHost
 
 _BYTES_PER_DICT = 400
 _BATCH_ROWS = 4096
+_resolve_once = lru_cache(maxsize=512)(resolve_pattern)
 
 
 class Search:
@@ -33,6 +34,7 @@ class Search:
         policy: MatchPolicy,
         *,
         where: Callable[..., Any] | None = None,
+        unless: Any = None,
         params: Mapping[str, Any] | None = None,
         max_n: int = 0,
         deduplicate: bool = True,
@@ -44,7 +46,11 @@ class Search:
         self.where = None if where is None else Callback("where", where, self.pattern.names)
         self.checks = getattr(policy.check, "__func__", None) is not MatchPolicy.check
         self.filters_in_python = self.checks or self.where is not None
-        options = {"induced": bool(policy.induced), "attributes": bool(policy.attributes)}
+        options: dict[str, Any] = {
+            "induced": bool(policy.induced),
+            "attributes": bool(policy.attributes),
+            "unless": parse_unless(unless),
+        }
         if params:
             self.query = resolve_pattern(self.pattern, params, **options)
         else:
@@ -104,8 +110,3 @@ class Search:
 def _rows(host: Host, table: pa.Table) -> Iterator[tuple[int, ...]]:
     for batch in table.to_batches(_BATCH_ROWS):
         yield from host.visit([column.to_numpy().tolist() for column in batch.columns])
-
-
-@lru_cache(maxsize=512)
-def _resolve_once(pattern: Pattern, *, induced: bool, attributes: bool) -> Query:
-    return resolve_pattern(pattern, induced=induced, attributes=attributes)

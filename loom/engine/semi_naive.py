@@ -49,7 +49,8 @@ class Frontiers:
         search, rewrite = self._rule.search, self._rule.rewrite
         # Two matches can set values on one existing edge, and then even an idle one has a say.
         contends = not search.query.induced and any(link.assignments for link in rewrite.links)
-        return not (search.filters_in_python or search.max_n or contends)
+        reads_afar = search.filters_in_python or search.query.paths or search.query.unless
+        return not (reads_afar or search.max_n or contends)
 
     def _seeds(self, host: Host, unseen: Changes | None) -> set[int] | None:
         """The vertices to match around, or None where matching in full is needed or cheaper."""

@@ -11,6 +11,7 @@ from loom.errors import ArgumentError, ArgumentTypeError, GraphError
 from loom.graph.property_map import PropertyMap, as_element, missing
 from loom.graph.store import Store
 from loom.graph.style import Styled, copy_styles
+from loom.graph.walk import reached_from
 from loom.values import EdgeId
 
 if TYPE_CHECKING:
@@ -214,12 +215,7 @@ class Graph(Styled):
     def remove_subgraph(self, vx: int) -> None:
         """Remove a vertex and all that can be reached from it."""
         self._require_writable()
-        reached, waiting = {vx}, [vx]
-        while waiting:
-            fresh = set(self.out_vx(waiting.pop())) - reached
-            reached |= fresh
-            waiting += fresh
-        self.rm_vx(reached)
+        self.rm_vx(reached_from(vx, self.out_vx))
 
     def erase(self) -> None:
         """Remove everything, and count IDs from 0 again."""

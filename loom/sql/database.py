@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from loom.aql import parse
 from loom.compile.json_layout import JsonLayout
-from loom.compile.resolve_pattern import resolve_pattern
+from loom.compile.resolve_pattern import parse_unless, resolve_pattern
 from loom.compile.statistics import Statistics
 from loom.errors import ArgumentError, ArgumentTypeError, QueryError, UnknownNameError, did_you_mean
 from loom.graph.host import host_of
@@ -139,6 +139,7 @@ class Database:
         select: Any,
         graphs: Iterable[str] | str | None = None,
         *,
+        unless: Any = None,
         params: Mapping[str, Any] | None = None,
         max_n: int = 0,
         deduplicate: bool = True,
@@ -149,7 +150,7 @@ class Database:
         The table has the column `_graph` and one for each node. Graphs come in the order in which
         they were added.
         """
-        query = resolve_pattern(parse(select), params, induced=induced)
+        query = resolve_pattern(parse(select), params, induced=induced, unless=parse_unless(unless))
         found = Matcher(self._tables(graphs), query, deduplicate).fetch(checked_limit(max_n))
         with self._catalog.lock:
             names = {number: name for name, number in self._numbers.items()}

@@ -9,7 +9,8 @@ import numpy as np
 
 from loom.compile.plan import Plan
 from loom.compile.resolve_rewrite import Rewrite
-from loom.compile.select_delta import LINK_COLUMNS, select_contested, select_links
+from loom.compile.select_conflicts import select_contested
+from loom.compile.select_delta import LINK_COLUMNS, select_links
 from loom.compile.syntax import Sql
 from loom.graph.bulk import Integers
 from loom.sql.hits import Hits
@@ -49,9 +50,11 @@ def fetch_links(tables: Tables, plan: Plan, rewrite: Rewrite, hits: Hits, create
     return Links(*(column.astype(np.int64, copy=False) for column in columns))
 
 
-def contested_sql(plan: Plan, rewrite: Rewrite, *, disjoint: bool) -> str:
-    key = ("contested", plan.query, disjoint)
-    return generated(rewrite, key, lambda: select_contested(plan.query, rewrite, disjoint=disjoint))
+def contested_sql(tables: Tables, plan: Plan, rewrite: Rewrite, *, disjoint: bool) -> str:
+    key = ("contested", plan.query, plan.via, tables.layout, disjoint)
+    return generated(
+        rewrite, key, lambda: select_contested(plan, rewrite, tables.layout, disjoint=disjoint)
+    )
 
 
 def generated(rewrite: Rewrite, key: Hashable, build: Callable[[], Sql | None]) -> str:

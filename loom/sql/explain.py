@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from loom.compile import syntax
-from loom.compile.plan import EdgeScan, Join, Plan, Step, VertexScan
+from loom.compile.plan import EdgeScan, Join, Plan, Step, VertexScan, Walk
 from loom.compile.select_matches import node_columns, select_matches, select_step
 from loom.sql.matcher import Matcher
 
@@ -41,9 +41,10 @@ def explain(matcher: Matcher, limit: int) -> str:
     lines.append(
         (", ".join(last), f"{min(plan.tree.rows, limit or plan.tree.rows):,.0f}", f"{found:,}")
     )
+    checks = ", induced" * bool(plan.no_edges) + ", unless" * bool(plan.unless)
     for depth, step in _walk(plan.tree):
         rows = _count(matcher, select_step(plan, step, matcher.tables.layout))
-        label = _describe(plan, step) + (", induced" if depth == 1 and plan.no_edges else "")
+        label = _describe(plan, step) + (checks if depth == 1 else "")
         lines.append(("  " * depth + label, f"{step.rows:,.0f}", f"{rows:,}"))
     width = max(len(label) for label, _, _ in lines)
     return "\n".join(f"{label:<{width}}  {guess:>12}  {rows:>12}" for label, guess, rows in lines)
@@ -56,6 +57,8 @@ def _walk(tree: Step) -> Iterator[tuple[int, Step]]:
         yield depth, step
         if isinstance(step, Join):
             waiting += [(depth + 1, step.build), (depth + 1, step.probe)]
+        elif isinstance(step, Walk):
+            waiting.append((depth + 1, step.base))
 
 
 def _describe(plan: Plan, step: Step) -> str:
@@ -68,6 +71,9 @@ def _describe(plan: Plan, step: Step) -> str:
     if isinstance(step, EdgeScan):
         sources = [names[node] for node in (step.source, step.peer) if node is not None]
         return "scan " + "; ".join(f"{source} => {names[step.target]}" for source in sources)
+    if isinstance(step, Walk):
+        way = "forward" if step.forward else "backward"
+        return f"walk {names[step.path.source]} =>+ {names[step.path.target]}, {way}"
     assert isinstance(step, VertexScan)
     return f"scan {names[step.node]}"
 

@@ -80,7 +80,8 @@ class Matcher:
 
     @property
     def _is_long(self) -> bool:
-        return self.plan.tree is not None and self.plan.tree.rows > _LONG_QUERY_ROWS
+        rows = self.plan.tree.rows if self.plan.tree else 0
+        return rows > _LONG_QUERY_ROWS or self.query.has_paths
 
     def _plan(self, focus: Focus | None) -> Plan:
         statistics = self.tables.statistics

@@ -72,7 +72,7 @@ class Mirror:
         try:
             with collector_paused():
                 self._refresh_edges(host)
-                if query.scanned_nodes:
+                if query.reads_vertices:
                     self._refresh(host, self._vertices, query.vertex_keys)
                 if query.edge_keys:
                     self._refresh(host, self._edge_values, query.edge_keys)

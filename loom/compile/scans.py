@@ -1,0 +1,57 @@
+"""The pieces of a FROM clause."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from loom.compile import syntax
+from loom.compile.layout import Layout, Relation, Value
+from loom.compile.plan import Types
+from loom.compile.resolve_pattern import Field, Subject
+from loom.compile.syntax import Sql, column, compare, integer, select
+
+GRAPH = "graph"
+
+
+def scan(
+    layout: Layout, relation: Relation, columns: dict[str, Sql], conditions: Iterable[Sql] = ()
+) -> exp.Select:
+    source, chosen = layout.source(relation)
+    graph = {GRAPH: column(GRAPH)} if layout.many_graphs else {}
+    return select(graph | columns, source, where=[*chosen, *conditions])
+
+
+def has_type(name: str, types: Types) -> list[Sql]:
+    return [] if types is None else [syntax.one_of(column(name), list(map(integer, types)))]
+
+
+@dataclass
+class Part:
+    """Part of a FROM clause. `columns` has the table and column of each thing that it provides."""
+
+    source: Sql
+    joins: list[exp.Join]
+    columns: dict[Hashable, tuple[str, str]]
+
+    def __getitem__(self, thing: Hashable) -> Sql:
+        table, name = self.columns[thing]
+        return column(name, table)
+
+    def value(self, node: int, subject: Subject) -> Value:
+        return Value(self["text", node, subject], self["number", node, subject])
+
+    def field(self, field: Field) -> Value:
+        return self.value(field.node, field.key)
+
+    def meets(self, other: Part) -> list[Sql]:
+        """The conditions that both agree on all that they both provide."""
+        return [compare(self[k], "=", other[k]) for k in other.columns if k in self.columns]
+
+    def as_source(self) -> Sql:
+        if not self.joins:
+            return self.source
+        self.source.set("joins", self.joins)
+        return exp.Subquery(this=self.source)

@@ -1,0 +1,50 @@
+"""Paths as recursive queries. They yield each vertex once for each start, however many ways lead."""
+
+from __future__ import annotations
+
+from sqlglot import exp
+
+from loom.compile import syntax
+from loom.compile.layout import Layout
+from loom.compile.plan import Types
+from loom.compile.predicates import predicate
+from loom.compile.resolve_pattern import Path
+from loom.compile.scans import GRAPH, has_type, scan
+from loom.compile.syntax import Sql, column, compare, join, select, subquery, table
+
+
+def path_edges(path: Path, layout: Layout) -> Sql:
+    """The edges that the path may take."""
+    ends = {name: column(name) for name in ("src", "dst", "src_type", "dst_type")}
+    tests = [predicate(t, layout.value("edge_value", t.subject), layout) for t in path.tests]  # type: ignore[arg-type]
+    return scan(layout, "edge_value" if tests else "edge", ends, tests)
+
+
+def walk(
+    name: str, starts: tuple[str, str], path: Path, via: Types, layout: Layout, *, forward: bool
+) -> Sql:
+    """The body of a recursive table `name(start, reached, reached_type)`.
+
+    `starts` names a table and its column. The walk goes on only from vertices of the types `via`.
+    """
+    near, far = ("src", "dst") if forward else ("dst", "src")
+
+    def step(source: Sql, alias: str, start: str, at: str, where: list[Sql]) -> exp.Select:
+        columns = {"start": column(start, alias), "reached": column(far, "e")}
+        columns["reached_type"] = column(f"{far}_type", "e")
+        on = [compare(column(at, alias), "=", column(near, "e"))]
+        if layout.many_graphs:
+            columns[GRAPH] = column(GRAPH, alias)
+            on.append(compare(column(GRAPH, alias), "=", column(GRAPH, "e")))
+        edges = path_edges(path, layout)
+        if where:  # which makes the hash table of edges smaller, too
+            edges = select(edges.named_selects, subquery(edges, "any_edge"), where=where)  # type: ignore[attr-defined]
+        return select(columns, source, [join(subquery(edges, "e"), on)])
+
+    origin, start = starts
+    distinct = select(
+        [GRAPH] * layout.many_graphs + [start], table(origin), distinct=exp.Distinct()
+    )
+    first = step(subquery(distinct, "origin"), "origin", start, start, [])
+    further = step(table(name), name, "start", "reached", has_type(f"{near}_type", via))
+    return syntax.union([first, further], distinct=True)
