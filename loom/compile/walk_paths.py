@@ -1,4 +1,4 @@
-"""Paths as recursive queries. They yield each vertex once for each start, however many ways lead."""
+"""Paths as recursive queries. A start reaches each vertex once, however many ways lead there."""
 
 from __future__ import annotations
 

@@ -77,7 +77,7 @@ class Processor(Recording):
     def match(self, graph: Any, select: Any, **options: Any) -> pa.Table:
         """The matches as an Arrow table, with an integer column for each node of the pattern.
 
-        The options are `run`'s for matching: `where`, `unless`, `params`, `max_n` and `deduplicate`.
+        The options are `run`'s for matching: `where`, `unless`, `params`, `max_n`, `deduplicate`.
         """
         search = Search(select, self.match_policy, **options)
         host = host_of(graph)

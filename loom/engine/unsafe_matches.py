@@ -37,7 +37,7 @@ class Safety:
             return np.unique(session.fetch_columns(sql)[0]).astype(np.int64)
 
     def together(self, hits: Hits) -> tuple[str, Integers]:
-        """The matches that are unsafe beside the earlier ones, by the first check that any fails."""
+        """The matches that are unsafe beside earlier ones, by the first check that any fails."""
         next_id = self.host.next_id
         created = range(next_id, next_id + len(hits) * len(self.rewrite.created))
         if len(merging := self._merging(hits, created)):
