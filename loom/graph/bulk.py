@@ -44,17 +44,21 @@ def sorted_rows(columns: list[Integers]) -> list[Integers]:
     """
     if len(columns[0]) < 2:
         return columns
-    key, used, packed = np.zeros(len(columns[0]), np.int64), 0, 0
+    key = np.zeros(len(columns[0]), np.int64)
+    widths: list[int] = []
     for column in columns:
         bits = int(column.max()).bit_length()
-        if used + bits > 63:
+        if sum(widths) + bits > 63:
             break
         key <<= bits
         key |= column
-        used, packed = used + bits, packed + 1
+        widths.append(bits)
+    if len(widths) == len(columns):
+        key.sort()
+        return [(key >> sum(widths[i + 1 :])) & ((1 << bits) - 1) for i, bits in enumerate(widths)]
     # Rows tend to come in ascending runs, which a merge sort makes use of.
     in_runs = np.count_nonzero(key[1:] < key[:-1]) < len(key) // 64
     order = np.argsort(key, kind="stable" if in_runs else None)
-    if packed < len(columns) and not np.diff(key[order]).all():
-        order = np.lexsort([*reversed(columns[packed:]), key])
+    if not np.diff(key[order]).all():
+        order = np.lexsort([*reversed(columns[len(widths) :]), key])
     return [column[order] for column in columns]
