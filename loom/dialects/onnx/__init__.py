@@ -9,5 +9,6 @@ except ImportError as error:
     raise MissingExtraError("Reading ONNX models", "onnx") from error
 
 from loom.dialects.onnx._load import load
+from loom.dialects.onnx._save import save
 
-__all__ = ["load"]
+__all__ = ["load", "save"]

@@ -32,7 +32,7 @@ class AttributeReader:
         self.opsets = {domain_name(opset.domain): opset.version for opset in model.opset_import}
         self._known = known
         self._defaults = {
-            (domain_name(function.domain), function.name, function.overload): _read_all(
+            (domain_name(function.domain), function.name, function.overload): read_attributes(
                 function.attribute_proto
             )
             for function in model.functions
@@ -43,7 +43,7 @@ class AttributeReader:
         operator = (domain, node.op_type, node.overload)
         if operator not in self._defaults:
             self._defaults[operator] = self._schema_defaults(domain, node.op_type)
-        attrs = self._defaults[operator] | _read_all(node.attribute)
+        attrs = self._defaults[operator] | read_attributes(node.attribute)
         return attrs if domain else self._rank_defaults(node, attrs) | attrs
 
     def _schema_defaults(self, domain: str, op_type: str) -> dict[str, Any]:
@@ -51,7 +51,7 @@ class AttributeReader:
             schema = onnx.defs.get_schema(op_type, self.opsets[domain], domain)
         except (KeyError, TypeError, onnx.defs.SchemaError):  # unknown, or no valid version
             return {}
-        return _read_all(attribute.default_value for attribute in schema.attributes.values())
+        return read_attributes(attribute.default_value for attribute in schema.attributes.values())
 
     def _rank_defaults(self, node: onnx.NodeProto, attrs: dict[str, Any]) -> dict[str, Any]:
         """The defaults that depend on an operand's shape, which schemas give only in prose."""
@@ -99,5 +99,5 @@ _READERS: dict[int, Callable[[AttributeProto], Any]] = {
 }
 
 
-def _read_all(attributes: Iterable[AttributeProto]) -> dict[str, Any]:
+def read_attributes(attributes: Iterable[AttributeProto]) -> dict[str, Any]:
     return {a.name: _READERS[a.type](a) for a in attributes if a.type in _READERS}

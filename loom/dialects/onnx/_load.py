@@ -15,14 +15,14 @@ import onnx
 
 from loom import Graph
 from loom.dialects.onnx._attributes import AttributeReader, domain_name
-from loom.dialects.onnx._shapes import overridable_names, value_types
+from loom.dialects.onnx._shapes import overridable_names
 from loom.dialects.onnx._source import Source, read_source, unreadable
 from loom.dialects.onnx._tensors import SMALL, describe_sparse, describe_tensor, describe_type
 from loom.dialects.onnx._wiring import Wiring, initializer_names
 
 Props = dict[str, Any]
 
-_BOUNDARY_TYPES = {"Input", "Initializer", "Output"}
+BOUNDARY_TYPES = {"Input", "Initializer", "Output"}
 _LITERAL_DTYPES = {"value_int": "int64", "value_float": "float32", "value_string": "string"}
 
 
@@ -49,13 +49,12 @@ def _build_graph(source: Source) -> Graph:
         graph.pmap[vertex] = props
         return vertex
 
-    known = {name: describe_type(proto) for name, proto in value_types(model).items()}
+    known = source.types
     for props in (*_inputs(model), *_initializers(model)):
         wiring.define(add(props), props["name"])
-        known[props["name"]] = props
     attributes = AttributeReader(model, known)
     for position, node in enumerate(model.graph.node):
-        props = _describe_node(node, attributes.read(node), known)
+        props = describe_node(node, attributes.read(node), known)
         wiring.connect(add(props | {"_origin": f"node/{position}"}), node)
     for position, value in enumerate(model.graph.output):
         props = {"_type": "Output", "name": value.name, **describe_type(value.type)}
@@ -105,12 +104,12 @@ def _initializers(model: onnx.ModelProto) -> Iterator[Props]:
             yield {"_type": "Initializer", "name": name, **description, "_origin": origin}
 
 
-def _describe_node(node: onnx.NodeProto, attrs: Props, known: dict[str, Props]) -> Props:
+def describe_node(node: onnx.NodeProto, attrs: Props, known: dict[str, Props]) -> Props:
     domain, op_type = domain_name(node.domain), node.op_type
     if not op_type:
         raise ValueError(f"the node {node.name!r} has no operator")
     props = {
-        "_type": f"{domain}.{op_type}" if op_type in _BOUNDARY_TYPES else op_type,
+        "_type": f"{domain}.{op_type}" if op_type in BOUNDARY_TYPES else op_type,
         "name": node.name,
         "domain": domain,
         "attrs": attrs,

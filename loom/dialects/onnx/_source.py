@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import os
 import zlib
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 import onnx
 from google.protobuf.message import DecodeError
 
-from loom.errors import ArgumentTypeError, FileError
+from loom.dialects.onnx._shapes import overridable_names, value_types
+from loom.dialects.onnx._tensors import describe_type
+from loom.errors import ArgumentTypeError, FileError, GraphError
+
+_PARTS = ("input", "initializer", "sparse_initializer", "node", "output")
 
 
 class Source(str):
@@ -23,6 +28,26 @@ class Source(str):
 
     model: onnx.ModelProto
     checksum: str | None
+
+    @cached_property
+    def types(self) -> dict[str, dict[str, Any]]:
+        """Each value's `dtype` and `shape`, kept so that saving need not infer them again."""
+        graph = self.model.graph
+        types = {name: describe_type(proto) for name, proto in value_types(self.model).items()}
+        sizes = {tensor.name: tensor.dims for tensor in graph.initializer}
+        sizes |= {sparse.values.name: sparse.dims for sparse in graph.sparse_initializer}
+        for name in sizes.keys() - overridable_names(self.model):
+            types[name] = {"shape": list(sizes[name])}
+        return types
+
+    def part(self, origin: Any) -> tuple[str, int, Any]:
+        """The kind, position and proto that a vertex's `_origin` names."""
+        kind, _, position = str(origin).partition("/")
+        if kind in _PARTS and position.isdecimal():
+            parts = getattr(self.model.graph, kind)
+            if int(position) < len(parts):
+                return kind, int(position), parts[int(position)]
+        raise ValueError(f"its _origin {origin!r} is no part of the model")
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
@@ -53,6 +78,25 @@ def read_source(model: str | os.PathLike[str] | onnx.ModelProto) -> Source:
         source.model = onnx.ModelProto.FromString(data)
     except DecodeError as error:
         raise unreadable(model, "it is not an ONNX model, or it is cut short") from error
+    return source
+
+
+def source_of(graph: Any) -> Source:
+    """The model behind a graph. A graph that was stored has only its path, so it is read again."""
+    path = graph.pmap.get("_source")
+    if isinstance(path, Source):
+        return path
+    if not path or not isinstance(path, str):
+        raise GraphError(
+            "the graph has neither its model's weights nor a path to them: "
+            "load the model from a file with loom.dialects.onnx.load"
+        )
+    try:
+        source = read_source(path)
+    except FileError as error:
+        raise FileError(f"a stored graph needs the model that it came from: {error}") from error
+    if source.checksum != graph.pmap.get("_checksum"):
+        raise FileError(f"{path} has changed since the graph was loaded from it: load it again")
     return source
 
 

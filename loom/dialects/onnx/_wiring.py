@@ -32,7 +32,7 @@ class Wiring:
         for index, name in enumerate(node.input):
             if name:
                 self.read(vertex, name, index)
-        self._reads += [(vertex, name, {"captured": name}) for name in _captured_names(node)]
+        self._reads += [(vertex, name, {"captured": name}) for name in captured_names(node)]
 
     def edges(self) -> dict[tuple[int, int], dict[str, Any]]:
         """Each edge's properties, in the order of its consumer's operands."""
@@ -70,22 +70,22 @@ def initializer_names(graph: onnx.GraphProto) -> list[str]:
     return dense + [sparse.values.name for sparse in graph.sparse_initializer]
 
 
-def _captured_names(node: onnx.NodeProto) -> list[str]:
+def captured_names(node: onnx.NodeProto) -> list[str]:
     """The outer values that the node's bodies read, in order of first use.
 
     This recurses only on the nesting of bodies, which protobuf bounds.
     """
     captured: dict[str, None] = {}
-    for body in _bodies(node):
+    for body in bodies(node):
         own = {"", *(value.name for value in body.input), *initializer_names(body)}
         own.update(name for inner in body.node for name in inner.output)
-        used = [name for inner in body.node for name in (*inner.input, *_captured_names(inner))]
+        used = [name for inner in body.node for name in (*inner.input, *captured_names(inner))]
         used += [value.name for value in body.output]
         captured.update(dict.fromkeys(name for name in used if name not in own))
     return list(captured)
 
 
-def _bodies(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
+def bodies(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
     for attribute in node.attribute:
         if attribute.HasField("g"):
             yield attribute.g

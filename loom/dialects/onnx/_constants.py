@@ -1,0 +1,99 @@
+"""The data of constants, which properties show only when it is small."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+from loom.dialects.onnx._attributes import read_attributes
+from loom.dialects.onnx._external import is_external, read_external
+from loom.dialects.onnx._load import describe_node
+from loom.dialects.onnx._protos import make_tensor, same
+from loom.dialects.onnx._source import Source, source_of
+from loom.dialects.onnx._tensors import describe_sparse, describe_tensor
+
+Tensor = onnx.TensorProto | onnx.SparseTensorProto
+
+_DATA_KEYS = ("value", "dtype", "shape")
+_LITERALS = {"value_int": "int64", "value_float": "float32", "value_string": "string"}
+
+
+def constant_array(graph: Any, vertex: int) -> np.ndarray[Any, Any] | None:
+    """The data of an `Initializer` or `Constant`; external data is read now.
+
+    None for any other vertex, for a sparse tensor, and for external data in an unknown folder.
+    """
+    tensor = _dense_tensor(graph, vertex)
+    if tensor is None:
+        return None
+    if is_external(tensor):
+        if not (source := source_of(graph)):
+            return None
+        data = read_external(source, tensor)
+        tensor = onnx.TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=data)
+    return numpy_helper.to_array(tensor)
+
+
+def constant_digest(graph: Any, vertex: int) -> str | None:
+    """Equal for constants of equal dtype, shape and bytes. None for external data too."""
+    tensor = _dense_tensor(graph, vertex)
+    if tensor is None or is_external(tensor):
+        return None
+    digest = hashlib.sha256(repr((tensor.data_type, list(tensor.dims))).encode())
+    if tensor.data_type == onnx.TensorProto.STRING:
+        digest.update(repr(list(tensor.string_data)).encode())
+    elif tensor.HasField("raw_data"):
+        digest.update(tensor.raw_data)
+    else:
+        digest.update(numpy_helper.from_array(numpy_helper.to_array(tensor)).raw_data)
+    return digest.hexdigest()
+
+
+def is_constant_node(props: Mapping[str, Any]) -> bool:
+    return props.get("_type") == "Constant" and not props.get("domain")
+
+
+def stated_tensor(source: Source, props: Mapping[str, Any]) -> tuple[Tensor, bool]:
+    """A constant's data, and whether that is still its origin's. The message may be shared."""
+    kind, _, proto = source.part(props["_origin"]) if "_origin" in props else ("", 0, None)
+    shown: dict[str, Any] = {}
+    original: Tensor | None = None
+    if kind == "initializer":
+        shown, original = describe_tensor(proto), proto
+    elif kind == "sparse_initializer":
+        shown, original = describe_sparse(proto), proto
+    elif kind == "node" and proto.op_type == "Constant" and len(proto.attribute) == 1:
+        shown = describe_node(proto, read_attributes(proto.attribute), {})
+        attribute = proto.attribute[0]
+        original = _attribute_tensor(attribute.name, onnx.helper.get_attribute_value(attribute))
+
+    if not same(props.get("value"), shown.get("value")):
+        return make_tensor(props), False
+    if is_constant_node(props):
+        for key, value in (props.get("attrs") or {}).items():
+            if not same(value, shown.get("attrs", {}).get(key)):
+                return _attribute_tensor(key, value), False
+    if original is not None and all(same(props.get(key), shown.get(key)) for key in _DATA_KEYS):
+        return original, True
+    return make_tensor(props), False
+
+
+def _attribute_tensor(key: str, value: Any) -> Tensor:
+    if isinstance(value, Tensor):
+        return value
+    if dtype := _LITERALS.get(key.removesuffix("s")):
+        return make_tensor({"value": value, "dtype": dtype})
+    return make_tensor(value if isinstance(value, Mapping) else {"value": value})
+
+
+def _dense_tensor(graph: Any, vertex: int) -> onnx.TensorProto | None:
+    props = graph.pmap[vertex]
+    if props.get("_type") != "Initializer" and not is_constant_node(props):
+        return None
+    tensor, _ = stated_tensor(source_of(graph), props)
+    return tensor if isinstance(tensor, onnx.TensorProto) else None

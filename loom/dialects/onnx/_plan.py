@@ -1,0 +1,251 @@
+"""What each vertex stands for in the saved model, before any value has its name."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import onnx
+
+from loom.dialects.onnx._attributes import AttributeReader, domain_name
+from loom.dialects.onnx._constants import is_constant_node, stated_tensor
+from loom.dialects.onnx._load import BOUNDARY_TYPES, describe_node
+from loom.dialects.onnx._operands import Value, check_arity, operand_slots, uses_of
+from loom.dialects.onnx._protos import (
+    copy_except,
+    dtype_code,
+    make_attribute,
+    operator_schema,
+    same,
+)
+from loom.dialects.onnx._source import Source
+from loom.dialects.onnx._tensors import describe_type
+from loom.dialects.onnx._wiring import captured_names
+
+_OWN_KEYS = {"name", "domain", "attrs", "outputs", "dtype", "shape", "value"}
+
+
+@dataclass(slots=True)
+class Part:
+    """An input, initializer, node or output. `proto` may be the source's own: never change it."""
+
+    kind: str
+    proto: Any
+    name: str
+    position: int | None = None  # among the source's parts of this kind
+    results: list[str] = field(default_factory=list)  # the names that its values would like
+    old_results: list[str] = field(default_factory=list)
+    operands: list[Value | None] = field(default_factory=list)
+    captured: dict[str, Value] = field(default_factory=dict)
+    changed: bool = False  # whether its results may have other types than they had
+    most_results: int | None = None
+
+    def reads(self) -> list[Value]:
+        return [value for value in (*self.operands, *self.captured.values()) if value]
+
+
+class Plan:
+    """The parts by vertex, the order to write them in, and what stands in the way."""
+
+    def __init__(self, graph: Any, source: Source) -> None:
+        self.source = source
+        self.opsets = dict(graph.pmap.get("opsets", {}))
+        self.parts: dict[int, Part] = {}
+        self.faults: list[tuple[int | None, str]] = []
+        self.props = {vertex: graph.pmap[vertex] for vertex in sorted(graph.vertices)}
+        self._graph = graph
+        self._reader = AttributeReader(source.model, source.types)
+        for vertex in self.props:
+            try:
+                self.parts[vertex] = self._part(vertex)
+            except (ValueError, TypeError, OverflowError) as error:
+                self.faults.append((vertex, str(error)))
+        self.order: list[int] = []
+        if not self.faults:
+            self.faults += (*self._result_faults(), *self._boundary_faults(), *self._sort())
+
+    def of_kind(self, kind: str) -> list[tuple[int, Part]]:
+        """In the source's order, with new ones last."""
+        found = [(vertex, part) for vertex, part in self.parts.items() if part.kind == kind]
+        return sorted(found, key=lambda item: (item[1].position is None, item[1].position or 0))
+
+    def _part(self, vertex: int) -> Part:
+        props = self.props[vertex]
+        kind = props.get("_type")
+        if not kind or not isinstance(kind, str):
+            raise ValueError("it needs a _type: an operator, or Initializer")
+        if not isinstance(props.get("name") or "", str):
+            raise ValueError("its name must be a string")
+        origin = self.source.part(props["_origin"]) if "_origin" in props else ("", None, None)
+        expected = kind.lower() if kind in BOUNDARY_TYPES else "node"
+        _, position, proto = origin if origin[0].endswith(expected) else ("", None, None)
+        part = Part(expected, proto, props.get("name") or "", position)
+        uses = uses_of(self._graph, vertex, self.props)
+        if expected == "node":
+            self._node(part, props, uses)
+        elif expected == "output":
+            if proto is None or part.name != proto.name:
+                raise ValueError("a model's outputs cannot be added or renamed")
+            if len(uses) != 1:
+                raise ValueError(f"an output needs one value, and it has {len(uses)}")
+            part.operands = [uses[0].value]
+        else:
+            if uses:
+                raise ValueError(f"it can have no operands, and reads {uses[0].value.vertex}")
+            if proto is not None:
+                part.old_results = [getattr(proto, "values", proto).name]
+            part.results = [part.name or "constant"]
+            if expected == "input":
+                _overlay_input(part, props)
+            else:
+                part.proto, is_original = stated_tensor(self.source, props)
+                part.changed = not is_original
+        return part
+
+    def _node(self, part: Part, props: Mapping[str, Any], uses: list[Any]) -> None:
+        old, domain = part.proto, domain_name(props.get("domain") or "")
+        op_type = props["_type"]
+        if op_type.removeprefix(f"{domain}.") in BOUNDARY_TYPES:
+            op_type = op_type.removeprefix(f"{domain}.")
+        is_new = old is None or (old.op_type, domain_name(old.domain)) != (op_type, domain)
+        version = self.opsets.setdefault(domain, 1) if is_new else self.opsets.get(domain, 1)
+        schema = operator_schema(op_type, domain, version)
+        if is_new and schema is None and not domain and not self._is_function(op_type):
+            raise ValueError(f"opset {version} has no operator {op_type}")
+
+        attributes = self._attributes(old, props, schema, is_new)
+        if is_new or attributes is not None:
+            part.changed, part.proto = True, onnx.NodeProto()
+            if old is not None:
+                copy_except(old, part.proto, "attribute", *(["overload"] if is_new else []))
+            part.proto.attribute.extend(attributes or ())
+            if is_new:
+                part.proto.op_type, part.proto.domain = op_type, domain
+
+        part.operands = operand_slots(uses, schema, is_new)
+        filled = [index for index, value in enumerate(part.operands) if value]
+        if is_new or filled != [index for index, name in enumerate(old.input) if name]:
+            part.changed = True
+            if schema is not None:
+                check_arity(part.operands, schema)
+        part.captured = {use.captured: use.value for use in uses if use.captured is not None}
+        if unpaired := part.captured.keys() ^ set(captured_names(part.proto)):
+            name = min(unpaired)
+            if name in part.captured:
+                raise ValueError(f"an edge says that it captures {name!r}, which no body reads")
+            raise ValueError(f"its body reads {name!r}, and no edge gives that")
+
+        part.old_results = [] if old is None else list(old.output)
+        part.results = list(props.get("outputs", ()))
+        if is_new:
+            part.most_results = schema.max_output if schema else None
+            del part.results[part.most_results or len(part.results) :]
+            for index in range(len(part.results), schema.min_output if schema else 1):
+                part.results.append(_result_name(part, index))
+        elif schema is not None:
+            part.most_results = max(schema.max_output, len(part.results))
+
+    def _is_function(self, name: str) -> bool:
+        return any(function.name == name for function in self.source.model.functions)
+
+    def _attributes(
+        self, old: Any, props: Mapping[str, Any], schema: onnx.defs.OpSchema | None, is_new: bool
+    ) -> list[onnx.AttributeProto] | None:
+        """The node's attributes, or None if they are its origin's."""
+        if is_constant_node(props):
+            tensor, is_original = stated_tensor(self.source, props)
+            if is_original and not is_new:
+                return None
+            key = "value" if isinstance(tensor, onnx.TensorProto) else "sparse_value"
+            return [onnx.helper.make_attribute(key, tensor)]
+        declared = schema.attributes if schema else {}
+        attrs = dict(props.get("attrs") or {})
+        attrs |= {key: props[key] for key in declared if key in props and key not in _OWN_KEYS}
+        shown = {} if old is None else describe_node(old, self._reader.read(old), {})["attrs"]
+        if not is_new and same(attrs, shown):
+            return None
+        written = {} if old is None else {a.name: a for a in old.attribute}
+        attributes = []
+        for key, value in attrs.items():
+            if key in shown and same(value, shown[key]):
+                if key in written and (not is_new or schema is None or key in declared):
+                    attributes.append(written[key])
+            elif value is not None:
+                if schema is not None and key not in declared:
+                    raise ValueError(f"{schema.name} has no attribute {key!r}")
+                kind = written[key].type if key in written else None
+                kind = int(declared[key].type) if schema else kind
+                attributes.append(make_attribute(key, value, kind))
+        for key in sorted(declared.keys() - {attribute.name for attribute in attributes}):
+            if declared[key].required:
+                if attrs.get(key) is None:
+                    raise ValueError(f"it needs the attribute {key!r}")
+                attributes.append(make_attribute(key, attrs[key], int(declared[key].type)))
+        return attributes
+
+    def _result_faults(self) -> Iterator[tuple[int, str]]:
+        """Also gives a name to each result that is read and has none."""
+        for vertex, part in self.parts.items():
+            for producer, output in part.reads():
+                source = self.parts[producer]
+                if source.most_results is not None and output >= source.most_results:
+                    yield vertex, f"it reads result {output} of vertex {producer}, which has fewer"
+                    continue
+                while len(source.results) <= output:
+                    source.results.append(_result_name(source, len(source.results)))
+                source.results[output] = source.results[output] or _result_name(source, output)
+
+    def _boundary_faults(self) -> Iterator[tuple[int | None, str]]:
+        inputs: set[str] = set()
+        for vertex, part in self.of_kind("input"):
+            if part.name in inputs:
+                yield vertex, "another input has its name"
+            inputs.add(part.name)
+        seen: dict[str, Value | None] = {}
+        for vertex, part in self.of_kind("output"):
+            (value,) = part.reads()
+            source = self.parts[value.vertex]
+            if part.name in inputs and (source.kind, source.name) != ("input", part.name):
+                yield vertex, "it has the name of an input, and another value"
+            if seen.setdefault(part.name, value) != value:
+                yield vertex, "it has the name of another output, and another value"
+        positions = [part.position for _, part in self.of_kind("output")]
+        if len(kept := set(positions)) < len(positions):
+            yield None, "an output has been copied"
+        for position, output in enumerate(self.source.model.graph.output):
+            if position not in kept:
+                yield None, f"the output {output.name!r} has been removed"
+
+    def _sort(self) -> Iterator[tuple[int, str]]:
+        """Depth first, so that a sorted model keeps its order and new nodes precede their use."""
+        done: dict[int, bool] = {}
+        stack = [(vertex, False) for vertex in reversed(self.parts)]
+        while stack:
+            vertex, is_leaving = stack.pop()
+            if is_leaving:
+                done[vertex] = True
+                self.order.append(vertex)
+            elif vertex not in done:
+                done[vertex] = False
+                stack.append((vertex, True))
+                stack += [(value.vertex, False) for value in reversed(self.parts[vertex].reads())]
+            elif not done[vertex]:
+                yield vertex, "it depends on itself"
+                return
+
+
+def _result_name(part: Part, index: int) -> str:
+    return f"{part.name or part.proto.op_type}_output_{index}"
+
+
+def _overlay_input(part: Part, props: Mapping[str, Any]) -> None:
+    if not part.name:
+        raise ValueError("an input needs a name")
+    stated = {key: props[key] for key in ("dtype", "shape") if key in props}
+    if part.proto is None or not same(stated, describe_type(part.proto.type)):
+        old, part.changed = part.proto, True
+        code = dtype_code(stated.get("dtype"))
+        part.proto = onnx.helper.make_tensor_value_info(part.name, code, stated.get("shape"))
+        if old is not None:
+            copy_except(old, part.proto, "type")

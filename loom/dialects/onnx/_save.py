@@ -1,0 +1,196 @@
+"""Turn a graph back into an ONNX model: the source's own parts, with what was changed on top."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import onnx
+
+from loom.dialects.onnx._attributes import domain_name
+from loom.dialects.onnx._names import name_nodes, name_values, rename_captured
+from loom.dialects.onnx._operands import Value
+from loom.dialects.onnx._plan import Part, Plan
+from loom.dialects.onnx._protos import copy_except
+from loom.dialects.onnx._source import source_of
+from loom.dialects.onnx._wiring import bodies
+from loom.dialects.onnx._write import check_model, write_model
+from loom.errors import ArgumentTypeError, GraphError
+
+_REBUILT = (
+    "input",
+    "initializer",
+    "sparse_initializer",
+    "node",
+    "output",
+    "value_info",
+    "quantization_annotation",
+)
+
+
+def save(
+    graph: Any, path: str | os.PathLike[str] | None = None, *, check: bool = False
+) -> onnx.ModelProto:
+    """The model that a graph from `load` now stands for; with a `path`, also written there.
+
+    A graph that is no model raises `GraphError`, as with `check` does one that `onnx.checker`
+    refuses. Nothing is written then. External weights are never held in memory.
+    """
+    if path is not None and not isinstance(path, str | os.PathLike):
+        raise ArgumentTypeError(f"save writes to a path, not to {type(path).__name__}")
+    graph = in_memory(graph)
+    plan = Plan(graph, source_of(graph))
+    if plan.faults:
+        raise GraphError(_describe_fault(plan))
+    model = _Builder(plan).build(graph.pmap)
+    if path is not None:
+        write_model(model, plan.source, Path(path), check)
+    elif check:
+        check_model(model)
+    return model
+
+
+def in_memory(graph: Any) -> Any:
+    if hasattr(graph, "__loom_graph__"):
+        graph = graph.__loom_graph__()
+    if not hasattr(graph, "pmap"):
+        raise ArgumentTypeError(f"expected a graph from load, not {type(graph).__name__}")
+    return graph.load() if hasattr(graph, "load") else graph
+
+
+def _describe_fault(plan: Plan) -> str:
+    vertex, fault = plan.faults[0]
+    more = f" (and {len(plan.faults) - 1:,} more)" if len(plan.faults) > 1 else ""
+    if vertex is None:
+        return f"cannot save the model: {fault}{more}"
+    props = plan.props[vertex]
+    name = f" {props['name']!r}" if props.get("name") else ""
+    return f"cannot save vertex {vertex} ({props.get('_type')}{name}): {fault}{more}"
+
+
+class _Builder:
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._old = plan, plan.source.model
+        self._values, self._value_names = name_values(plan)
+        self._nodes, self._node_names = name_nodes(plan)
+        self._model = onnx.ModelProto()
+        self._graph = self._model.graph
+        self._unchanged: dict[Value, str] = {}  # values whose type is as it was, by their old name
+
+    def build(self, props: Mapping[str, Any]) -> onnx.ModelProto:
+        copy_except(self._old, self._model, "graph")
+        self._graph.SetInParent()
+        copy_except(self._old.graph, self._graph, *_REBUILT)
+        self._overlay_header(props)
+        self._add_inputs_and_initializers()
+        for vertex in self._plan.order:
+            part = self._plan.parts[vertex]
+            is_unchanged = not part.changed and (part.kind != "node" or self._reads_the_same(part))
+            if is_unchanged:
+                self._unchanged |= {Value(vertex, i): n for i, n in enumerate(part.old_results)}
+            if part.kind == "node":
+                self._add_node(vertex, part, is_unchanged)
+        self._add_outputs()
+        self._add_annotations()
+        return self._model
+
+    def _overlay_header(self, props: Mapping[str, Any]) -> None:
+        model, opsets = self._model, dict(self._plan.opsets)
+        if props.get("name", self._graph.name) != self._graph.name:
+            self._graph.name = props["name"]
+        if props.get("ir_version", model.ir_version) != model.ir_version:
+            model.ir_version = props["ir_version"]
+        old_opsets = {domain_name(opset.domain): opset.version for opset in model.opset_import}
+        if old_opsets | opsets != old_opsets:
+            del model.opset_import[:]
+            for domain, version in (old_opsets | opsets).items():
+                model.opset_import.add(domain=domain, version=version)
+        metadata = {entry.key: entry.value for entry in model.metadata_props}
+        if props.get("metadata", metadata) != metadata:
+            onnx.helper.set_model_props(model, {k: str(v) for k, v in props["metadata"].items()})
+
+    def _add_inputs_and_initializers(self) -> None:
+        old = self._old.graph
+        tensors = {tensor.name: tensor for tensor in old.initializer}
+        sparse = {tensor.values.name: tensor for tensor in old.sparse_initializer}
+        tensor_order = {name: position for position, name in enumerate((*tensors, *sparse))}
+        listed = {value.name: (position, value) for position, value in enumerate(old.input)}
+        inputs: list[tuple[int, str, onnx.ValueInfoProto]] = []
+        initializers: list[tuple[int, str, Any]] = []
+
+        for vertex, part in (*self._plan.of_kind("input"), *self._plan.of_kind("initializer")):
+            name, was = self._values[Value(vertex, 0)], next(iter(part.old_results), "")
+            position, value = listed.get(was, (len(old.input), None))
+            data = part.proto
+            if part.kind == "input":
+                inputs.append((position, name, part.proto))
+                has_default = self._plan.props[vertex].get("has_default")
+                data = tensors.get(was, sparse.get(was)) if has_default else None
+            elif self._model.ir_version < 4 and (value is not None or not was):
+                # These versions list every initializer as an input.
+                if value is None or part.changed:
+                    value = onnx.helper.make_tensor_value_info(name, data.data_type, data.dims)
+                inputs.append((position, name, value))
+            if data is not None:
+                initializers.append((tensor_order.get(was, len(tensor_order)), name, data))
+
+        for _, name, value in sorted(inputs, key=lambda item: item[0]):
+            _add_copy(self._graph.input, value).name = name
+        for _, name, data in sorted(initializers, key=lambda item: item[0]):
+            if isinstance(data, onnx.SparseTensorProto):
+                _add_copy(self._graph.sparse_initializer, data).values.name = name
+            else:
+                _add_copy(self._graph.initializer, data).name = name
+
+    def _reads_the_same(self, part: Part) -> bool:
+        pairs = (*zip(part.proto.input, part.operands, strict=False), *part.captured.items())
+        return all(self._unchanged.get(value) == name for name, value in pairs if value)
+
+    def _add_node(self, vertex: int, part: Part, is_unchanged: bool) -> None:
+        node = _add_copy(self._graph.node, part.proto)
+        if node.name != self._nodes[vertex]:
+            node.name = self._nodes[vertex]
+        operands = [self._values[value] if value else "" for value in part.operands]
+        if not part.changed:
+            operands += [""] * (len(node.input) - len(operands))
+        node.input[:] = operands
+        node.output[:] = [self._values.get(Value(vertex, i), "") for i in range(len(part.results))]
+        renamed = {name: self._values[value] for name, value in part.captured.items()}
+        if any(old != new for old, new in renamed.items()):
+            rename_captured(node, renamed, self._value_names)
+        if not is_unchanged:
+            pending = list(bodies(node))
+            while pending:
+                body = pending.pop()
+                del body.value_info[:]
+                pending += [inner for child in body.node for inner in bodies(child)]
+
+    def _add_outputs(self) -> None:
+        copied = set()
+        for _, part in self._plan.of_kind("output"):
+            self._graph.output.append(part.proto)
+            name = self._values[part.reads()[0]]
+            if name != part.name and part.name not in copied:  # a value has only one name
+                copied.add(part.name)
+                node = self._graph.node.add(op_type="Identity", input=[name], output=[part.name])
+                node.name = self._node_names.fresh(f"{part.name}_identity")
+        if copied and all(domain_name(opset.domain) for opset in self._model.opset_import):
+            self._model.opset_import.add(domain="", version=1)
+
+    def _add_annotations(self) -> None:
+        old = self._old.graph
+        valid = {was for value, was in self._unchanged.items() if self._values.get(value) == was}
+        self._graph.value_info.extend(value for value in old.value_info if value.name in valid)
+        defined = set(self._values.values())
+        for note in old.quantization_annotation:
+            parameters = (entry.value for entry in note.quant_parameter_tensor_names)
+            if defined.issuperset((note.tensor_name, *parameters)):
+                self._graph.quantization_annotation.append(note)
+
+
+def _add_copy(field: Any, message: Any) -> Any:
+    copy = field.add()
+    copy.CopyFrom(message)
+    return copy
