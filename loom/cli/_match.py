@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -26,63 +27,112 @@ if TYPE_CHECKING:
     from loom.aql import Pattern
 
 
+_MISSES_SHOWN = 5
+
+
 def match(
+    context: typer.Context,
     source: SourceArgument,
     pattern: Annotated[
         str, typer.Argument(metavar="PATTERN", help="AQL, such as 'c {Conv} => r {Relu}'.")
     ],
     graph: GraphsOption = None,
+    unless: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATTERN", help="No match where this is found too. Repeatable."),
+    ] = None,
+    param: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="The value of $NAME, as JSON or text. Repeatable."),
+    ] = None,
     count: Annotated[bool, typer.Option("--count", help="Print the number of matches.")] = False,
     sql: Annotated[bool, typer.Option("--sql", help="Print the SQL, without running it.")] = False,
     explain: Annotated[
         bool, typer.Option("--explain", help="Print the plan, with estimated and actual rows.")
+    ] = False,
+    why_not: Annotated[
+        bool, typer.Option("--why-not", help="Print the nearest misses, and what each fails.")
     ] = False,
     limit: LimitOption = 50,
     format: FormatOption = None,
     output: OutputOption = None,
 ) -> None:
     """Find a pattern, and print a row for each match."""
-    if count + sql + explain > 1:
-        raise typer.BadParameter("choose one of --count, --sql and --explain")
-    if count or sql or explain:
+    if count + sql + explain + why_not > 1:
+        raise typer.BadParameter("choose one of --count, --sql, --explain and --why-not")
+    if count or sql or explain or why_not:
         if format is not None:
-            raise typer.BadParameter("--format does not go with --count, --sql or --explain")
+            raise typer.BadParameter(
+                "--format does not go with --count, --sql, --explain or --why-not"
+            )
         format = Format.TABLE
     destination, graphs = Destination(source, format, output), graph or []
+    options: dict[str, Any] = {"params": _parameters(param or [])}
 
     from loom.aql import parse
     from loom.engine import Processor
 
     select = parse(pattern)  # a slip in the pattern is reported before a large model is read
+    if unless:
+        options["unless"] = [parse(text) for text in unless]
 
-    if sql or explain:
+    if why_not:
+        given = context.get_parameter_source("limit")
+        limit = _MISSES_SHOWN if given is None or given.name == "DEFAULT" else limit
+        with open_graph(source, graphs) as (_, host), destination.text() as file:
+            misses = Processor(snapshot=False).why_not(host, select, limit=limit, **options)
+            print(misses, file=file)
+    elif sql or explain:
         processor = Processor(snapshot=False)
         with open_graph(source, graphs) as (_, host), destination.text() as file:
-            print((processor.to_sql if sql else processor.explain)(host, select), file=file)
+            describe = processor.to_sql if sql else processor.explain
+            print(describe(host, select, **options), file=file)
     elif count:
-        total = _find(source, graphs, select, described=False).num_rows
+        total = _find(source, graphs, select, options, described=False).num_rows
         with destination.text() as file:
             print(total, file=file)
     elif destination.format is Format.TABLE:
         limit = destination.row_limit(limit)
         # One row beyond the limit tells whether there are more, without fetching them all.
-        _print(_find(source, graphs, select, max_n=limit and limit + 1), limit, destination)
+        _print(
+            _find(source, graphs, select, options, max_n=limit and limit + 1), limit, destination
+        )
     else:
-        destination.write(_find(source, graphs, select))
+        destination.write(_find(source, graphs, select, options))
+
+
+def _parameters(pairs: list[str]) -> dict[str, Any]:
+    params: dict[str, Any] = {}
+    for pair in pairs:
+        name, equals, text = pair.partition("=")
+        if not name or not equals:
+            raise typer.BadParameter(f"--param takes NAME=VALUE, not {pair!r}")
+        if name in params:
+            raise typer.BadParameter(f"--param {name} is given twice")
+        try:
+            params[name] = json.loads(text, parse_constant=str)
+        except (ValueError, RecursionError):
+            params[name] = text
+    return params
 
 
 def _find(
-    source: Path, graphs: list[str], select: Pattern, max_n: int = 0, described: bool = True
+    source: Path,
+    graphs: list[str],
+    select: Pattern,
+    options: dict[str, Any],
+    max_n: int = 0,
+    described: bool = True,
 ) -> pa.Table:
     from loom.cli._match_rows import described_from_database, described_from_graph
     from loom.engine import Processor
 
     if is_database(source):
         with open_database(source) as db:
-            matches = db.match(select, graphs or None, max_n=max_n)
+            matches = db.match(select, graphs or None, max_n=max_n, **options)
             return described_from_database(db, matches) if described else matches
     graph = read_file(source, graphs)
-    matches = Processor(snapshot=False).match(graph, select, max_n=max_n)
+    matches = Processor(snapshot=False).match(graph, select, max_n=max_n, **options)
     return described_from_graph(graph, matches) if described else matches
 
 

@@ -1,0 +1,69 @@
+"""Puts relaxed patterns to the SQL matcher, always with a limit."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntEnum, auto
+from typing import Any, NamedTuple, TypeAlias
+
+from loom.aql import Pattern
+from loom.engine.policy import IsoMatchPolicy, MatchPolicy
+from loom.engine.search import Search
+from loom.graph.host import Host
+
+Match: TypeAlias = dict[str, int]
+
+WINDOW = 10_000
+"""The most rows that are fetched for a question that only Python can finish."""
+
+
+class Kind(IntEnum):
+    """What fails, nearest first: the right operators with a wrong value beat a wrong operator."""
+
+    FILTER = auto()
+    UNLESS = auto()
+    EXTRA_EDGE = auto()
+    VALUE = auto()
+    MISSING_EDGE = auto()
+    TYPE = auto()
+    PART = auto()
+
+
+class Candidate(NamedTuple):
+    kind: Kind
+    match: Match
+    reason: str
+
+
+@dataclass(frozen=True)
+class Probe:
+    """`sample` is the number of candidates to take for each clause."""
+
+    host: Host
+    policy: MatchPolicy
+    params: Mapping[str, Any] | None
+    sample: int
+
+    def find(
+        self,
+        pattern: Pattern,
+        unless: Sequence[Pattern] = (),
+        most: int = 0,
+        *,
+        loose: bool = False,
+    ) -> list[Match]:
+        """The first matches, in every permutation. `loose` allows further edges."""
+        induced = self.policy.induced and not loose
+        search = Search(
+            pattern,
+            IsoMatchPolicy(induced=induced, attributes=self.policy.attributes),
+            unless=list(unless) or None,
+            params=self.params,
+            max_n=most or self.sample,
+            deduplicate=False,
+        )
+        with search.matcher(self.host) as matcher:
+            table = search.find(self.host, matcher)
+        rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
+        return [dict(zip(pattern.names, row, strict=True)) for row in rows]
