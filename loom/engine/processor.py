@@ -13,6 +13,7 @@ from loom.engine.recording import Recording
 from loom.engine.result import Outcome, RunResult, listed
 from loom.engine.rewrite_pass import RewritePass, check_overlap
 from loom.engine.search import Search
+from loom.engine.why_not import WhyNot, why_not
 from loom.errors import ArgumentError
 from loom.graph.host import Host, host_of
 from loom.sql.explain import explain, readable_sql
@@ -95,6 +96,10 @@ class Processor(Recording):
         search = Search(select, self.match_policy, **options)
         with search.matcher(host_of(graph)) as matcher:
             return explain(matcher, search.sql_limit)
+
+    def why_not(self, graph: Any, select: Any, *, limit: int = 5, **options: Any) -> WhyNot:
+        """Up to `limit` of the nearest misses, each with its vertices and the clause that fails."""
+        return why_not(graph, select, self.match_policy, limit=limit, **options)
 
     def _apply(self, rule: RewritePass, host: Host) -> Outcome:
         if self._history is None:
