@@ -1,11 +1,12 @@
 """Agreement with graphite-ir, another implementation of the same matching and rewriting."""
 
-from hypothesis import given, note
+from hypothesis import note
 
 from loom.engine import Processor
 from tests.support.brute_force import find_matches
+from tests.support.budget import random_cases
 from tests.support.graphs import realize
-from tests.support.strategies import random_model, random_pattern, random_rule, randoms
+from tests.support.strategies import random_model, random_pattern, random_rule
 
 
 def vertex_sets(result):
@@ -13,7 +14,7 @@ def vertex_sets(result):
     return sorted(sorted(match.values()) for match in result["matches"])
 
 
-@given(random=randoms)
+@random_cases(stored=0.4)
 def test_both_match_the_same_vertices(host, heterograph, graphite, random):
     model = random_model(random)
     select = random_pattern(random, model, attributes=False).text
@@ -45,7 +46,7 @@ def rewritten(processor, graph, rule, chosen):
     return set(label.values()), {(label[s], label[t]) for s, t in graph.edges}
 
 
-@given(random=randoms)
+@random_cases(stored=0.3)
 def test_both_leave_the_same_edges(host, heterograph, graphite, random):
     model = random_model(random)
     rule = random_rule(random, random_pattern(random, model, attributes=False), values=False)

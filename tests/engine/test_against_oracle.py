@@ -5,10 +5,11 @@ query run on a mirror that was updated, not loaded.
 """
 
 import pytest
-from hypothesis import given, note
+from hypothesis import note
 
 from loom.engine import IsoMatchPolicy, Processor
 from tests.support.brute_force import find_matches
+from tests.support.budget import random_cases
 from tests.support.edits import random_edit
 from tests.support.graphs import realize, state
 from tests.support.overlap import any_overlap, without_conflicts
@@ -18,7 +19,6 @@ from tests.support.strategies import (
     random_model,
     random_pattern,
     random_rule,
-    randoms,
 )
 
 ROUNDS = 3
@@ -41,7 +41,7 @@ def prepare(random, model, graph):
     return processor, shape, options, find_matches(model, shape, induced=induced, **options)
 
 
-@given(random=randoms)
+@random_cases(stored=0.3)
 def test_matches_are_those_of_brute_force(host, random):
     model = random_model(random)
     graph = realize(host, model)
@@ -53,7 +53,7 @@ def test_matches_are_those_of_brute_force(host, random):
 
 
 @pytest.mark.parametrize("finalize", [None, lambda graph: False], ids=["bulk", "finalize"])
-@given(random=randoms)
+@random_cases(stored=0.2)
 def test_rewrites_are_those_of_the_sequential_rewriter(host, finalize, random):
     model = random_model(random)
     graph = realize(host, model)
@@ -83,7 +83,7 @@ def test_rewrites_are_those_of_the_sequential_rewriter(host, finalize, random):
             break
 
 
-@given(random=randoms)
+@random_cases(stored=0.25)
 def test_a_failed_pass_leaves_the_graph_and_its_mirror_as_they_were(host, random):
     model = random_model(random)
     graph = realize(host, model)

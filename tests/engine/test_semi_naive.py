@@ -1,12 +1,13 @@
 """A `RewriteRule` that is applied again must do what a full match would."""
 
-from hypothesis import given, note
+from hypothesis import note
 
 from loom import Graph
 from loom.engine import IsoMatchPolicy, Processor, RewriteRule
 from loom.sql.matcher import Matcher
+from tests.support.budget import random_cases
 from tests.support.graphs import build, chain, realize, state
-from tests.support.strategies import random_model, random_pattern, random_rule, randoms
+from tests.support.strategies import random_model, random_pattern, random_rule
 
 
 def disturb(random, graphs):
@@ -26,7 +27,7 @@ def disturb(random, graphs):
             graph.pmap[first] = dict(graph.pmap[second])
 
 
-@given(random=randoms)
+@random_cases(stored=0.15)
 def test_rules_give_the_graph_that_matching_in_full_gives(host, random):
     model = random_model(random)
     graph, reference = realize(host, model), realize(Graph, model)

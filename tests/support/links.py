@@ -4,6 +4,8 @@ from copy import deepcopy
 from dataclasses import dataclass
 from math import inf
 
+from tests.support.clauses import assign, resolved
+
 OWN_END = (-1,)
 
 
@@ -48,7 +50,8 @@ def _crossing(model, ends):
 def _inner(model, rule, bindings, ends):
     implied = rule.implied()
     for index, bound in enumerate(bindings):
-        for position, ((s, t), values) in enumerate(rule.rhs.edges.items()):
+        for position, ((s, t), given) in enumerate(rule.rhs.edges.items()):
+            values = resolved(model, bound, given)
             is_new = (s, t) not in rule.lhs.edges
             for number, (u, v) in enumerate(implied.get((s, t), [])):
                 origin = bound[u], bound[v]
@@ -81,7 +84,12 @@ class _Ends:
         index, name = self.owner[v]
         bound, lhs_edges = self.bindings[index], self.rule.lhs.edges
         return [
-            _End(bound[heir], (index, 0), v if (name, heir) in lhs_edges else None, port)
+            _End(
+                bound[heir],
+                (index, 0, self.rule.rhs.rewire_in[heir].index(name)),
+                v if (name, heir) in lhs_edges else None,
+                port,
+            )
             for heir in self.rule.in_heirs(name)
         ]
 
@@ -92,7 +100,13 @@ class _Ends:
             return [_End(u, OWN_END, v, port)]
         index, name = self.owner[u]
         return [
-            self.carried(self.bindings[index], heir, name, (index, 0), port)
+            self.carried(
+                self.bindings[index],
+                heir,
+                name,
+                (index, 0, self.rule.rhs.rewire_out[heir].index(name)),
+                port,
+            )
             for heir in self.rule.out_heirs(name)
         ]
 
@@ -114,7 +128,7 @@ def _link(model, source, target, origin, values):
         source.vertex,
         target.vertex,
         origin,
-        props | values,
+        assign(props, values),
         values,
         in_place=(*_place(model.ins, target), source.vertex),
         out_place=(*_place(model.outs, source), target.vertex),

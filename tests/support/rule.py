@@ -31,7 +31,7 @@ class Rule:
     def _heirs(self, name, rewires):
         if name in self.rhs.nodes:
             return [name]
-        return [receiver for receiver, source in rewires.items() if source == name]
+        return [receiver for receiver, sources in rewires.items() if name in sources]
 
     def implied(self):
         """Each edge that rewiring implies inside a match, with its origins in LHS order."""

@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 
+from tests.support.clauses import assign, resolved
 from tests.support.links import find_links
 
 
@@ -11,7 +12,7 @@ def rewrite(before, rule, matches):
     bindings = [match | {name: model.add_vertex({}) for name in rule.created} for match in matches]
     links = find_links(before, rule, bindings)
     for bound in bindings:
-        _write_values(model, rule, bound)
+        _write_values(before, model, rule, bound)
     for bound in bindings:
         for s, t in rule.lost_edges:
             model.remove_edge(bound[s], bound[t])
@@ -23,12 +24,12 @@ def rewrite(before, rule, matches):
     return model
 
 
-def _write_values(model, rule, bound):
+def _write_values(before, model, rule, bound):
     for name, values in rule.rhs.nodes.items():
-        model.vertices[bound[name]].update(values)
+        assign(model.vertices[bound[name]], resolved(before, bound, values))
     for (s, t), values in rule.rhs.edges.items():
         if (s, t) in rule.lhs.edges:
-            model.edges[bound[s], bound[t]].update(values)
+            assign(model.edges[bound[s], bound[t]], resolved(before, bound, values))
 
 
 def _add_links(model, links):
@@ -42,7 +43,7 @@ def _add_links(model, links):
             further = link.props.pop("_also", [])
             model.edges[edge].setdefault("_also", []).extend([link.props, *further])
         else:
-            model.edges[edge].update(link.values)
+            assign(model.edges[edge], link.values)
     return added
 
 

@@ -83,7 +83,7 @@ def random_rule(random, lhs, *, values=True):
         source = random.choice(rule.deleted)
         for rewires in rhs.rewire_in, rhs.rewire_out:
             if random.random() < 0.55:
-                rewires[name] = source if random.random() < 0.6 else random.choice(rule.deleted)
+                rewires[name] = [source if random.random() < 0.6 else random.choice(rule.deleted)]
     implied = rule.implied()
     for edge in _shuffled(random, permutations(names, 2)):
         if edge in implied or random.random() < (0.7 if edge in lhs.edges else 0.3):
