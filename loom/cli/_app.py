@@ -12,6 +12,7 @@ from loom.cli._import import import_
 from loom.cli._match import match
 from loom.cli._output import print_error
 from loom.cli._paths import reason
+from loom.cli._rewrite import rewrite
 from loom.cli._sql import sql
 from loom.cli._stats import stats
 from loom.cli._view import view
@@ -26,6 +27,7 @@ app = typer.Typer(
 )
 app.command("import")(import_)
 app.command()(match)
+app.command()(rewrite)
 app.command()(sql)
 app.command()(stats)
 app.command()(view)

@@ -10,5 +10,7 @@ except ImportError as error:
 
 from loom.dialects.onnx._load import load
 from loom.dialects.onnx._save import save
+from loom.dialects.onnx._schema import SCHEMA
+from loom.dialects.onnx.optimizer import RULES, Optimized, optimize
 
-__all__ = ["load", "save"]
+__all__ = ["RULES", "SCHEMA", "Optimized", "load", "optimize", "save"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -51,7 +52,8 @@ def operand_slots(
     placed = {use.slot: use.value for use in uses if use.slot is not None}
     loose = [use.value for use in reversed(uses) if use.slot is None]
     if len(placed) + len(loose) < len(uses):
-        return _by_port_order(uses)
+        is_list = schema is not None and _option(schema, 0) == _Option.Variadic
+        return _by_port_order(uses, is_list)
     if len(set(loose)) > 1 and len({value.vertex for value in loose}) < len(loose):
         raise ValueError(_ambiguous(uses))
     slots: list[Value | None] = []
@@ -75,11 +77,18 @@ def check_arity(slots: list[Value | None], schema: onnx.defs.OpSchema) -> None:
             raise ValueError(f"no edge gives its operand {index}")
 
 
-def _by_port_order(uses: list[Use]) -> list[Value | None]:
+def _by_port_order(uses: list[Use], is_list: bool) -> list[Value | None]:
     """A port holds all uses of one producer, and no port marks an absent operand."""
     producers = {use.value.vertex for use in uses}
     has_repeats = len(producers) < len(uses) and len({use.value for use in uses}) > 1
     if has_repeats or any((use.slot or 0) >= len(uses) for use in uses):
+        raise ValueError(_ambiguous(uses))
+    # Where slots have roles, the ports must agree with each index that is not in dispute:
+    # Add(b, MatMul(x, w)) would otherwise become Gemm(b, x, w).
+    claims = Counter(use.slot for use in uses)
+    if not is_list and any(
+        use.slot not in (None, port) and claims[use.slot] == 1 for port, use in enumerate(uses)
+    ):
         raise ValueError(_ambiguous(uses))
     return [use.value for use in uses]
 

@@ -51,7 +51,7 @@ def make_tensor(props: Mapping[str, Any]) -> onnx.TensorProto:
     if not isinstance(value, np.ndarray):
         if "dtype" not in props and not isinstance(value, np.generic):
             raise ValueError("its value needs a dtype, such as 'float32'")
-        code = dtype_code(props["dtype"] if "dtype" in props else value.dtype.name)
+        code = dtype_code(props.get("dtype") or np.asarray(value).dtype.name)
         value = np.array(value, dtype=helper.tensor_dtype_to_np_dtype(code))
         if props.get("shape") is not None:
             value = value.reshape(props["shape"])

@@ -86,9 +86,9 @@ def source_of(graph: Any) -> Source:
     path = graph.pmap.get("_source")
     if isinstance(path, Source):
         return path
-    if not path or not isinstance(path, str):
+    if not path or not isinstance(path, str) or not graph.pmap.get("_checksum"):
         raise GraphError(
-            "the graph has neither its model's weights nor a path to them: "
+            "the graph has neither its model's weights nor a file that holds that model: "
             "load the model from a file with loom.dialects.onnx.load"
         )
     try:
