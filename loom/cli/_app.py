@@ -10,6 +10,7 @@ import typer
 from loom.cli._export import export
 from loom.cli._import import import_
 from loom.cli._match import match
+from loom.cli._optimize import optimize
 from loom.cli._output import print_error
 from loom.cli._paths import reason
 from loom.cli._rewrite import rewrite
@@ -32,6 +33,7 @@ app.command()(sql)
 app.command()(stats)
 app.command()(view)
 app.command()(export)
+app.command()(optimize)
 
 
 def _print_version(asked: bool) -> None:

@@ -1,0 +1,92 @@
+"""`loom optimize`: simplify an ONNX model, and say what each rule did."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from loom.cli._output import print_table, printable
+from loom.cli._writing import check_target
+from loom.errors import ArgumentError, RewriteError
+
+if TYPE_CHECKING:
+    from loom import Graph
+    from loom.dialects.onnx.optimizer import Optimized
+
+
+def _list_rules(asked: bool) -> None:
+    if asked:
+        from loom.dialects.onnx.optimizer import RULES
+
+        rules = {rule.name: rule.description for rule in RULES}
+        print_table(["rule", "effect"], rules.items(), sys.stdout)
+        raise typer.Exit
+
+
+def optimize(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="An ONNX file.")],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Without it, nothing is written."),
+    ] = None,
+    skip: Annotated[
+        list[str] | None, typer.Option(metavar="RULE", help="Leave a rule out; may be repeated.")
+    ] = None,
+    convert: Annotated[
+        bool, typer.Option(help="Raise the opset if a fusion needs a later one.")
+    ] = True,
+    check: Annotated[
+        bool, typer.Option("--check", help="Write only if the outputs agree in onnxruntime.")
+    ] = False,
+    tolerance: Annotated[
+        float, typer.Option(min=0, help="For --check: absolute up to 1, relative above.")
+    ] = 1e-4,
+    list_rules: Annotated[
+        bool,
+        typer.Option("--list-rules", callback=_list_rules, is_eager=True, help="Show the rules."),
+    ] = False,
+) -> None:
+    """Simplify an ONNX model and fuse its operators."""
+    if output is not None:
+        check_target(output, model)
+
+    from loom.dialects import onnx
+    from loom.dialects.onnx import optimizer
+
+    if check:  # before the work, in case onnxruntime is missing
+        from loom.dialects.onnx.optimizer.compare import compare
+
+    graph = onnx.load(model)
+    try:
+        result = optimizer.optimize(graph, skip=skip or (), convert=convert)
+    except ArgumentError as error:
+        raise typer.BadParameter(str(error)) from error
+    _report(graph, result)
+    if check:
+        try:
+            difference = compare(model, onnx.save(result.graph), tolerance)
+        except RewriteError as error:
+            raise RewriteError(f"{error}\nNothing was written.") from error
+        print(f"Outputs agree in onnxruntime: the largest difference is {difference:.2g}.")
+    if output is None:
+        print("Nothing was written: give -o to keep the result.")
+    else:
+        onnx.save(result.graph, output)
+
+
+def _report(original: Graph, result: Optimized) -> None:
+    rows = [(name, f"{count:,}") for name, count in result.rewrites.items()]
+    print_table(["rule", "rewrites"], rows, sys.stdout)
+    print(f"\nNodes: {_count_nodes(original):,} before, {_count_nodes(result.graph):,} after.")
+    if result.converted:
+        print("Converted from opset {} to {}.".format(*result.converted))
+    for name, reason in result.left_out.items():
+        print(printable(f"Left out {name}: {reason}."))
+
+
+def _count_nodes(graph: Graph) -> int:
+    kinds = (graph.pmap[vertex]["_type"] for vertex in graph.vertices)
+    return sum(kind not in ("Input", "Initializer", "Output") for kind in kinds)
