@@ -60,6 +60,7 @@ def is_constant_node(props: Mapping[str, Any]) -> bool:
 
 def stated_tensor(source: Source, props: Mapping[str, Any]) -> tuple[Tensor, bool]:
     """A constant's data, and whether that is still its origin's. The message may be shared."""
+    proto: Any
     kind, _, proto = source.part(props["_origin"]) if "_origin" in props else ("", 0, None)
     shown: dict[str, Any] = {}
     original: Tensor | None = None

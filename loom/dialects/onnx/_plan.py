@@ -175,13 +175,13 @@ class Plan:
                 if schema is not None and key not in declared:
                     raise ValueError(f"{schema.name} has no attribute {key!r}")
                 kind = written[key].type if key in written else None
-                kind = int(declared[key].type) if schema else kind
+                kind = declared[key].type.value if schema else kind
                 attributes.append(make_attribute(key, value, kind))
         for key in sorted(declared.keys() - {attribute.name for attribute in attributes}):
             if declared[key].required:
                 if attrs.get(key) is None:
                     raise ValueError(f"it needs the attribute {key!r}")
-                attributes.append(make_attribute(key, attrs[key], int(declared[key].type)))
+                attributes.append(make_attribute(key, attrs[key], declared[key].type.value))
         return attributes
 
     def _result_faults(self) -> Iterator[tuple[int, str]]:

@@ -70,7 +70,7 @@ def make_attribute(key: str, value: Any, kind: int | None) -> AttributeProto:
     try:
         if kind == AttributeProto.FLOAT and isinstance(value, int):
             value = float(value)
-        return helper.make_attribute(key, value, attr_type=kind)  # type: ignore[arg-type]
+        return helper.make_attribute(key, value, attr_type=kind)
     except (TypeError, ValueError) as error:
         wanted = f": it takes {AttributeProto.AttributeType.Name(kind).lower()}" if kind else ""
         raise ValueError(f"its attribute {key!r} cannot be {value!r:.60}{wanted}") from error

@@ -79,7 +79,7 @@ def _tensors_to_move(model: onnx.ModelProto, source: Source, path: Path) -> list
 
 def _is_too_large(model: onnx.ModelProto) -> bool:
     try:
-        return model.ByteSize() > _MESSAGE_LIMIT
+        return bool(model.ByteSize() > _MESSAGE_LIMIT)
     except EncodeError:
         return True
 
