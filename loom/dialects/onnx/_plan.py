@@ -159,7 +159,7 @@ class Plan:
                 return None
             key = "value" if isinstance(tensor, onnx.TensorProto) else "sparse_value"
             return [onnx.helper.make_attribute(key, tensor)]
-        declared = schema.attributes if schema else {}
+        declared: Mapping[str, Any] = schema.attributes if schema else {}
         attrs = dict(props.get("attrs") or {})
         attrs |= {key: props[key] for key in declared if key in props and key not in _OWN_KEYS}
         shown = {} if old is None else describe_node(old, self._reader.read(old), {})["attrs"]
@@ -175,13 +175,13 @@ class Plan:
                 if schema is not None and key not in declared:
                     raise ValueError(f"{schema.name} has no attribute {key!r}")
                 kind = written[key].type if key in written else None
-                kind = declared[key].type.value if schema else kind
+                kind = int(declared[key].type) if schema else kind
                 attributes.append(make_attribute(key, value, kind))
         for key in sorted(declared.keys() - {attribute.name for attribute in attributes}):
             if declared[key].required:
                 if attrs.get(key) is None:
                     raise ValueError(f"it needs the attribute {key!r}")
-                attributes.append(make_attribute(key, attrs[key], declared[key].type.value))
+                attributes.append(make_attribute(key, attrs[key], int(declared[key].type)))
         return attributes
 
     def _result_faults(self) -> Iterator[tuple[int, str]]:
