@@ -9,14 +9,14 @@ INSTALL := -m pip install --quiet --disable-pip-version-check --editable
 .PHONY: help demo test lint bench clean
 
 help:
-	@echo "make demo    match and rewrite ResNet-50"
+	@echo "make demo    optimize ResNet-50 and check its outputs"
 	@echo "make test    run the tests; ARGS go to pytest"
 	@echo "make lint    check style, types and layers"
 	@echo "make bench   time Loom beside other matchers; ARGS go to the benchmark"
 	@echo "make clean   remove the environments"
 
 demo: .venv/.has-onnx
-	@.venv/bin/python examples/fuse_resnet.py
+	@.venv/bin/python examples/optimize_resnet.py
 
 test: $(ENV)/.has-dev
 	$(IN_ENV) python -m pytest -n 2 $(ARGS)
@@ -43,7 +43,7 @@ clean:
 	@touch $@
 
 .venv/.has-onnx: .venv/.created pyproject.toml
-	.venv/bin/python $(INSTALL) '.[onnx]'
+	.venv/bin/python $(INSTALL) '.[check,onnx]'
 	@touch $@
 
 .venv/.has-dev: .venv/.created pyproject.toml

@@ -1,0 +1,80 @@
+"""`loom optimize`."""
+
+import re
+
+import numpy as np
+import onnx
+import pytest
+
+from loom.dialects.onnx import optimizer
+from tests.onnx_dialect.models import model
+from tests.onnx_dialect.test_optimizer_rules import GELU
+
+
+def operators(path):
+    return [node.op_type for node in onnx.load(path).graph.node]
+
+
+def test_it_reports_checks_and_writes(loom):
+    onnx.save(model(GELU, opset=13), "in.onnx")
+    status, out, err = loom("optimize", "in.onnx", "-o", "out.onnx", "--check")
+    assert (status, err, operators("out.onnx")) == (0, "", ["Gelu"])
+    assert re.search(r"fuse-gelu +1", out)
+    assert "5 before, 1 after.\nConverted from opset 13 to 20.\nOutputs agree" in out
+
+
+def test_no_convert_and_no_output(loom, tmp_path):
+    onnx.save(model(GELU, opset=13), "in.onnx")
+    status, out, _ = loom("optimize", "in.onnx", "--no-convert")
+    assert (status, [path.name for path in tmp_path.iterdir()]) == (0, ["in.onnx"])
+    assert "Left out fuse-gelu: it needs opset 20" in out
+
+
+def test_rules_are_listed_and_skipped(loom, chain):
+    assert "remove-identity" in loom("optimize", "--list-rules")[1]
+    chain("in.onnx", "Identity", "Dropout", "Neg")
+    assert loom("optimize", "in.onnx", "-o", "out.onnx", "--skip", "remove-identity")[0] == 0
+    assert operators("out.onnx") == ["Identity", "Neg"]
+    status, _, err = loom("optimize", "in.onnx", "--skip", "identity")
+    assert status == 2
+    assert "no rule 'identity'" in err
+
+
+def test_a_mismatch_writes_nothing(loom, chain, tmp_path, monkeypatch):
+    chain("in.onnx", "Neg")
+    chain("other.onnx", "Abs")
+    wrong = optimizer.optimize("other.onnx")
+    monkeypatch.setattr(optimizer, "optimize", lambda *_, **__: wrong)
+    (tmp_path / "out.onnx").write_text("earlier")
+    status, _, err = loom("optimize", "in.onnx", "-o", "out.onnx", "--check")
+    assert (status, (tmp_path / "out.onnx").read_text()) == (1, "earlier")
+    assert "the output 'v1' differs" in err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["in.onnx", "-o", "in.onnx"], "it is the input"),
+        (["in.onnx", "-o", "missing/out.onnx"], "cannot write"),
+        (["absent.onnx"], "cannot read"),
+        (["in.onnx", "--check"], "cannot check"),
+    ],
+)
+def test_errors(loom, chain, arguments, message):
+    chain("in.onnx", "custom.Unknown")
+    status, _, err = loom("optimize", *arguments)
+    assert status == 1
+    assert message in err
+
+
+def test_external_weights_survive_conversion(loom, tmp_path):
+    proto = model(GELU.replace("y = Mul(m, half)", "h = Mul(m, half) y = Add(h, w)"), opset=13)
+    weight = np.arange(8, dtype=np.float32).reshape(2, 4)
+    proto.graph.initializer.append(onnx.numpy_helper.from_array(weight, "w"))
+    (tmp_path / "from").mkdir()
+    onnx.save(proto, "from/in.onnx", save_as_external_data=True, size_threshold=0, location="w.bin")
+    status, out, err = loom("optimize", "from/in.onnx", "-o", "out.onnx", "--check")
+    assert (status, err) == (0, "")
+    assert "Converted" in out
+    (saved,) = onnx.load("out.onnx").graph.initializer
+    np.testing.assert_array_equal(onnx.numpy_helper.to_array(saved), weight)
