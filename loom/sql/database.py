@@ -6,6 +6,7 @@ import atexit
 import os
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from types import TracebackType
 from typing import Any
@@ -26,7 +27,7 @@ from loom.sql.stored.catalog import Catalog
 from loom.sql.stored.codec import encode
 from loom.sql.stored.counts import read_statistics, write_statistics
 from loom.sql.stored.graph import StoredGraph
-from loom.sql.stored.ingest import Ingested, ingest_arrow, ingest_graph
+from loom.sql.stored.ingest import Ingested, ingest_graph, ingest_staged, stage_arrow
 from loom.sql.stored.rows import GraphRows
 from loom.sql.stored.schema import GRAPH_TABLES, views
 from loom.sql.tables import Tables
@@ -108,7 +109,7 @@ class Database:
 
     def __delitem__(self, name: str) -> None:
         self._number(name)
-        self._replace(name, None, {}, replace=True)
+        self._replace(self._catalog.session(), name, None, {}, replace=True)
 
     def add(self, name: str, graph: Any, *, replace: bool = False) -> StoredGraph:
         """Store a copy of a graph of any kind, with its IDs, port order and properties."""
@@ -123,7 +124,10 @@ class Database:
         Each may also be a `RecordBatchReader` or a dataset, and so larger than memory.
         """
         types = self._catalog.types
-        self._replace(name, lambda s, n: ingest_arrow(s, n, vertices, edges, types), {}, replace)
+        self._check_name(name, replace)
+        session = self._catalog.session()
+        stage_arrow(session, vertices, edges, types)
+        self._replace(session, name, lambda n: ingest_staged(session, n, types), {}, replace)
         return self[name]
 
     def sql(self, text: str, params: Any = None, **tables: Any) -> duckdb.DuckDBPyRelation:
@@ -198,37 +202,39 @@ class Database:
         host = host_of(graph)
         if isinstance(host.graph, StoredGraph):
             host = host_of(host.graph.load())
-        types, own = self._catalog.types, dict(host.graph.pmap)
-        self._replace(
-            name, lambda s, n: ingest_graph(s, n, host, types, lossy), own, replace, lossy
-        )
+        session, own = self._catalog.session(), dict(host.graph.pmap)
+        ingest = partial(ingest_graph, session, host=host, codes=self._catalog.types, lossy=lossy)
+        self._replace(session, name, ingest, own, replace, lossy)
+
+    def _check_name(self, name: str, replace: bool) -> None:
+        self._catalog.require_writable()
+        if not isinstance(name, str) or not name:
+            raise ArgumentTypeError(f"a graph's name must be a string, and not empty: {name!r}")
+        if name in self._busy or (name in self._numbers and not replace):
+            raise ArgumentError(f"there is a graph named {name!r} already; pass replace=True")
 
     def _replace(
         self,
+        session: Session,
         name: str,
-        ingest: Callable[[Session, int], Ingested] | None,
+        ingest: Callable[[int], Ingested] | None,
         own_props: Props,
         replace: bool,
         lossy: bool = False,
     ) -> None:
         """In one transaction, remove the graph of this name, and write a new one if given."""
         catalog = self._catalog
-        catalog.require_writable()
-        if not isinstance(name, str) or not name:
-            raise ArgumentTypeError(f"a graph's name must be a string, and not empty: {name!r}")
         encoded = encode(own_props, lambda: "the graph's own properties", lossy=lossy)
         with catalog.lock:
-            if name in self._busy or (name in self._numbers and not replace):
-                raise ArgumentError(f"there is a graph named {name!r} already; pass replace=True")
+            self._check_name(name, replace)
             self._busy.add(name)
             old, new = self._numbers.get(name), catalog.new_graph_number()
         try:
-            session = catalog.session()
             with catalog.transaction(session):
                 for table in GRAPH_TABLES if old is not None else ():
                     session.execute(f"DELETE FROM _loom.{table} WHERE graph = ?", [old])
                 if ingest is not None:
-                    rows = ingest(session, new)
+                    rows = ingest(new)
                     write_statistics(session, new, rows.statistics, replace=False)
                     session.execute(
                         "INSERT INTO _loom.graph VALUES (?, ?, ?, ?, ?, ?, ?)",

@@ -68,15 +68,18 @@ def apply_edit(session: Session, graph: int, codes: Mapping[str, int]) -> Effect
             FROM touched LEFT JOIN {vertex} old USING (id) LEFT JOIN written w USING (id)
             LEFT JOIN ends USING (id)
             LEFT JOIN (SELECT dst AS id, count(*) AS n FROM head_edge GROUP BY dst) i USING (id)
-            LEFT JOIN (SELECT src AS id, count(*) AS n FROM tail_edge GROUP BY src) o USING (id)""",
+            LEFT JOIN (SELECT src AS id, count(*) AS n FROM tail_edge GROUP BY src) o USING (id)
+            WHERE w.props IS NOT NULL OR (is_head AND coalesce(i.n, 0) <> old.fan_in)
+                OR (is_tail AND coalesce(o.n, 0) <> old.fan_out)""",
         )
         # These keep their inputs, but a type or a port in those rows is no longer right.
         make(
             "stale_head",
             f"""
             SELECT id FROM fresh_vertex WHERE retyped
-            UNION SELECT e.dst FROM {edge} e JOIN fresh_vertex v ON v.id = e.src
-                LEFT JOIN tail_edge t USING (src, dst) WHERE v.retyped OR t.out_port <> e.out_port
+            UNION SELECT dst FROM {edge} WHERE src IN (SELECT id FROM fresh_vertex WHERE retyped)
+            UNION SELECT dst FROM {edge} e JOIN tail_edge t USING (src, dst)
+                WHERE t.out_port <> e.out_port
             EXCEPT (SELECT id FROM ends WHERE is_head UNION ALL FROM dead)""",
         )
         replaced = (

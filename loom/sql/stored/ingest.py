@@ -63,34 +63,37 @@ def ingest_graph(
     return Ingested(len(ids), len(pairs), host.next_id, statistics)
 
 
-def ingest_arrow(
-    session: Session, graph: int, vertices: Any, edges: Any, codes: TypeCodes
-) -> Ingested:
-    """Takes the rows a batch at a time, and leaves sorting and checking to DuckDB, which spills."""
-    with session.scratch() as make:
-        text = "NULL::TEXT AS props, NULL::TEXT AS exact"
-        make("raw_vertex", f"SELECT 0::BIGINT AS row, 0::BIGINT AS id, 0 AS type, {text} LIMIT 0")
-        make("raw_edge", f"SELECT 0::BIGINT AS row, 0::BIGINT src, 0::BIGINT dst, {text} LIMIT 0")
-        vertex_count = _stage(session, "raw_vertex", vertices, "vertices", ("id",), codes)
-        edge_count = _stage(session, "raw_edge", edges, "edges", ("src", "dst"), None)
-        _check_structure(session)
-        session.execute(
-            f"""INSERT INTO _loom.vertex
-            SELECT {graph:d}, id, type, coalesce(i.n, 0), coalesce(o.n, 0), props, exact
-            FROM raw_vertex
-            LEFT JOIN (SELECT dst AS id, count(*) AS n FROM raw_edge GROUP BY dst) i USING (id)
-            LEFT JOIN (SELECT src AS id, count(*) AS n FROM raw_edge GROUP BY src) o USING (id)
-            ORDER BY type, id"""
-        )
-        ported = "(SELECT src, dst, row AS in_port, row AS out_port, props, exact FROM raw_edge)"
-        session.execute(
-            f"INSERT INTO _loom.edge SELECT {graph:d}, * FROM ({typed_edges(ported, 'raw_vertex')})"
-        )
-        next_id = session.execute("SELECT coalesce(max(id) + 1, 0) FROM raw_vertex")[0][0]
-    statistics = count_rows(
-        session, codes.by_text, rows_of("vertex", graph), rows_of("edge", graph)
+def stage_arrow(session: Session, vertices: Any, edges: Any, codes: TypeCodes) -> None:
+    """Take the rows, a batch at a time, into temporary tables that can spill, and check them.
+
+    No transaction may be open, since it would keep every batch in memory until its end.
+    """
+    session.execute(
+        """
+        CREATE TEMP TABLE raw_vertex (row BIGINT, id BIGINT, type INTEGER, props TEXT, exact TEXT);
+        CREATE TEMP TABLE raw_edge (row BIGINT, src BIGINT, dst BIGINT, props TEXT, exact TEXT)"""
     )
-    return Ingested(vertex_count, edge_count, next_id, statistics)
+    _stage(session, "raw_vertex", vertices, "vertices", ("id",), codes)
+    _stage(session, "raw_edge", edges, "edges", ("src", "dst"), None)
+    _check_structure(session)
+
+
+def ingest_staged(session: Session, graph: int, codes: TypeCodes) -> Ingested:
+    vertices = session.count(
+        f"""INSERT INTO _loom.vertex
+        SELECT {graph:d}, id, type, coalesce(i.n, 0), coalesce(o.n, 0), props, exact
+        FROM raw_vertex
+        LEFT JOIN (SELECT dst AS id, count(*) AS n FROM raw_edge GROUP BY dst) i USING (id)
+        LEFT JOIN (SELECT src AS id, count(*) AS n FROM raw_edge GROUP BY src) o USING (id)
+        ORDER BY type, id"""
+    )
+    ported = "(SELECT src, dst, row AS in_port, row AS out_port, props, exact FROM raw_edge)"
+    edges = session.count(
+        f"INSERT INTO _loom.edge SELECT {graph:d}, * FROM ({typed_edges(ported, 'raw_vertex')})"
+    )
+    next_id = session.count("SELECT coalesce(max(id) + 1, 0) FROM raw_vertex")
+    counts = count_rows(session, codes.by_text, rows_of("vertex", graph), rows_of("edge", graph))
+    return Ingested(vertices, edges, next_id, counts)
 
 
 def _stage(
@@ -100,7 +103,7 @@ def _stage(
     name: str,
     ends: tuple[str, ...],
     codes: TypeCodes | None,
-) -> int:
+) -> None:
     first = 0
     for batch in _batches(data, name, ends):
         columns: dict[str, Any] = {"row": np.arange(first, first + len(batch))}
@@ -113,7 +116,6 @@ def _stage(
         with session.lend({"batch": pa.table(columns)}):
             session.execute(f"INSERT INTO {table} FROM batch")
         first += len(batch)
-    return first
 
 
 def _row_of(name: str, first: int, choice: Integers, item: int) -> str:
