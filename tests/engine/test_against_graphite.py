@@ -50,6 +50,11 @@ def rewritten(processor, graph, rule, chosen):
 def test_both_leave_the_same_edges(host, heterograph, graphite, random):
     model = random_model(random)
     rule = random_rule(random, random_pattern(random, model, attributes=False), values=False)
+    # In Loom every receiver that names a source gets its edges; in Graphite not always.
+    for rewires in rule.rhs.rewire_in, rule.rhs.rewire_out:
+        last = {source: receiver for receiver, [source] in rewires.items()}
+        for receiver in set(rewires) - set(last.values()):
+            del rewires[receiver]
     chosen, used = [], set()
     for match in find_matches(model, rule.lhs):
         if used.isdisjoint(match.values()):
