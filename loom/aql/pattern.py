@@ -131,6 +131,9 @@ class Pattern:
     def _by_name(self) -> dict[str, Node]:
         return {node.name: node for node in self.nodes}
 
+    def __repr__(self) -> str:
+        return f"Pattern({self.text!r})"
+
     def __str__(self) -> str:
         return self.text
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -17,6 +16,7 @@ from loom.cli._options import (
     LimitOption,
     OutputOption,
     SourceArgument,
+    parse_parameters,
 )
 from loom.cli._paths import is_database
 from loom.cli._sources import open_database, open_graph, read_file
@@ -67,7 +67,7 @@ def match(
             )
         format = Format.TABLE
     destination, graphs = Destination(source, format, output), graph or []
-    options: dict[str, Any] = {"params": _parameters(param or [])}
+    options: dict[str, Any] = {"params": parse_parameters(param or [])}
 
     from loom.aql import parse
     from loom.engine import Processor
@@ -99,21 +99,6 @@ def match(
         )
     else:
         destination.write(_find(source, graphs, select, options))
-
-
-def _parameters(pairs: list[str]) -> dict[str, Any]:
-    params: dict[str, Any] = {}
-    for pair in pairs:
-        name, equals, text = pair.partition("=")
-        if not name or not equals:
-            raise typer.BadParameter(f"--param takes NAME=VALUE, not {pair!r}")
-        if name in params:
-            raise typer.BadParameter(f"--param {name} is given twice")
-        try:
-            params[name] = json.loads(text, parse_constant=str)
-        except (ValueError, RecursionError):
-            params[name] = text
-    return params
 
 
 def _find(

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import json
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -33,3 +34,19 @@ OutputOption = Annotated[
     Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write to this file.")
 ]
 LimitOption = Annotated[int, typer.Option(min=0, metavar="N", help="Rows in a table; 0 for all.")]
+
+
+def parse_parameters(pairs: list[str]) -> dict[str, Any]:
+    """The values of `--param NAME=VALUE`: JSON where they parse as that, else text."""
+    params: dict[str, Any] = {}
+    for pair in pairs:
+        name, equals, text = pair.partition("=")
+        if not name or not equals:
+            raise typer.BadParameter(f"--param takes NAME=VALUE, not {pair!r}")
+        if name in params:
+            raise typer.BadParameter(f"--param {name} is given twice")
+        try:
+            params[name] = json.loads(text, parse_constant=str)
+        except (ValueError, RecursionError):
+            params[name] = text
+    return params

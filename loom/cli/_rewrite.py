@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from loom.cli._match import _parameters
+from loom.cli._options import parse_parameters
 from loom.cli._output import printable
 from loom.cli._paths import is_database, is_model, require_readable
 from loom.cli._sources import read_file
@@ -55,7 +55,7 @@ def rewrite(
     if is_database(source):
         raise ArgumentError(f"{source} is a database: give a model or a graph file")
     check_target(output, source)
-    is_onnx, params = is_model(source), _parameters(param or [])
+    is_onnx, params = is_model(source), parse_parameters(param or [])
     if is_onnx and not is_model(output):
         raise typer.BadParameter("a model is written as a model: give an output such as out.onnx")
     if not is_onnx and output.suffix.lower() not in (".json", ".csv", ".parquet"):

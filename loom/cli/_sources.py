@@ -29,7 +29,7 @@ def read_file(path: Path, graphs: Sequence[str] = ()) -> Graph:
     from loom.dialects.onnx import load
 
     graph = load(path)
-    del graph.pmap["_source"]  # the model itself, which no database or graph file can hold
+    graph.pmap["_source"] = str.__str__(graph.pmap["_source"])  # the path, without the model
     return graph
 
 

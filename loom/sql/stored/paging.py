@@ -161,7 +161,7 @@ class PagedStore(Store):
         self.next_id = backing.next_id
         self.vertex_props.size, self.edge_props.size = backing.vertex_count, backing.edge_count
         if rewritten and (held := dict(self._lent)):
-            page = backing.read_page([key[0] if type(key) is tuple else key for key in held])
+            page = backing.read_page([key[0] if isinstance(key, tuple) else key for key in held])
             current: dict[Any, Props] = dict(page.vertex_props)
             current.update(page.edge_props)
             for element, props in held.items():
