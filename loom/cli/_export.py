@@ -60,6 +60,6 @@ def export(
 def _load(source: Path, graphs: list[str]) -> Graph:
     with open_graph(source, graphs) as (_, graph):
         loaded: Graph = graph.load() if is_database(source) else graph  # type: ignore[attr-defined]
-    if RECORD_KEY in loaded.pmap:
-        del loaded.pmap[RECORD_KEY]  # the exporter's own paths are nothing to pass on
+    for key in (RECORD_KEY, "_source"):
+        loaded.pmap.pop(key, None)  # the exporter's own paths are nothing to pass on
     return loaded

@@ -33,7 +33,7 @@ def break_symmetry(query: Query, domains: tuple[frozenset[int], ...]) -> Symmetr
 
     if not any(types_meet(i, j) for j in range(count) for i in range(j)):
         return Symmetry((), may_repeat=False)
-    pinned = {field.node for field in query.fields}
+    pinned = {field.node for field in query.fields} | query.shared
     pinned.update(node for other in query.unless for node in other.outer)
     labels = [node if node in pinned else frozenset(query.tests[node]) for node in range(count)]
     links: dict[Pair, Hashable] = {(e.source, e.target): frozenset(e.tests) for e in query.edges}

@@ -49,10 +49,12 @@ class _Planner:
         self.nodes = range(len(query.names))
         self.adjacent = {(edge.source, edge.target) for edge in query.edges}
         self.inputs: list[list[Link]] = [[] for _ in self.nodes]
-        self.fan_out = [0] * len(self.nodes)
+        outputs: list[list[int]] = [[] for _ in self.nodes]
         for edge in query.edges:
             self.inputs[edge.target].append(edge)
-            self.fan_out[edge.source] += 1
+            outputs[edge.source].append(edge.target)
+        self.fan_in = [self._fewest_vertices([e.source for e in edges]) for edges in self.inputs]
+        self.fan_out = list(map(self._fewest_vertices, outputs))
         # Where IDs ascend along edges, so do they along the pattern's paths.
         self.joined = self.adjacent | {(path.source, path.target) for path in query.paths}
         self.below = reachable(len(self.nodes), self.joined if statistics.ascending else ())
@@ -97,6 +99,10 @@ class _Planner:
             windowed=bool(focus and focus.window),
         )
 
+    def _fewest_vertices(self, nodes: list[int]) -> int:
+        own = sum(node not in self.query.shared for node in nodes)
+        return own + (own < len(nodes))
+
     def _infer_types(self) -> list[frozenset[int]]:
         """The types that each node can have, given its tests and its neighbours' types."""
         statistics = self.statistics
@@ -105,7 +111,7 @@ class _Planner:
             domain = {
                 code
                 for code in self._passing_types(self.query.tests[node])
-                if statistics.max_inputs.get(code, 0) >= len(self.inputs[node])
+                if statistics.max_inputs.get(code, 0) >= self.fan_in[node]
                 and statistics.max_outputs.get(code, 0) >= self.fan_out[node]
             }
             domains.append(
@@ -156,7 +162,7 @@ class _Planner:
     def _scans(self) -> Iterator[Step]:
         for node, edges in enumerate(self.inputs):
             scans = sorted(map(self._edge_scan, edges), key=lambda scan: scan.rows)
-            if len(scans) == 2 and self._max_inputs(node) == 2:
+            if len(scans) == self.fan_in[node] == self._max_inputs(node) == 2:
                 # The row of one input names the other, which saves a join.
                 rare, other = scans
                 fans = {**rare.fans, other.source: other.fans[other.source], node: 1.0}
@@ -194,6 +200,7 @@ class _Planner:
                 if not (
                     (first, second) in apart
                     or (second, first) in apart
+                    or {first, second} <= self.query.shared
                     or first in self.below[second]
                     or second in self.below[first]
                     or self.domains[first].isdisjoint(self.domains[second])

@@ -88,6 +88,8 @@ class Query:
     induced: bool = True
     paths: tuple[Path, ...] = ()
     unless: tuple[Exclusion, ...] = ()
+    shared: frozenset[int] = frozenset()
+    """Nodes that may bind one vertex together."""
 
     @cached_property
     def fields(self) -> list[Field]:
@@ -131,7 +133,9 @@ class Query:
 
     @cached_property
     def _hash(self) -> int:
-        return hash((self.names, self.tests, self.edges, self.induced, self.paths, self.unless))
+        return hash(
+            (self.names, self.tests, self.edges, self.induced, self.paths, self.unless, self.shared)
+        )
 
 
 def resolve_pattern(
@@ -141,6 +145,7 @@ def resolve_pattern(
     induced: bool = True,
     attributes: bool = True,
     unless: tuple[Pattern, ...] = (),
+    shared: frozenset[str] = frozenset(),
 ) -> Query:
     """Number the nodes, fill in the parameters, and turn attributes into tests."""
     numbers = {name: number for number, name in enumerate(pattern.names)}
@@ -173,13 +178,17 @@ def resolve_pattern(
 
     def exclusion(other: Pattern) -> Exclusion:
         named = {*other.names, *_referred_to(other)}
-        shared = [name for name in pattern.names if name in named]
-        nodes = [other.node(name) if name in other.names else Node(name=name) for name in shared]
+        common = [name for name in pattern.names if name in named]
+        nodes = [other.node(name) if name in other.names else Node(name=name) for name in common]
         nodes += [node for node in other.nodes if node.name not in numbers]
         query = resolve_pattern(
-            replace(other, nodes=tuple(nodes)), params, induced=False, attributes=attributes
+            replace(other, nodes=tuple(nodes)),
+            params,
+            induced=False,
+            attributes=attributes,
+            shared=shared,
         )
-        return Exclusion(query, tuple(numbers[name] for name in shared))
+        return Exclusion(query, tuple(numbers[name] for name in common))
 
     return Query(
         pattern.names,
@@ -192,6 +201,7 @@ def resolve_pattern(
         induced,
         tuple(path(edge) for edge in pattern.edges if edge.is_path),
         tuple(exclusion(other) for other in unless if other.nodes),
+        frozenset(numbers[name] for name in shared if name in numbers),
     )
 
 

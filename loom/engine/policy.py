@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 from loom.aql import Pattern
-from loom.errors import ArgumentTypeError
+from loom.errors import ArgumentError, ArgumentTypeError
 
 
 class MatchPolicy:
@@ -13,6 +14,7 @@ class MatchPolicy:
 
     induced: bool = True
     attributes: bool = True
+    shared: frozenset[str] = frozenset()
 
     def check(self, graph: Any, pattern: Pattern, match: dict[str, int]) -> bool:
         """Whether to keep this match."""
@@ -23,10 +25,16 @@ class IsoMatchPolicy(MatchPolicy):
     """Subgraph isomorphism: each node has a vertex of its own.
 
     With `induced`, the matched vertices have no edges among them but the pattern's. Without
-    `attributes`, what stands in braces is an annotation that constrains nothing.
+    `attributes`, what stands in braces is an annotation that constrains nothing. The nodes named
+    in `shared` may bind one vertex together; such matches are not induced and cannot be rewritten.
     """
 
-    def __init__(self, *, induced: bool = True, attributes: bool = True) -> None:
+    def __init__(
+        self, *, induced: bool = True, attributes: bool = True, shared: Iterable[str] = ()
+    ) -> None:
+        self.shared = frozenset([shared] if isinstance(shared, str) else shared)
+        if self.shared and induced:
+            raise ArgumentError("shared nodes need induced=False")
         self.induced, self.attributes = induced, attributes
 
     def __repr__(self) -> str:

@@ -47,6 +47,8 @@ class RewritePass:
         overlap: str,
         safe: bool,
     ) -> None:
+        if search.query.shared:
+            raise ArgumentError("matches with shared nodes cannot be rewritten")
         self.safe = safe
         self.search, self.overlap = search, check_overlap(overlap)
         sides = search.pattern, parse(rewrite)

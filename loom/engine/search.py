@@ -49,6 +49,7 @@ class Search:
         options: dict[str, Any] = {
             "induced": bool(policy.induced),
             "attributes": bool(policy.attributes),
+            "shared": frozenset(policy.shared),
             "unless": parse_unless(unless),
         }
         if params:
@@ -91,9 +92,9 @@ class Search:
     def _passing(self, host: Host, candidates: pa.Table) -> list[int]:
         graph, names, where = host.graph, self.pattern.names, self.where
         passed: list[int] = []
-        seen: set[frozenset[int]] = set()
+        seen: set[tuple[int, ...]] = set()
         for position, row in enumerate(_rows(host, candidates)):
-            if self.deduplicate and frozenset(row) in seen:
+            if self.deduplicate and tuple(sorted(row)) in seen:
                 continue
             if self.checks and not self.policy.check(
                 graph, self.pattern, dict(zip(names, row, strict=True))
@@ -101,7 +102,7 @@ class Search:
                 continue
             if where is None or where(graph, row):
                 passed.append(position)
-                seen.add(frozenset(row))
+                seen.add(tuple(sorted(row)))
                 if len(passed) == self.max_n:
                     break
         return passed
