@@ -40,6 +40,12 @@ def plan_match(
     return plan
 
 
+def plan_without_types(query: Query, statistics: Statistics) -> Plan:
+    """For the delta of matches whose vertices may have changed type since they were found."""
+    via = _Planner(query, statistics).via_types()
+    return Plan(query, None, types=(None,) * len(query.names), via=via)
+
+
 class _Planner:
     def __init__(
         self, query: Query, statistics: Statistics, given: Sequence[frozenset[int]] = ()
@@ -85,10 +91,7 @@ class _Planner:
         return Plan(
             self.query,
             tree,
-            via=tuple(
-                tuple(sorted(self._passing_types(path.via))) if path.via else None
-                for path in self.query.paths
-            ),
+            via=self.via_types(),
             unless=tuple(planner.plan(False, None, tree.rows) for planner in unless),
             types=tuple(map(self._type_filter, self.nodes)),
             distinct=tuple(self._could_coincide({*symmetry.ordered, *siblings, *self.adjacent})),
@@ -98,6 +101,10 @@ class _Planner:
             deduplicate=symmetry.may_repeat,
             windowed=bool(focus and focus.window),
         )
+
+    def via_types(self) -> tuple[Types, ...]:
+        paths = self.query.paths
+        return tuple(tuple(sorted(self._passing_types(p.via))) if p.via else None for p in paths)
 
     def _fewest_vertices(self, nodes: list[int]) -> int:
         own = sum(node not in self.query.shared for node in nodes)

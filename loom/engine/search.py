@@ -5,12 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from loom.aql import parse
+from loom.compile.plan_match import plan_without_types
 from loom.compile.resolve_pattern import parse_unless, resolve_pattern
+from loom.compile.select_matches import node_columns
 from loom.engine.callback import Callback
 from loom.engine.policy import MatchPolicy
 from loom.errors import ArgumentTypeError
@@ -19,6 +23,8 @@ from loom.sql.hits import Hits, HitsInMemory
 from loom.sql.matcher import Matcher, checked_limit
 from loom.sql.mirror import mirror_of
 from loom.sql.stored.graph import StoredHost
+
+Row = tuple[int, ...]
 
 _BYTES_PER_DICT = 400
 _BATCH_ROWS = 4096
@@ -72,14 +78,24 @@ class Search:
 
     def find(self, host: Host, matcher: Matcher, bytes_per_row: int = 0) -> pa.Table:
         """The matches. With Python filters, the caller has a transaction open."""
-        candidates = matcher.fetch(self.sql_limit, bytes_per_row)
-        if not self.filters_in_python or not len(candidates):
-            return candidates
+        if not self.filters_in_python:
+            return matcher.fetch(self.max_n, bytes_per_row)
         was_read_only, host.graph.read_only = host.graph.read_only, True
         try:
-            return candidates.take(pa.array(self._passing(host, candidates), pa.int64()))
+            passed = self._passing(host, self._candidates(host, matcher, bytes_per_row))
+            rows = np.array(list(islice(passed, self.max_n or None)), np.int64)
         finally:
             host.graph.read_only = was_read_only
+        width = len(self.query.names)
+        return pa.table(list(rows.reshape(len(rows), width).T), names=node_columns(width))
+
+    def after_filters(self, host: Host, matcher: Matcher) -> Matcher:
+        """The SQL side for the delta. A filter may have written types, or run other queries."""
+        if not self.filters_in_python:
+            return matcher
+        fresh = self._refreshed(host)
+        fresh.plan = plan_without_types(self.query, fresh.tables.statistics)
+        return fresh
 
     def hits(self, host: Host, matcher: Matcher) -> Hits:
         """Like `find`, but the matches of a stored graph stay in its database if they can."""
@@ -89,11 +105,29 @@ class Search:
             [c.to_numpy() for c in self.find(host, matcher, _BYTES_PER_DICT).columns]
         )
 
-    def _passing(self, host: Host, candidates: pa.Table) -> list[int]:
+    def _refreshed(self, host: Host) -> Matcher:
+        with self.matcher(host) as matcher:  # the caller holds its lock already
+            return matcher
+
+    def _candidates(self, host: Host, matcher: Matcher, bytes_per_row: int) -> Iterator[Row]:
+        """In sort order. With `max_n` the first few may do, so they come in growing prefixes."""
+        limit = self.max_n and max(_BATCH_ROWS, 4 * self.max_n)
+        last: Row = ()
+        while True:
+            table, done = matcher.fetch(limit, bytes_per_row), last
+            for batch in table.to_batches(_BATCH_ROWS):
+                for last in host.visit([column.to_numpy().tolist() for column in batch.columns]):
+                    if last > done:
+                        yield last
+            if not limit or len(table) < limit:
+                return
+            limit *= 16
+            matcher = self._refreshed(host)
+
+    def _passing(self, host: Host, candidates: Iterator[Row]) -> Iterator[Row]:
         graph, names, where = host.graph, self.pattern.names, self.where
-        passed: list[int] = []
-        seen: set[tuple[int, ...]] = set()
-        for position, row in enumerate(_rows(host, candidates)):
+        seen: set[Row] = set()
+        for row in candidates:
             if self.deduplicate and tuple(sorted(row)) in seen:
                 continue
             if self.checks and not self.policy.check(
@@ -101,13 +135,5 @@ class Search:
             ):
                 continue
             if where is None or where(graph, row):
-                passed.append(position)
                 seen.add(tuple(sorted(row)))
-                if len(passed) == self.max_n:
-                    break
-        return passed
-
-
-def _rows(host: Host, table: pa.Table) -> Iterator[tuple[int, ...]]:
-    for batch in table.to_batches(_BATCH_ROWS):
-        yield from host.visit([column.to_numpy().tolist() for column in batch.columns])
+                yield row

@@ -82,6 +82,8 @@ class Graph(Styled):
         if not isinstance(value, dict):
             raise GraphError(f"pmap must be set to a dict, not {type(value).__name__}")
         contents = dict(value)
+        for key, item in contents.items():
+            self._store.journal.admit_own(key, item)
         self._pmap.clear()
         self._pmap.update(contents)
 

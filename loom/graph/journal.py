@@ -112,6 +112,12 @@ class Journal:
         if isinstance(value, dict | list | tuple):
             self.volatile.add(element)
 
+    def admit_key(self, element: Element, key: Any) -> None:
+        """Likewise for a key that is not a plain string."""
+
+    def admit_own(self, key: Any, value: Any) -> None:
+        """Likewise for a property of the graph itself."""
+
     def before_write(self, element: Element, props: Any, container: Any) -> None:
         """Record that `container`, which is or lies in an element's `props`, is about to change."""
         if self.watched:

@@ -49,6 +49,7 @@ class PropertyMap(dict[Any, Any]):
     def __setitem__(self, key: Any, value: Any) -> None:
         element = as_element(key)
         if element is None:
+            self._store.journal.admit_own(key, value)
             super().__setitem__(key, value)
             return
         if not isinstance(value, dict):

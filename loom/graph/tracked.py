@@ -41,6 +41,8 @@ class TrackedDict(dict[Any, Any]):
         return self if self._root is None else self._root
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        if type(key) is not str:
+            self._top()._journal.admit_key(self._top()._element, key)
         # `props[key] += items` stores the very list that it just changed.
         if type(value) not in SCALARS and value is not self.get(key):
             value = _adopt(value, self._top(), {})
@@ -122,16 +124,28 @@ def track(props: Props, journal: Journal, element: Element) -> TrackedDict:
     """A tracked copy of an element's properties."""
     root = dict.__new__(TrackedDict)
     root._root, root._journal, root._element = None, journal, element
-    retrack(root, props)
-    return root
-
-
-def retrack(root: TrackedDict, props: Props) -> None:
-    """Give a tracked dict other contents, without telling the journal."""
     if not is_flat(props):
         seen: dict[int, Any] = {id(props): root}
         props = {key: _adopt(value, root, seen) for key, value in props.items()}
-    refill(root, props)
+    dict.update(root, props)
+    return root
+
+
+def retrack(container: TrackedDict | TrackedList, contents: Any) -> None:
+    """Give it other contents without telling the journal. Containers inside stay if they can."""
+    root = container._top() if isinstance(container, TrackedDict) else container._root
+    old: dict[Any, Any] = dict(container if isinstance(container, dict) else enumerate(container))
+
+    def kept(key: Any, value: Any) -> Any:
+        if (type(old.get(key)), type(value)) in ((TrackedDict, dict), (TrackedList, list)):
+            retrack(old[key], value)
+            return old[key]
+        return _adopt(value, root, {})
+
+    if isinstance(container, dict):
+        refill(container, {key: kept(key, value) for key, value in contents.items()})
+    else:
+        refill(container, [kept(index, value) for index, value in enumerate(contents)])
 
 
 def plain_copy(value: Any, earlier: Mapping[int, tuple[Any, Any]] | None = None) -> Any:
@@ -187,6 +201,9 @@ def _adopt(value: Any, root: TrackedDict, seen: dict[int, Any]) -> Any:
     if isinstance(value, tuple):
         return tuple(_adopt(item, root, seen) for item in value)
     if isinstance(value, dict):
+        for key in value:
+            if type(key) is not str:
+                root._journal.admit_key(root._element, key)
         mapping = seen[id(value)] = dict.__new__(TrackedDict)
         mapping._root = root
         dict.update(mapping, {key: _adopt(item, root, seen) for key, item in value.items()})

@@ -26,7 +26,7 @@ from loom.sql.tables import Tables
 _WINDOW_WORTH_ROWS = 200_000
 _LONG_QUERY_ROWS = 1_000_000
 _FIRST_WINDOW = 2048
-_WINDOW_GROWTH = 32
+_WINDOW_GROWTH = 16
 
 
 class Matcher:
@@ -93,11 +93,12 @@ class Matcher:
         ids, layout = self.tables.id_range, self.tables.layout
         if self.plan.tree.rows < _WINDOW_WORTH_ROWS or self.seeds is not None or layout.many_graphs:
             return None
-        size = max(_FIRST_WINDOW, 4 * limit)
+        # In a cross product, a single vertex has matches enough.
+        size = 1 if len(_factors(self.plan.tree)) > 1 else max(_FIRST_WINDOW, 4 * limit)
         while size < len(ids) // 4:
             sql = _generate((self._plan(Focus(0, size, window=True)),), layout, limit, True)
             with self.tables.session.optimizers.tuned("probe"):
-                found = self.tables.session.fetch(sql, {"last": ids[size]})
+                found = self.tables.session.fetch(sql, {"last": ids[size - 1]}, long=self._is_long)
             if len(found) == limit:
                 return found
             size *= _WINDOW_GROWTH

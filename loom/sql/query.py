@@ -29,7 +29,12 @@ def query(graph: Any, text: str, params: Any = None, **tables: Any) -> duckdb.Du
     Keyword arguments lend it Arrow tables, such as the result of `Processor.match`.
     """
     host = host_of(graph)
-    stored = host.graph if isinstance(host.graph, StoredGraph) else _copy_of(host)
+    if not isinstance(stored := host.graph, StoredGraph):
+        stored = _copy_of(host)
+    else:
+        with stored._rows.session.lock:
+            if stored._rows.in_transaction:  # in a callback, whose edits no other connection sees
+                stored = _copy_of(host_of(stored.load()))
     database: Database = stored._database
     stored.flush()
     return database._run(text, params, tables, only=stored._rows.number)

@@ -59,8 +59,8 @@ class Session:
         """The number that a statement gives: for one that writes, how many rows."""
         return int(self.execute(sql, long=long)[0][0])
 
-    def fetch(self, sql: str, params: Any = None) -> pa.Table:
-        return self._run(lambda: self.connection.sql(sql, params=params).to_arrow_table(), False)
+    def fetch(self, sql: str, params: Any = None, *, long: bool = False) -> pa.Table:
+        return self._run(lambda: self.connection.sql(sql, params=params).to_arrow_table(), long)
 
     def fetch_columns(self, sql: str, params: Any = None, *, long: bool = False) -> list[Any]:
         """A result without NULLs as NumPy arrays, which is quicker than Arrow for a small query."""

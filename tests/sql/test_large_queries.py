@@ -56,3 +56,23 @@ def test_symmetric_pattern_is_found_once(processor):
     graph = from_pairs(13, [0] * 12, range(1, 13))
     select = "q => (" + " | ".join(f"n{i}" for i in range(12)) + ")"
     assert [list(m.values()) for m in processor.run(graph, select)["matches"]] == [list(range(13))]
+
+
+@pytest.mark.parametrize("where", [None, lambda graph: True])
+def test_max_n_bounds_a_cross_product(processor, where):
+    result = processor.run(long_chain(100_000), "a; b", where=where, max_n=2)
+    assert result["matches"] == [{"a": 0, "b": 2}, {"a": 0, "b": 3}]
+
+
+def test_where_sees_each_candidate_once_until_max_n_have_passed(processor):
+    seen = []
+
+    def late(graph, a):
+        seen.append(a)
+        return a in (10, 9000)
+
+    assert processor.match(long_chain(20_000), "a => b", where=late, max_n=2)["a"].to_pylist() == [
+        10,
+        9000,
+    ]
+    assert seen == list(range(9001))

@@ -76,6 +76,13 @@ class _PagingJournal(Journal):
         encode({"...": value}, lambda: element)  # refused now, it cannot hold up other edits later
         super().admit(element, value)
 
+    def admit_key(self, element: Element, key: Any) -> None:
+        encode({key: None}, lambda: element)
+
+    def admit_own(self, key: Any, value: Any) -> None:
+        self._store.require_writable()
+        encode({key: value}, lambda: "the graph's own properties")
+
     def before_write(self, element: Element, props: Any, container: Any) -> None:
         self._store.require_writable()
         self._store.need(element)  # a dict that was kept may have left the cache

@@ -55,7 +55,6 @@ class StoredRewrite:
 
     def apply(self, hits: Hits, created: range) -> bool:
         """Whether the graph changed."""
-        self.host.graph.flush()  # what `where` wrote
         with hits.lent(self.session, created), self.session.scratch() as self._make:
             self._read_fields()
             dead = (f"SELECT n{node} AS id FROM hit" for node in self.rewrite.deleted)
