@@ -3,6 +3,7 @@
 import importlib
 import itertools
 import os
+import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -42,6 +43,26 @@ def qgraph(heterograph):
 @pytest.fixture(scope="session")
 def graphite(heterograph):
     return _optional("graphite")
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory):
+    """A real Spark on loopback, set for small data."""
+    sessions = _optional("pyspark.sql").SparkSession
+    if not shutil.which("java"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Spark needs Java 17 on PATH")
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    settings = {
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
+        "spark.sql.shuffle.partitions": "2",
+        "spark.sql.codegen.wholeStage": "false",
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
+    }
+    session = sessions.builder.master("local[2]").config(map=settings).getOrCreate()
+    yield session
+    session.stop()
 
 
 @pytest.fixture(scope="session", params=["Graph", "HGraph", "stored"])

@@ -39,6 +39,8 @@ def test_a_pages_code_prints_what_the_page_says(page, tmp_path, monkeypatch, cap
     for code, expected in python_blocks(page):
         if re.search(r"^(from|import) heterograph", code, re.MULTILINE):
             request.getfixturevalue("heterograph")
+        if "from pyspark" in code:
+            request.getfixturevalue("spark")
         exec(compile(code, str(page), "exec"), namespace)
         printed = capsys.readouterr().out
         if expected is not None:

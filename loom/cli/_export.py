@@ -1,4 +1,4 @@
-"""`loom export`: write a graph as node-link JSON, or as vertex and edge tables."""
+"""`loom export`: write a graph as node-link JSON or as tables, or add graphs to a corpus."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from loom.cli._import_names import RECORD_KEY
-from loom.cli._options import GraphOption, SourceArgument
+from loom.cli._options import GraphsOption, SourceArgument
 from loom.cli._paths import is_database
-from loom.cli._sources import open_graph
+from loom.cli._sources import open_database, open_graph
 from loom.cli._writing import check_target
 
 if TYPE_CHECKING:
@@ -23,11 +23,12 @@ class GraphFormat(StrEnum):
     JSON = "json"
     CSV = "csv"
     PARQUET = "parquet"
+    CORPUS = "corpus"
 
 
 def export(
     source: SourceArgument,
-    graph: GraphOption = None,
+    graph: GraphsOption = None,
     format: Annotated[
         GraphFormat | None,
         typer.Option("--format", help="By default the output's suffix, or JSON."),
@@ -37,7 +38,10 @@ def export(
         typer.Option("--output", "-o", metavar="PATH", help="A JSON file, or a folder for tables."),
     ] = None,
 ) -> None:
-    """Write a graph as JSON, CSV or Parquet."""
+    """Write a graph as JSON, CSV or Parquet, or add graphs to a corpus for Spark."""
+    if format is GraphFormat.CORPUS:
+        _add_to_corpus(source, graph, output)
+        return
     if output is not None:
         check_target(output, source)
         format = format or GraphFormat.__members__.get(output.suffix[1:].upper())
@@ -48,13 +52,22 @@ def export(
 
     from loom.graph.files import write_graph
 
-    loaded = _load(source, [] if graph is None else [graph])
+    loaded = _load(source, graph or [])
     if output is not None:
         write_graph(loaded, output, str(format))
         return
     with TemporaryDirectory(prefix="loom-") as folder:
         write_graph(loaded, path := Path(folder, "graph.json"))
         typer.echo(path.read_bytes().rstrip())
+
+
+def _add_to_corpus(source: Path, graphs: list[str] | None, folder: Path | None) -> None:
+    if folder is None:
+        raise typer.BadParameter("a corpus is a folder: give -o")
+    with open_database(source, graphs or []) as db:
+        added = len(db.export_parquet(folder, graphs or None))
+        present = len(set(graphs or db.names)) - added
+    print(f"Added {added} graph{'s' * (added != 1)}; the corpus had {present} already.")
 
 
 def _load(source: Path, graphs: list[str]) -> Graph:

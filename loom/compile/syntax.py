@@ -41,8 +41,8 @@ def string(value: str) -> Sql:
 
 
 def cast(value: Sql, type_name: str, *, safe: bool = False) -> Sql:
-    kind = exp.TryCast if safe else exp.Cast
-    return kind(this=value, to=exp.DataType.build(type_name, dialect="duckdb"))
+    to = exp.DataType.build(type_name, dialect="duckdb")
+    return exp.TryCast(this=value, to=to, safe=True) if safe else exp.Cast(this=value, to=to)
 
 
 def call(function: str, *arguments: Sql) -> Sql:

@@ -164,6 +164,25 @@ class Database:
         )
         return found.set_column(0, "graph", column).rename_columns(["_graph", *query.names])
 
+    def export_parquet(
+        self, folder: str | os.PathLike[str], graphs: Iterable[str] | str | None = None
+    ) -> list[str]:
+        """Add all graphs, or those named, to the corpus in a folder, which is made if need be.
+
+        It is all or nothing, and other processes may add to the corpus meanwhile. Graphs that are
+        there already are left out; the result has the names of the others.
+        """
+        from loom.sql.corpus.export import export  # Parquet is slow to import
+
+        self._flush()
+        session = self._catalog.session()
+        with session.transaction():
+            return export(session, self._chosen(graphs), Path(folder).expanduser())
+
+    def _chosen(self, graphs: Iterable[str] | str | None) -> tuple[int, ...] | None:
+        names = [graphs] if isinstance(graphs, str) else graphs
+        return None if names is None else tuple(sorted(set(map(self._number, names))))
+
     def _run(
         self, text: str, params: Any, tables: Mapping[str, Any], only: int | None = None
     ) -> duckdb.DuckDBPyRelation:
@@ -181,8 +200,7 @@ class Database:
 
     def _tables(self, graphs: Iterable[str] | str | None) -> Tables:
         self._flush()
-        names = [graphs] if isinstance(graphs, str) else graphs
-        numbers = None if names is None else tuple(sorted(set(map(self._number, names))))
+        numbers = self._chosen(graphs)
         session, key = self._catalog.session(), (self._catalog.commits, numbers)
         # The statistics must be those of the rows that the query sees, whatever others commit.
         session.execute("BEGIN")

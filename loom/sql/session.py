@@ -68,6 +68,12 @@ class Session:
         return list(columns.values())
 
     @contextmanager
+    def stream(self, sql: str, rows: int) -> Iterator[pa.RecordBatchReader]:
+        """A result of any size, in batches of so many rows."""
+        with self.lock:
+            yield self._run(lambda: self.connection.sql(sql).to_arrow_reader(rows), True)
+
+    @contextmanager
     def lend(self, tables: Mapping[str, Any]) -> Iterator[None]:
         """Let statements in the block read these Arrow tables by name."""
         with self.lock:

@@ -93,6 +93,17 @@ def test_an_exported_graph_matches_as_the_model_does(loom, rows, db, format):
     assert rows("match", path, "a => b") == rows("match", "two.onnx", "a => b")
 
 
+def test_export_adds_databases_and_models_to_a_corpus(loom, db, chain):
+    corpus = ("--format", "corpus", "-o", "corpus")
+    chain("three.onnx", "Abs")
+    assert loom("export", db, "--graph", "two", *corpus)[0] == 0
+    assert loom("export", db, *corpus) == (0, "Added 1 graph; the corpus had 1 already.\n", "")
+    assert loom("export", "three.onnx", *corpus)[0] == 0
+    names = [pq.read_table(part / "graphs.parquet")["graph"] for part in Path("corpus").iterdir()]
+    assert sorted(name.as_py() for (name,) in names) == ["one", "three", "two"]
+    assert "give -o" in loom("export", db, "--format", "corpus")[2]
+
+
 def test_export_spares_the_other_table_of_its_input(loom, db):
     loom("export", "one.onnx", "--format", "csv", "-o", "pair")
     assert "holds the input" in loom("export", "pair/edges.csv", "--format", "csv", "-o", "pair")[2]

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 
 from loom.compile.statistics import EdgeCounts, Statistics
 from loom.sql.session import Session
+
+Execute: TypeAlias = Callable[[str], list[tuple[Any, ...]]]
 
 
 def read_statistics(
@@ -15,21 +18,29 @@ def read_statistics(
 ) -> Statistics:
     """What holds for all of these graphs, or for every graph."""
     chosen = "true" if graphs is None else f"graph IN ({', '.join(map(str, [0, *graphs]))})"
+    tables = (f"_loom.{name}_counts WHERE {chosen}" for name in ("vertex", "edge"))
+    return summed_statistics(session.execute, codes, *tables)
+
+
+def summed_statistics(
+    execute: Execute, codes: Mapping[str, int], vertex_counts: str, edge_counts: str
+) -> Statistics:
+    """The statistics of several graphs together, in SQL that DuckDB and Spark both take."""
     return _statistics(
-        session,
+        execute,
         codes,
         f"""SELECT type, sum(rows), max(max_inputs), max(max_outputs)
-        FROM _loom.vertex_counts WHERE {chosen} GROUP BY ALL""",
+        FROM {vertex_counts} GROUP BY ALL""",
         f"""SELECT src_type, dst_type, sum(rows), sum(rows * source_fan) / sum(rows),
             sum(rows * target_fan) / sum(rows), bool_and(ascending)
-        FROM _loom.edge_counts WHERE {chosen} GROUP BY ALL""",
+        FROM {edge_counts} GROUP BY ALL""",
     )
 
 
 def count_rows(session: Session, codes: Mapping[str, int], vertices: str, edges: str) -> Statistics:
     """The statistics of these two relations, which have the columns of a graph's tables."""
     return _statistics(
-        session,
+        session.execute,
         codes,
         f"SELECT type, count(*), max(fan_in), max(fan_out) FROM {vertices} GROUP BY ALL",
         f"""SELECT src_type, dst_type, sum(n), sum(n * n) / sum(n), sum(inputs) / sum(n),
@@ -57,9 +68,9 @@ def write_statistics(session: Session, graph: int, known: Statistics, *, replace
 
 
 def _statistics(
-    session: Session, codes: Mapping[str, int], by_type: str, by_pair: str
+    execute: Execute, codes: Mapping[str, int], by_type: str, by_pair: str
 ) -> Statistics:
-    types, pairs = sorted(session.execute(by_type)), sorted(session.execute(by_pair))
+    types, pairs = sorted(execute(by_type)), sorted(execute(by_pair))
     return Statistics(
         codes=dict(codes),
         vertices={code: rows for code, rows, _, _ in types},

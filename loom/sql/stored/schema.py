@@ -10,6 +10,7 @@ VERTEX_COLUMNS = "id, type, fan_in, fan_out, props, exact"
 EDGE_COLUMNS = (
     "src, dst, src_type, dst_type, fan_in, peer, peer_type, in_port, out_port, props, exact"
 )
+VISIBLE_PROPS = f"replace(r.props, '{OPAQUE}', 'null')"
 
 _TABLES = f"""
 CREATE SCHEMA _loom;
@@ -47,7 +48,7 @@ def create_statements() -> str:
 def views(only: int | None = None) -> str:
     """The stable interface; given a graph's number, temporary views of that graph alone."""
     kind, chosen = ("VIEW", "true") if only is None else ("TEMP VIEW", f"r.graph = {only:d}")
-    props = f"replace(r.props, '{OPAQUE}', 'null')::JSON AS props"
+    props = f"{VISIBLE_PROPS}::JSON AS props"
     named = "JOIN _loom.graph g ON g.graph = r.graph"
     return f"""
     CREATE {kind} graphs AS

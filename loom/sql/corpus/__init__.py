@@ -1,0 +1,1 @@
+"""A corpus: graphs as Parquet files, which DuckDB writes and Spark matches on."""

@@ -1,0 +1,74 @@
+"""Appends a database's graphs to a corpus, leaving out those that it has already."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from loom.errors import FileError
+from loom.sql.corpus.folder import DRAFT_PREFIX, parts_of, publish
+from loom.sql.corpus.write_part import write_part
+from loom.sql.session import Session
+
+
+def export(session: Session, numbers: Sequence[int] | None, folder: Path) -> list[str]:
+    """The names of the graphs that were added. The session has a transaction open."""
+    try:
+        parts = parts_of(folder)
+        graphs = _digests(session, numbers)
+        while (fresh := _absent(graphs, parts.values(), folder)) or not parts:
+            folder.mkdir(parents=True, exist_ok=True)
+            if _append(session, fresh, folder):
+                return list(fresh)
+            parts = parts_of(folder)  # another process has added some of the same graphs
+    except (OSError, pa.ArrowInvalid) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise FileError(f"cannot export to {folder}: {cause}") from error
+    return []
+
+
+def _append(session: Session, graphs: Mapping[str, tuple[int, str]], folder: Path) -> bool:
+    with TemporaryDirectory(prefix=DRAFT_PREFIX, dir=folder) as scratch:
+        (draft := Path(scratch, "part")).mkdir()  # with the usual permissions, unlike `scratch`
+        write_part(session, graphs, draft)
+        return publish(
+            draft, folder, lambda parts: _absent(graphs, parts.values(), folder) == graphs
+        )
+
+
+def _digests(session: Session, numbers: Sequence[int] | None) -> dict[str, tuple[int, str]]:
+    """Each graph's number, and a hash of all that a corpus keeps of it."""
+    chosen = "true" if numbers is None else f"graph IN ({', '.join(map(str, [0, *numbers]))})"
+
+    def hashes(table: str, columns: str) -> str:
+        return f"""LEFT JOIN (
+            SELECT graph, bit_xor(md5_number_lower(concat_ws(' ', {columns}, props))) AS {table}_sum
+            FROM _loom.{table} WHERE {chosen} GROUP BY graph
+        ) USING (graph)"""
+
+    rows = session.execute(
+        f"""SELECT name, graph, md5(concat(props, ' ', vertex_sum, ' ', edge_sum)) FROM _loom.graph
+        {hashes("vertex", "id")} {hashes("edge", "src, dst")} WHERE {chosen} ORDER BY graph""",
+        long=True,
+    )
+    return {name: (number, digest) for name, number, digest in rows}
+
+
+def _absent(
+    graphs: Mapping[str, tuple[int, str]], parts: Iterable[Path], folder: Path
+) -> dict[str, tuple[int, str]]:
+    absent = dict(graphs)
+    for part in parts:
+        with pq.ParquetFile(part / "graphs.parquet") as file:
+            known = file.read(["graph", "_digest"]).to_pydict()
+        for name, digest in zip(known["graph"], known["_digest"], strict=True):
+            if name in absent and absent.pop(name)[1] != digest:
+                raise FileError(
+                    f"{folder} has another graph named {name!r} already, and a corpus only "
+                    "grows; give this one another name, or export to a new folder"
+                )
+    return absent

@@ -1,0 +1,64 @@
+"""A corpus's folder, which grows by whole parts: `part=1`, `part=2`, ..."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from loom.errors import FileError
+
+FORMAT_VERSION = 1
+FORMAT_FILE = "format.json"
+DRAFT_PREFIX = ".loom-"
+
+
+def check_format(text: str, place: object) -> None:
+    """Refuse a part whose `FORMAT_FILE` has this text, unless its version is known."""
+    try:
+        version = json.loads(text)["loom_corpus"]
+        is_newer = version > FORMAT_VERSION
+    except (ValueError, LookupError, TypeError):
+        raise FileError(f"{place} is not a Loom corpus: {FORMAT_FILE} gives no version") from None
+    if is_newer:
+        raise FileError(
+            f"{place} has format version {version}, and this Loom reads up to version "
+            f"{FORMAT_VERSION}; use a newer Loom"
+        )
+
+
+def parts_of(folder: Path) -> dict[int, Path]:
+    """The parts by number. The folder may be missing or empty, but not someone else's."""
+    if not folder.exists():
+        return {}
+    names = [name for name in os.listdir(folder) if not name.startswith(".")]
+    parts = {int(name[5:]): folder / name for name in names if re.fullmatch(r"part=\d+", name)}
+    if names and not parts:
+        raise FileError(f"{folder} holds {min(names)}, and is no corpus; give a new folder")
+    for part in parts.values():
+        file = part / FORMAT_FILE
+        check_format(file.read_text("utf-8", "replace") if file.exists() else "", part)
+    return parts
+
+
+def publish(draft: Path, folder: Path, may_follow: Callable[[dict[int, Path]], bool]) -> bool:
+    """Make the draft the next part, unless `may_follow` objects to the parts that are there.
+
+    A rename fails if another process took the number first, so no lock is needed.
+    """
+    (draft / FORMAT_FILE).write_text(json.dumps({"loom_corpus": FORMAT_VERSION}) + "\n")
+    for path in draft.iterdir():
+        with path.open("r+b") as file:
+            os.fsync(file.fileno())
+    while may_follow(parts := parts_of(folder)):
+        target = folder / f"part={max(parts, default=0) + 1}"
+        try:
+            draft.rename(target)
+        except OSError:
+            if not target.exists():
+                raise
+        else:
+            return True
+    return False

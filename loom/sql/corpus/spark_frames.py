@@ -1,0 +1,91 @@
+"""A corpus's files as DataFrames: the compiler's relations, the views, and the statistics."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from pyspark.errors import AnalysisException
+from pyspark.sql import DataFrame, SparkSession
+
+from loom.compile.statistics import Statistics
+from loom.errors import FileError
+from loom.sql.corpus.folder import FORMAT_FILE, check_format
+from loom.sql.stored.counts import summed_statistics
+
+GRAPH_NUMBER = "shiftleft(CAST(part AS BIGINT), 32) + _number AS graph"
+"""Unique in the corpus, and in the order in which the graphs were added."""
+
+_ENDS = ("src", "dst", "_src_type AS src_type", "_dst_type AS dst_type")
+_RELATIONS = {
+    "vertex": (
+        "vertices",
+        ("id", "_type AS type", "in_degree AS fan_in", "out_degree AS fan_out", "_flat AS flat"),
+    ),
+    "edge": ("edges", (*_ENDS, "_fan_in AS fan_in", "_peer AS peer", "_peer_type AS peer_type")),
+    "edge_value": ("edge_values", (*_ENDS, "_flat AS flat")),
+}
+_VIEWS = {
+    "graphs": ("graphs", ("graph", "type", "props")),
+    "vertices": ("vertices", ("graph", "id", "type", "props")),
+    "edges": ("edges", ("graph", "src", "dst", "type", "props")),
+    "degrees": ("vertices", ("graph", "id", "in_degree", "out_degree")),
+}
+_FILES = ("graphs", "vertices", "edges", "edge_values", "vertex_counts", "edge_counts")
+
+
+class Frames:
+    """The parts that exist now. Spark reads them all, so the path may be any that it knows."""
+
+    def __init__(self, session: SparkSession, path: str) -> None:
+        self._session, self._path = session, path
+        parts = self._parts()
+        self.files = {
+            name: self._reader().parquet(*(self._glob(part, f"{name}.parquet") for part in parts))
+            for name in _FILES
+        }
+        self.statistics = self._statistics()
+
+    def relations(self, graphs: Sequence[str] | None) -> dict[str, DataFrame]:
+        """What `loom.compile.layout` describes, for these graphs or all."""
+
+        def chosen(rows: DataFrame) -> DataFrame:
+            return rows if graphs is None else rows.where(rows["graph"].isin(list(graphs)))
+
+        return {
+            relation: chosen(self.files[file]).selectExpr(GRAPH_NUMBER, *columns)
+            for relation, (file, columns) in _RELATIONS.items()
+        }
+
+    def views(self) -> dict[str, DataFrame]:
+        return {view: self.files[file].select(*columns) for view, (file, columns) in _VIEWS.items()}
+
+    def _parts(self) -> list[int]:
+        try:
+            formats = self._reader().text(self._glob("*", FORMAT_FILE), wholetext=True).collect()
+        except AnalysisException as error:
+            raise FileError(
+                f"{self._path} is not a Loom corpus: it has no part=*/{FORMAT_FILE}. "
+                "Make one with Database.export_parquet"
+            ) from error
+        for text, part in formats:
+            check_format(text, f"{self._path}/part={part}")
+        return sorted(part for _, part in formats)
+
+    def _statistics(self) -> Statistics:
+        counts: dict[str, Any] = {name: self.files[name] for name in _FILES if "counts" in name}
+
+        def rows(sql: str) -> list[tuple[Any, ...]]:
+            return list(map(tuple, self._session.sql(sql, **counts).collect()))
+
+        codes = dict(rows("SELECT DISTINCT text, type FROM {vertex_counts} WHERE text IS NOT NULL"))
+        if len(set(codes.values())) < len(codes):
+            raise FileError(f"two vertex types in {self._path} have one hash; rename one of them")
+        return summed_statistics(rows, codes, "{vertex_counts}", "{edge_counts}")
+
+    def _reader(self) -> Any:
+        return self._session.read.option("basePath", self._path)
+
+    def _glob(self, part: int | str, file: str) -> str:
+        return re.sub(r"[*?\[\]{}\\]", r"\\\g<0>", self._path) + f"/part={part}/{file}"

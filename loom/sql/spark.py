@@ -1,0 +1,115 @@
+"""`SparkCorpus`: patterns and SQL on Spark, over the folder that `export_parquet` writes."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, NoReturn
+
+from loom.aql import parse
+from loom.compile.plan_match import plan_match
+from loom.compile.resolve_pattern import parse_unless, resolve_pattern
+from loom.compile.select_matches import node_columns, select_matches
+from loom.compile.spark_dialect import SparkLayout
+from loom.errors import (
+    ArgumentError,
+    ArgumentTypeError,
+    MissingExtraError,
+    QueryError,
+    UnknownNameError,
+)
+from loom.sql.matcher import checked_limit
+
+try:
+    from pyspark.errors import AnalysisException
+    from pyspark.sql import DataFrame, SparkSession
+except ImportError as error:
+    raise MissingExtraError("Matching on Spark", "spark") from error
+
+from loom.sql.corpus.spark_frames import GRAPH_NUMBER, Frames
+from loom.sql.corpus.spark_query import spark_query
+
+__all__ = ["SparkCorpus"]
+
+_NO_CALLBACKS = "Python callbacks cannot run on Spark; use AQL's tests, or filter the DataFrame"
+_NO_REWRITES = "a corpus cannot be rewritten; rewrite the graphs in a Database, and export them"
+_REFUSED = {
+    "where": _NO_CALLBACKS,
+    "finalize": _NO_CALLBACKS,
+    "match_policy": _NO_CALLBACKS,
+    "rewrite": _NO_REWRITES,
+}
+_MOST_ROWS = 2**31 - 1
+
+
+class SparkCorpus:
+    """The graphs that the corpus at `path` holds now. The session's settings are left alone."""
+
+    def __init__(self, session: SparkSession, path: str | os.PathLike[str]) -> None:
+        if not isinstance(session, SparkSession):
+            raise ArgumentTypeError(f"session must be a SparkSession, not {type(session).__name__}")
+        place = os.fspath(path).rstrip("/")
+        if ":/" not in place:  # Spark would start from the folder in which Java was launched
+            place = os.path.abspath(os.path.expanduser(place))
+        self._session, self._frames = session, Frames(session, place)
+
+    def __loom_graph__(self) -> NoReturn:
+        raise ArgumentTypeError(f"use SparkCorpus.match to match on Spark; {_NO_REWRITES}")
+
+    def match(
+        self,
+        select: Any,
+        graphs: Iterable[str] | str | None = None,
+        *,
+        unless: Any = None,
+        params: Mapping[str, Any] | None = None,
+        max_n: int = 0,
+        deduplicate: bool = True,
+        induced: bool = True,
+        **unsupported: Any,
+    ) -> DataFrame:
+        """The rows of `Database.match`, in no particular order."""
+        for option, value in unsupported.items():
+            if option not in _REFUSED:
+                raise ArgumentTypeError(f"match() has no option {option!r}")
+            if value is not None:
+                raise ArgumentError(f"cannot use {option}: {_REFUSED[option]}")
+        limit, frames = checked_limit(max_n), self._frames
+        query = resolve_pattern(parse(select), params, induced=induced, unless=parse_unless(unless))
+        relations = frames.relations(self._checked(graphs))
+        plan = plan_match(query, frames.statistics, deduplicate=deduplicate)
+        tree = select_matches([plan], SparkLayout(), sort=False)
+        found, nodes = spark_query(self._session, tree, relations), node_columns(len(query.names))
+        if limit:
+            found = found.orderBy("graph", *nodes).limit(min(limit, _MOST_ROWS))
+        names = frames.files["graphs"].selectExpr("graph AS name", GRAPH_NUMBER)
+        return found.join(names, "graph").select("name", *nodes).toDF("_graph", *query.names)
+
+    def sql(self, text: str, params: Any = None, **tables: DataFrame) -> DataFrame:
+        """Run a Spark SQL query on the views `graphs`, `vertices`, `edges` and `degrees`.
+
+        Keyword arguments lend it DataFrames, such as the result of `match`.
+        """
+        # Common table expressions neither replace the session's views nor outlive the call.
+        named = self._frames.views() | tables
+        frames: dict[str, Any] = {f"t{i}": frame for i, frame in enumerate(named.values())}
+        views = ", ".join(
+            f"`{name.replace('`', '``')}` AS (SELECT * FROM {{{field}}})"
+            for name, field in zip(named, frames, strict=True)
+        )
+        body = text.rstrip("; \t\r\n").replace("{", "{{").replace("}", "}}")
+        try:
+            return self._session.sql(f"WITH {views} ({body}\n)", params, **frames)
+        except AnalysisException as error:
+            raise QueryError(str(error).split("\n\n")[0].split(";\n")[0]) from error
+
+    def _checked(self, graphs: Iterable[str] | str | None) -> list[str] | None:
+        if graphs is None:
+            return None
+        names = list(dict.fromkeys([graphs] if isinstance(graphs, str) else graphs))
+        known = self._frames.files["graphs"].select("graph")
+        found = {name for (name,) in known.where(known["graph"].isin(names)).collect()}
+        for name in names:
+            if name not in found:
+                raise UnknownNameError(f"there is no graph named {name!r} in the corpus")
+        return names
