@@ -9,8 +9,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
-from loom.errors import ArgumentTypeError
+from loom.errors import ArgumentError, ArgumentTypeError
 from loom.ir.errors import UnknownTypeError
+from loom.ir.extensions import EXT, ExtensionRegistry, extension_faults
 from loom.ir.model import PropsModel
 from loom.ir.screen import Screen
 from loom.values import Props
@@ -23,16 +24,25 @@ class ElementTypes:
     """Checks property dicts one at a time, or a chunk at once."""
 
     def __init__(
-        self, kind: Literal["vertex", "edge"], models: Mapping[str, type[BaseModel]]
+        self,
+        kind: Literal["vertex", "edge"],
+        models: Mapping[str, type[BaseModel]],
+        extensions: ExtensionRegistry | None = None,
     ) -> None:
         if not isinstance(models, Mapping) or not all(isinstance(name, str) for name in models):
             raise ArgumentTypeError(f"{kind} must be a dict from type names to Pydantic models")
-        self._kind = kind
+        self._kind, self._extensions = kind, extensions
         self._models = {
             name: PropsModel(cls, f"{kind} type {name!r}") for name, cls in models.items()
         }
+        for name, model in self._models.items():
+            if extensions is not None and model.accepts(EXT):
+                raise ArgumentError(
+                    f"the model of {kind} type {name!r} has a field {EXT}, "
+                    "which a schema with extensions keeps for them"
+                )
 
-    def normalize(self, props: Props, changes: Props | None = None) -> Props:
+    def normalize(self, props: Props, changes: Props | None = None, owner: str = "") -> Props:
         """The properties to store, after any changes. Raises if they are invalid."""
         model = self._model_of(props | (changes or {}))
         if changes:
@@ -40,13 +50,28 @@ class ElementTypes:
         own, further = self._split(props)
         if further is None:
             raise ArgumentTypeError(_NOT_A_LIST)
-        stored = model.normalize(own)
+        if self._extensions is None:
+            stored = model.normalize(own)
+        else:
+            stored = model.normalize(_without_ext(own))
+            owner = owner or f"a new {self._kind} of type {stored['_type']!r}"
+            stored[EXT] = self._extensions.normalize(own.get(EXT, {}), owner)
         if further:
             stored["_also"] = [self._model_of(edge).normalize(edge) for edge in further]
         return stored
 
     def problems(self, chunk: list[Props]) -> Iterator[tuple[int, str]]:
         """Each fault in these dicts, after the position of its dict."""
+        if self._extensions is None:
+            yield from self._core_problems(chunk)
+            return
+        yield from self._core_problems(list(map(_without_ext, chunk)))
+        for position, props in enumerate(chunk):
+            if EXT in props:
+                for message in extension_faults(self._extensions, props[EXT]):
+                    yield position, message
+
+    def _core_problems(self, chunk: list[Props]) -> Iterator[tuple[int, str]]:
         for position in self._screen.suspects(chunk):
             own, further = self._split(chunk[position])
             messages = self._faults(own)
@@ -92,6 +117,10 @@ class ElementTypes:
             return f"; did you mean {close[0]!r}?"
         listed = ", ".join(map(repr, list(self._models)[:_LISTED])) or "none"
         return f"; the schema has {listed}{', ...' if len(self._models) > _LISTED else ''}"
+
+
+def _without_ext(props: Props) -> Props:
+    return {key: value for key, value in props.items() if key != EXT}
 
 
 def faults(model: PropsModel, props: Props) -> list[str]:

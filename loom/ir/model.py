@@ -39,8 +39,11 @@ class PropsModel:
 
     def normalize(self, props: Props) -> Props:
         """The properties as they are stored: converted, with defaults, nested models as dicts."""
-        stored: Props = _as_data(self.validate(props))
+        stored: Props = as_data(self.validate(props))
         return stored | {"_type": props["_type"]}
+
+    def accepts(self, key: str) -> bool:
+        return key in self._keys
 
     def with_stored_keys(self, props: Props) -> Props:
         """The properties, each under the one key by which its field is stored."""
@@ -68,18 +71,19 @@ def _spellings(cls: type[BaseModel], name: str, info: FieldInfo) -> list[str]:
     return [*aliases, name] if by_name else aliases
 
 
-def _as_data(value: Any) -> Any:
+def as_data(value: Any) -> Any:
+    """The value with each model in it as a dict."""
     # Not model_dump: its serializers, exclusions and aliases give dicts that need not validate.
     if isinstance(value, RootModel):
-        return _as_data(value.root)
+        return as_data(value.root)
     if isinstance(value, BaseModel):
         cls = type(value)
         return {
-            _spellings(cls, name, info)[0]: _as_data(getattr(value, name))
+            _spellings(cls, name, info)[0]: as_data(getattr(value, name))
             for name, info in cls.model_fields.items()
         }
     if type(value) is dict:
-        return {key: _as_data(item) for key, item in value.items()}
+        return {key: as_data(item) for key, item in value.items()}
     if type(value) in (list, tuple):
-        return type(value)(map(_as_data, value))
+        return type(value)(map(as_data, value))
     return value

@@ -74,9 +74,12 @@ class ValidationReport:
         return f"{counted(errors, 'error')}, {counted(len(self.issues) - errors, 'warning')}"
 
 
+def location_of(element: Element) -> str:
+    return f"{'edge' if isinstance(element, tuple) else 'vertex'} {element}"
+
+
 def error_at(element: Element, message: str) -> Issue:
-    kind = "edge" if isinstance(element, tuple) else "vertex"
-    return Issue(Severity.ERROR, f"{kind} {element}", message)
+    return Issue(Severity.ERROR, location_of(element), message)
 
 
 def counted(count: int, noun: str) -> str:

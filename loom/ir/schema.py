@@ -16,8 +16,10 @@ from loom.graph.hgraph import import_heterograph
 from loom.graph.host import Host, host_of
 from loom.graph.property_map import as_element, missing
 from loom.ir.element_types import ElementTypes, faults
+from loom.ir.extensions import EXT, ExtensionRegistry
 from loom.ir.model import PropsModel
-from loom.ir.report import Issue, Severity, ValidationReport
+from loom.ir.report import Issue, Severity, ValidationReport, location_of
+from loom.ir.scoped_name import ScopedName
 from loom.ir.validate_elements import validate_elements
 from loom.values import EdgeId, Element, Props
 
@@ -27,11 +29,15 @@ _ENGINE_KEYS = ("_parallel", "_source_keys")
 _RECORD_SYNTAX = re.compile(r"[\\{}|<>]")
 
 
+class _NoExtensionsError(ArgumentError, AttributeError):
+    """An `AttributeError` too, so that `hasattr` and `inspect` work on any schema."""
+
+
 class IRSchema:
     """Pydantic models for a graph and for each `_type` of vertex and edge, and structural rules.
 
     Extra properties are rejected, whatever the models' configuration. Without a `graph` model,
-    only the graph's `_type` is checked.
+    only the graph's `_type` is checked. With `extensions`, even none, every vertex may have `ext`.
     """
 
     def __init__(
@@ -41,11 +47,15 @@ class IRSchema:
         vertex: Mapping[str, type[BaseModel]] | None = None,
         edge: Mapping[str, type[BaseModel]] | None = None,
         rules: Iterable[StructuralRule] | None = None,
+        extensions: Mapping[Any, type[BaseModel]] | None = None,
     ) -> None:
         if not isinstance(name, str) or not name:
             raise ArgumentTypeError(f"a schema's name is a string that is not empty, not {name!r}")
         self._graph_model = None if graph is None else PropsModel(graph, "the graph")
-        self._vertex_types = ElementTypes("vertex", vertex or {})
+        if not isinstance(extensions, ExtensionRegistry | None):
+            extensions = ExtensionRegistry(extensions)
+        self._extensions = extensions
+        self._vertex_types = ElementTypes("vertex", vertex or {}, extensions)
         self._edge_types = ElementTypes("edge", edge or {})
         self.name = name
         self.vertex = MappingProxyType(dict(vertex or {}))
@@ -56,6 +66,13 @@ class IRSchema:
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r}>"
+
+    @property
+    def extensions(self) -> ExtensionRegistry:
+        """The registry, which takes further extensions at any time."""
+        if self._extensions is None:
+            raise _NoExtensionsError(f"schema {self.name!r} was made without extensions=")
+        return self._extensions
 
     def new_graph(self, /, host: Callable[[], Any] | None = None, **props: Any) -> Any:
         """An empty, styled graph: `host()`, or an `HGraph` if that imports, or else a `Graph`."""
@@ -116,6 +133,20 @@ class IRSchema:
             raise missing(edge)
         _update(host, self._edge_types, edge, props)
 
+    def extension(self, graph: Any, vertex: int, name: str | ScopedName) -> Any:
+        """A vertex's extension as the registry parses it, or None if the vertex has none."""
+        host, registry, key = host_of(graph), self.extensions, str(ScopedName.parse(name))
+        ext = host.props(_vertex_of(host, vertex)).get(EXT, {})
+        return registry.parse(key, ext[key], f"vertex {vertex}") if key in ext else None
+
+    def set_extension(self, graph: Any, vertex: int, name: str | ScopedName, value: Any) -> None:
+        """Set one extension of a vertex, if the value is valid, and keep its others."""
+        host = _writable(graph)
+        vertex = _vertex_of(host, vertex)
+        stored = self.extensions.normalize({name: value}, f"vertex {vertex}")
+        live = host.graph.pmap[vertex]
+        live[EXT] = {**live.get(EXT, {}), **stored}
+
     def validate(self, graph: Any) -> ValidationReport:
         """Check the graph's own properties, its vertices, its edges, and then each rule."""
         host = host_of(graph)
@@ -175,7 +206,7 @@ def _vertex_of(host: Host, value: Any) -> int:
 
 
 def _update(host: Host, types: ElementTypes, element: Element, changes: Props) -> None:
-    stored = types.normalize(host.props(element), changes)
+    stored = types.normalize(host.props(element), changes, location_of(element))
     live = host.graph.pmap[element]  # changed in place, as the caller may hold this dict
     for key in live.keys() - stored.keys():
         del live[key]
