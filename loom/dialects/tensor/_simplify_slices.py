@@ -1,0 +1,112 @@
+"""A slice of a slice, or of a concat, reads from where the elements came from."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from itertools import accumulate
+from typing import Any
+
+from loom.dialects.tensor._core import Props, TensorType
+from loom.dialects.tensor._edit import Edit
+from loom.dialects.tensor._extensions import BUILT_IN, CONCAT, SLICE, Box
+from loom.dialects.tensor._forms import Join, Slice, read_form
+from loom.dialects.tensor._reader import Reader
+from loom.engine import Rule
+
+_SELECT = f"""
+    inner {{operation}} => t {{tensor}} => outer {{operation}};
+    inner => u {{signature, name: "{SLICE}" | "{CONCAT}"}};
+    outer => s {{signature, name: "{SLICE}"}}
+"""
+
+
+class SimplifySlices(Rule):
+    """Takes each slice past the slice or concat that feeds it, which `RemoveDead` may then drop.
+
+    A pair with an ordering edge on either operation stays, as that edge orders what follows.
+    """
+
+    def __init__(self) -> None:
+        super().__init__("simplify-slices", "Simplify a slice of a concat or of a slice")
+
+    def apply(self, graph: Any) -> bool:
+        round_ = _Round(reader := Reader(graph))
+        for inner, tensor, outer, _, _ in reader.match(_SELECT, shared=["s", "u"]):
+            reader.producer(tensor)  # raises if there are two
+            round_.simplify(inner, outer)
+        return round_.edit.commit()
+
+
+class _Round:
+    """Each rewrite keeps the values of all tensors, so any number of them go together."""
+
+    def __init__(self, reader: Reader) -> None:
+        self.reader, self.edit = reader, Edit(reader)
+        self._forms: dict[int, Slice | Join | None] = {}
+        self._offsets: dict[int, list[int]] = {}
+        self._parts: dict[tuple[int, ...], int] = {}
+
+    def simplify(self, inner: int, outer: int) -> None:
+        feeder, sliced = self._form(inner), self._form(outer)
+        if feeder is None or not isinstance(sliced, Slice):
+            return
+        self.reader.producer(sliced.result)  # raises if there are two
+        ext = {key: value for key, value in self.reader.ext(outer).items() if key != str(SLICE)}
+        ext = BUILT_IN.normalize(ext, f"vertex {outer}")
+        self.edit.remove([outer])
+        if isinstance(feeder, Slice):
+            self._produce(sliced.result, feeder.source, _shifted(sliced.box, feeder.box.start), ext)
+            return
+        parts = self._overlaps(feeder, sliced.box)
+        if len(parts) == 1:
+            self._produce(sliced.result, *parts[0], ext)
+        else:
+            self.edit.concat([self._part(*part) for part in parts], feeder.axis, sliced.result, ext)
+
+    def _form(self, vertex: int) -> Slice | Join | None:
+        if vertex not in self._forms:
+            form = read_form(self.reader, self.reader.operation(vertex))
+            is_ordered = self.reader.before(vertex) or self.reader.after(vertex)
+            self._forms[vertex] = None if is_ordered else form
+        return self._forms[vertex]
+
+    def _overlaps(self, join: Join, box: Box) -> list[tuple[int, Box]]:
+        """Each piece that the box takes from, with the box in that piece's own coordinates."""
+        axis, low, high = join.axis, box.start[join.axis], box.end[join.axis]
+        if low == high:
+            return [(join.pieces[0], box.with_range(axis, 0, 0))]
+        if join.result not in self._offsets:
+            sizes = (self.reader.type_of(piece).shape[axis] for piece in join.pieces)
+            self._offsets[join.result] = list(accumulate(sizes, initial=0))
+        offsets, found = self._offsets[join.result], []
+        for position in range(bisect_right(offsets, low) - 1, bisect_left(offsets, high)):
+            start, end = offsets[position : position + 2]
+            if start < end:
+                part = box.with_range(axis, max(low, start) - start, min(high, end) - start)
+                found.append((join.pieces[position], part))
+        return found
+
+    def _produce(self, result: int, source: int, box: Box, ext: Props) -> None:
+        # An output's name and a tensor's extensions would be lost with the tensor.
+        is_marked = self.reader.graph.pmap[result].get("output_name") or self.reader.ext(result)
+        if box.shape == self.reader.type_of(source).shape and not is_marked:
+            self.edit.merge(result, source)
+        else:
+            self.edit.slice(source, box, result, ext)
+
+    def _part(self, piece: int, box: Box) -> int:
+        """Made once, or nested concats of one tensor would double the slices at each level."""
+        whole = self.reader.type_of(piece)
+        if box.shape == whole.shape:
+            return piece
+        if (key := (piece, *box.start, *box.end)) not in self._parts:
+            self._parts[key] = self.edit.tensor(TensorType(box.shape, whole.dtype))
+            self.edit.slice(piece, box, self._parts[key], {})
+        return self._parts[key]
+
+
+def _shifted(box: Box, origin: list[int]) -> Box:
+    return Box(
+        start=[low + shift for low, shift in zip(box.start, origin, strict=True)],
+        end=[high + shift for high, shift in zip(box.end, origin, strict=True)],
+    )
