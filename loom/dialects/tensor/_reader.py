@@ -96,10 +96,15 @@ class Reader:
         links = [target for target, edge in out_of if self.kind(edge) == "signature"]
         if len(links) != 1:
             raise ProgramError(f"vertex {vertex}", f"has {len(links)} signatures, and needs 1")
-        name, is_external, _ = self.signature(links[0])
-        inputs = self._operands(vertex, "input", into)
-        results = self._operands(vertex, "result", out_of)
-        return Operation(vertex, links[0], name, is_external, inputs, results, self.ext(vertex))
+        operation = self.outline(vertex, links[0])
+        operation.inputs.update(self._operands(vertex, "input", into))
+        operation.results.update(self._operands(vertex, "result", out_of))
+        return operation
+
+    def outline(self, vertex: int, signature: int) -> Operation:
+        """The operation without its inputs and results."""
+        name, is_external, _ = self.signature(signature)
+        return Operation(vertex, signature, name, is_external, {}, {}, self.ext(vertex))
 
     def extension(self, operation: Operation, name: ScopedName) -> Any:
         """A built-in extension, parsed: the operation's own, else its signature's, else None."""

@@ -12,7 +12,7 @@ from loom.dialects.tensor._edit import Edit
 from loom.dialects.tensor._extensions import BUILT_IN, INDEX, POLYSIG, SHARD_OF, Box
 from loom.dialects.tensor._forms import resized
 from loom.dialects.tensor._project import moved_axes, project
-from loom.dialects.tensor._reader import Reader
+from loom.dialects.tensor._reader import Operation, Reader
 from loom.engine import Rule
 from loom.errors import ArgumentError, ArgumentTypeError, RewriteError, did_you_mean
 from loom.ir import ScopedName
@@ -35,17 +35,17 @@ class Shard(Rule):
 
     def apply(self, graph: Any) -> bool:
         edit = Edit(reader := Reader(graph))
-        for vertex, _ in reader.match(self._select):
-            operation = reader.operation(vertex)
-            polysig = reader.extension(operation, POLYSIG)
+        for vertex, signature in reader.match(self._select):
+            # Most matches of a later round are slices and shards, whose operands need no reading.
+            outline = reader.outline(vertex, signature)
+            polysig = reader.extension(outline, POLYSIG)
             if polysig is None or self._dimension not in polysig.index:
                 continue
-            block, dimension = (
-                Block(reader, operation, polysig),
-                polysig.index.index(self._dimension),
-            )
-            is_shard = block.index.shape[dimension] != block.whole.shape[dimension]
-            if not is_shard and not _obstacle(block, dimension):
+            dimension = polysig.index.index(self._dimension)
+            if _is_shard(reader, outline, dimension):
+                continue
+            block = Block(reader, reader.operation(vertex), polysig)
+            if not _obstacle(block, dimension):
                 _cut(edit, block, dimension, self._count)
         return edit.commit()
 
@@ -76,6 +76,15 @@ def _check_request(dimension: str, count: int) -> None:
         raise ArgumentTypeError(f"a dimension is given by its name, not as {dimension!r}")
     if isinstance(count, bool) or not isinstance(count, Integral) or count < 1:
         raise ArgumentError(f"the number of shards must be 1 or more, not {count!r}")
+
+
+def _is_shard(reader: Reader, operation: Operation, dimension: int) -> bool:
+    whole = reader.extension(operation, SHARD_OF)
+    if whole is None:
+        return False
+    index = reader.extension(operation, INDEX)
+    axis = slice(dimension, dimension + 1)  # a box of the wrong rank is for `Block` to report
+    return index is None or bool(index.shape[axis] != whole.shape[axis])
 
 
 def _obstacle(block: Block, dimension: int) -> str | None:
