@@ -137,3 +137,13 @@ def test_nothing_recurses_on_the_depth_of_a_program():
     simplify(p)
     load, save = p.operations("test/effect")
     assert len(ids(p)) <= 3 and p.ordering() == {(load.id, save.id)} and p.validate().ok
+
+
+def test_a_reader_follows_a_chain_of_merges_made_in_one_round(host):
+    p = Program(host())
+    t = x = p.input(2, 1)
+    for _ in range(4):
+        t = p.slice(p.concat([t, t]), [2, 0], [4, 1])
+    operation, _ = p.apply("add", None, [t, t], [2, 1])
+    assert SimplifySlices().apply(p)
+    assert p.operation(operation).inputs == {"x": [x, x]} and p.validate().ok
