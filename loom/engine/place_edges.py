@@ -37,8 +37,10 @@ def place_edges(host: Host, links: Links, values: Values, cut: set[EdgeId]) -> P
     placement = Placement()
     if not len(links.src):
         return placement
+    by_target = np.argsort(links.dst, kind="stable")  # so that the graph is read in order
+    links = Links(*(column[by_target] for column in links))
     in_anchors = _ports(host.inputs, links.dst, links.in_anchor)
-    in_ports = _ports(host.inputs, links.old_dst, links.old_src)
+    in_ports = _tie_breaks(host.inputs, links.dst, links.old_dst, links.old_src)
     order = np.lexsort((links.src, in_ports, links.in_rank, in_anchors, links.dst))
     links, in_anchors = Links(*(column[order] for column in links)), in_anchors[order]
 
@@ -50,7 +52,7 @@ def place_edges(host: Host, links: Links, values: Values, cut: set[EdgeId]) -> P
         links, in_anchors = Links(*(column[winners] for column in links)), in_anchors[winners]
 
     out_anchors = _ports(host.outputs, links.src, links.out_anchor)
-    out_ports = _ports(host.outputs, links.old_src, links.old_dst)
+    out_ports = _tie_breaks(host.outputs, links.src, links.old_src, links.old_dst)
     order = np.lexsort((links.dst, out_ports, links.out_rank, out_anchors, links.src))
     leaving = {(target, source) for source, target in placement.replaced}
     placement.inputs = _splice(host.inputs, links.dst, in_anchors, links.src, leaving)
@@ -116,6 +118,14 @@ def _merge(
             target[pair] = target.get(pair, NO_PROPS) | changed
     placement.replaced = cut & edges.keys()
     return winners
+
+
+def _tie_breaks(
+    table: Mapping[int, list[int]], ends: Integers, old_ends: Integers, neighbours: Integers
+) -> Integers:
+    """The origins' ports, but only for links that share their end with another."""
+    _, groups, sizes = np.unique(ends, return_inverse=True, return_counts=True)
+    return _ports(table, old_ends, np.where(sizes[groups] > 1, neighbours, NONE))
 
 
 def _ports(table: Mapping[int, list[int]], vertices: Integers, neighbours: Integers) -> Integers:

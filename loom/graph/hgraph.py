@@ -128,10 +128,10 @@ class HGraphHost(Host):
                 self._saved.append((props, props.copy()))
                 props.update(plain_copy(values))
 
-    def _drop(self, vertices: set[int], edges: set[EdgeId], ins: Ports, outs: Ports) -> None:
+    def _drop(self, vertices: list[int], edges: list[EdgeId], ins: Ports, outs: Ports) -> None:
         graph, (ids, ends) = self.graph, self.topology()
         if edges:
-            gone = positions_in(ids, np.array(list(edges), np.int64).ravel()).reshape(-1, 2)
+            gone = positions_in(ids, np.array(edges, np.int64).ravel()).reshape(-1, 2)
             present = positions_in(ids, ends.ravel()).reshape(-1, 2)
             weights = np.array([len(ids), 1])
             ends = ends[~np.isin(present @ weights, gone @ weights)]

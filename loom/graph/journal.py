@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, MutableMapping
+from collections.abc import Collection, MutableMapping
+from itertools import repeat
 from typing import Any
 from weakref import WeakSet
 
@@ -62,9 +63,10 @@ class UndoLog:
             self.entries[id(table)] = (table, {})
         return self.entries[id(table)][1]
 
-    def save_entries(self, table: MutableMapping[Any, Any], keys: Iterable[Any]) -> None:
-        old, get = self.old_entries(table), table.get
-        old.update({key: get(key, ABSENT) for key in keys if key not in old})
+    def save_entries(self, table: MutableMapping[Any, Any], keys: Collection[Any]) -> None:
+        old = self.old_entries(table)
+        unsaved = [key for key in keys if key not in old] if old else keys
+        old.update(zip(unsaved, map(table.get, unsaved, repeat(ABSENT)), strict=True))
 
     def save_container(self, container: Any) -> None:
         if id(container) not in self.containers:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Collection, Mapping, MutableMapping
+from itertools import repeat
 from typing import Any
 
 from loom.graph.journal import Journal, UndoLog
@@ -93,13 +95,11 @@ class Store:
     def drop(self, vertices: Collection[int], edges: Collection[EdgeId]) -> None:
         """Forget vertices and edges. The port lists of the vertices that stay are not mended."""
         self._save(self.edge_props, edges)
-        for edge in edges:
-            del self.edge_props[edge]
+        deque(map(self.edge_props.pop, edges), maxlen=0)
         for table in (self.inputs, self.outputs, self.vertex_props):
             self._save(table, vertices)
             self._note(table, vertices)
-            for vertex in vertices:
-                table.pop(vertex, None)
+            deque(map(table.pop, vertices, repeat(None)), maxlen=0)
 
     def undo(self, log: UndoLog) -> None:
         """Take back what a closed transaction did."""
