@@ -10,6 +10,13 @@ An edge row repeats its ends' type codes and its target's number of inputs, and 
 type, so a typed pattern edge is one pruned scan. Where the target has exactly two inputs, `peer`
 is the other one; elsewhere it is -1. `edge_value` has one row for an edge's own properties and one
 for each dict in its `_also`.
+
+Most vertices of an IR have one consumer, so a mirror's edge row may have up to `HOPS` more edges.
+Hop 1 leads from `dst` to its only consumer, `dst1`, hop 2 from there to `dst2`, and so on, each
+with `dst1_type`, `peer1` and `peer1_type`. A chain of pattern edges is then one scan, and no join.
+Hops are -1 after a vertex without consumers, and after a fork: one with several, or many inputs.
+Such a row also has the `SOURCE_INPUTS`: the least and the greatest input of `src`, or -1 if it has
+none or more than two.
 """
 
 from __future__ import annotations
@@ -22,6 +29,9 @@ from loom.compile import syntax
 from loom.compile.syntax import Sql, call, cast, column, string
 
 Relation: TypeAlias = Literal["vertex", "edge", "edge_value"]
+
+HOPS = 6
+SOURCE_INPUTS = ("src_in1", "src_in2")
 
 
 class Value(NamedTuple):
@@ -73,6 +83,11 @@ class ColumnLayout(Layout):
     def value(self, relation: Relation, key: Key) -> Value:
         keys = self.vertex_keys if relation == "vertex" else self.edge_keys
         return Value(*map(column, value_columns(keys.index(key))))
+
+
+def hop_columns(hop: int) -> tuple[str, str]:
+    """The columns of a hop's target and peer. Hop 0 is the row's own edge."""
+    return f"dst{hop or ''}", f"peer{hop or ''}"
 
 
 def value_columns(position: int) -> tuple[str, str]:

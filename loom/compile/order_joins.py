@@ -33,10 +33,10 @@ def order_joins(scans: list[Step], paths: Sequence[Path] = ()) -> Step:
             if hub not in reduced and len(reduced) < _MAX_REDUCTIONS:
                 reduced.add(hub)
                 tree = reduce(_semi_join, [other for other in parts if hub in other.fans], tree)
-            tree = _join(tree, part)
+            tree = joined(tree, part)
         components.append(tree)
     components = _link_by_paths(components, list(paths))
-    return reduce(_join, sorted(components, key=lambda component: component.rows))
+    return reduce(joined, sorted(components, key=lambda component: component.rows))
 
 
 def _link_by_paths(components: list[Step], paths: list[Path]) -> list[Step]:
@@ -57,7 +57,7 @@ def _link_by_paths(components: list[Step], paths: list[Path]) -> list[Step]:
         fans = {end: growth, **{node: fan * growth for node, fan in base.fans.items()}}
         walk = Walk(base=base, path=path, forward=forward, rows=base.rows * growth, fans=fans)
         components = [c for c in components if c is not base and c is not other]
-        components.append(walk if other is base else _join(walk, other))
+        components.append(walk if other is base else joined(walk, other))
     return components
 
 
@@ -78,9 +78,9 @@ def _join_without_blow_up(scans: list[Step]) -> list[Step]:
     while candidates:
         _, negated, older = heapq.heappop(candidates)
         if -negated in parts and older in parts:
-            joined = _join(parts.pop(-negated), parts.pop(older))
+            both = joined(parts.pop(-negated), parts.pop(older))
             others, number = list(parts), next(numbers)
-            parts[number] = joined
+            parts[number] = both
             for other in others:
                 consider(number, other)
     return list(parts.values())
@@ -99,7 +99,8 @@ def _estimate(first: Step, second: Step) -> float:
     return min([first.rows * second.rows, 1e100, *by_node])
 
 
-def _join(first: Step, second: Step) -> Join:
+def joined(first: Step, second: Step) -> Step:
+    """The join of two steps, with its estimates."""
     rows = _estimate(first, second)
     fans = {
         node: min(rows, fan * max(1.0, rows / side.rows))

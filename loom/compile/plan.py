@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 from loom.compile.resolve_pattern import Pair, Path, Query
@@ -27,6 +27,24 @@ class EdgeScan(Step):
     source: int
     target: int
     peer: int | None = None
+    hops: tuple[EdgeScan, ...] = ()
+    """Further edges that the same row gives, each from the target of the one before."""
+    with_inputs: bool = False
+    """Whether the row is also read for its source's inputs."""
+    fork: int = 0
+    """The number of a hop that some rows lack, if there is one."""
+
+    @property
+    def edges(self) -> tuple[EdgeScan, ...]:
+        return (self, *self.hops)
+
+    @property
+    def sources(self) -> tuple[int, ...]:
+        return (self.source,) if self.peer is None else (self.source, self.peer)
+
+    def starting_at(self, source: int) -> EdgeScan:
+        """The same scan, with this one of its sources as the row's own."""
+        return self if source == self.source else replace(self, source=source, peer=self.source)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +96,15 @@ class NoEdge:
 
 
 @dataclass(frozen=True)
+class NoInput:
+    """An input of `target` that an edge row names, in `column`, is none of `sources`."""
+
+    sources: tuple[int, ...]
+    target: int
+    column: str
+
+
+@dataclass(frozen=True)
 class Plan:
     """How to find a query's matches. `tree` is None if the statistics rule out any match."""
 
@@ -88,13 +115,14 @@ class Plan:
     """Nodes that could be bound to one vertex, and must not be."""
     ordered: tuple[Pair, ...] = ()
     """Interchangeable nodes, of which the first takes the smaller ID."""
-    foreign_peers: tuple[tuple[int, tuple[int, ...]], ...] = ()
-    """Nodes whose second input, if they have just two, must not be one of these nodes."""
+    no_inputs: tuple[NoInput, ...] = ()
     no_edges: tuple[NoEdge, ...] = ()
     via: tuple[Types, ...] = ()
     """For each path, the types that it may pass through."""
     unless: tuple[Plan, ...] = ()
     deduplicate: bool = False
     """Whether the rows could still hold one set of vertices twice."""
+    target_types: frozenset[int] | None = frozenset()
+    """The types of `dst` in the edge rows that the query reads; None for any."""
     windowed: bool = False
     """Whether the first node is confined to IDs up to the parameter `$last`."""

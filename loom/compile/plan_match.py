@@ -6,8 +6,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from loom.compile.break_symmetry import Symmetry, break_symmetry
+from loom.compile.follow_hops import follow_hops
+from loom.compile.layout import SOURCE_INPUTS
 from loom.compile.order_joins import order_joins
-from loom.compile.plan import EdgeScan, GivenScan, NoEdge, Plan, SeedScan, Step, Types, VertexScan
+from loom.compile.plan import (
+    EdgeScan,
+    GivenScan,
+    NoEdge,
+    NoInput,
+    Plan,
+    SeedScan,
+    Step,
+    Types,
+    VertexScan,
+)
 from loom.compile.resolve_pattern import Link, Pair, Query, Test, reachable
 from loom.compile.statistics import EdgeCounts, Statistics
 
@@ -77,26 +89,35 @@ class _Planner:
         symmetry = Symmetry((), may_repeat=False)
         if deduplicate:
             symmetry = break_symmetry(self.query, tuple(self.domains))
-        scans = list(self._scans())
-        siblings = {(s.source, s.peer) for s in scans if isinstance(s, EdgeScan)}
-        peers, no_edges = self._induced_checks() if self.query.induced else ([], [])
+        edge_scans = list(self._edge_scans())
+        siblings = {(scan.source, scan.peer) for scan in edge_scans}
+        strays = self._strays() if self.query.induced else {}
+        if hops := self.statistics.hops:
+            edge_scans = follow_hops(edge_scans, hops, self._clear_hops, cross_forks=focus is None)
+            edge_scans = _with_inputs(edge_scans, {n for n in strays if not self.inputs[n]})
+        scans: list[Step] = [*edge_scans, *self._vertex_scans()]
+        no_inputs, no_edges = self._induced_checks(strays, edge_scans)
         if count := len(self.given):
             fans = dict.fromkeys(range(count), 1.0)
             scans.append(GivenScan(count=count, rows=given_rows, fans=fans))
         tree = order_joins(self._focused(scans, focus) if focus else scans, self.query.paths)
-        unless = [
+        planners = [
             _Planner(other.query, self.statistics, [self.domains[node] for node in other.outer])
             for other in self.query.unless
         ]
+        unless = tuple(planner.plan(False, None, tree.rows) for planner in planners)
+        targets = [scan.edges[hop].target for scan in edge_scans for hop in (0, scan.fork)]
+        read = [*map(self._type_filter, [*targets, *(check.target for check in no_edges)])]
         return Plan(
             self.query,
             tree,
             via=self.via_types(),
-            unless=tuple(planner.plan(False, None, tree.rows) for planner in unless),
+            unless=unless,
+            target_types=None if self.query.paths else _any_of(read, unless),
             types=tuple(map(self._type_filter, self.nodes)),
             distinct=tuple(self._could_coincide({*symmetry.ordered, *siblings, *self.adjacent})),
             ordered=symmetry.ordered,
-            foreign_peers=tuple(peers),
+            no_inputs=tuple(no_inputs),
             no_edges=tuple(no_edges),
             deduplicate=symmetry.may_repeat,
             windowed=bool(focus and focus.window),
@@ -166,7 +187,11 @@ class _Planner:
             sum(c.rows * c.target_fan for c in counts) / rows,
         )
 
-    def _scans(self) -> Iterator[Step]:
+    def _clear_hops(self, source: int, target: int) -> int:
+        pairs = self._pairs(self.domains[source], self.domains[target])
+        return min((self.statistics.clear_hops.get(pair, 0) for pair in pairs), default=0)
+
+    def _edge_scans(self) -> Iterator[EdgeScan]:
         for node, edges in enumerate(self.inputs):
             scans = sorted(map(self._edge_scan, edges), key=lambda scan: scan.rows)
             if len(scans) == self.fan_in[node] == self._max_inputs(node) == 2:
@@ -178,6 +203,8 @@ class _Planner:
                 )
             else:
                 yield from scans
+
+    def _vertex_scans(self) -> Iterator[VertexScan]:
         for node in self.query.scanned_nodes:
             tests = [test for test in self.query.tests[node] if not test.is_on_type]
             rows = sum(self.statistics.vertices[code] for code in self.domains[node])
@@ -214,17 +241,27 @@ class _Planner:
                 ):
                     yield first, second
 
-    def _induced_checks(self) -> tuple[list[tuple[int, tuple[int, ...]]], list[NoEdge]]:
-        """Rule out edges that the pattern lacks. They need a spare port at both ends."""
-        peers = []
+    def _strays(self) -> dict[int, tuple[int, ...]]:
+        """By target, the sources of edges that the pattern lacks. Both ends need a spare port."""
+        return {
+            target: sources
+            for target in self.nodes
+            if self._max_inputs(target) > len(self.inputs[target])
+            and (sources := self._stray_sources(target))
+        }
+
+    def _induced_checks(
+        self, strays: dict[int, tuple[int, ...]], scans: list[EdgeScan]
+    ) -> tuple[list[NoInput], list[NoEdge]]:
+        """Rule those edges out: from the row if it names up to two inputs, or else by a join."""
+        no_inputs: list[NoInput] = []
         no_edges: list[NoEdge] = []
-        for target in self.nodes:
+        leading = {scan.source for scan in scans if scan.with_inputs}
+        for target, sources in strays.items():
             fan_in, most = len(self.inputs[target]), self._max_inputs(target)
-            sources = self._stray_sources(target) if most > fan_in else ()
-            if not sources:
-                continue
-            if fan_in == 1:
-                peers.append((target, sources))
+            if fan_in == 1 or target in leading:
+                columns = ("peer",) if fan_in else SOURCE_INPUTS[:most]
+                no_inputs += [NoInput(sources, target, column) for column in columns]
                 fan_in = 2
             if most <= fan_in:
                 continue
@@ -232,7 +269,7 @@ class _Planner:
                 no_edges += [NoEdge((source,), target, fan_in) for source in sources]
             else:
                 no_edges.append(NoEdge(sources, target, fan_in))
-        return peers, no_edges
+        return no_inputs, no_edges
 
     def _stray_sources(self, target: int) -> tuple[int, ...]:
         feeding = {s for s, t in self.statistics.edges if t in self.domains[target]}
@@ -244,6 +281,22 @@ class _Planner:
             and source not in self.below[target]
             and not feeding.isdisjoint(self.with_spare_outputs[source])
         )
+
+
+def _with_inputs(scans: list[EdgeScan], wanted: set[int]) -> list[EdgeScan]:
+    """Let each wanted node be the source of a scan that reads its inputs, where one can be."""
+    marked = []
+    for scan in scans:
+        if (node := next((n for n in scan.sources if n in wanted), None)) is not None:
+            wanted.remove(node)
+            scan = replace(scan.starting_at(node), with_inputs=True)
+        marked.append(scan)
+    return marked
+
+
+def _any_of(types: list[Types], others: Sequence[Plan]) -> frozenset[int] | None:
+    groups = [*types, *(other.target_types for other in others)]
+    return None if None in groups else frozenset(code for group in groups for code in group or ())
 
 
 def _passing(rows: float, tests: list[Test]) -> float:

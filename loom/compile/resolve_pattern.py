@@ -113,6 +113,15 @@ class Query:
     def has_paths(self) -> bool:
         return bool(self.paths) or any(other.query.paths for other in self.unless)
 
+    @cached_property
+    def longest_chain(self) -> int:
+        """The most edges that follow one another; on a cycle, as many as there are nodes."""
+        length, following = 0, self.edges
+        while following and length < len(self.names):
+            ends = {edge.target for edge in following}
+            length, following = length + 1, tuple(e for e in self.edges if e.source in ends)
+        return length
+
     @property
     def reads_vertices(self) -> bool:
         return any(query.scanned_nodes for query in (self, *(other.query for other in self.unless)))

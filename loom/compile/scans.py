@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from loom.compile import syntax
 from loom.compile.layout import Layout, Relation, Value
-from loom.compile.plan import Types
+from loom.compile.plan import Plan, Types
 from loom.compile.resolve_pattern import Field, Subject
 from loom.compile.syntax import Sql, column, compare, integer, select
 
@@ -28,6 +28,11 @@ def has_type(name: str, types: Types) -> list[Sql]:
     return [] if types is None else [syntax.one_of(column(name), list(map(integer, types)))]
 
 
+def in_window(plan: Plan, node: int, name: str) -> list[Sql]:
+    confined = plan.windowed and node == 0
+    return [compare(column(name), "<=", exp.Placeholder(this="last"))] if confined else []
+
+
 @dataclass
 class Part:
     """Part of a FROM clause. `columns` has the table and column of each thing that it provides."""
@@ -35,6 +40,11 @@ class Part:
     source: Sql
     joins: list[exp.Join]
     columns: dict[Hashable, tuple[str, str]]
+
+    @staticmethod
+    def of(alias: str, rows: Sql, provided: dict[Hashable, str]) -> Part:
+        columns = {thing: (alias, name) for thing, name in provided.items()}
+        return Part(syntax.subquery(rows, alias), [], columns)
 
     def __getitem__(self, thing: Hashable) -> Sql:
         table, name = self.columns[thing]

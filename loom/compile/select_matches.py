@@ -15,6 +15,7 @@ from loom.compile.plan import (
     GivenScan,
     Join,
     NoEdge,
+    NoInput,
     Plan,
     SeedScan,
     Step,
@@ -23,7 +24,8 @@ from loom.compile.plan import (
 )
 from loom.compile.predicates import predicate
 from loom.compile.resolve_pattern import Link, Subject, Test
-from loom.compile.scans import GRAPH, Part, has_type, scan
+from loom.compile.scans import GRAPH, Part, has_type, in_window, scan
+from loom.compile.select_edges import select_edges
 from loom.compile.syntax import Sql, column, compare, integer, join, none_of, select, subquery
 from loom.compile.walk_paths import walk
 
@@ -75,12 +77,13 @@ class _Builder:
         self.aliases = 0
         self.distinct, self.ordered = list(plan.distinct), list(plan.ordered)
         self.waiting: list[tuple[set[Hashable], Callable[[Part], Sql]]] = []
-        for node, others in plan.foreign_peers:
-            self.waiting.append(({("peer", node), *others}, partial(_foreign_peer, node, others)))
+        for check in plan.no_inputs:
+            needs: set[Hashable] = {(check.column, check.target), *check.sources}
+            self.waiting.append((needs, partial(_no_input, check)))
         for node, tests in enumerate(self.query.tests):
             for test in tests:
                 if test.fields:
-                    needs: set[Hashable] = {("text", f.node, f.key) for f in test.fields}
+                    needs = {("text", f.node, f.key) for f in test.fields}
                     needs.add(("text", node, test.subject))
                     self.waiting.append((needs, partial(self._cross_test, node, test)))
 
@@ -204,28 +207,16 @@ class _Builder:
         return self._named("s", select(["id"], syntax.table("seed")), {step.node: "id"})
 
     def _edge_scan(self, step: EdgeScan) -> Part:
-        ends = {step.source: "src", step.target: "dst"}
-        provided: dict[Hashable, str] = {}
-        conditions = []
-        if step.peer is not None:
-            ends[step.peer] = "peer"
-            conditions.append(compare(column("fan_in"), "=", integer(2)))
-        elif any(node == step.target for node, _ in self.plan.foreign_peers):
-            provided["peer", step.target] = "peer"
-        for node, name in ends.items():
-            provided[node] = name
-            conditions += has_type(f"{name}_type", self.plan.types[node]) + self._window(node, name)
-        rows = scan(self.layout, "edge", {n: column(n) for n in provided.values()}, conditions)
-        part = self._named("e", rows, provided)
-        for source in ends.keys() - {step.target}:
-            edge = self.links[source, step.target]
-            if edge.tests and not any(test.fields for test in edge.tests):
-                self._require_values(part, edge)
+        part = self._named("e", *select_edges(step, self.plan, self.layout))
+        for edge in step.edges:
+            for link in (self.links[source, edge.target] for source in edge.sources):
+                if link.tests and not any(test.fields for test in link.tests):
+                    self._require_values(part, link)
         return part
 
     def _vertex_scan(self, node: int) -> Part:
         tests = [test for test in self.query.tests[node] if not test.is_on_type]
-        conditions = has_type("type", self.plan.types[node]) + self._window(node, "id")
+        conditions = has_type("type", self.plan.types[node]) + in_window(self.plan, node, "id")
         conditions += [
             predicate(test, self._value("vertex", test.subject), self.layout)
             for test in tests
@@ -302,17 +293,13 @@ class _Builder:
         types = self.plan.types
         return has_type("src_type", types[source]) + has_type("dst_type", types[target])
 
-    def _window(self, node: int, name: str) -> list[Sql]:
-        confined = self.plan.windowed and node == 0
-        return [compare(column(name), "<=", exp.Placeholder(this="last"))] if confined else []
-
     def _named(self, prefix: str, rows: Sql, provided: dict[Hashable, str]) -> Part:
         alias = f"{prefix}{self.aliases}"
         self.aliases += 1
         if self.layout.many_graphs:
             provided = {**provided, GRAPH: GRAPH}
-        return Part(subquery(rows, alias), [], {k: (alias, name) for k, name in provided.items()})
+        return Part.of(alias, rows, provided)
 
 
-def _foreign_peer(node: int, others: tuple[int, ...], part: Part) -> Sql:
-    return none_of(part["peer", node], [part[other] for other in others])
+def _no_input(check: NoInput, part: Part) -> Sql:
+    return none_of(part[check.column, check.target], [part[source] for source in check.sources])

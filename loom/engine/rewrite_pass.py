@@ -76,7 +76,7 @@ class RewritePass:
             found = self.search.hits(host, matcher)
             if not found:
                 return outcome
-            matcher = self.search.after_filters(host, matcher)
+            matcher = self.search.for_delta(host, matcher)
             if in_sql:
                 assert isinstance(host, StoredHost)
                 editor: Editor = StoredRewrite(host, matcher.tables, matcher.plan, self.rewrite)

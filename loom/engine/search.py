@@ -89,13 +89,13 @@ class Search:
         width = len(self.query.names)
         return pa.table(list(rows.reshape(len(rows), width).T), names=node_columns(width))
 
-    def after_filters(self, host: Host, matcher: Matcher) -> Matcher:
+    def for_delta(self, host: Host, matcher: Matcher) -> Matcher:
         """The SQL side for the delta. A filter may have written types, or run other queries."""
-        if not self.filters_in_python:
-            return matcher
-        fresh = self._refreshed(host)
-        fresh.plan = plan_without_types(self.query, fresh.tables.statistics)
-        return fresh
+        if self.filters_in_python:
+            matcher = self._refreshed(host)
+            matcher.plan = plan_without_types(self.query, matcher.tables.statistics)
+        matcher.tables.catch_up(None)
+        return matcher
 
     def hits(self, host: Host, matcher: Matcher) -> Hits:
         """Like `find`, but the matches of a stored graph stay in its database if they can."""

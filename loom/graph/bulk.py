@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 
 Integers: TypeAlias = npt.NDArray[np.int64]
+
+_WORD = 63
+_WORTH_A_THREAD = 200_000
 
 
 @contextmanager
@@ -36,29 +41,65 @@ def positions_in(ids: Integers, wanted: Integers) -> Integers:
     return table[wanted]
 
 
-def sorted_rows(columns: list[Integers]) -> list[Integers]:
+def sorted_rows(columns: Sequence[npt.NDArray[np.integer[Any]]]) -> list[Integers]:
     """Rows of IDs in lexicographic order.
 
-    Leading columns are packed into one word, which mostly decides the order alone. That is several
+    Columns are packed into words, since NumPy sorts those with vector instructions. That is several
     times as quick as DuckDB's general sort.
     """
     if len(columns[0]) < 2:
-        return columns
-    key = np.zeros(len(columns[0]), np.int64)
-    widths: list[int] = []
-    for column in columns:
-        bits = int(column.max()).bit_length()
-        if sum(widths) + bits > 63:
-            break
+        return [column.astype(np.int64) for column in columns]
+    widths = [int(column.max()).bit_length() for column in columns]
+    if sum(widths) > _WORD:
+        order = _order(columns, widths)
+        return [column.take(order).astype(np.int64, copy=False) for column in columns]
+    key = columns[0].astype(np.int64)
+    for column, bits in zip(columns[1:], widths[1:], strict=True):
         key <<= bits
         key |= column
-        widths.append(bits)
-    if len(widths) == len(columns):
-        key.sort()
-        return [(key >> sum(widths[i + 1 :])) & ((1 << bits) - 1) for i, bits in enumerate(widths)]
-    # Rows tend to come in ascending runs, which a merge sort makes use of.
-    in_runs = np.count_nonzero(key[1:] < key[:-1]) < len(key) // 64
-    order = np.argsort(key, kind="stable" if in_runs else None)
-    if not np.diff(key[order]).all():
-        order = np.lexsort([*reversed(columns[len(widths) :]), key])
-    return [column[order] for column in columns]
+    _sort(key)
+    unpacked = []
+    for bits in reversed(widths[1:]):
+        unpacked.append(key & ((1 << bits) - 1))
+        key >>= bits
+    return [key, *reversed(unpacked)]
+
+
+def _order(columns: Sequence[npt.NDArray[np.integer[Any]]], widths: list[int]) -> Integers:
+    """Each round sorts words of a row's rank so far, its next columns, and its position."""
+    order = positions = np.arange(len(columns[0]))
+    position_bits = len(order).bit_length()
+    if 2 * position_bits + max(widths) > _WORD:
+        return np.lexsort(columns[::-1])
+    key, is_new = np.zeros(len(order), np.int64), np.zeros(len(order) - 1, bool)
+    room = _WORD - position_bits
+    for number, (column, bits) in enumerate(zip(columns, widths, strict=True)):
+        values = column if order is positions else column.take(order)
+        if ((values[1:] != values[:-1]) > is_new).any():  # or else it decides no tie
+            key <<= bits
+            key |= values
+            room -= bits
+        if number + 1 < len(columns) and widths[number + 1] <= room:
+            continue
+        key <<= position_bits
+        key |= positions
+        _sort(key)
+        order = order.take(key & ((1 << position_bits) - 1))
+        key >>= position_bits
+        if (is_new := key[1:] != key[:-1]).all():
+            break
+        key[0] = 0
+        np.cumsum(is_new, out=key[1:])
+        room = _WORD - position_bits - int(key[-1]).bit_length()
+    return order
+
+
+def _sort(words: Integers, threads: int = os.cpu_count() or 1) -> None:
+    if threads < 2 or len(words) < _WORTH_A_THREAD:
+        words.sort()
+        return
+    words.partition(middle := len(words) // 2)
+    with ThreadPoolExecutor(1) as pool:
+        lower = pool.submit(_sort, words[:middle], threads // 2)
+        _sort(words[middle:], threads // 2)
+        lower.result()

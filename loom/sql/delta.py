@@ -14,6 +14,7 @@ from loom.compile.select_delta import LINK_COLUMNS, select_links
 from loom.compile.syntax import Sql
 from loom.graph.bulk import Integers
 from loom.sql.hits import Hits
+from loom.sql.session import parsed
 from loom.sql.tables import Tables
 
 _SPARSE = 2000
@@ -46,7 +47,7 @@ def fetch_links(tables: Tables, plan: Plan, rewrite: Rewrite, hits: Hits, create
         return Links(*[np.empty(0, np.int64)] * len(LINK_COLUMNS))
     few = len(hits) * _SPARSE < len(tables.id_range)
     with session.optimizers.tuned("probe" if few else "scan"), hits.lent(session, created):
-        columns = session.fetch_columns(sql)
+        columns = session.fetch_columns(parsed(sql))
     return Links(*(column.astype(np.int64, copy=False) for column in columns))
 
 

@@ -69,8 +69,8 @@ def _describe(plan: Plan, step: Step) -> str:
         )
         return f"{'semi-join' if step.semi else 'join'} on {shared}" if shared else "cross product"
     if isinstance(step, EdgeScan):
-        sources = [names[node] for node in (step.source, step.peer) if node is not None]
-        return "scan " + "; ".join(f"{source} => {names[step.target]}" for source in sources)
+        edges = [(source, edge.target) for edge in step.edges for source in edge.sources]
+        return "scan " + "; ".join(f"{names[s]} => {names[t]}" for s, t in edges)
     if isinstance(step, Walk):
         way = "forward" if step.forward else "backward"
         return f"walk {names[step.path.source]} =>+ {names[step.path.target]}, {way}"

@@ -20,11 +20,12 @@ from loom.compile.select_matches import node_columns, select_matches, select_ste
 from loom.errors import ArgumentError, QueryError
 from loom.graph.bulk import sorted_rows
 from loom.sql.hits import Hits, HitsInMemory, HitsInTable
-from loom.sql.session import TOO_MANY_ROWS
+from loom.sql.session import TOO_MANY_ROWS, parsed
 from loom.sql.tables import Tables
 
 _WINDOW_WORTH_ROWS = 200_000
 _LONG_QUERY_ROWS = 1_000_000
+_ARROW_WORTH_ROWS = 100_000
 _FIRST_WINDOW = 2048
 _WINDOW_GROWTH = 16
 
@@ -37,6 +38,7 @@ class Matcher:
     ) -> None:
         self.tables, self.query, self.deduplicate, self.seeds = tables, query, deduplicate, seeds
         self.plan = self._plan(None)
+        tables.catch_up(self.plan.target_types)
 
     def sql(self, limit: int = 0, *, sort: bool = True) -> str:
         plans: tuple[Plan, ...] = (self.plan,)
@@ -56,7 +58,11 @@ class Matcher:
         if not limit and self.seeds is None:
             self._refuse_flood(bytes_per_row)
         with self.seeded():
-            columns = session.fetch_columns(self.sql(limit, sort=False), long=self._is_long)
+            sql = parsed(self.sql(limit, sort=False))
+            if self.seeds is None and self.plan.tree.rows > _ARROW_WORTH_ROWS:
+                columns = [c.to_numpy() for c in session.fetch(sql, long=self._is_long).columns]
+            else:
+                columns = session.fetch_columns(sql, long=self._is_long)
         return pa.table(sorted_rows(columns), names=names)
 
     def keep(self, limit: int = 0) -> Hits:
@@ -100,7 +106,7 @@ class Matcher:
             with self.tables.session.optimizers.tuned("probe"):
                 found = self.tables.session.fetch(sql, {"last": ids[size - 1]}, long=self._is_long)
             if len(found) == limit:
-                return found
+                return found.cast(pa.schema([(name, pa.int64()) for name in found.column_names]))
             size *= _WINDOW_GROWTH
         return None
 

@@ -6,11 +6,11 @@ import os
 import tempfile
 import threading
 import uuid
-import weakref
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from functools import lru_cache
+from typing import Any, TypeAlias, TypeVar
 
 import duckdb
 import pyarrow as pa
@@ -19,9 +19,7 @@ from loom.errors import QueryError
 from loom.sql.optimizers import Optimizers
 
 T = TypeVar("T")
-
-ROW_GROUP_SIZE = 8192
-"""Scans skip whole row groups, so small ones let a rare type be read without its neighbours."""
+Statement: TypeAlias = str | duckdb.Statement
 
 TOO_MANY_ROWS = (
     "Connect the pattern's parts, give its nodes types, or pass max_n; "
@@ -59,10 +57,10 @@ class Session:
         """The number that a statement gives: for one that writes, how many rows."""
         return int(self.execute(sql, long=long)[0][0])
 
-    def fetch(self, sql: str, params: Any = None, *, long: bool = False) -> pa.Table:
+    def fetch(self, sql: Statement, params: Any = None, *, long: bool = False) -> pa.Table:
         return self._run(lambda: self.connection.sql(sql, params=params).to_arrow_table(), long)
 
-    def fetch_columns(self, sql: str, params: Any = None, *, long: bool = False) -> list[Any]:
+    def fetch_columns(self, sql: Statement, params: Any = None, *, long: bool = False) -> list[Any]:
         """A result without NULLs as NumPy arrays, which is quicker than Arrow for a small query."""
         columns = self._run(lambda: self.connection.execute(sql, params).fetchnumpy(), long)
         return list(columns.values())
@@ -159,16 +157,11 @@ _shared = _SharedInstance()
 
 
 def scratch_session() -> Session:
-    """A session with an empty catalog of its own, which is freed with it."""
-    session, catalog = _shared.session(), f"mirror_{uuid.uuid4().hex}"
-    session.execute(
-        f"ATTACH ':memory:' AS {catalog} (ROW_GROUP_SIZE {ROW_GROUP_SIZE}); USE {catalog}"
-    )
-    weakref.finalize(session, _release, session.connection, catalog, os.getpid()).atexit = False
-    return session
+    """A session for temporary tables, which no other sees and which are freed with it."""
+    return _shared.session()
 
 
-def _release(connection: duckdb.DuckDBPyConnection, catalog: str, owner: int) -> None:
-    if os.getpid() == owner:
-        connection.execute(f"USE memory; DETACH {catalog}")
-        connection.close()
+@lru_cache(maxsize=512)
+def parsed(sql: str) -> Statement:
+    """For a query that may run again: parsing is up to a fifth of a small one's time."""
+    return _shared.session().connection.extract_statements(sql)[0]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from loom.compile.layout import Layout
@@ -17,3 +18,5 @@ class Tables(NamedTuple):
     statistics: Statistics
     id_range: range
     """Holds every vertex."""
+    catch_up: Callable[[Collection[int] | None], None] = lambda types: None
+    """Must be called before edge rows are read, with the types of their targets or None for any."""

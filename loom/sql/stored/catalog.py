@@ -12,10 +12,10 @@ import duckdb
 import pyarrow as pa
 
 from loom.errors import ArgumentError, GraphError
-from loom.sql.edge_rows import TypeCodes
 from loom.sql.optimizers import Optimizers
 from loom.sql.session import Session, base_config, spill_folder
 from loom.sql.stored import file
+from loom.sql.type_codes import TypeCodes
 
 
 class Catalog:

@@ -13,11 +13,13 @@ from loom.compile.statistics import Statistics
 from loom.graph import arrow
 from loom.graph.bulk import Integers, collector_paused
 from loom.graph.host import Host
-from loom.sql.edge_rows import TypeCodes, edge_rows
+from loom.sql.edge_rows import edge_rows
 from loom.sql.session import Session
 from loom.sql.stored.codec import encode_all
 from loom.sql.stored.counts import count_rows
 from loom.sql.stored.edit_rows import rows_of, typed_edges
+from loom.sql.stored.schema import EDGE_COLUMNS
+from loom.sql.type_codes import TypeCodes
 
 _BATCH_ROWS = 1 << 20
 
@@ -38,7 +40,8 @@ def ingest_graph(
         props = list(map(host.props, vertices))
         vertex_json = encode_all(props, vertices.__getitem__, lossy=lossy)
         types = codes.of(props)
-        rows, statistics = edge_rows(ids, types, edges, dict(codes.by_text))
+        columns, statistics = edge_rows(ids, types, edges, dict(codes.by_text))
+        rows = pa.table(columns)
         pairs = list(zip(rows["src"].to_pylist(), rows["dst"].to_pylist(), strict=True))
         edge_json = encode_all(map(host.props, pairs), pairs.__getitem__, lossy=lossy)
         ins, outs = ([ports.get(v, ()) for v in vertices] for ports in (host.inputs, host.outputs))
@@ -59,7 +62,7 @@ def ingest_graph(
     vertex_rows = pa.table({"id": ids, "type": types, **degrees, **vertex_json})
     with session.lend({"v": vertex_rows.take(np.argsort(types, kind="stable")), "e": rows}):
         session.execute(f"INSERT INTO _loom.vertex SELECT {graph:d}, * FROM v")
-        session.execute(f"INSERT INTO _loom.edge SELECT {graph:d}, * FROM e")
+        session.execute(f"INSERT INTO _loom.edge SELECT {graph:d}, {EDGE_COLUMNS} FROM e")
     return Ingested(len(ids), len(pairs), host.next_id, statistics)
 
 

@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from loom.compile.statistics import Statistics
+from loom.compile.statistics import Statistics, widened
 from loom.errors import GraphError, QueryError
 from loom.graph.bulk import collector_paused
 from loom.graph.journal import Changes
 from loom.graph.store import Store
-from loom.sql.edge_rows import widened
 from loom.sql.stored.catalog import Catalog
 from loom.sql.stored.codec import decode, decode_all, encode, encode_all
 from loom.sql.stored.counts import read_statistics, write_statistics

@@ -3,23 +3,17 @@
 SELECT
   e0.src AS n0,
   e0.dst AS n1,
-  e1.dst AS n2
+  e0.dst1 AS n2
 FROM (
   SELECT
+    peer1,
     src,
-    dst
-  FROM edge
-) AS e0
-JOIN (
-  SELECT
-    peer,
-    src,
-    dst
+    dst,
+    dst1
   FROM edge
   WHERE
-    dst_type IN (4, 5)
-) AS e1
-  ON e0.dst = e1.src AND e1.peer <> e0.src
+    dst1_type IN (4, 5)
+) AS e0
 ANTI JOIN (
   SELECT
     src,
@@ -27,8 +21,10 @@ ANTI JOIN (
   FROM edge
   WHERE
     dst_type IN (4, 5) AND fan_in > 2
-) AS x2
-  ON e1.dst = x2.dst AND x2.src = e0.src
+) AS x1
+  ON e0.dst1 = x1.dst AND x1.src = e0.src
+WHERE
+  e0.peer1 <> e0.src
 ORDER BY
   1,
   2,

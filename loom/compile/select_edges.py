@@ -1,0 +1,55 @@
+"""The SELECT of one `EdgeScan`, and the column in which it has each node."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+from loom.compile import syntax
+from loom.compile.layout import SOURCE_INPUTS, Layout, hop_columns
+from loom.compile.plan import EdgeScan, Plan
+from loom.compile.scans import Part, has_type, in_window, scan
+from loom.compile.syntax import Sql, column, compare, integer, join, select
+
+
+def select_edges(step: EdgeScan, plan: Plan, layout: Layout) -> tuple[Sql, dict[Hashable, str]]:
+    rows, provided = _one_scan(step, plan, layout)
+    if not step.fork:
+        return rows, provided
+    # Rows that lack this hop get it, and the rest, from a join.
+    before = replace(step, hops=step.hops[: step.fork - 1])
+    after = replace(step.hops[step.fork - 1], hops=step.hops[step.fork :])
+    at_fork = compare(column(hop_columns(step.fork)[0]), "<", integer(0))
+    first = Part.of("forked", *_one_scan(before, plan, layout, [at_fork]))
+    second = Part.of("onward", *_one_scan(after, plan, layout))
+    both = Part(second.source, [], second.columns | first.columns)
+    columns = {name: both[thing] for thing, name in provided.items()}
+    joined = select(columns, second.source, [join(first.source, second.meets(first))])
+    return syntax.union([rows, joined]), provided
+
+
+def _one_scan(
+    step: EdgeScan, plan: Plan, layout: Layout, also: Sequence[Sql] = ()
+) -> tuple[Sql, dict[Hashable, str]]:
+    provided: dict[Hashable, str] = {}
+    ends = [(step.source, "src")]
+    for hop, edge in enumerate(step.edges):
+        target, peer = hop_columns(hop)
+        ends.append((edge.target, target))
+        if edge.peer is not None:
+            ends.append((edge.peer, peer))
+        elif any(check.target == edge.target for check in plan.no_inputs):
+            provided["peer", edge.target] = peer
+    if step.with_inputs:
+        provided |= {(name, step.source): name for name in SOURCE_INPUTS}
+    conditions = []
+    for node, name in ends:
+        if node in provided:
+            conditions.append(compare(column(provided[node]), "=", column(name)))
+            continue
+        provided[node] = name
+        conditions += has_type(f"{name}_type", plan.types[node]) + in_window(plan, node, name)
+        if plan.types[node] is None and name not in ("src", "dst"):
+            conditions.append(compare(column(name), ">=", integer(0)))
+    columns = {name: column(name) for name in provided.values()}
+    return scan(layout, "edge", columns, [*conditions, *also]), provided
