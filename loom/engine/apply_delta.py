@@ -28,22 +28,28 @@ def apply_delta(
         vertices = [column.tolist() for column in bindings]
         host.prefetch(vertices)
         values = Values(host, rewrite, vertices)
-        dead = [vertex for node in rewrite.deleted for vertex in vertices[node]]
+        dead = sorted(vertex for node in rewrite.deleted for vertex in vertices[node])
         cut = {
             edge
             for source, target in rewrite.cut_edges
             for edge in zip(vertices[source], vertices[target], strict=True)
         }
         writes: dict[Any, Props] = {element: changed for _, element, changed in values.writes()}
-        placement = place_edges(host, links, values, cut)
+        # Where no callback sees the graph in between, each port list is made just once.
+        at_once = not (finalize or host.vinit or host.einit)
+        placement = place_edges(host, links, values, cut, dead if at_once else None)
         for edge, changed in placement.writes.items():
             writes[edge] = writes.get(edge, NO_PROPS) | changed
         if placement.replaced:
-            host.remove((), placement.replaced)
+            host.remove([], placement.replaced)
             cut -= placement.replaced
         _add(host, values.created_props(), placement)
         host.write(writes)
-    modified = rewrite.always_changes or bool(placement.edges or writes)
+        modified = rewrite.always_changes or bool(placement.edges or writes)
+        if at_once:
+            if dead or cut:
+                host.drop(dead, placement.dying, {}, {})
+            return modified
     if finalize is not None:
         modified |= _finalize(host, finalize, vertices)
         _require_present(host, dead, cut)

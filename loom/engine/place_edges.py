@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,17 +13,15 @@ from loom.compile.resolve_rewrite import NONE
 from loom.engine.assign_values import Values
 from loom.graph.bulk import Integers
 from loom.graph.host import Host, Ports
+from loom.graph.port_lists import LAST, PortLists
 from loom.graph.tracked import plain_copy
 from loom.sql.delta import Links
 from loom.values import NO_PROPS, EdgeId, Props, parallel_props, source_keys
 
-_LAST = 1 << 62
-_SHORT_LIST = 24
-
 
 @dataclass
 class Placement:
-    """New edges, with the port lists that hold them beside the edges that are yet to go."""
+    """New edges, and the port lists that result."""
 
     edges: dict[EdgeId, Props] = field(default_factory=dict)
     inputs: Ports = field(default_factory=dict)
@@ -31,33 +30,44 @@ class Placement:
     """To edges that were there already."""
     replaced: set[EdgeId] = field(default_factory=set)
     """Edges that the pass both removes and makes anew."""
+    dying: list[EdgeId] = field(default_factory=list)
+    """The other edges that the port lists lack."""
 
 
-def place_edges(host: Host, links: Links, values: Values, cut: set[EdgeId]) -> Placement:
-    placement = Placement()
-    if not len(links.src):
+def place_edges(
+    host: Host, links: Links, values: Values, cut: set[EdgeId], dead: list[int] | None
+) -> Placement:
+    """Given `dead`, the port lists lack its edges and the `cut` ones; or else they keep them."""
+    placement, dying = Placement(), [] if dead is None else [*host.edges_at(dead), *cut]
+    if not len(links.src) and not dying:
         return placement
-    by_target = np.argsort(links.dst, kind="stable")  # so that the graph is read in order
-    links = Links(*(column[by_target] for column in links))
-    in_anchors = _ports(host.inputs, links.dst, links.in_anchor)
-    in_ports = _tie_breaks(host.inputs, links.dst, links.old_dst, links.old_src)
+    gone_src, gone_dst = _columns(dying)
+    ins = PortLists(host.inputs, links.dst, links.old_dst, gone_dst)
+    outs = PortLists(host.outputs, links.src, links.old_src, gone_src)
+    in_anchors = ins.ports(links.dst, links.in_anchor)
+    in_ports = ins.ports(links.old_dst, links.old_src)
     order = np.lexsort((links.src, in_ports, links.in_rank, in_anchors, links.dst))
     links, in_anchors = Links(*(column[order] for column in links)), in_anchors[order]
 
     pairs = list(zip(links.src.tolist(), links.dst.tolist(), strict=True))
     props = link_props(host, links, values)
     placement.edges = dict(zip(pairs, props, strict=True))
-    if len(placement.edges) < len(pairs) or any(map(host.has_edge, pairs)):
+    if len(placement.edges) < len(pairs) or (ins.ports(links.dst, links.src) != LAST).any():
         winners = _merge(host, links, pairs, props, values, cut, placement)
         links, in_anchors = Links(*(column[winners] for column in links)), in_anchors[winners]
+    if dead is None:
+        gone_src, gone_dst = _columns(placement.replaced)
+    placement.dying = [e for e in dying if e not in placement.replaced] if cut else dying
 
-    out_anchors = _ports(host.outputs, links.src, links.out_anchor)
-    out_ports = _tie_breaks(host.outputs, links.src, links.old_src, links.old_dst)
+    out_anchors = outs.ports(links.src, links.out_anchor)
+    out_ports = outs.ports(links.old_src, links.old_dst)
     order = np.lexsort((links.dst, out_ports, links.out_rank, out_anchors, links.src))
-    leaving = {(target, source) for source, target in placement.replaced}
-    placement.inputs = _splice(host.inputs, links.dst, in_anchors, links.src, leaving)
-    placement.outputs = _splice(
-        host.outputs, links.src[order], out_anchors[order], links.dst[order], placement.replaced
+    unlisted = np.array(dead or (), np.int64)
+    placement.inputs = ins.edited(
+        (links.dst, in_anchors, links.src), (gone_dst, gone_src), unlisted
+    )
+    placement.outputs = outs.edited(
+        (links.src[order], out_anchors[order], links.dst[order]), (gone_src, gone_dst), unlisted
     )
     return placement
 
@@ -120,62 +130,5 @@ def _merge(
     return winners
 
 
-def _tie_breaks(
-    table: Mapping[int, list[int]], ends: Integers, old_ends: Integers, neighbours: Integers
-) -> Integers:
-    """The origins' ports, but only for links that share their end with another."""
-    _, groups, sizes = np.unique(ends, return_inverse=True, return_counts=True)
-    return _ports(table, old_ends, np.where(sizes[groups] > 1, neighbours, NONE))
-
-
-def _ports(table: Mapping[int, list[int]], vertices: Integers, neighbours: Integers) -> Integers:
-    """Each neighbour's port at its vertex, or `_LAST` for NONE."""
-    ports = np.full(len(vertices), _LAST, np.int64)
-    rows = np.flatnonzero(neighbours != NONE)
-    hubs: dict[int, dict[int, int]] = {}
-
-    def at_hub(vertex: int, neighbour: int) -> int:
-        if vertex not in hubs:
-            hubs[vertex] = {other: port for port, other in enumerate(table[vertex])}
-        return hubs[vertex][neighbour]
-
-    ports[rows] = [
-        listed.index(neighbour)
-        if len(listed := table[vertex]) < _SHORT_LIST
-        else at_hub(vertex, neighbour)
-        for vertex, neighbour in zip(
-            vertices[rows].tolist(), neighbours[rows].tolist(), strict=True
-        )
-    ]
-    return ports
-
-
-def _splice(
-    table: Mapping[int, list[int]],
-    vertices: Integers,
-    anchors: Integers,
-    neighbours: Integers,
-    leaving: set[tuple[int, int]],
-) -> Ports:
-    """New port lists with each neighbour after its anchor's port. Rows come sorted that way."""
-    spliced: Ports = {}
-    thinned = {vertex for vertex, _ in leaving}
-    current, taken = NONE, 0
-    old: list[Any] = []
-    new: list[int] = []
-    for vertex, anchor, neighbour in zip(
-        vertices.tolist(), anchors.tolist(), neighbours.tolist(), strict=True
-    ):
-        if vertex != current:
-            new += old[taken:]
-            current, taken, old = vertex, 0, table.get(vertex, [])
-            new = spliced[vertex] = []
-            if vertex in thinned:
-                old = [NONE if (vertex, other) in leaving else other for other in old]
-        new += old[taken : anchor + 1]
-        new.append(neighbour)
-        taken = anchor + 1
-    new += old[taken:]
-    for vertex in thinned:
-        spliced[vertex] = [other for other in spliced[vertex] if other != NONE]
-    return spliced
+def _columns(edges: Collection[EdgeId]) -> Integers:
+    return np.fromiter(chain.from_iterable(edges), np.int64, 2 * len(edges)).reshape(-1, 2).T

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Protocol
@@ -20,7 +21,7 @@ from loom.engine.search import Search
 from loom.engine.snapshots import Step
 from loom.engine.unsafe_matches import CUTS_OFF, Safety
 from loom.errors import ArgumentError, GraphError
-from loom.graph.bulk import Integers
+from loom.graph.bulk import Integers, collector_paused
 from loom.graph.host import Exposure, Host
 from loom.sql.delta import contested_sql, fetch_links
 from loom.sql.hits import Hits
@@ -71,8 +72,12 @@ class RewritePass:
         outcome = Outcome(self.search.pattern.names)
         if seeds is not None and not seeds:
             return outcome
-        in_sql = self._stays_in_sql(host)
-        with host.transaction(self._exposure(host)), self.search.matcher(host, seeds) as matcher:
+        in_sql, exposure = self._stays_in_sql(host), self._exposure(host)
+        with (
+            collector_paused() if exposure == "nothing" else nullcontext(),
+            host.transaction(exposure),
+            self.search.matcher(host, seeds) as matcher,
+        ):
             found = self.search.hits(host, matcher)
             if not found:
                 return outcome

@@ -128,7 +128,7 @@ class HGraphHost(Host):
                 self._saved.append((props, props.copy()))
                 props.update(plain_copy(values))
 
-    def _drop(self, vertices: list[int], edges: list[EdgeId], ins: Ports, outs: Ports) -> None:
+    def drop(self, vertices: list[int], edges: list[EdgeId], ins: Ports, outs: Ports) -> None:
         graph, (ids, ends) = self.graph, self.topology()
         if edges:
             gone = positions_in(ids, np.array(edges, np.int64).ravel()).reshape(-1, 2)

@@ -68,7 +68,8 @@ class Host(ABC):
         """Set some properties of vertices or edges. The host copies the values."""
 
     @abstractmethod
-    def _drop(self, vertices: list[int], edges: list[EdgeId], ins: Ports, outs: Ports) -> None: ...
+    def drop(self, vertices: list[int], edges: list[EdgeId], ins: Ports, outs: Ports) -> None:
+        """Remove vertices and edges, which include all of theirs, given the lists that result."""
 
     def props(self, element: Element) -> Props:
         if isinstance(element, tuple):
@@ -82,22 +83,25 @@ class Host(ABC):
         """The rows of these columns of vertices, for a callback that will look at each."""
         return zip(*columns, strict=True)
 
-    def remove(self, vertices: Collection[int], edges: Collection[EdgeId]) -> None:
+    def edges_at(self, vertices: list[int]) -> list[EdgeId]:
+        """Each edge of these vertices, once. In ascending order, they are read twice as quickly."""
+        among, inputs, outputs = set(vertices), self.inputs, self.outputs
+        into = [(source, vertex) for vertex in vertices for source in inputs.get(vertex, ())]
+        return into + [(v, t) for v in vertices for t in outputs.get(v, ()) if t not in among]
+
+    def remove(self, vertices: list[int], edges: Collection[EdgeId]) -> None:
         """Remove vertices with their edges, and edges between others, mending each list once."""
-        dead, cut, inputs, outputs = set(vertices), set(edges), self.inputs, self.outputs
-        # In ascending order, neighbouring entries of the tables are read together: twice as quick.
-        ascending = sorted(dead)
-        into = [(source, vertex) for vertex in ascending for source in inputs.get(vertex, ())]
-        out_of = [(v, t) for v in ascending for t in outputs.get(v, ()) if t not in dead]
-        heads = dict.fromkeys([target for _, target in chain(out_of, cut)])
-        tails = dict.fromkeys([source for source, _ in chain(into, cut) if source not in dead])
+        dead, gone = set(vertices), [*self.edges_at(vertices), *edges]
+        heads = dict.fromkeys([target for _, target in gone if target not in dead])
+        tails = dict.fromkeys([source for source, _ in gone if source not in dead])
+        cut, inputs, outputs = set(edges), self.inputs, self.outputs
         ins = {t: [s for s in inputs[t] if s not in dead] for t in heads}
         outs = {s: [t for t in outputs[s] if t not in dead] for s in tails}
         for target in {target for _, target in cut}:
             ins[target] = [s for s in ins[target] if (s, target) not in cut]
         for source in {source for source, _ in cut}:
             outs[source] = [t for t in outs[source] if (source, t) not in cut]
-        self._drop(ascending, [*into, *out_of, *cut], ins, outs)
+        self.drop(vertices, gone, ins, outs)
 
 
 class GraphHost(Host):
@@ -158,6 +162,7 @@ class GraphHost(Host):
         store = self.store
         vertices: dict[int, Props] = {}
         edges: dict[EdgeId, Props] = {}
+        last: tuple[Any, ...] = (None, None, None)
         for element, values in updates.items():
             table, replaced = (
                 (self.edge_props, edges)
@@ -167,13 +172,15 @@ class GraphHost(Host):
             props = table[element]
             if type(props) is TrackedDict:  # someone may hold it
                 props.update(values)
-            else:
-                replaced[element] = props | plain_copy(values)
+                continue
+            if props is not last[0] or values is not last[1]:  # elements may share one dict
+                last = props, values, props | plain_copy(values)
+            replaced[element] = last[2]
         self._note_volatile(updates)
         store.put(store.vertex_props, vertices)
         store.put(store.edge_props, edges)
 
-    def _drop(self, vertices: list[int], edges: list[EdgeId], ins: Ports, outs: Ports) -> None:
+    def drop(self, vertices: list[int], edges: list[EdgeId], ins: Ports, outs: Ports) -> None:
         self.store.drop(vertices, edges)
         self.store.put(self.store.inputs, ins)
         self.store.put(self.store.outputs, outs)

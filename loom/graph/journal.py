@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, MutableMapping
-from itertools import repeat
-from typing import Any
+from collections.abc import Iterable, MutableMapping, Sequence
+from typing import Any, TypeAlias
 from weakref import WeakSet
 
 from loom.values import ABSENT, Element
+
+Table: TypeAlias = MutableMapping[Any, Any]
+
+_MOST_BATCHES = 64
 
 
 class Changes:
@@ -50,23 +53,34 @@ class UndoLog:
     """Each table entry and container as it was when a transaction first touched it."""
 
     def __init__(self) -> None:
-        self.entries: dict[int, tuple[MutableMapping[Any, Any], dict[Any, Any]]] = {}
+        self._entries: dict[int, tuple[Table, dict[Any, Any]]] = {}
+        self._batches: list[tuple[Table, Sequence[Any], list[Any]]] = []
         self.containers: dict[int, tuple[Any, Any]] = {}
         self.written: set[Element] = set()
         """The elements whose properties were changed in place."""
 
     def __bool__(self) -> bool:
-        return bool(self.containers) or any(old for _, old in self.entries.values())
+        return bool(self.containers or self._batches) or any(old for _, old in self.entries())
 
-    def old_entries(self, table: MutableMapping[Any, Any]) -> dict[Any, Any]:
-        if id(table) not in self.entries:
-            self.entries[id(table)] = (table, {})
-        return self.entries[id(table)][1]
+    def save_entries(self, table: Table, keys: Sequence[Any], values: list[Any]) -> None:
+        """Most logs are never read, so these are indexed only when needed."""
+        if len(self._batches) >= _MOST_BATCHES:
+            self.entries()
+        self._batches.append((table, keys, values))
 
-    def save_entries(self, table: MutableMapping[Any, Any], keys: Collection[Any]) -> None:
-        old = self.old_entries(table)
-        unsaved = [key for key in keys if key not in old] if old else keys
-        old.update(zip(unsaved, map(table.get, unsaved, repeat(ABSENT)), strict=True))
+    def entries(self) -> Iterable[tuple[Table, dict[Any, Any]]]:
+        """Each table, with the values that its keys had, or `ABSENT`."""
+        for table, keys, values in self._batches:
+            _, old = self._entries.setdefault(id(table), (table, {}))
+            for key, value in zip(keys, values, strict=False):  # an edit may have stopped halfway
+                old.setdefault(key, value)
+        self._batches.clear()
+        return self._entries.values()
+
+    def old_entries(self, table: Table) -> dict[Any, Any]:
+        if self._batches:
+            self.entries()
+        return self._entries.setdefault(id(table), (table, {}))[1]
 
     def save_container(self, container: Any) -> None:
         if id(container) not in self.containers:
@@ -75,7 +89,7 @@ class UndoLog:
     def restore(self) -> None:
         for container, contents in self.containers.values():
             refill(container, contents)
-        for table, old in self.entries.values():
+        for table, old in self.entries():
             for key, value in old.items():
                 if value is ABSENT:
                     table.pop(key, None)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Collection, Mapping, MutableMapping
+from collections.abc import Callable, Collection, Mapping, MutableMapping
 from itertools import repeat
 from typing import Any
 
 from loom.graph.journal import Journal, UndoLog
 from loom.graph.tracked import TrackedDict, can_change_unseen, plain_copy, track
-from loom.values import NO_PROPS, EdgeId, Element, Props
+from loom.values import ABSENT, NO_PROPS, EdgeId, Element, Props
 
 
 class Store:
@@ -94,17 +93,15 @@ class Store:
 
     def drop(self, vertices: Collection[int], edges: Collection[EdgeId]) -> None:
         """Forget vertices and edges. The port lists of the vertices that stay are not mended."""
-        self._save(self.edge_props, edges)
-        deque(map(self.edge_props.pop, edges), maxlen=0)
+        self._log(self.edge_props, list(edges), self.edge_props.pop)
         for table in (self.inputs, self.outputs, self.vertex_props):
-            self._save(table, vertices)
             self._note(table, vertices)
-            deque(map(table.pop, vertices, repeat(None)), maxlen=0)
+            self._log(table, list(vertices), table.pop)
 
     def undo(self, log: UndoLog) -> None:
         """Take back what a closed transaction did."""
         log.restore()
-        for table, old in log.entries.values():
+        for table, old in log.entries():
             self._note(table, old)
         for element in log.written:
             self.journal.recent.note(element)
@@ -125,8 +122,16 @@ class Store:
         vars(self).update(state)
 
     def _save(self, table: MutableMapping[Any, Any], keys: Collection[Any]) -> None:
+        if keys and self.journal.undo_logs:
+            self._log(table, list(keys), table.get)
+
+    def _log(
+        self, table: MutableMapping[Any, Any], keys: list[Any], read: Callable[[Any, Any], Any]
+    ) -> None:
+        values: list[Any] = []
         for log in self.journal.undo_logs:
-            log.save_entries(table, keys)
+            log.save_entries(table, keys, values)
+        values.extend(map(read, keys, repeat(ABSENT)))
 
     def _note(self, table: MutableMapping[Any, Any], keys: Collection[Any]) -> None:
         if not self.journal.watched:

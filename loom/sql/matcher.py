@@ -26,7 +26,8 @@ from loom.sql.tables import Tables
 _WINDOW_WORTH_ROWS = 200_000
 _LONG_QUERY_ROWS = 1_000_000
 _ARROW_WORTH_ROWS = 100_000
-_FIRST_WINDOW = 2048
+_FEW_MATCHES = 2048
+_FIRST_WINDOW = 128
 _WINDOW_GROWTH = 16
 
 
@@ -67,7 +68,7 @@ class Matcher:
 
     def keep(self, limit: int = 0) -> Hits:
         """The matches in a table of the session, which may spill."""
-        if self.plan.tree is None or 0 < limit <= _FIRST_WINDOW:
+        if self.plan.tree is None or 0 < limit <= _FEW_MATCHES:
             return HitsInMemory([column.to_numpy() for column in self.fetch(limit).columns])
         with self.seeded():
             return HitsInTable(
@@ -100,7 +101,9 @@ class Matcher:
         if self.plan.tree.rows < _WINDOW_WORTH_ROWS or self.seeds is not None or layout.many_graphs:
             return None
         # In a cross product, a single vertex has matches enough.
-        size = 1 if len(_factors(self.plan.tree)) > 1 else max(_FIRST_WINDOW, 4 * limit)
+        # Elsewhere the estimate errs on the high side, so there is room to spare.
+        likely = _FIRST_WINDOW + int(4 * limit * len(ids) / self.plan.tree.rows)
+        size = 1 if len(_factors(self.plan.tree)) > 1 else likely
         while size < len(ids) // 4:
             sql = _generate((self._plan(Focus(0, size, window=True)),), layout, limit, True)
             with self.tables.session.optimizers.tuned("probe"):
