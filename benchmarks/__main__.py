@@ -46,7 +46,7 @@ def main() -> int:
 
 
 def _parse(available: dict[str, ModuleType]) -> argparse.Namespace:
-    summaries = (f"  {name:8}{suite.__doc__.splitlines()[0]}" for name, suite in available.items())
+    summaries = (f"  {name:12}{suite.__doc__.splitlines()[0]}" for name, suite in available.items())
     parser = argparse.ArgumentParser(
         prog="python -m benchmarks",
         description=__doc__,

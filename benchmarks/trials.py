@@ -20,8 +20,8 @@ def build(trial: Callable[..., Trial], model: Model, size: int, variant: str, *a
     return trial(model.repeat(size, variant), *args)
 
 
-def loom_after_edit(arrays: Arrays, select: str) -> Trial:
-    """`Processor.match` on a mirrored `Graph` that has changed since the last call."""
+def editable(arrays: Arrays) -> tuple[Callable[[str], Any], Callable[[str], None]]:
+    """For a new `Graph`: a function that matches, and one that makes a small edit of some type."""
     from loom.engine import Processor
 
     graph, processor = arrays.to_graph(), Processor(snapshot=False)
@@ -31,14 +31,20 @@ def loom_after_edit(arrays: Arrays, select: str) -> Trial:
     random = np.random.default_rng(0)
     added: list[int] = []
 
-    def edit() -> None:
+    def edit(kind: str) -> None:
         if added:
             graph.rm_vx(added.pop())
         added.append(graph.add_vx())
-        graph.pmap[added[0]]["_type"] = "Add"
+        graph.pmap[added[0]]["_type"] = kind
         graph.add_edge(int(random.choice(sources)), added[0])
 
-    return Trial(lambda _: processor.match(graph, select), _rows, prepare=edit, warm_up=True)
+    return partial(processor.match, graph), edit
+
+
+def loom_after_edit(arrays: Arrays, select: str) -> Trial:
+    """`Processor.match` on a mirrored `Graph` that has changed since the last call."""
+    match, edit = editable(arrays)
+    return Trial(lambda _: match(select), _rows, prepare=partial(edit, "Add"), warm_up=True)
 
 
 def loom_on_hgraph(arrays: Arrays, select: str, options: dict[str, Any] | None = None) -> Trial:

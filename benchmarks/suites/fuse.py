@@ -51,7 +51,7 @@ def run(options: Options) -> Report:
         report.add_row("Median time (ms)", row)
         report.add_row("Peak memory of the process (MB)", {"Variant": variant} | peaks(results))
         if variant == "plain":
-            report.at_least("graphite-ir / loom", speed_up, 50)
+            report.at_least("graphite-ir / loom", speed_up, 200)
             report.at_most(f"Time for {GROWTH} times the graph", growth, 13)
     return report
 

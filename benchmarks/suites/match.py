@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from functools import partial
 from itertools import product
+from statistics import geometric_mean
 
 from benchmarks import trials
 from benchmarks.measure import Measurement
 from benchmarks.options import Options
 from benchmarks.peers.shape import Shape
-from benchmarks.report import Report, cell, match_count, milliseconds, outcome, peaks, ratio
+from benchmarks.report import Ratio, Report, cell, match_count, milliseconds, outcome, peaks, ratio
 from benchmarks.workload import PATTERNS, VARIANTS
 
 SIZE = 1_000_000
@@ -43,6 +45,7 @@ def run(options: Options) -> Report:
         for engine in options.choose(ENGINES)
         if engine not in QUADRATIC or size <= QUADRATIC_UP_TO or engine in options.only
     ]
+    speed_ups = defaultdict(list)
     for variant, pattern in product(options.choose(VARIANTS), options.choose(PATTERNS)):
         results = {
             engine: options.measure(
@@ -62,6 +65,12 @@ def run(options: Options) -> Report:
         _tabulate(report, {"Variant": variant, "Pattern": pattern}, results)
         if variant == "plain":
             _judge(report, pattern, results)
+        speed_ups[variant].append(ratio(results.get("backtracker"), results.get("loom")))
+    for variant, figures in speed_ups.items():
+        if len(figures) == len(PATTERNS) and all(figures):
+            mean = Ratio(geometric_mean(figure.value for figure in figures))
+            target = 10 if variant == "plain" else 5
+            report.at_least(f"{variant}: backtracker / loom, geometric mean", mean, target)
     return report
 
 
@@ -91,6 +100,6 @@ def _tabulate(report: Report, labels: dict[str, str], results: dict[str, Measure
 
 def _judge(report: Report, pattern: str, results: dict[str, Measurement]) -> None:
     loom = results.get("loom")
-    report.at_least(f"{pattern}: backtracker / loom", ratio(results.get("backtracker"), loom), 2)
+    report.at_least(f"{pattern}: backtracker / loom", ratio(results.get("backtracker"), loom), 5)
     if any(Shape.parse(PATTERNS[pattern]).types):
         report.at_least(f"{pattern}: ladybug / loom", ratio(results.get("ladybug"), loom), 10)
