@@ -51,7 +51,7 @@ def _options(
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Search graphs with patterns, compiled to SQL."""
+    """Match and rewrite graphs with patterns, compiled to SQL."""
 
 
 def main() -> None:

@@ -15,7 +15,9 @@ from loom.cli._options import (
     GraphsOption,
     LimitOption,
     OutputOption,
+    ParamOption,
     SourceArgument,
+    UnlessOption,
     parse_parameters,
 )
 from loom.cli._paths import is_database
@@ -37,14 +39,8 @@ def match(
         str, typer.Argument(metavar="PATTERN", help="AQL, such as 'c {Conv} => r {Relu}'.")
     ],
     graph: GraphsOption = None,
-    unless: Annotated[
-        list[str] | None,
-        typer.Option(metavar="PATTERN", help="No match where this is found too. Repeatable."),
-    ] = None,
-    param: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME=VALUE", help="The value of $NAME, as JSON or text. Repeatable."),
-    ] = None,
+    unless: UnlessOption = None,
+    param: ParamOption = None,
     count: Annotated[bool, typer.Option("--count", help="Print the number of matches.")] = False,
     sql: Annotated[bool, typer.Option("--sql", help="Print the SQL, without running it.")] = False,
     explain: Annotated[

@@ -14,12 +14,12 @@ from loom.errors import ArgumentError, RewriteError
 
 if TYPE_CHECKING:
     from loom import Graph
-    from loom.dialects.onnx.optimizer import Optimized
+    from loom.dialects.onnx import Optimized
 
 
 def _list_rules(asked: bool) -> None:
     if asked:
-        from loom.dialects.onnx.optimizer import RULES
+        from loom.dialects.onnx import RULES
 
         rules = {rule.name: rule.description for rule in RULES}
         print_table(["rule", "effect"], rules.items(), sys.stdout)
@@ -54,14 +54,13 @@ def optimize(
         check_target(output, model)
 
     from loom.dialects import onnx
-    from loom.dialects.onnx import optimizer
 
     if check:  # before the work, in case onnxruntime is missing
         from loom.dialects.onnx.optimizer.compare import compare
 
     graph = onnx.load(model)
     try:
-        result = optimizer.optimize(graph, skip=skip or (), convert=convert)
+        result = onnx.optimize(graph, skip=skip or (), convert=convert)
     except ArgumentError as error:
         raise typer.BadParameter(str(error)) from error
     _report(graph, result)

@@ -27,6 +27,14 @@ GraphsOption = Annotated[
     list[str] | None,
     typer.Option("--graph", metavar="NAME", help="Only this graph of a database; may be repeated."),
 ]
+UnlessOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="PATTERN", help="No match where this is found too. Repeatable."),
+]
+ParamOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=VALUE", help="The value of $NAME, as JSON or text. Repeatable."),
+]
 FormatOption = Annotated[
     Format | None, typer.Option("--format", help="By default the output's suffix, or a table.")
 ]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from loom.cli._options import parse_parameters
+from loom.cli._options import ParamOption, UnlessOption, parse_parameters
 from loom.cli._output import printable
 from loom.cli._paths import is_database, is_model, require_readable
 from loom.cli._sources import read_file
@@ -30,14 +30,8 @@ def rewrite(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="PATH", help="Where to write the result.")
     ],
-    unless: Annotated[
-        list[str] | None,
-        typer.Option(metavar="PATTERN", help="No match where this is found too. Repeatable."),
-    ] = None,
-    param: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME=VALUE", help="The value of $NAME, as JSON or text. Repeatable."),
-    ] = None,
+    unless: UnlessOption = None,
+    param: ParamOption = None,
     safe: Annotated[
         bool | None,
         typer.Option(

@@ -9,8 +9,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
-from loom.errors import ArgumentError, ArgumentTypeError
-from loom.ir.errors import UnknownTypeError
+from loom.errors import ArgumentError, ArgumentTypeError, UnknownNameError
 from loom.ir.extensions import EXT, ExtensionRegistry, extension_faults
 from loom.ir.model import PropsModel
 from loom.ir.screen import Screen
@@ -89,7 +88,7 @@ class ElementTypes:
     def _faults(self, props: Props) -> list[str]:
         try:
             model = self._model_of(props, suggest=False)
-        except UnknownTypeError as error:
+        except UnknownNameError as error:
             return [str(error)]
         return faults(model, props)
 
@@ -108,9 +107,9 @@ class ElementTypes:
         if isinstance(name, str) and name in self._models:
             return self._models[name]
         if "_type" not in props:
-            raise UnknownTypeError("_type is missing")
+            raise UnknownNameError("_type is missing")
         advice = self._advice(name) if suggest else ""
-        raise UnknownTypeError(f"unknown {self._kind} type {name!r}{advice}")
+        raise UnknownNameError(f"unknown {self._kind} type {name!r}{advice}")
 
     def _advice(self, name: Any) -> str:
         if close := get_close_matches(str(name), self._models, n=1):

@@ -1,4 +1,4 @@
-"""The exceptions that only schemas raise."""
+"""The exception that only schemas raise."""
 
 from __future__ import annotations
 
@@ -6,14 +6,6 @@ from typing import Any
 
 from loom.errors import LoomError
 from loom.ir.report import ValidationReport
-
-
-class UnknownTypeError(LoomError, KeyError):
-    """A `_type` that is missing, or that the schema has no model for."""
-
-    def __str__(self) -> str:
-        # KeyError would put the whole message in quotes.
-        return str(self.args[0])
 
 
 class SchemaError(LoomError, RuntimeError):

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 
-from loom.dialects.onnx import optimizer
+from loom.dialects.onnx import optimize
 from tests.onnx_dialect.models import model
 from tests.onnx_dialect.test_optimizer_rules import GELU
 
@@ -43,8 +43,8 @@ def test_rules_are_listed_and_skipped(loom, chain):
 def test_a_mismatch_writes_nothing(loom, chain, tmp_path, monkeypatch):
     chain("in.onnx", "Neg")
     chain("other.onnx", "Abs")
-    wrong = optimizer.optimize("other.onnx")
-    monkeypatch.setattr(optimizer, "optimize", lambda *_, **__: wrong)
+    wrong = optimize("other.onnx")
+    monkeypatch.setattr("loom.dialects.onnx.optimize", lambda *_, **__: wrong)
     (tmp_path / "out.onnx").write_text("earlier")
     status, _, err = loom("optimize", "in.onnx", "-o", "out.onnx", "--check")
     assert (status, (tmp_path / "out.onnx").read_text()) == (1, "earlier")

@@ -8,6 +8,7 @@ from typing import Any
 import onnx
 from onnx import AttributeProto
 
+from loom.dialects.onnx._protos import operator_schema
 from loom.dialects.onnx._tensors import (
     describe_sparse,
     describe_tensor,
@@ -47,9 +48,8 @@ class AttributeReader:
         return attrs if domain else self._rank_defaults(node, attrs) | attrs
 
     def _schema_defaults(self, domain: str, op_type: str) -> dict[str, Any]:
-        try:
-            schema = onnx.defs.get_schema(op_type, self.opsets[domain], domain)
-        except (KeyError, TypeError, onnx.defs.SchemaError):  # unknown, or no valid version
+        version = self.opsets.get(domain)
+        if version is None or (schema := operator_schema(op_type, domain, version)) is None:
             return {}
         return read_attributes(attribute.default_value for attribute in schema.attributes.values())
 

@@ -12,7 +12,7 @@ from onnx import numpy_helper
 
 from loom.dialects.onnx._attributes import read_attributes
 from loom.dialects.onnx._external import is_external, read_external
-from loom.dialects.onnx._load import describe_node
+from loom.dialects.onnx._load import LITERAL_DTYPES, describe_node
 from loom.dialects.onnx._protos import make_tensor, same
 from loom.dialects.onnx._source import Source, source_of
 from loom.dialects.onnx._tensors import describe_sparse, describe_tensor
@@ -20,7 +20,6 @@ from loom.dialects.onnx._tensors import describe_sparse, describe_tensor
 Tensor = onnx.TensorProto | onnx.SparseTensorProto
 
 _DATA_KEYS = ("value", "dtype", "shape")
-_LITERALS = {"value_int": "int64", "value_float": "float32", "value_string": "string"}
 
 
 def constant_array(graph: Any, vertex: int) -> np.ndarray[Any, Any] | None:
@@ -87,7 +86,7 @@ def stated_tensor(source: Source, props: Mapping[str, Any]) -> tuple[Tensor, boo
 def _attribute_tensor(key: str, value: Any) -> Tensor:
     if isinstance(value, Tensor):
         return value
-    if dtype := _LITERALS.get(key.removesuffix("s")):
+    if dtype := LITERAL_DTYPES.get(key.removesuffix("s")):
         return make_tensor({"value": value, "dtype": dtype})
     return make_tensor(value if isinstance(value, Mapping) else {"value": value})
 

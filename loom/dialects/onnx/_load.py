@@ -23,7 +23,7 @@ from loom.dialects.onnx._wiring import Wiring, initializer_names
 Props = dict[str, Any]
 
 BOUNDARY_TYPES = {"Input", "Initializer", "Output"}
-_LITERAL_DTYPES = {"value_int": "int64", "value_float": "float32", "value_string": "string"}
+LITERAL_DTYPES = {"value_int": "int64", "value_float": "float32", "value_string": "string"}
 
 
 def load(model: str | os.PathLike[str] | onnx.ModelProto) -> Graph:
@@ -119,7 +119,7 @@ def describe_node(node: onnx.NodeProto, attrs: Props, known: dict[str, Props]) -
         props |= known.get(node.output[0], {})
     if op_type == "Constant" and not domain:
         for key in attrs:
-            if key.removesuffix("s") in _LITERAL_DTYPES:
+            if key.removesuffix("s") in LITERAL_DTYPES:
                 props |= _describe_literal(key, attrs)
             elif isinstance(attrs[key], dict):
                 props |= attrs[key]
@@ -130,7 +130,7 @@ def _describe_literal(key: str, attrs: Props) -> Props:
     """Describe a Constant that is written as `value_ints` or the like, and not as a tensor."""
     value = attrs[key]
     shape = [len(value)] if isinstance(value, list) else []
-    description = {"dtype": _LITERAL_DTYPES[key.removesuffix("s")], "shape": shape}
+    description = {"dtype": LITERAL_DTYPES[key.removesuffix("s")], "shape": shape}
     if shape and shape[0] > SMALL:
         attrs[key] = description  # weights, however they are written
         return description

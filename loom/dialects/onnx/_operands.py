@@ -13,8 +13,10 @@ _MOST_SLOTS = 1 << 20
 
 
 class Value(NamedTuple):
+    """One result of one vertex."""
+
     vertex: int
-    output: int
+    output: int = 0
 
 
 class Use(NamedTuple):

@@ -8,14 +8,11 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnx_ir as ir
 from onnx import AttributeProto, helper, numpy_helper
 
-_CODES = {
-    "string" if dtype == ir.DataType.STRING else dtype.numpy().name: int(dtype)
-    for dtype in ir.DataType
-    if dtype != ir.DataType.UNDEFINED
-}
+from loom.dialects.onnx._tensors import DTYPES
+
+_CODES = {name: code for code, name in DTYPES.items()}
 
 
 @lru_cache(maxsize=1024)

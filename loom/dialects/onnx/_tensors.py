@@ -13,6 +13,12 @@ import onnx_ir as ir
 SMALL = 16
 """Constants of up to this many elements show their value: enough for shapes, axes and pads."""
 
+DTYPES = {
+    int(dtype): "string" if dtype == ir.DataType.STRING else dtype.numpy().name
+    for dtype in ir.DataType
+    if dtype != ir.DataType.UNDEFINED
+}
+
 
 def is_small(tensor: onnx.TensorProto) -> bool:
     return tensor.data_location != onnx.TensorProto.EXTERNAL and math.prod(tensor.dims) <= SMALL
@@ -71,7 +77,7 @@ def _plain(item: Any, dtype: str) -> Any:
 
 
 def _dtype(code: int) -> dict[str, Any]:
-    name = _DTYPES.get(code)
+    name = DTYPES.get(code)
     return {"dtype": name} if name else {}
 
 
@@ -80,10 +86,3 @@ def _dimension(dim: onnx.TensorShapeProto.Dimension) -> int | str | None:
         return dim.dim_value if dim.dim_value >= 0 else None
     # Shape inference invents a name for each size that it does not know.
     return None if not dim.dim_param or dim.dim_param.startswith("unk__") else dim.dim_param
-
-
-_DTYPES = {
-    int(dtype): "string" if dtype == ir.DataType.STRING else dtype.numpy().name
-    for dtype in ir.DataType
-    if dtype != ir.DataType.UNDEFINED
-}

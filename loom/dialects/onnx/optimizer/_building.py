@@ -8,7 +8,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from loom import Graph
-from loom.dialects.onnx.optimizer._values import Value
+from loom.dialects.onnx._operands import Value
 from loom.engine import IsoMatchPolicy, RewriteRule
 
 

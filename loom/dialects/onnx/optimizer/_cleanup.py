@@ -3,15 +3,9 @@
 from __future__ import annotations
 
 from loom import Graph
+from loom.dialects.onnx._operands import Value
 from loom.dialects.onnx.optimizer._building import rule, stand_in
-from loom.dialects.onnx.optimizer._values import (
-    Value,
-    constant,
-    is_model_output,
-    operands,
-    opset,
-    uses,
-)
+from loom.dialects.onnx.optimizer._values import constant, is_model_output, operands, opset, uses
 
 _BYPASS = "x {rewire_out: n}"
 

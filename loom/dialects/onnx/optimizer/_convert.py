@@ -13,6 +13,7 @@ from loom.dialects.onnx._load import load
 from loom.dialects.onnx._save import save
 from loom.dialects.onnx._source import Source
 from loom.dialects.onnx._tensors import is_small
+from loom.dialects.onnx._wiring import bodies
 from loom.dialects.onnx.optimizer._values import opset
 
 _REDEFINED_IN = {"Hardmax": 13, "Resize": 11, "Upsample": 11}
@@ -72,9 +73,8 @@ def _refuse_risks(model: onnx.ModelProto, version: int) -> None:
 def _all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
     for node in graph.node:
         yield node
-        for attribute in node.attribute:
-            for body in (attribute.g, *attribute.graphs):
-                yield from _all_nodes(body)
+        for body in bodies(node):
+            yield from _all_nodes(body)
 
 
 def _raise_ir_version(model: onnx.ModelProto, target: int) -> None:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 
 from loom import Graph
+from loom.dialects.onnx._operands import Value
 from loom.dialects.onnx.optimizer._building import rule, stand_in
-from loom.dialects.onnx.optimizer._values import Value, is_number, operands, opset, other_operand
+from loom.dialects.onnx.optimizer._values import is_number, operands, opset, other_operand
 from loom.engine import RewriteRule
 
 GELU_OPSET = 20

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from loom import Graph
+from loom.dialects.onnx._operands import Value
 from loom.dialects.onnx.optimizer._building import fill_initializer, rule, stand_in
 from loom.dialects.onnx.optimizer._values import (
-    Value,
     constant,
     is_number,
     last_sizes,

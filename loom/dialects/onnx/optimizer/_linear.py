@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from loom import Graph
+from loom.dialects.onnx._operands import Value
 from loom.dialects.onnx.optimizer._building import fill_initializer, rule, stand_in
 from loom.dialects.onnx.optimizer._values import (
-    Value,
     constant,
     is_in_memory,
     operands,

@@ -8,8 +8,9 @@ from typing import Any
 
 from loom import Graph
 from loom.dialects.onnx._constants import constant_digest
+from loom.dialects.onnx._operands import Value
 from loom.dialects.onnx.optimizer._building import rule
-from loom.dialects.onnx.optimizer._values import Value, is_model_output
+from loom.dialects.onnx.optimizer._values import is_model_output
 from loom.engine import RuleFn
 
 _NAMING = "merge-constants", "Keep one of several constants of equal type, shape and bytes"

@@ -2,26 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from loom import Graph
 from loom.dialects.onnx._constants import constant_array, constant_digest
+from loom.dialects.onnx._operands import Value
 
 Shape = list[int | str | None]
 
 _BROADCASTING = {"Add", "Sub", "Mul", "Div", "Sum"}
 _SHAPE_KEEPING = {"Gelu", "LayerNormalization", "Relu"}
 _LOOK_BACK = 4
-
-
-class Value(NamedTuple):
-    """One result of one vertex."""
-
-    vertex: int
-    output: int = 0
 
 
 def uses(graph: Graph, producer: int, consumer: int) -> list[Any]:
