@@ -6,6 +6,19 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any
 
+__all__ = [
+    "AQLError",
+    "ArgumentError",
+    "ArgumentTypeError",
+    "FileError",
+    "GraphError",
+    "LoomError",
+    "MissingExtraError",
+    "QueryError",
+    "RewriteError",
+    "UnknownNameError",
+]
+
 
 class LoomError(Exception):
     """The base of every error that Loom raises."""
@@ -42,6 +55,7 @@ class UnknownNameError(LoomError, KeyError):
     """A name that nothing goes by."""
 
     def __str__(self) -> str:
+        # KeyError would put the whole message in quotes.
         return str(self.args[0])
 
 

@@ -1,3 +1,1 @@
 """Graphs as DuckDB tables, and the running of compiled queries on them."""
-
-__all__: list[str] = []
