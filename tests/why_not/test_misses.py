@@ -121,6 +121,15 @@ def test_unknown_words_get_suggestions(processor, graph):
     )
 
 
+def test_shared_nodes_may_bind_one_vertex_here_too(host):
+    graph = build(host, ["Input", "Mul"], [(0, 1)])
+    processor = Processor(IsoMatchPolicy(induced=False, shared=["x", "y"]), snapshot=False)
+    assert processor.why_not(graph, "x => m {Mul}; y => m").matched
+    miss = processor.why_not(graph, "x {Input} => m {Add}; y {Input} => m")[0]
+    assert miss.match == {"x": 0, "m": 1, "y": 0}
+    assert miss.reason == 'm {Add} fails: the type is "Mul"'
+
+
 def test_empty_graphs_and_patterns(processor, host):
     assert str(processor.why_not(host(), "a => b")) == "No match. No near miss was found."
     assert processor.why_not(host(), "0").hints == ("the pattern has no nodes",)

@@ -54,10 +54,10 @@ class Probe:
         loose: bool = False,
     ) -> list[Match]:
         """The first matches, in every permutation. `loose` allows further edges."""
-        induced = self.policy.induced and not loose
+        induced, shared = self.policy.induced and not loose, self.policy.shared
         search = Search(
             pattern,
-            IsoMatchPolicy(induced=induced, attributes=self.policy.attributes),
+            IsoMatchPolicy(induced=induced, attributes=self.policy.attributes, shared=shared),
             unless=list(unless) or None,
             params=self.params,
             max_n=most or self.sample,
