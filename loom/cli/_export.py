@@ -38,7 +38,7 @@ def export(
         typer.Option("--output", "-o", metavar="PATH", help="A JSON file, or a folder for tables."),
     ] = None,
 ) -> None:
-    """Write a graph as JSON, CSV or Parquet, or add graphs to a corpus for Spark."""
+    """Write graphs as JSON, CSV, Parquet or a corpus for Spark."""
     if format is GraphFormat.CORPUS:
         _add_to_corpus(source, graph, output)
         return
