@@ -22,8 +22,9 @@ _WORTH_A_THREAD = 200_000
 def collector_paused() -> Iterator[None]:
     """Hold off the cycle collector, which would rescan a large graph as its lists are made."""
     was_enabled = gc.isenabled()
-    gc.disable()
     try:
+        if was_enabled:  # or else another thread's pause may have ended since, and ours never would
+            gc.disable()
         yield
     finally:
         if was_enabled:
