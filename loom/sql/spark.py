@@ -90,9 +90,13 @@ class SparkCorpus:
 
         Keyword arguments lend it DataFrames, such as the result of `match`.
         """
+        for name, frame in tables.items():
+            if not isinstance(frame, DataFrame):
+                raise ArgumentTypeError(f"{name} must be a DataFrame, not {type(frame).__name__}")
         # Common table expressions neither replace the session's views nor outlive the call.
         named = self._frames.views() | tables
-        frames: dict[str, Any] = {f"t{i}": frame for i, frame in enumerate(named.values())}
+        # Spark lends a frame as a view, and dropping that would uncache the caller's own plan.
+        frames: dict[str, Any] = {f"t{i}": f.where("true") for i, f in enumerate(named.values())}
         views = ", ".join(
             f"`{name.replace('`', '``')}` AS (SELECT * FROM {{{field}}})"
             for name, field in zip(named, frames, strict=True)

@@ -51,6 +51,14 @@ def test_sql_joins_a_match_and_leaves_the_sessions_views_alone(spark, corpus):
     spark.catalog.dropTempView("vertices")
 
 
+def test_a_lent_frame_is_read_from_its_cache_and_keeps_it(corpus, capsys):
+    hits = corpus.match("a => b").cache()
+    corpus.sql("SELECT b FROM hits", hits=hits).explain()
+    assert "InMemoryRelation" in capsys.readouterr().out
+    assert hits.storageLevel.useMemory
+    hits.unpersist()
+
+
 def test_a_match_without_paths_runs_no_job_until_it_is_read(spark, corpus):
     context = spark.sparkContext
     context.setJobGroup("lazy", "")
@@ -72,6 +80,7 @@ def test_a_match_without_paths_runs_no_job_until_it_is_read(spark, corpus):
         (lambda corpus: corpus.match("a =>"), "line 1, column"),
         (lambda corpus: corpus.sql("SELECT colour FROM vertices"), "colour"),
         (lambda corpus: corpus.sql("SELEC 1"), "Syntax error"),
+        (lambda corpus: corpus.sql("SELECT 1", hits=[1]), "hits must be a DataFrame"),
         (lambda corpus: type(corpus)("local", "."), "must be a SparkSession"),
     ],
 )
