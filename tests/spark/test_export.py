@@ -79,6 +79,20 @@ def test_another_graph_of_the_same_name_is_refused(db, tmp_path, edit):
     assert sizes(tmp_path) == {"one": 2}
 
 
+@pytest.mark.parametrize(
+    "moved", [{}, {"_source": "/b/m.onnx"}, {"_import": {"path": "/b/m.onnx"}, "_source": ""}]
+)
+def test_where_a_graph_came_from_is_no_part_of_it(tmp_path, moved):
+    own = {"k": [1e-7, None, 10**30, "é\n\x1f"], "none": None, "bytes": b"", "in": {"_source": 1}}
+    with Database() as db:
+        db.add("m", build(Graph, 1, _source="/a/m.onnx", **own, _import={"path": "/a/m.onnx"}))
+        assert db.export_parquet(tmp_path) == ["m"]
+        db.add("m", build(Graph, 1, **own, **moved), replace=True)
+        assert db.export_parquet(tmp_path) == []
+    ((props,),) = duckdb.sql(f"SELECT props FROM '{tmp_path}/part=*/graphs.parquet'").fetchall()
+    assert json.loads(props) == own | {"bytes": None}
+
+
 def test_a_folder_that_is_not_a_corpus_of_this_version_is_left_alone(db, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     with pytest.raises(LoomError, match=r"holds notes\.txt, and is no corpus"):

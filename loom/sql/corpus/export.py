@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from loom.errors import FileError
 from loom.sql.corpus.folder import DRAFT_PREFIX, parts_of, publish
-from loom.sql.corpus.write_part import write_part
+from loom.sql.corpus.write_part import PLACELESS_GRAPHS, write_part
 from loom.sql.session import Session
 
 
@@ -51,8 +51,9 @@ def _digests(session: Session, numbers: Sequence[int] | None) -> dict[str, tuple
         ) USING (graph)"""
 
     rows = session.execute(
-        f"""SELECT name, graph, md5(concat(props, ' ', vertex_sum, ' ', edge_sum)) FROM _loom.graph
-        {hashes("vertex", "id")} {hashes("edge", "src, dst")} WHERE {chosen} ORDER BY graph""",
+        f"""SELECT name, graph, md5(concat(json_normalize(props), ' ', vertex_sum, ' ', edge_sum))
+        FROM {PLACELESS_GRAPHS} {hashes("vertex", "id")} {hashes("edge", "src, dst")}
+        WHERE {chosen} ORDER BY graph""",
         long=True,
     )
     return {name: (number, digest) for name, number, digest in rows}

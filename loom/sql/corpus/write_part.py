@@ -15,6 +15,13 @@ from loom.compile.json_layout import JsonLayout
 from loom.sql.session import Session
 from loom.sql.stored.schema import VISIBLE_PROPS
 
+PLACELESS_GRAPHS = """(
+    SELECT graph, name, CASE WHEN json_exists(props, '_source') OR json_exists(props, '_import')
+    THEN json_merge_patch(props, '{"_source":null,"_import":null}')::TEXT ELSE props END AS props
+    FROM _loom.graph
+)"""
+"""The exporter's own paths are nothing to pass on, and a model that has moved is the same graph."""
+
 _ROW_GROUP = 1 << 16
 _FLAT = pa.map_(pa.string(), pa.string())
 
@@ -59,7 +66,8 @@ def _queries() -> dict[str, str]:
     edge_values = JsonLayout(None).source("edge_value")[0].this.sql("duckdb")
     return {
         "graphs": f"""SELECT c.name AS graph, r.props ->> '_type' AS type, {props},
-            r.graph AS _number, digest AS _digest FROM _loom.graph r {named} ORDER BY _number""",
+            r.graph AS _number, digest AS _digest
+            FROM {PLACELESS_GRAPHS} r {named} ORDER BY _number""",
         "vertices": f"""SELECT c.name AS graph, id, text ->> '$' AS type, {props},
             fan_in AS in_degree, fan_out AS out_degree, r.graph AS _number, hash AS _type,
             r.props AS _flat
