@@ -8,11 +8,14 @@ import dis
 import inspect
 import os
 import re
+import subprocess
+import sys
 from enum import Enum, EnumType
 from importlib import import_module
 from pathlib import Path
 from typing import get_args, get_type_hints
 
+import pytest
 import typer
 from pydantic import BaseModel
 
@@ -222,3 +225,8 @@ def test_every_command_and_option_is_documented():
         for flag in flags(parameter)
     }
     assert [word for word in sorted(wanted) if not re.search(rf"{word}(?![\w-])", page)] == []
+
+
+@pytest.mark.parametrize("module", MODULES)
+def test_heterograph_can_be_imported_after_a_public_module(heterograph, module):
+    subprocess.run([sys.executable, "-c", f"import {module}, heterograph"], check=True)

@@ -93,6 +93,8 @@ class NoEdge:
     sources: tuple[int, ...]
     target: int
     fan_in: int
+    types: Types
+    """The types that such a target can have."""
 
 
 @dataclass(frozen=True)

@@ -107,7 +107,7 @@ class _Planner:
         ]
         unless = tuple(planner.plan(False, None, tree.rows) for planner in planners)
         targets = [scan.edges[hop].target for scan in edge_scans for hop in (0, scan.fork)]
-        read = [*map(self._type_filter, [*targets, *(check.target for check in no_edges)])]
+        read = [*map(self._type_filter, targets), *(check.types for check in no_edges)]
         return Plan(
             self.query,
             tree,
@@ -245,9 +245,8 @@ class _Planner:
         """By target, the sources of edges that the pattern lacks. Both ends need a spare port."""
         return {
             target: sources
-            for target in self.nodes
-            if self._max_inputs(target) > len(self.inputs[target])
-            and (sources := self._stray_sources(target))
+            for target, edges in enumerate(self.inputs)
+            if (sources := self._stray_sources(target, self._types_beyond(target, len(edges))))
         }
 
     def _induced_checks(
@@ -263,19 +262,26 @@ class _Planner:
                 columns = ("peer",) if fan_in else SOURCE_INPUTS[:most]
                 no_inputs += [NoInput(sources, target, column) for column in columns]
                 fan_in = 2
-            if most <= fan_in:
+            types = self._types_beyond(target, fan_in)
+            if not (sources := self._stray_sources(target, types)):
                 continue
+            few = tuple(sorted(types)) if len(types) <= _FEW_TYPES else self._type_filter(target)
             if most > _HUB_INPUTS and len(no_edges) + len(sources) <= _PAIRWISE_ANTI_JOINS:
-                no_edges += [NoEdge((source,), target, fan_in) for source in sources]
+                no_edges += [NoEdge((source,), target, fan_in, few) for source in sources]
             else:
-                no_edges.append(NoEdge(sources, target, fan_in))
+                no_edges.append(NoEdge(sources, target, fan_in, few))
         return no_inputs, no_edges
 
-    def _stray_sources(self, target: int) -> tuple[int, ...]:
-        feeding = {s for s, t in self.statistics.edges if t in self.domains[target]}
+    def _types_beyond(self, node: int, inputs: int) -> set[int]:
+        """Those of the node's types that can have more than so many inputs."""
+        most = self.statistics.max_inputs
+        return {code for code in self.domains[node] if most.get(code, 0) > inputs}
+
+    def _stray_sources(self, target: int, types: set[int]) -> tuple[int, ...]:
+        feeding = {s for s, t in self.statistics.edges if t in types} if types else set()
         return tuple(
             source
-            for source in self.nodes
+            for source in (self.nodes if feeding else ())
             if source != target
             and (source, target) not in self.joined
             and source not in self.below[target]

@@ -247,7 +247,7 @@ class _Builder:
     def _forbid_edge(self, part: Part, check: NoEdge) -> None:
         types = [self.plan.types[source] for source in check.sources]
         codes = None if None in types else tuple(sorted({c for t in types for c in t or ()}))
-        conditions = has_type("dst_type", self.plan.types[check.target])
+        conditions = has_type("dst_type", check.types)
         conditions += has_type("src_type", codes)
         conditions.append(compare(column("fan_in"), ">", integer(check.fan_in)))
         rows = scan(self.layout, "edge", {"src": column("src"), "dst": column("dst")}, conditions)

@@ -99,6 +99,12 @@ def test_an_open_corpus_keeps_to_the_parts_that_it_saw(tmp_path, open_corpus):
     assert rows(open_corpus(tmp_path).match("a => b")) == [("later", 0, 1)]
 
 
+def test_a_path_that_spark_cannot_read_is_named(tmp_path, open_corpus):
+    write_corpus(tmp_path / "10:00")
+    with pytest.raises(LoomError, match=r"10:00; .* colon"):
+        open_corpus(tmp_path / "10:00")
+
+
 def test_a_folder_that_is_not_a_corpus_of_this_version_is_refused(tmp_path, open_corpus):
     with pytest.raises(LoomError, match="is not a Loom corpus"):
         open_corpus(tmp_path)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from pyspark.errors import AnalysisException
+from pyspark.errors import AnalysisException, IllegalArgumentException
 from pyspark.sql import DataFrame, SparkSession
 
 from loom.compile.statistics import Statistics
@@ -68,6 +68,10 @@ class Frames:
             raise FileError(
                 f"{self._path} is not a Loom corpus: it has no part=*/{FORMAT_FILE}. "
                 "Make one with Database.export_parquet"
+            ) from error
+        except IllegalArgumentException as error:
+            raise FileError(
+                f"Spark cannot read {self._path}; no folder may have a colon"
             ) from error
         for text, part in formats:
             check_format(text, f"{self._path}/part={part}")

@@ -14,15 +14,6 @@ FROM (
   WHERE
     dst1_type IN (4, 5)
 ) AS e0
-ANTI JOIN (
-  SELECT
-    src,
-    dst
-  FROM edge
-  WHERE
-    dst_type IN (4, 5) AND fan_in > 2
-) AS x1
-  ON e0.dst1 = x1.dst AND x1.src = e0.src
 WHERE
   e0.peer1 <> e0.src
 ORDER BY
