@@ -41,11 +41,13 @@ def place_edges(
     placement, dying = Placement(), [] if dead is None else [*host.edges_at(dead), *cut]
     if not len(links.src) and not dying:
         return placement
-    gone_src, gone_dst = _columns(dying)
-    ins = PortLists(host.inputs, links.dst, links.old_dst, gone_dst)
-    outs = PortLists(host.outputs, links.src, links.old_src, gone_src)
+    gone, unlisted = _columns(dying), np.array(dead or (), np.int64)
+    gone_in, gone_out = (e[:, ~np.isin(e[0], unlisted)] for e in (gone[::-1], gone))
+    old_dst, old_src = _if_tied(links.dst, links.old_dst), _if_tied(links.src, links.old_src)
+    ins = PortLists(host.inputs, links.dst, old_dst, gone_in[0])
+    outs = PortLists(host.outputs, links.src, old_src, gone_out[0])
     in_anchors = ins.ports(links.dst, links.in_anchor)
-    in_ports = ins.ports(links.old_dst, links.old_src)
+    in_ports = ins.ports(old_dst, links.old_src)
     order = np.lexsort((links.src, in_ports, links.in_rank, in_anchors, links.dst))
     links, in_anchors = Links(*(column[order] for column in links)), in_anchors[order]
 
@@ -56,18 +58,16 @@ def place_edges(
         winners = _merge(host, links, pairs, props, values, cut, placement)
         links, in_anchors = Links(*(column[winners] for column in links)), in_anchors[winners]
     if dead is None:
-        gone_src, gone_dst = _columns(placement.replaced)
+        gone_out = _columns(placement.replaced)
+        gone_in = gone_out[::-1]
     placement.dying = [e for e in dying if e not in placement.replaced] if cut else dying
 
     out_anchors = outs.ports(links.src, links.out_anchor)
-    out_ports = outs.ports(links.old_src, links.old_dst)
+    out_ports = outs.ports(_if_tied(links.src, links.old_src), links.old_dst)
     order = np.lexsort((links.dst, out_ports, links.out_rank, out_anchors, links.src))
-    unlisted = np.array(dead or (), np.int64)
-    placement.inputs = ins.edited(
-        (links.dst, in_anchors, links.src), (gone_dst, gone_src), unlisted
-    )
+    placement.inputs = ins.edited(links.dst, in_anchors, links.src, gone_in)
     placement.outputs = outs.edited(
-        (links.src[order], out_anchors[order], links.dst[order]), (gone_src, gone_dst), unlisted
+        links.src[order], out_anchors[order], links.dst[order], gone_out
     )
     return placement
 
@@ -128,6 +128,12 @@ def _merge(
             target[pair] = target.get(pair, NO_PROPS) | changed
     placement.replaced = cut & edges.keys()
     return winners
+
+
+def _if_tied(ends: Integers, old_ends: Integers) -> Integers:
+    """An origin's port only orders links that share an end, so the others' need not be read."""
+    ordered = np.sort(ends)
+    return np.where(np.isin(ends, ordered[1:][ordered[1:] == ordered[:-1]]), old_ends, NONE)
 
 
 def _columns(edges: Collection[EdgeId]) -> Integers:

@@ -153,8 +153,8 @@ class GraphHost(Host):
         store.next_id += len(vertices)
         self._note_volatile(created)
         self._note_volatile(edges)
-        store.put(store.vertex_props, created)
-        store.put(store.edge_props, edges)
+        store.put_new(store.vertex_props, created)
+        store.put_new(store.edge_props, edges)
         store.put(store.inputs, ins)
         store.put(store.outputs, outs)
 

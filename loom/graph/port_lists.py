@@ -41,23 +41,17 @@ class PortLists:
         return ports
 
     def edited(
-        self,
-        added: tuple[Integers, Integers, Integers],
-        removed: tuple[Integers, Integers],
-        dead: Integers,
+        self, vertices: Integers, anchors: Integers, neighbours: Integers, removed: Integers
     ) -> dict[int, list[int]]:
-        """The lists that change, but for those of `dead` vertices.
+        """The lists that change when each neighbour goes after its anchor's port, in this order.
 
-        `added` has vertices, ports, and the neighbours that go after those ports, in this order.
-        `removed` has vertices and neighbours.
+        `removed` has a row of vertices, and one of the neighbours that they lose.
         """
-        vertices, anchors, neighbours = added
         owners, losers = (self._vertices.searchsorted(ends) for ends in (vertices, removed[0]))
         changes = np.zeros(len(self._vertices), bool)
         changes[owners] = changes[losers] = True
-        changes[np.isin(self._vertices, dead)] = False
         stays = changes[self._owners]
-        stays[self._starts[losers] + self.ports(*removed)] = False
+        stays[self._starts[losers] + self.ports(removed[0], removed[1])] = False
 
         ends = np.append(self._starts[1:], len(stays))[owners]
         before = np.minimum(self._starts[owners] + anchors + 1, ends)

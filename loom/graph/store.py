@@ -91,6 +91,13 @@ class Store:
         self._note(table, entries)
         table.update(entries)
 
+    def put_new(self, table: MutableMapping[Any, Any], entries: Mapping[Any, Any]) -> None:
+        """Like `put`, for keys that the table lacks, which saves looking them up."""
+        for log in self.journal.undo_logs if entries else ():
+            log.save_entries(table, list(entries), [ABSENT] * len(entries))
+        self._note(table, entries)
+        table.update(entries)
+
     def drop(self, vertices: Collection[int], edges: Collection[EdgeId]) -> None:
         """Forget vertices and edges. The port lists of the vertices that stay are not mended."""
         self._log(self.edge_props, list(edges), self.edge_props.pop)
