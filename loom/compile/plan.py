@@ -126,5 +126,7 @@ class Plan:
     """Whether the rows could still hold one set of vertices twice."""
     target_types: frozenset[int] | None = frozenset()
     """The types of `dst` in the edge rows that the query reads; None for any."""
+    focused: bool = False
+    """Whether a node is confined, to seeds or a window, so that the matches are few."""
     windowed: bool = False
     """Whether the first node is confined to IDs up to the parameter `$last`."""

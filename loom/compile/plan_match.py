@@ -120,6 +120,7 @@ class _Planner:
             no_inputs=tuple(no_inputs),
             no_edges=tuple(no_edges),
             deduplicate=symmetry.may_repeat,
+            focused=focus is not None,
             windowed=bool(focus and focus.window),
         )
 

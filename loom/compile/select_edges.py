@@ -40,8 +40,10 @@ def _one_scan(
             ends.append((edge.peer, peer))
         elif any(check.target == edge.target for check in plan.no_inputs):
             provided["peer", edge.target] = peer
+            provided |= _type_for_checks(plan, edge.target, target)
     if step.with_inputs:
         provided |= {(name, step.source): name for name in SOURCE_INPUTS}
+        provided |= _type_for_checks(plan, step.source, "src")
     conditions = []
     for node, name in ends:
         if node in provided:
@@ -53,3 +55,9 @@ def _one_scan(
             conditions.append(compare(column(name), ">=", integer(0)))
     columns = {name: column(name) for name in provided.values()}
     return scan(layout, "edge", columns, [*conditions, *also]), provided
+
+
+def _type_for_checks(plan: Plan, node: int, name: str) -> dict[Hashable, str]:
+    """The node's type, if only some of its types need the join that looks for stray edges."""
+    narrows = any(c.target == node and c.types != plan.types[node] for c in plan.no_edges)
+    return {("type", node): f"{name}_type"} if narrows else {}

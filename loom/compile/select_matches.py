@@ -29,6 +29,8 @@ from loom.compile.select_edges import select_edges
 from loom.compile.syntax import Sql, column, compare, integer, join, none_of, select, subquery
 from loom.compile.walk_paths import walk
 
+_MOST_NESTED = 8
+
 
 def node_columns(count: int) -> list[str]:
     return [f"n{node}" for node in range(count)]
@@ -102,9 +104,16 @@ class _Builder:
         for edge in self.query.edges:
             if any(test.fields for test in edge.tests):
                 self._require_values(part, edge)
+        absent: list[Sql] = []
         for check in self.plan.no_edges:
-            self._forbid_edge(part, check)
-        return self._project(part, tree)
+            stray, on = self._stray_edges(part, check)
+            if self.plan.focused and len(absent) < _MOST_NESTED:
+                # An anti-join would hash all the edges. This way, the few matches prune their scan.
+                part = Part(stray.source, [join(part.as_source(), on, "RIGHT")], part.columns)
+                absent.append(syntax.is_null(stray["source"]))
+            else:
+                part.joins.append(join(stray.source, on, "ANTI"))
+        return self._project(part, tree, absent)
 
     def _without_excluded(self, rows: Sql) -> exp.Select:
         """Each `unless` pattern starts from the vertices that it shares with the matches."""
@@ -166,10 +175,10 @@ class _Builder:
         self.tables[name] = rows
         return name
 
-    def _project(self, part: Part, step: Step) -> exp.Select:
+    def _project(self, part: Part, step: Step, where: Sequence[Sql] = ()) -> exp.Select:
         columns = {GRAPH: part[GRAPH]} if self.layout.many_graphs else {}
         columns |= {f"n{node}": part[node] for node in sorted(step.fans)}
-        return select(columns, part.source, part.joins, self._ready_checks(part))
+        return select(columns, part.source, part.joins, [*self._ready_checks(part), *where])
 
     def _part(self, step: Step) -> Part:
         spine = []
@@ -244,17 +253,22 @@ class _Builder:
         on += [predicate(t, values.value(-1, t.subject), self.layout, part.field) for t in crossing]
         part.joins.append(join(values.source, on, "SEMI"))
 
-    def _forbid_edge(self, part: Part, check: NoEdge) -> None:
+    def _stray_edges(self, part: Part, check: NoEdge) -> tuple[Part, list[Sql]]:
+        """The edges that could break "induced", and the conditions on which one does."""
         types = [self.plan.types[source] for source in check.sources]
         codes = None if None in types else tuple(sorted({c for t in types for c in t or ()}))
         conditions = has_type("dst_type", check.types)
         conditions += has_type("src_type", codes)
         conditions.append(compare(column("fan_in"), ">", integer(check.fan_in)))
         rows = scan(self.layout, "edge", {"src": column("src"), "dst": column("dst")}, conditions)
-        stray = self._named("x", rows, {check.target: "dst", "source": "src"})
-        on = part.meets(stray)
+        stray = self._named("x", rows, {"target": "dst", "source": "src"})
+        target = part[check.target]
+        if check.types and ("type", check.target) in part.columns:  # a NULL key is not even hashed
+            codes_of_target = list(map(integer, check.types))
+            target = syntax.when(syntax.one_of(part["type", check.target], codes_of_target), target)
+        on = [compare(target, "=", stray["target"]), *part.meets(stray)]
         on.append(syntax.one_of(stray["source"], [part[source] for source in check.sources]))
-        part.joins.append(join(stray.source, on, "ANTI"))
+        return stray, on
 
     def _ready_checks(self, part: Part) -> list[Sql]:
         bound = part.columns.keys()

@@ -103,8 +103,8 @@ def subquery(query: Sql, alias: str) -> Sql:
 
 
 def join(source: Sql, conditions: Sequence[Sql], kind: str = "") -> exp.Join:
-    """An inner join, or one of the kind SEMI, ANTI or LEFT."""
-    if kind == "LEFT":
+    """An inner join, or one of the kind SEMI, ANTI, LEFT or RIGHT."""
+    if kind in ("LEFT", "RIGHT"):
         return exp.Join(this=source, on=all_of(conditions), side=kind)
     if not conditions and not kind:
         return exp.Join(this=source, kind="CROSS")

@@ -9,7 +9,9 @@ import pytest
 from loom import Graph
 from loom.compile import follow_hops
 from loom.engine import IsoMatchPolicy, Processor
-from loom.sql import edge_rows, mirror_edges
+from loom.engine.search import Search
+from loom.graph.host import host_of
+from loom.sql import edge_rows, matcher, mirror_edges
 from loom.sql.mirror import _mirrors
 from tests.support.graphs import build, found
 
@@ -145,3 +147,18 @@ def test_types_may_outgrow_their_columns(processor):
         graph.pmap[graph.add_vx()] = {"_type": f"T{vertex}"}
         graph.add_edge(0, vertex)
         assert found(processor, graph, f"a => b {{T{vertex}}}") == [(0, vertex)]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_windows_and_seeds_find_the_same_induced_matches(processor, seed, monkeypatch):
+    monkeypatch.setattr(matcher, "_WINDOW_WORTH_ROWS", 0)
+    monkeypatch.setattr(matcher, "_FIRST_WINDOW", 6)
+    random = Random(seed)
+    edges = {tuple(random.sample(range(40), 2)) for _ in range(110)}
+    graph = build(Graph, random.choices("AB", k=40), sorted(edges))
+    select, seeds = "a => b => c => d", set(random.sample(range(40), 3))
+    expected = by_search(graph, [None] * 4, [(0, 1), (1, 2), (2, 3)], induced=True)
+    assert found(processor, graph, select, max_n=2) == expected[:2]
+    with Search(select, IsoMatchPolicy()).matcher(host_of(graph), seeds) as seeded:
+        rows = [tuple(row.values()) for row in seeded.fetch().to_pylist()]
+    assert rows == [row for row in expected if seeds.intersection(row)] != []
