@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from dataclasses import dataclass, field
-from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from loom.compile.resolve_rewrite import NONE
 from loom.engine.assign_values import Values
-from loom.graph.bulk import Integers
+from loom.graph.bulk import Integers, edge_array
 from loom.graph.host import Host, Ports
 from loom.graph.port_lists import LAST, PortLists
 from loom.graph.tracked import plain_copy
@@ -41,7 +39,7 @@ def place_edges(
     placement, dying = Placement(), [] if dead is None else [*host.edges_at(dead), *cut]
     if not len(links.src) and not dying:
         return placement
-    gone, unlisted = _columns(dying), np.array(dead or (), np.int64)
+    gone, unlisted = edge_array(dying).T, np.array(dead or (), np.int64)
     gone_in, gone_out = (e[:, ~np.isin(e[0], unlisted)] for e in (gone[::-1], gone))
     old_dst, old_src = _if_tied(links.dst, links.old_dst), _if_tied(links.src, links.old_src)
     ins = PortLists(host.inputs, links.dst, old_dst, gone_in[0])
@@ -58,7 +56,7 @@ def place_edges(
         winners = _merge(host, links, pairs, props, values, cut, placement)
         links, in_anchors = Links(*(column[winners] for column in links)), in_anchors[winners]
     if dead is None:
-        gone_out = _columns(placement.replaced)
+        gone_out = edge_array(placement.replaced).T
         gone_in = gone_out[::-1]
     placement.dying = [e for e in dying if e not in placement.replaced] if cut else dying
 
@@ -134,7 +132,3 @@ def _if_tied(ends: Integers, old_ends: Integers) -> Integers:
     """An origin's port only orders links that share an end, so the others' need not be read."""
     ordered = np.sort(ends)
     return np.where(np.isin(ends, ordered[1:][ordered[1:] == ordered[:-1]]), old_ends, NONE)
-
-
-def _columns(edges: Collection[EdgeId]) -> Integers:
-    return np.fromiter(chain.from_iterable(edges), np.int64, 2 * len(edges)).reshape(-1, 2).T

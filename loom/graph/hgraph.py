@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from loom.errors import ArgumentTypeError, GraphError, MissingExtraError
-from loom.graph.bulk import Integers, collector_paused, positions_in
+from loom.graph.bulk import Integers, collector_paused, edge_array, positions_in
 from loom.graph.graph import Graph
 from loom.graph.host import Exposure, Host, Ports, host_of
 from loom.graph.journal import refill
@@ -131,7 +131,7 @@ class HGraphHost(Host):
     def drop(self, vertices: list[int], edges: list[EdgeId], ins: Ports, outs: Ports) -> None:
         graph, (ids, ends) = self.graph, self.topology()
         if edges:
-            gone = positions_in(ids, np.array(edges, np.int64).ravel()).reshape(-1, 2)
+            gone = positions_in(ids, edge_array(edges).ravel()).reshape(-1, 2)
             present = positions_in(ids, ends.ravel()).reshape(-1, 2)
             weights = np.array([len(ids), 1])
             ends = ends[~np.isin(present @ weights, gone @ weights)]

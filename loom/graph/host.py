@@ -6,13 +6,12 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from itertools import chain
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from loom.errors import ArgumentTypeError
-from loom.graph.bulk import Integers
+from loom.graph.bulk import Integers, edge_array
 from loom.graph.graph import Graph
 from loom.graph.journal import Journal, UndoLog, refill
 from loom.graph.tracked import TrackedDict, can_change_unseen, plain_copy
@@ -128,8 +127,7 @@ class GraphHost(Host):
 
     def topology(self) -> tuple[Integers, Integers]:
         ids = np.fromiter(self.vertex_props, np.int64, len(self.vertex_props))
-        ends = np.fromiter(chain.from_iterable(self.edge_props), np.int64, 2 * len(self.edge_props))
-        return np.sort(ids, kind="stable"), ends.reshape(-1, 2)
+        return np.sort(ids, kind="stable"), edge_array(self.edge_props)
 
     @contextmanager
     def transaction(self, exposure: Exposure) -> Iterator[UndoLog]:

@@ -47,9 +47,9 @@ def new_file(path: Path) -> Iterator[Path]:
     path = path.resolve()
     if path.exists() and not path.is_file():
         raise FileError("it exists and is not a regular file")
-    with _scratch(path) as scratch:
+    with scratch_beside(path) as scratch:
         yield scratch / "new"
-        _sync(scratch / "new")
+        sync(scratch / "new")
         if path.exists():
             shutil.copymode(path, scratch / "new")
         os.replace(scratch / "new", path)
@@ -73,12 +73,12 @@ def new_folder(path: Path) -> Iterator[Path]:
             )
         if path == Path.cwd():
             raise FileError("it is the current folder; give the graph a folder of its own")
-    with _scratch(path) as scratch:
+    with scratch_beside(path) as scratch:
         new, old = scratch / "new", scratch / "old"
         new.mkdir()
         yield new
         for file in new.iterdir():
-            _sync(file)
+            sync(file)
         try:
             if path.exists():
                 shutil.copymode(path, new)
@@ -91,13 +91,13 @@ def new_folder(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def _scratch(path: Path) -> Iterator[Path]:
+def scratch_beside(path: Path) -> Iterator[Path]:
     # Beside the target, as a rename cannot cross file systems.
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".loom-", dir=path.parent) as name:
         yield Path(name)
 
 
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
     with path.open("r+b") as file:
         os.fsync(file.fileno())

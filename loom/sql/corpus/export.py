@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from loom.errors import FileError
-from loom.sql.corpus.folder import DRAFT_PREFIX, parts_of, publish
+from loom.graph.files.disk import scratch_beside
+from loom.sql.corpus.folder import parts_of, publish
 from loom.sql.corpus.write_part import PLACELESS_GRAPHS, write_part
 from loom.sql.session import Session
+from loom.sql.stored.counts import among_graphs
 
 
 def export(session: Session, numbers: Sequence[int] | None, folder: Path) -> list[str]:
@@ -21,7 +22,6 @@ def export(session: Session, numbers: Sequence[int] | None, folder: Path) -> lis
         parts = parts_of(folder)
         graphs = _digests(session, numbers)
         while (fresh := _absent(graphs, parts.values(), folder)) or not parts:
-            folder.mkdir(parents=True, exist_ok=True)
             if _append(session, fresh, folder):
                 return list(fresh)
             parts = parts_of(folder)  # another process has added some of the same graphs
@@ -32,8 +32,8 @@ def export(session: Session, numbers: Sequence[int] | None, folder: Path) -> lis
 
 
 def _append(session: Session, graphs: Mapping[str, tuple[int, str]], folder: Path) -> bool:
-    with TemporaryDirectory(prefix=DRAFT_PREFIX, dir=folder) as scratch:
-        (draft := Path(scratch, "part")).mkdir()  # with the usual permissions, unlike `scratch`
+    with scratch_beside(folder / "part") as scratch:
+        (draft := scratch / "part").mkdir()  # with the usual permissions, unlike `scratch`
         write_part(session, graphs, draft)
         return publish(
             draft, folder, lambda parts: _absent(graphs, parts.values(), folder) == graphs
@@ -42,7 +42,7 @@ def _append(session: Session, graphs: Mapping[str, tuple[int, str]], folder: Pat
 
 def _digests(session: Session, numbers: Sequence[int] | None) -> dict[str, tuple[int, str]]:
     """Each graph's number, and a hash of all that a corpus keeps of it."""
-    chosen = "true" if numbers is None else f"graph IN ({', '.join(map(str, [0, *numbers]))})"
+    chosen = among_graphs(numbers)
 
     def hashes(table: str, columns: str) -> str:
         return f"""LEFT JOIN (

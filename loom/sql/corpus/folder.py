@@ -9,10 +9,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from loom.errors import FileError
+from loom.graph.files.disk import sync
 
 FORMAT_VERSION = 1
 FORMAT_FILE = "format.json"
-DRAFT_PREFIX = ".loom-"
 
 
 def check_format(text: str, place: object) -> None:
@@ -50,8 +50,7 @@ def publish(draft: Path, folder: Path, may_follow: Callable[[dict[int, Path]], b
     """
     (draft / FORMAT_FILE).write_text(json.dumps({"loom_corpus": FORMAT_VERSION}) + "\n")
     for path in draft.iterdir():
-        with path.open("r+b") as file:
-            os.fsync(file.fileno())
+        sync(path)
     while may_follow(parts := parts_of(folder)):
         target = folder / f"part={max(parts, default=0) + 1}"
         try:

@@ -13,11 +13,16 @@ from loom.sql.session import Session
 Execute: TypeAlias = Callable[[str], list[tuple[Any, ...]]]
 
 
+def among_graphs(graphs: Sequence[int] | None) -> str:
+    """The condition for the rows of these graphs, or of all. No graph has the number 0."""
+    return "true" if graphs is None else f"graph IN ({', '.join(map(str, [0, *graphs]))})"
+
+
 def read_statistics(
     session: Session, codes: Mapping[str, int], graphs: Sequence[int] | None
 ) -> Statistics:
     """What holds for all of these graphs, or for every graph."""
-    chosen = "true" if graphs is None else f"graph IN ({', '.join(map(str, [0, *graphs]))})"
+    chosen = among_graphs(graphs)
     tables = (f"_loom.{name}_counts WHERE {chosen}" for name in ("vertex", "edge"))
     return summed_statistics(session.execute, codes, *tables)
 
