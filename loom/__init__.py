@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from loom.errors import LoomError
 
 if TYPE_CHECKING:
+    from loom.engine.edit import edit
     from loom.graph import Graph
     from loom.graph.files import read_graph, write_graph
     from loom.ir import IRSchema, Issue, Severity, ValidationReport
@@ -22,6 +23,7 @@ __all__ = [
     "LoomError",
     "Severity",
     "ValidationReport",
+    "edit",
     "query",
     "read_graph",
     "write_graph",
@@ -30,6 +32,7 @@ __all__ = [
 # Loaded on first use, so that the command starts quickly.
 _HOMES = {
     "Database": "loom.sql.database",
+    "edit": "loom.engine.edit",
     "query": "loom.sql.query",
     "read_graph": "loom.graph.files",
     "write_graph": "loom.graph.files",
