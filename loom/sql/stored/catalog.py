@@ -35,16 +35,13 @@ class Catalog:
             self._root = duckdb.connect(config=config)
         except duckdb.Error as error:
             raise ArgumentError(f'memory_limit must be like "2GB", not {memory_limit!r}') from error
-        try:
-            file.attach(self._root, path, read_only)
-        except BaseException:
-            self._root.close()
-            raise
-        self._optimizers = Optimizers(self._root.cursor(), resting="all")
-        self.main = self.session()
-        self.types = _StoredCodes(self.main)
-        highest = self.main.execute("SELECT coalesce(max(graph), 0) FROM _loom.graph")[0][0]
-        self._last_graph = int(highest)
+        with file.attach(self._root, path, read_only) as attached:
+            self._optimizers = Optimizers(self._root.cursor(), resting="all")
+            self.main = self.session()
+            self.types = _StoredCodes(self.main)
+            highest = self.main.execute("SELECT coalesce(max(graph), 0) FROM _loom.graph")[0][0]
+            self._last_graph = int(highest)
+            self._attached = attached.pop_all()
 
     def session(self) -> Session:
         with self.lock:
@@ -83,12 +80,8 @@ class Catalog:
 
     def close(self) -> None:
         with self.lock:
-            if not self.closed:
-                self.closed = True
-                try:
-                    self._root.close()
-                finally:
-                    file.release(self.path, self.read_only)
+            self.closed = True
+            self._attached.close()
 
 
 class _StoredCodes(TypeCodes):

@@ -5,51 +5,55 @@ from __future__ import annotations
 import os
 import threading
 import uuid
-from collections import Counter
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import duckdb
 
 from loom.compile import syntax
 from loom.errors import FileError
+from loom.sql.stored.lock import FileLock
 from loom.sql.stored.schema import FORMAT_VERSION, create_statements
 
 CATALOG = "loom_database"
 _ROW_GROUP_SIZE = 32768
 
-# File locks belong to the process, so DuckDB would let one process write a file twice over.
-_lock = threading.RLock()
-_open: Counter[tuple[Path, bool]] = Counter()
+# A writer's lock changes hands as it opens, and no other thread may open the file meanwhile.
+_opening = threading.RLock()
 
 
-def attach(root: duckdb.DuckDBPyConnection, path: Path | None, read_only: bool) -> None:
-    """Attach the file, made if need be, as `CATALOG`. Call `release` after closing it."""
-    if path is None:
-        _attach(root, ":memory:", read_only=False)
-        root.execute(f"USE {CATALOG}; {create_statements()}")
-        return
-    with _lock:
-        if _open[path, False] or (_open[path, True] and not read_only):
-            raise FileError(f"{path} is locked: this process has it open already")
+def attach(root: duckdb.DuckDBPyConnection, path: Path | None, read_only: bool) -> ExitStack:
+    """Attach the file, made if need be, as `CATALOG`.
+
+    Closing the result closes `root` and then unlocks the file. So does a failure.
+    """
+    with _opening, ExitStack() as undo:
+        unlock = undo.enter_context(ExitStack())
+        undo.callback(root.close)
+        if path is None:
+            _attach(root, ":memory:", read_only=False)
+            root.execute(f"USE {CATALOG}; {create_statements()}")
+            return undo.pop_all()
         try:
             if not read_only and not path.exists():
                 _create(root, path)
-            _check(root, path)
+            lock = FileLock(path, read_only)
+            unlock.callback(lock.release)
+            _check(root, path, lock.header)
             if not read_only:
                 root.execute(f"DETACH {CATALOG}")
-                _attach(root, str(path), read_only=False)
+                with lock.admitting_writer():
+                    _attach(root, str(path), read_only=False)
+        except BlockingIOError as error:
+            raise FileError(
+                f"{path} is locked by another connection, in this process or another; "
+                "close that first"
+            ) from error
         except OSError as error:
             raise FileError(f"cannot open {path}: {error.strerror}") from error
         except duckdb.Error as error:
             raise _explained(path, error) from error
-        _open[path, read_only] += 1
-
-
-def release(path: Path | None, read_only: bool) -> None:
-    if path is not None:
-        with _lock:
-            _open[path, read_only] -= 1
+        return undo.pop_all()
 
 
 def _create(root: duckdb.DuckDBPyConnection, path: Path) -> None:
@@ -73,11 +77,10 @@ def _create(root: duckdb.DuckDBPyConnection, path: Path) -> None:
                 leftover.unlink()
 
 
-def _check(root: duckdb.DuckDBPyConnection, path: Path) -> None:
+def _check(root: duckdb.DuckDBPyConnection, path: Path, header: bytes) -> None:
     """Leaves the file attached read-only, in which mode DuckDB writes nothing to it."""
-    with path.open("rb") as file:
-        if file.read(12)[8:] != b"DUCK":
-            raise FileError(f"{path} is not a Loom database, nor any DuckDB file")
+    if header[8:] != b"DUCK":
+        raise FileError(f"{path} is not a Loom database, nor any DuckDB file")
     _attach(root, str(path), read_only=True)
     try:
         row = root.execute(f"SELECT max(version) FROM {CATALOG}._loom.format").fetchone()
