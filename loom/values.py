@@ -1,13 +1,16 @@
 """Property values: how they are reached, copied and compared.
 
 Two values are equal when their canonical JSON is the same text. That is how `1` equals `1.0`
-but neither `"1"` nor `True`, in Python and in SQL alike.
+but neither `"1"` nor `True`, in Python and in SQL alike. A decimal is a number there, and a date
+or time is its ISO text.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from datetime import date, time, timedelta
+from decimal import Decimal
 from typing import Any, Final, TypeAlias
 
 import msgspec
@@ -71,6 +74,13 @@ def json_form(value: Any, enclosing: tuple[int, ...] = ()) -> Any:
         if not math.isfinite(number):
             return _OPAQUE_JSON
         return int(number) if number.is_integer() else number
+    if isinstance(value, Decimal):
+        if not value.is_finite() or (value and value.adjusted() > 4_200):
+            return _OPAQUE_JSON
+        # SQL reads any JSON fraction as the nearest float, so Python has to as well.
+        return json_form(int(value) if value == value.to_integral_value() else float(value))
+    if isinstance(value, date | time | timedelta):
+        return iso_text(value) if value == value else _OPAQUE_JSON  # pandas' NaT is a date
     if id(value) in enclosing or len(enclosing) > _MAX_DEPTH:
         return _OPAQUE_JSON
     enclosing = (*enclosing, id(value))
@@ -85,6 +95,19 @@ def json_form(value: Any, enclosing: tuple[int, ...] = ()) -> Any:
         # Keys that JSON lacks spoil the dict as a whole, but its other keys can be reached.
         return form if len(form) == len(value) else {**form, "$keys": _OPAQUE_JSON}
     return _OPAQUE_JSON
+
+
+def iso_text(value: date | time | timedelta) -> str:
+    """The value in ISO 8601.
+
+    >>> iso_text(date(2024, 2, 29)), iso_text(timedelta(days=1, seconds=1.5))
+    ('2024-02-29', 'P1DT1.5S')
+    """
+    if not isinstance(value, timedelta):
+        return value.isoformat()
+    size = abs(value)
+    seconds = f"{size.seconds}.{size.microseconds:06}".rstrip("0").rstrip(".")
+    return f"{'-' * (value.days < 0)}P{size.days}DT{seconds}S"
 
 
 def same_value(first: Any, second: Any) -> bool:

@@ -47,7 +47,7 @@ def test_edits_are_written_before_a_query_and_on_close(path):
         assert exact(db["g"].pmap[2]) == exact(VALUES)
 
 
-@pytest.mark.parametrize("value", [print, {1}, 1j, {1: 2}, np.array([None])], ids=repr)
+@pytest.mark.parametrize("value", [print, {1}, 1j, {1j: 2}, np.array([None])], ids=repr)
 @pytest.mark.parametrize(("element", "place"), [(1, "vertex 1"), ((0, 1), "edge (0, 1)")])
 def test_other_values_are_refused_by_location(db, value, element, place):
     db.add("g", sample())

@@ -73,10 +73,10 @@ def test_value_that_cannot_be_stored_is_refused_at_once(database):
         graph.pmap[0]["kept"].append({"f": len})
     with pytest.raises(ValueError, match=r"edge \(0, 1\)"):
         graph.pmap[0, 1] = {"f": len}
-    with pytest.raises(ValueError, match="not a string"):
-        graph.pmap[0][7] = "x"
-    with pytest.raises(ValueError, match="not a string"):
-        graph.pmap[0]["nested"] = [{7: "x"}]
+    with pytest.raises(ValueError, match="a key that is of type complex"):
+        graph.pmap[0][7j] = "x"
+    with pytest.raises(ValueError, match="a key that is of type complex"):
+        graph.pmap[0]["nested"] = [{7j: "x"}]
     with pytest.raises(ValueError, match="own properties"):
         graph.pmap["set"] = {1}
     assert graph.load().pmap[0] == {"kept": [1]}

@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from loom.codec import untagged
 from loom.errors import FileError
-from loom.graph.files.codec import decode
 from loom.graph.files.columns import Layout, property_name
 from loom.graph.files.records import FORMAT_VERSION, IN_PORT
 from loom.graph.graph import Graph
@@ -59,7 +59,7 @@ def read_header(fields: Any, file: object) -> tuple[Props, int]:
     if type(next_id) is not int or not 0 <= next_id < 2**63:
         raise FileError(f"{file}: next_id {next_id!r} is not a vertex ID")
     try:
-        return {property_name(k): decode(v) for k, v in fields.items() if k != "_loom"}, next_id
+        return {property_name(k): untagged(v) for k, v in fields.items() if k != "_loom"}, next_id
     except FileError as error:
         raise FileError(f"{file}: {error}") from None
 

@@ -10,8 +10,9 @@ import json
 import re
 from typing import Any
 
+from loom.codec import untagged
 from loom.errors import FileError
-from loom.graph.files.codec import decode, dumps
+from loom.graph.files.json_text import dumps
 from loom.values import ABSENT
 
 _WORDS = {"true": True, "false": False, "null": None}
@@ -51,5 +52,5 @@ def from_cell(cell: str, decimal_comma: bool = False) -> Any:
         except ValueError:
             return text
         # A hash such as 12e45678 is not a number that anyone meant.
-        return text if value in (float("inf"), float("-inf")) else decode(value)
+        return text if value in (float("inf"), float("-inf")) else untagged(value)
     return text

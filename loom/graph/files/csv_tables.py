@@ -12,9 +12,9 @@ from typing import Any
 from loom.errors import FileError
 from loom.graph.files.build import Rows, build, read_header
 from loom.graph.files.cells import from_cell, to_cell
-from loom.graph.files.codec import dumps, loads
 from loom.graph.files.columns import EDGE, VERTEX, Roles, has_roles, layout_of
 from loom.graph.files.disk import new_folder, read_text
+from loom.graph.files.json_text import dumps, loads
 from loom.graph.files.locate import sidecar_of
 from loom.graph.files.records import columns_of, take_apart
 from loom.graph.graph import Graph

@@ -5,11 +5,12 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+from loom.codec import untagged
 from loom.errors import FileError
 from loom.graph.files.build import Rows, build, read_header
-from loom.graph.files.codec import decode, dumps, loads
 from loom.graph.files.columns import LINK, VERTEX, Layout, Roles, layout_of
 from loom.graph.files.disk import new_file, read_text
+from loom.graph.files.json_text import dumps, loads
 from loom.graph.files.records import take_apart
 from loom.graph.graph import Graph
 
@@ -65,7 +66,7 @@ def _rows(
             if (keys := tuple(item)) not in layouts:
                 layouts[keys] = layout_of(keys, roles, type_alias=not ours)
             values = list(item.values())
-            table.add(number, layouts[keys], decode(values) if ours else values)
+            table.add(number, layouts[keys], untagged(values) if ours else values)
         except FileError as error:
             raise table.fault(number, error) from None
     return table

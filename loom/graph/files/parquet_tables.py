@@ -8,11 +8,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from loom.codec import untagged
 from loom.errors import FileError
 from loom.graph.files.build import Rows, build, read_header
-from loom.graph.files.codec import decode, dumps, loads
 from loom.graph.files.columns import EDGE, VERTEX, Roles, layout_of
 from loom.graph.files.disk import new_folder
+from loom.graph.files.json_text import dumps, loads
 from loom.graph.files.records import columns_of, take_apart
 from loom.graph.graph import Graph
 from loom.values import ABSENT, Props
@@ -80,6 +81,6 @@ def _values(column: pa.ChunkedArray, name: str) -> list[Any]:
     if not isinstance(column.type, pa.JsonType):
         return [ABSENT if value is None else value for value in values]
     return [
-        ABSENT if text is None else decode(loads(text, f"row {number}, column {name!r}"))
+        ABSENT if text is None else untagged(loads(text, f"row {number}, column {name!r}"))
         for number, text in enumerate(values, 1)
     ]

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from loom.codec import tagged
 from loom.errors import FileError
-from loom.graph.files.codec import dumps, encode
+from loom.graph.files.json_text import dumps
 from loom.graph.host import host_of
 from loom.values import Props
 
@@ -58,7 +59,7 @@ def _fields(props: Props, owner: str, reserved: tuple[str, ...]) -> Props:
         try:
             if not isinstance(key, str):
                 raise ValueError("a property's name must be a string")
-            fields[_column_name(encode(key), reserved)] = encode(value)
+            fields[_column_name(tagged(key), reserved)] = tagged(value)
         except ValueError as error:
             raise FileError(f"{owner}, property {key!r}: {error}") from None
     return fields
