@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, TextIO
 
 import typer
 
+from loom.atomic import output_file
 from loom.cli._formats import with_distinct_names, write_csv, write_json, write_text
 from loom.cli._options import Format
-from loom.cli._writing import check_target, drafting
+from loom.cli._writing import check_target
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -49,7 +50,7 @@ class Destination:
             sys.stdout.flush()  # a closed pipe is noticed here, where typer ends quietly
             return
         with (
-            drafting(self._output) as draft,
+            output_file(self._output) as draft,
             draft.open("w", encoding="utf-8", newline="") as file,
         ):
             yield file
@@ -59,7 +60,7 @@ class Destination:
         if self._output is not None and self.format is Format.PARQUET:
             import pyarrow.parquet as pq
 
-            with drafting(self._output) as draft, draft.open("wb") as binary:
+            with output_file(self._output) as draft, draft.open("wb") as binary:
                 pq.write_table(table, binary)
             return
         with self.text() as file:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from loom.cli._options import GraphOption, OutputOption, SourceArgument
 from loom.cli._sources import open_graph
-from loom.cli._writing import check_target, drafting
+from loom.cli._writing import check_target
 
 
 def view(source: SourceArgument, graph: GraphOption = None, output: OutputOption = None) -> None:
@@ -12,8 +12,4 @@ def view(source: SourceArgument, graph: GraphOption = None, output: OutputOption
     if output is not None:
         check_target(output, source)
     with open_graph(source, [] if graph is None else [graph]) as (name, host):
-        if output is None:
-            host.view(title=name)
-        else:
-            with drafting(output) as draft:
-                host.view(title=name, path=draft)
+        host.view(title=name, path=output)

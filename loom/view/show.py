@@ -9,7 +9,7 @@ from os import PathLike
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-from loom.errors import FileError
+from loom.atomic import output_file
 
 
 def show(page: str, path: str | PathLike[str] | None = None) -> Path | None:
@@ -33,10 +33,8 @@ def show(page: str, path: str | PathLike[str] | None = None) -> Path | None:
 
 
 def write(contents: bytes, path: str | PathLike[str]) -> Path:
-    try:
-        Path(path).write_bytes(contents)
-    except OSError as error:
-        raise FileError(f"cannot write {path}: {error.strerror}") from error
+    with output_file(Path(path)) as draft:
+        draft.write_bytes(contents)
     return Path(path)
 
 

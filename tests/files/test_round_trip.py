@@ -83,11 +83,11 @@ def test_a_failed_write_leaves_the_old_graph(format, tmp_path, monkeypatch):
     with pytest.raises(FileError, match=r"vertex 0, property 'f'.*builtin_function"):
         write_graph(graph, path)
     graph.pmap[0].clear()
-    replace = os.replace
+    replace, failures = os.replace, [OSError(28, "No space left on device")]
 
     def full_disk(source, target):
-        if source.name == "new":
-            raise OSError(28, "No space left on device")
+        if target == path and failures:
+            raise failures.pop()
         replace(source, target)
 
     with monkeypatch.context() as patch:

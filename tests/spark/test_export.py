@@ -138,7 +138,7 @@ def test_an_interrupted_export_leaves_the_corpus_as_it_was(db, tmp_path, stop):
     db.export_parquet(tmp_path, "one")
     with writer(tmp_path, 300_000, "large") as process:
         print(file=process.stdin, flush=True)
-        while not list(tmp_path.glob(".loom-*/part/vertices.parquet")):
+        while not list(tmp_path.glob(".loom-*/vertices.parquet")):
             assert process.poll() is None
             time.sleep(0.005)
         process.send_signal(stop)

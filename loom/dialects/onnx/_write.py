@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import filecmp
 import os
-import shutil
 from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
-from uuid import uuid4
 
 import onnx
 from google.protobuf.message import EncodeError
 
+from loom.atomic import draft_beside, new_file, sync
 from loom.dialects.onnx._external import all_tensors, data_file, is_external, move_data
 from loom.dialects.onnx._source import Source
 from loom.errors import FileError, GraphError
@@ -28,16 +27,10 @@ def write_model(model: onnx.ModelProto, source: Source, path: Path, check: bool)
             _check_target(source, path)
             if tensors := _tensors_to_move(model, source, path):
                 _write_weights(tensors, source, path, undo)
-            draft = _draft(path, undo)
-            with draft.open("xb") as file:
-                file.write(model.SerializeToString())
-                file.flush()
-                os.fsync(file.fileno())
-            if check:
-                check_model(draft)
-            if path.is_file():
-                shutil.copymode(path, draft)
-            draft.replace(path)
+            with new_file(path) as draft:
+                draft.write_bytes(model.SerializeToString())
+                if check:
+                    check_model(draft)
             undo.pop_all()
     except OSError as error:
         raise FileError(f"cannot write {path}: {(error.strerror or str(error)).lower()}") from error
@@ -87,27 +80,19 @@ def _is_too_large(model: onnx.ModelProto) -> bool:
 def _write_weights(
     tensors: list[onnx.TensorProto], source: Source, path: Path, undo: ExitStack
 ) -> None:
-    draft = _draft(path, undo)
-    with draft.open("xb") as file:
-        for tensor in tensors:
-            move_data(source, tensor, file)
-        file.flush()
-        os.fsync(file.fileno())
-    # Another model may use a file that is there, the one about to be replaced included.
-    for number in count():
-        target = path.with_name(f"{path.name}.{number}.data" if number else f"{path.name}.data")
-        if not os.path.lexists(target):
-            draft.replace(target)
-            undo.callback(target.unlink)
-            break
-        if not target.is_symlink() and filecmp.cmp(draft, target, shallow=False):
-            draft.unlink()
-            break
+    with draft_beside(path) as draft:
+        with draft.open("xb") as file:
+            for tensor in tensors:
+                move_data(source, tensor, file)
+        sync(draft)
+        # Another model may use a file that is there, the one about to be replaced included.
+        for number in count():
+            target = path.with_name(f"{path.name}.{number}.data" if number else f"{path.name}.data")
+            if not os.path.lexists(target):
+                draft.replace(target)
+                undo.callback(target.unlink)
+                break
+            if not target.is_symlink() and filecmp.cmp(draft, target, shallow=False):
+                break
     for tensor in tensors:
         tensor.external_data.add(key="location", value=target.name)
-
-
-def _draft(path: Path, undo: ExitStack) -> Path:
-    draft = path.with_name(f".loom-{uuid4().hex}.onnx")
-    undo.callback(draft.unlink, missing_ok=True)
-    return draft

@@ -1,15 +1,12 @@
-"""Reading text in the encodings that people save, and writing without half-finished results."""
+"""Reading text in the encodings that people save, and where a graph may be written."""
 
 from __future__ import annotations
 
 import codecs
-import os
-import shutil
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 
+from loom import atomic
 from loom.errors import FileError
 
 _OWN_FILES = {
@@ -41,22 +38,16 @@ def read_text(path: Path) -> str:
         ) from None
 
 
-@contextmanager
-def new_file(path: Path) -> Iterator[Path]:
+def new_file(path: Path) -> AbstractContextManager[Path]:
     """A path to write to, which takes the place of `path` if the block succeeds."""
     path = path.resolve()
     if path.exists() and not path.is_file():
         raise FileError("it exists and is not a regular file")
-    with scratch_beside(path) as scratch:
-        yield scratch / "new"
-        sync(scratch / "new")
-        if path.exists():
-            shutil.copymode(path, scratch / "new")
-        os.replace(scratch / "new", path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return atomic.new_file(path)
 
 
-@contextmanager
-def new_folder(path: Path) -> Iterator[Path]:
+def new_folder(path: Path) -> AbstractContextManager[Path]:
     """A folder to fill, which takes the place of `path` if the block succeeds.
 
     The folder is swapped whole, so that new vertices are never seen with old edges.
@@ -73,31 +64,5 @@ def new_folder(path: Path) -> Iterator[Path]:
             )
         if path == Path.cwd():
             raise FileError("it is the current folder; give the graph a folder of its own")
-    with scratch_beside(path) as scratch:
-        new, old = scratch / "new", scratch / "old"
-        new.mkdir()
-        yield new
-        for file in new.iterdir():
-            sync(file)
-        try:
-            if path.exists():
-                shutil.copymode(path, new)
-                os.replace(path, old)
-            os.replace(new, path)
-        except BaseException:
-            if old.exists() and not path.exists():
-                os.replace(old, path)
-            raise
-
-
-@contextmanager
-def scratch_beside(path: Path) -> Iterator[Path]:
-    # Beside the target, as a rename cannot cross file systems.
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".loom-", dir=path.parent) as name:
-        yield Path(name)
-
-
-def sync(path: Path) -> None:
-    with path.open("r+b") as file:
-        os.fsync(file.fileno())
+    return atomic.new_folder(path)

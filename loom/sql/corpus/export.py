@@ -8,8 +8,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from loom.atomic import draft_beside
 from loom.errors import FileError
-from loom.graph.files.disk import scratch_beside
 from loom.sql.corpus.folder import parts_of, publish
 from loom.sql.corpus.write_part import PLACELESS_GRAPHS, write_part
 from loom.sql.session import Session
@@ -32,8 +32,8 @@ def export(session: Session, numbers: Sequence[int] | None, folder: Path) -> lis
 
 
 def _append(session: Session, graphs: Mapping[str, tuple[int, str]], folder: Path) -> bool:
-    with scratch_beside(folder / "part") as scratch:
-        (draft := scratch / "part").mkdir()  # with the usual permissions, unlike `scratch`
+    with draft_beside(folder / "part") as draft:
+        draft.mkdir(parents=True)
         write_part(session, graphs, draft)
         return publish(
             draft, folder, lambda parts: _absent(graphs, parts.values(), folder) == graphs

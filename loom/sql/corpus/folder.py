@@ -8,8 +8,8 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from loom.atomic import sync
 from loom.errors import FileError
-from loom.graph.files.disk import sync
 
 FORMAT_VERSION = 1
 FORMAT_FILE = "format.json"
@@ -49,8 +49,7 @@ def publish(draft: Path, folder: Path, may_follow: Callable[[dict[int, Path]], b
     A rename fails if another process took the number first, so no lock is needed.
     """
     (draft / FORMAT_FILE).write_text(json.dumps({"loom_corpus": FORMAT_VERSION}) + "\n")
-    for path in draft.iterdir():
-        sync(path)
+    sync(draft)
     while may_follow(parts := parts_of(folder)):
         target = folder / f"part={max(parts, default=0) + 1}"
         try:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 import threading
-import uuid
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 import duckdb
 
+from loom.atomic import draft_beside
 from loom.compile import syntax
 from loom.errors import FileError
 from loom.sql.stored.lock import FileLock
@@ -60,8 +60,9 @@ def _create(root: duckdb.DuckDBPyConnection, path: Path) -> None:
     """The file gets its name only once it is whole."""
     if not path.parent.is_dir():
         raise FileError(f"cannot create {path}: the folder {path.parent} does not exist")
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
-    try:
+    with draft_beside(path) as folder:
+        folder.mkdir()  # for DuckDB's log too
+        draft = folder / "draft"
         _attach(root, str(draft), read_only=False)
         root.execute(
             f"USE {CATALOG}; {create_statements()}; CHECKPOINT; USE memory; DETACH {CATALOG}"
@@ -71,10 +72,6 @@ def _create(root: duckdb.DuckDBPyConnection, path: Path) -> None:
         except OSError:
             if not path.exists():
                 draft.rename(path)
-    finally:
-        for leftover in (draft, Path(f"{draft}.wal")):
-            with suppress(OSError):
-                leftover.unlink()
 
 
 def _check(root: duckdb.DuckDBPyConnection, path: Path, header: bytes) -> None:
