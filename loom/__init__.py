@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from loom.engine.edit import edit
     from loom.graph import Graph
     from loom.graph.files import read_graph, write_graph
+    from loom.graph.order import topological_order
     from loom.ir import IRSchema, Issue, Severity, ValidationReport
     from loom.sql.database import Database
     from loom.sql.query import query
@@ -26,6 +27,7 @@ __all__ = [
     "edit",
     "query",
     "read_graph",
+    "topological_order",
     "write_graph",
 ]
 
@@ -35,6 +37,7 @@ _HOMES = {
     "edit": "loom.engine.edit",
     "query": "loom.sql.query",
     "read_graph": "loom.graph.files",
+    "topological_order": "loom.graph.order",
     "write_graph": "loom.graph.files",
     "Graph": "loom.graph",
     "IRSchema": "loom.ir",

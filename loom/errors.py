@@ -10,6 +10,7 @@ __all__ = [
     "AQLError",
     "ArgumentError",
     "ArgumentTypeError",
+    "CycleError",
     "FileError",
     "GraphError",
     "LoomError",
@@ -68,6 +69,14 @@ def did_you_mean(name: object, known: Iterable[str]) -> str:
 
 class GraphError(LoomError, RuntimeError):
     """An operation that the graph refuses: a missing vertex, say, or a read-only graph."""
+
+
+class CycleError(GraphError):
+    """A graph has no order. Each vertex of `cycle` feeds the next, and the last feeds the first."""
+
+    def __init__(self, message: str, cycle: Iterable[int] = ()) -> None:
+        super().__init__(message)
+        self.cycle = list(cycle)
 
 
 class RewriteError(LoomError, RuntimeError):

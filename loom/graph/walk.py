@@ -17,6 +17,33 @@ def reached_from(start: int, successors: Successors) -> set[int]:
     return reached
 
 
+def depth_first(
+    starts: Iterable[int], successors: Successors, on_cycle: Callable[[list[int], int], object]
+) -> list[int]:
+    """The reachable vertices, each after its successors.
+
+    An edge from the end of the path back to `path[index]` calls `on_cycle(path, index)`.
+    """
+    finished: dict[int, None] = {}
+    for start in starts:
+        if start in finished:
+            continue
+        path, depths, untried = [start], {start: 0}, [iter(successors(start))]
+        while path:
+            other = next(untried[-1], None)
+            if other is None:
+                untried.pop()
+                finished[path[-1]] = None
+                del depths[path.pop()]
+            elif other in depths:
+                on_cycle(path, depths[other])
+            elif other not in finished:
+                depths[other] = len(path)
+                path.append(other)
+                untried.append(iter(successors(other)))
+    return list(finished)
+
+
 def cyclic_components(starts: Iterable[int], successors: Successors) -> dict[int, int]:
     """For each reachable vertex on a cycle, a number for its strongly connected component."""
     order: dict[int, int] = {}

@@ -16,6 +16,7 @@ from loom.ir.screen import Screen
 from loom.values import Props
 
 _LISTED = 8
+PARALLEL_ADVICE = "use update_edge, with _also for a parallel edge"
 _NOT_A_LIST = "_also must be a list of property dicts"
 
 

@@ -15,7 +15,7 @@ from loom.graph import Graph
 from loom.graph.hgraph import import_heterograph
 from loom.graph.host import Host, host_of
 from loom.graph.property_map import as_element, missing
-from loom.ir.element_types import ElementTypes, faults
+from loom.ir.element_types import PARALLEL_ADVICE, ElementTypes, faults
 from loom.ir.extensions import EXT, ExtensionRegistry
 from loom.ir.model import PropsModel
 from loom.ir.report import Issue, Severity, ValidationReport, location_of
@@ -110,9 +110,7 @@ class IRSchema:
         if source == target:
             raise GraphError(f"edge {edge} would be a self-loop, which a graph cannot hold")
         if host.has_edge(edge):
-            raise GraphError(
-                f"edge {edge} exists already: use update_edge, with _also for a parallel edge"
-            )
+            raise GraphError(f"edge {edge} exists already: {PARALLEL_ADVICE}")
         with host.transaction("everything") if host.einit else nullcontext():
             host.graph.add_edge(*edge)
             host.graph.pmap[edge].update(stored)

@@ -3,60 +3,44 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from itertools import chain
 from typing import Any, TypeAlias
+
+import numpy as np
 
 from loom.errors import ArgumentError
 from loom.graph.host import Host, host_of
+from loom.graph.order import all_ascend, neighbours, spell_cycle
+from loom.graph.walk import depth_first, reached_from
 from loom.ir.report import Issue, counted, error_at
 from loom.values import EdgeId, parallel_props
 
 Count: TypeAlias = int | tuple[int, int | None] | None
 
-_SPELLED = 8
-
 
 def require_acyclic(graph: Any) -> list[Issue]:
     """An error for each edge that closes a cycle. Without those edges, no cycle is left."""
-    host, issues = host_of(graph), []
-    outputs = host.outputs
-    finished: set[int] = set()
-    for root in host.topology()[0].tolist():
-        if root in finished:
-            continue
-        path, depths, untried = [root], {root: 0}, [iter(outputs.get(root, ()))]
-        while path:
-            target = next(untried[-1], None)
-            if target is None:
-                untried.pop()
-                finished.add(path[-1])
-                del depths[path.pop()]
-            elif target in depths:
-                issues.append(_cycle(path, depths[target]))
-            elif target not in finished:
-                depths[target] = len(path)
-                path.append(target)
-                untried.append(iter(outputs.get(target, ())))
+    host, issues = host_of(graph), list[Issue]()
+
+    def report(path: list[int], start: int) -> None:
+        edge = (path[-1], path[start])
+        issues.append(error_at(edge, f"closes the cycle {spell_cycle(path, start)}"))
+
+    ids, edges = host.topology()
+    if not all_ascend(edges):
+        depth_first(ids.tolist(), host.graph.out_vx, report)
     return issues
 
 
 def require_connected(graph: Any) -> list[Issue]:
     """An error for each part that no edge, in either direction, joins to the largest part."""
-    host = host_of(graph)
-    inputs, outputs = host.inputs, host.outputs
+    ids, edges = host_of(graph).topology()
+    beside = neighbours(ids, np.concatenate([edges, edges[:, ::-1]]))
     seen: set[int] = set()
     sizes: dict[int, int] = {}
-    for root in host.topology()[0].tolist():
-        if root in seen:
-            continue
-        seen.add(root)
-        part = [root]
-        for vertex in part:
-            for neighbour in chain(inputs.get(vertex, ()), outputs.get(vertex, ())):
-                if neighbour not in seen:
-                    seen.add(neighbour)
-                    part.append(neighbour)
-        sizes[root] = len(part)
+    for root in beside:
+        if root not in seen:
+            seen |= (part := reached_from(root, beside.__getitem__))
+            sizes[root] = len(part)
     largest = max(sizes, key=sizes.__getitem__, default=None)
     return [
         error_at(root, f"is not connected to vertex {largest}") for root in sizes if root != largest
@@ -78,8 +62,8 @@ def require_arity(
             if host.props(vertex).get("_type") != vertex_type:
                 continue
             counts = {
-                "input": _uses(host, ((s, vertex) for s in host.inputs.get(vertex, ()))),
-                "output": _uses(host, ((vertex, t) for t in host.outputs.get(vertex, ()))),
+                "input": _uses(host, ((s, vertex) for s in host.graph.in_vx(vertex))),
+                "output": _uses(host, ((vertex, t) for t in host.graph.out_vx(vertex))),
             }
             for noun, (least, most) in wanted.items():
                 if counts[noun] < least or (most is not None and counts[noun] > most):
@@ -88,13 +72,6 @@ def require_arity(
         return issues
 
     return arity
-
-
-def _cycle(path: list[int], start: int) -> Issue:
-    steps = [str(vertex) for vertex in path[start : start + _SPELLED]]
-    if len(path) - start > _SPELLED:
-        steps[-2:] = ["...", str(path[-1])]
-    return error_at((path[-1], path[start]), f"closes the cycle {' => '.join([*steps, steps[0]])}")
 
 
 def _uses(host: Host, edges: Iterable[EdgeId]) -> int:

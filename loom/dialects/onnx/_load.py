@@ -59,9 +59,7 @@ def _build_graph(source: Source) -> Graph:
     for position, value in enumerate(model.graph.output):
         props = {"_type": "Output", "name": value.name, **describe_type(value.type)}
         wiring.read(add(props | {"_origin": f"output/{position}"}), value.name)
-    for edge, props in wiring.edges().items():
-        graph.add_edge(*edge)
-        graph.pmap[edge] = props
+    wiring.add_edges(graph)
 
     graph.pmap.update(
         _type="onnx",

@@ -25,14 +25,27 @@ class Use(NamedTuple):
     captured: str | None
 
 
+def edge_uses(graph: Any, producer: int, consumer: int) -> list[Mapping[str, Any]]:
+    """The properties of each use that one edge stands for."""
+    edge = graph.pmap[producer, consumer]
+    return [edge, *edge.get("_also", ())]
+
+
+def set_uses(graph: Any, producer: int, consumer: int, uses: list[dict[str, Any]]) -> None:
+    """Make an edge stand for just these uses, and add it if it is missing."""
+    first, *further = uses
+    graph.add_edge(producer, consumer)
+    graph.pmap[producer, consumer] = first | {"_also": further} if further else first
+
+
 def uses_of(graph: Any, vertex: int, props: Mapping[int, Mapping[str, Any]]) -> list[Use]:
     """What a vertex reads, in port order."""
     uses = []
     for producer in graph.in_vx(vertex):
-        edge, source = graph.pmap[producer, vertex], props[producer]
+        source = props[producer]
         if source.get("_type") == "Output":
             raise ValueError(f"it reads vertex {producer}, which is an Output")
-        for use in (edge, *edge.get("_also", ())):
+        for use in edge_uses(graph, producer, vertex):
             output = _position(use, "output")
             if source.get("_type") in ("Input", "Initializer"):
                 output = 0

@@ -8,6 +8,7 @@ from typing import Any
 
 import onnx
 
+from loom import topological_order
 from loom.dialects.onnx._attributes import AttributeReader, domain_name
 from loom.dialects.onnx._constants import is_constant_node, stated_tensor
 from loom.dialects.onnx._load import BOUNDARY_TYPES, describe_node
@@ -22,6 +23,7 @@ from loom.dialects.onnx._protos import (
 from loom.dialects.onnx._source import Source
 from loom.dialects.onnx._tensors import describe_type
 from loom.dialects.onnx._wiring import captured_names
+from loom.errors import CycleError
 
 _OWN_KEYS = {"name", "domain", "attrs", "outputs", "dtype", "shape", "value"}
 
@@ -219,20 +221,12 @@ class Plan:
 
     def _sort(self) -> Iterator[tuple[int, str]]:
         """Depth first, so that a sorted model keeps its order and new nodes precede their use."""
-        done: dict[int, bool] = {}
-        stack = [(vertex, False) for vertex in reversed(self.parts)]
-        while stack:
-            vertex, is_leaving = stack.pop()
-            if is_leaving:
-                done[vertex] = True
-                self.order.append(vertex)
-            elif vertex not in done:
-                done[vertex] = False
-                stack.append((vertex, True))
-                stack += [(value.vertex, False) for value in reversed(self.parts[vertex].reads())]
-            elif not done[vertex]:
-                yield vertex, "it depends on itself"
-                return
+        try:
+            self.order = topological_order(
+                self._graph, operands=lambda v: [value.vertex for value in self.parts[v].reads()]
+            )
+        except CycleError as error:
+            yield error.cycle[0], "it depends on itself"
 
 
 def _result_name(part: Part, index: int) -> str:

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 import onnx
+
+from loom import Graph, topological_order
+from loom.dialects.onnx._operands import set_uses
+from loom.errors import CycleError
 
 
 class Wiring:
@@ -34,35 +37,27 @@ class Wiring:
                 self.read(vertex, name, index)
         self._reads += [(vertex, name, {"captured": name}) for name in captured_names(node)]
 
-    def edges(self) -> dict[tuple[int, int], dict[str, Any]]:
-        """Each edge's properties, in the order of its consumer's operands."""
-        edges: dict[tuple[int, int], dict[str, Any]] = {}
+    def add_edges(self, graph: Graph) -> None:
+        """Join each consumer to its producers, in the order of its operands."""
+        edges: dict[tuple[int, int], list[dict[str, Any]]] = {}
         for consumer, name, slot in self._reads:
             if name not in self._producers:
                 raise ValueError(f"the value {name!r} is used but never defined")
             producer, output = self._producers[name]
-            use = {**slot, "output": output}
-            first = edges.setdefault((producer, consumer), use)
-            if first is not use:
-                first.setdefault("_also", []).append(use)
-        if any(producer >= consumer for producer, consumer in edges):
-            self._refuse_cycles()
-        return edges
-
-    def _refuse_cycles(self) -> None:
-        sorter: TopologicalSorter[int] = TopologicalSorter()
-        for consumer, name, _ in self._reads:
-            sorter.add(consumer, self._producers[name][0])
+            edges.setdefault((producer, consumer), []).append({**slot, "output": output})
+        for (producer, consumer), uses in edges.items():
+            if producer == consumer:  # the graph would drop this edge, and so hide the cycle
+                raise self._circular(producer, consumer)
+            set_uses(graph, producer, consumer, uses)
         try:
-            sorter.prepare()
+            topological_order(graph)
         except CycleError as error:
-            producer, consumer = error.args[1][:2]
-            name = next(
-                name
-                for reader, name, _ in self._reads
-                if reader == consumer and self._producers[name][0] == producer
-            )
-            raise ValueError(f"the value {name!r} depends on itself") from None
+            raise self._circular(*error.cycle[:2]) from None
+
+    def _circular(self, producer: int, consumer: int) -> ValueError:
+        read = (name for reader, name, _ in self._reads if reader == consumer)
+        name = next(name for name in read if self._producers[name][0] == producer)
+        return ValueError(f"the value {name!r} depends on itself")
 
 
 def initializer_names(graph: onnx.GraphProto) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from loom import Graph
-from loom.dialects.onnx._operands import Value
+from loom.dialects.onnx._operands import Value, set_uses
 from loom.engine import IsoMatchPolicy, RewriteRule
 
 
@@ -35,10 +35,8 @@ def stand_in(graph: Graph, new: int, old: int, reads: Sequence[Value], **attrs: 
     slots: dict[int, list[dict[str, Any]]] = {}
     for index, value in enumerate(reads):
         slots.setdefault(value.vertex, []).append({"index": index, "output": value.output})
-    for producer, (first, *others) in slots.items():
-        if producer not in graph.in_vx(new):
-            graph.add_edge(producer, new)
-        graph.pmap[producer, new] = first | ({"_also": others} if others else {})
+    for producer, uses in slots.items():
+        set_uses(graph, producer, new, uses)
     return True
 
 

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from loom import Graph
-from loom.dialects.onnx._operands import Value
+from loom.dialects.onnx._operands import Value, edge_uses
 from loom.dialects.onnx.optimizer._building import rule, stand_in
-from loom.dialects.onnx.optimizer._values import constant, is_model_output, operands, opset, uses
+from loom.dialects.onnx.optimizer._values import constant, is_model_output, operands, opset
 
 _BYPASS = "x {rewire_out: n}"
 
 
 def _can_bypass(graph: Graph, x: int, n: int) -> bool:
-    if len(uses(graph, x, n)) > 1:
+    if len(edge_uses(graph, x, n)) > 1:
         return False
     if not is_model_output(graph, Value(n)):
         return True
@@ -21,7 +21,7 @@ def _can_bypass(graph: Graph, x: int, n: int) -> bool:
 
 
 def _drops_nothing(graph: Graph, x: int, n: int) -> bool:
-    if any(use.get("output") for reader in graph.out_vx(n) for use in uses(graph, n, reader)):
+    if any(use.get("output") for reader in graph.out_vx(n) for use in edge_uses(graph, n, reader)):
         return False  # the mask is read
     if opset(graph) < 7 and not graph.pmap[n]["attrs"].get("is_test"):
         return False

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from loom import Graph
 from loom.dialects.onnx._constants import constant_array, constant_digest
-from loom.dialects.onnx._operands import Value
+from loom.dialects.onnx._operands import Value, edge_uses
 
 Shape = list[int | str | None]
 
@@ -18,18 +18,12 @@ _SHAPE_KEEPING = {"Gelu", "LayerNormalization", "Relu"}
 _LOOK_BACK = 4
 
 
-def uses(graph: Graph, producer: int, consumer: int) -> list[Any]:
-    """The properties of an edge, and of those parallel to it."""
-    edge = graph.pmap[producer, consumer]
-    return [edge, *edge.get("_also", ())]
-
-
 def operands(graph: Graph, node: int) -> dict[int, Value]:
     """What a node reads, by slot."""
     return {
         use["index"]: Value(producer, use.get("output", 0))
         for producer in graph.in_vx(node)
-        for use in uses(graph, producer, node)
+        for use in edge_uses(graph, producer, node)
         if "index" in use
     }
 
