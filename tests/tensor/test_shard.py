@@ -5,7 +5,7 @@ import pytest
 
 from loom import Graph
 from loom.dialects.tensor import INDEX, POLYSIG, RemoveDead, Shard
-from loom.dialects.tensor._edit import Edit
+from loom.dialects.tensor._writer import Writer, remove
 from loom.engine import Runner
 from tests.support.graphs import state
 from tests.tensor.programs import CONCAT, SLICE, Program, execute, polysig, simplify
@@ -223,15 +223,18 @@ def test_one_invalid_projection_stops_the_whole_round():
 def test_an_interrupted_round_is_undone(host, moment, monkeypatch):
     p = Program(host())
     p.neg(p.neg(p.input(4, 1))[1])
-    before, write = state(p.graph), Edit._write
+    before = state(p.graph)
 
     def interrupt(*arguments):
         if moment == "removing":
-            write(*arguments)
+            remove(*arguments)
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Edit, "_write" if moment == "removing" else "id_of", interrupt)
+        if moment == "removing":
+            patch.setattr("loom.dialects.tensor._shard.remove", interrupt)
+        else:
+            patch.setattr(Writer, "concat", interrupt)
         Shard("i", 2).apply(p)
     assert state(p.graph) == before
     assert Shard("i", 2).apply(p) and p.validate().ok

@@ -91,3 +91,7 @@ def connect(graph: Any, source: int, target: int, props: Props) -> None:
         graph.pmap[source, target] = props
     elif props["_type"] == "input":
         graph.pmap[source, target].setdefault("_also", []).append(props)
+
+
+def add_order(graph: Any, first: int, second: int) -> None:
+    connect(graph, first, second, {"_type": HAPPENS_BEFORE})

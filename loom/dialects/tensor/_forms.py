@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from loom.dialects.tensor._core import ProgramError, Props, TensorType
+from loom.dialects.tensor._core import ProgramError, TensorType
 from loom.dialects.tensor._extensions import CONCAT, POLYSIG, SLICE, Box
 from loom.dialects.tensor._reader import Operation, Reader, location_of
 from loom.ir import ScopedName
@@ -78,7 +78,3 @@ def find_signature(reader: Reader, name: ScopedName) -> int | None:
     select = "s {signature, name: $name, is_external: False}"
     found = reader.match(select, params={"name": str(name)}, max_n=1)
     return found[0][0] if found else None
-
-
-def signature_props(name: ScopedName) -> Props:
-    return {"_type": "signature", "name": str(name), "is_external": False, "ext": {}}

@@ -5,8 +5,8 @@ from __future__ import annotations
 from itertools import pairwise
 from typing import Any
 
-from loom.dialects.tensor._edit import Edit
-from loom.dialects.tensor._order import in_order
+from loom import edit
+from loom.dialects.tensor._core import add_order
 from loom.dialects.tensor._reader import Reader
 from loom.engine import Rule
 
@@ -20,13 +20,16 @@ class OrderExternals(Rule):
         super().__init__("order-externals", "Add happens-before edges between external operations")
 
     def apply(self, graph: Any) -> bool:
-        edit = Edit(reader := Reader(graph))
+        reader = Reader(graph)
         externals = {vertex for vertex, _ in reader.match(_EXTERNAL)}
         if len(externals) < 2:
             return False
-        chain = [vertex for vertex in in_order(reader.graph, externals) if vertex in externals]
+        chain = [vertex for vertex in reader.in_order(externals) if vertex in externals]
         # Even where data flow implies the edge: other rules may take that flow away.
-        for pair in pairwise(chain):
-            if not reader.graph.check_edge(pair):
-                edit.order(*pair)
-        return edit.commit()
+        missing = [pair for pair in pairwise(chain) if not reader.graph.check_edge(pair)]
+        if not missing:
+            return False
+        with edit(graph):
+            for pair in missing:
+                add_order(reader.graph, *pair)
+        return True

@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 from pydantic import BaseModel
 
-from loom import Graph
+from loom import Graph, edit
 from loom.dialects.tensor._check import check_operation
 from loom.dialects.tensor._core import (
-    HAPPENS_BEFORE,
     Operands,
     ProgramError,
     TensorType,
+    add_order,
     connect,
     operation_edges,
     slots,
@@ -25,7 +25,6 @@ from loom.dialects.tensor._core import (
 from loom.dialects.tensor._evaluate import Array, Kernel, evaluate
 from loom.dialects.tensor._extensions import BUILT_IN, CONCAT, SLICE
 from loom.dialects.tensor._forms import RESULT, SOURCES, concat_type, find_signature, slice_type
-from loom.dialects.tensor._order import reaches
 from loom.dialects.tensor._reader import NEW, Operation, Reader, location_of
 from loom.dialects.tensor._schedule import Step, schedule
 from loom.dialects.tensor._schema import SCHEMA, TensorSchema
@@ -38,7 +37,7 @@ Tensors: TypeAlias = Mapping[str, int | Iterable[int]] | None
 
 
 class TensorProgram:
-    """A view of `graph`, which holds all its state. A refused call changes nothing.
+    """A view of `graph`, which holds all its state. Each call is all or nothing.
 
     `graph` may be a program's, or an empty one of any kind. `extensions` adds to the built-in ones.
     """
@@ -53,7 +52,8 @@ class TensorProgram:
         if not hasattr(self.graph, "pmap"):
             raise ArgumentTypeError(f"expected a graph, not {type(graph).__name__}")
         if not self.graph.num_vx and "_type" not in self.graph.pmap:
-            self.schema.new_graph(lambda: self.graph)
+            with edit(self):
+                self.schema.new_graph(lambda: self.graph)
         if (kind := self.graph.pmap.get("_type")) != self.schema.name:
             raise ArgumentError(f"the graph's _type is {kind!r}, not {self.schema.name!r}")
         self._built_in: dict[ScopedName, int] = {}
@@ -78,16 +78,15 @@ class TensorProgram:
         """Have `evaluate` return a tensor under this name. No rule removes it."""
         if (old := Reader(self).props(tensor, "tensor").get("output_name")) not in (None, name):
             raise ProgramError(f"vertex {tensor}", f"is the output {old!r} already")
-        self.schema.update_vertex(self, tensor, output_name=name)
+        with edit(self):
+            self.schema.update_vertex(self, tensor, output_name=name)
 
     def new_signature(
         self, name: str | ScopedName, *, is_external: bool = False, ext: Ext = None
     ) -> int:
         """A signature for operations to share. An external one has side effects."""
         printed = str(ScopedName.parse(name))
-        return self.schema.new_vertex(
-            self, "signature", name=printed, is_external=is_external, ext=ext or {}
-        )
+        return self._new_vertex("signature", ext, name=printed, is_external=is_external)
 
     def new_operation(
         self, signature: int, inputs: Tensors = None, results: Tensors = None, *, ext: Ext = None
@@ -100,9 +99,10 @@ class TensorProgram:
         draft = replace(draft, ext=self.schema.extensions.normalize(ext or {}, location_of(draft)))
         _check_results(reader, draft)
         check_operation(reader, draft)
-        vertex = self.schema.new_vertex(self, "operation", ext=ext or {})
-        for edge in operation_edges(vertex, signature, *operands):
-            connect(self.graph, *edge)
+        with edit(self):
+            vertex = self.schema.new_vertex(self, "operation", ext=ext or {})
+            for edge in operation_edges(vertex, signature, *operands):
+                connect(self.graph, *edge)
         return vertex
 
     def slice(self, tensor: int, start: Sequence[int], end: Sequence[int]) -> int:
@@ -124,9 +124,10 @@ class TensorProgram:
         """Order two operations, unless that would close a cycle."""
         for vertex in (first, second):
             Reader(self).props(vertex, "operation")
-        if reaches(self.graph, [second], {first}):
+        if Reader(self).reaches([second], {first}):
             raise ProgramError(f"vertex {first}", f"before vertex {second} would close a cycle")
-        connect(self.graph, first, second, {"_type": HAPPENS_BEFORE})
+        with edit(self):
+            add_order(self.graph, first, second)
 
     def operation(self, vertex: int) -> Operation:
         """One operation, with its inputs and results as maps from names to lists of tensors."""
@@ -156,7 +157,8 @@ class TensorProgram:
             reader.signatures[vertex] = reader.signature(vertex)._replace(ext=ext)
             for operation in self.graph.in_vx(vertex):
                 check_operation(reader, reader.operation(operation))
-        self.schema.set_extension(self, vertex, name, value)
+        with edit(self):
+            self.schema.set_extension(self, vertex, name, value)
 
     def shard(self, operation: int, dimension: str, count: int) -> list[int]:
         """Cut one operation as `Shard` does, and give the shards. Where that skips, this raises."""
@@ -185,24 +187,31 @@ class TensorProgram:
         self, shape: Sequence[int], dtype: DTypeLike, ext: Ext, input_name: str | None
     ) -> int:
         dtype = dtype if isinstance(dtype, str | None) else str(np.dtype(dtype))
-        return self.schema.new_vertex(
-            self, "tensor", shape=shape, dtype=dtype, input_name=input_name, ext=ext or {}
-        )
+        return self._new_vertex("tensor", ext, shape=shape, dtype=dtype, input_name=input_name)
+
+    def _new_vertex(self, kind: str, ext: Ext, **props: Any) -> int:
+        with edit(self):
+            return self.schema.new_vertex(self, kind, **props, ext=ext or {})
 
     def _new_form(
         self, name: ScopedName, value: Any, sources: list[int], result: TensorType
     ) -> int:
-        signature = self._built_in.get(name)
+        with edit(self):
+            signature, tensor = self._signature_of(name), self.new_tensor(*result)
+            self.new_operation(signature, {SOURCES: sources}, {RESULT: tensor}, ext={name: value})
+        return tensor
+
+    def _signature_of(self, name: ScopedName) -> int:
+        """Remembered to spare a query, though a rule or an undo may have removed it since."""
+        known = self._built_in.get(name)
         if (
-            signature is None
-            or not self.graph.check_vx(signature)
-            or self.graph.pmap[signature].get("name") != str(name)
+            known is None
+            or not self.graph.check_vx(known)
+            or self.graph.pmap[known].get("name") != str(name)
         ):
             found = find_signature(Reader(self), name)
-            signature = self._built_in[name] = self.new_signature(name) if found is None else found
-        tensor = self.new_tensor(*result)
-        self.new_operation(signature, {SOURCES: sources}, {RESULT: tensor}, ext={name: value})
-        return tensor
+            known = self._built_in[name] = self.new_signature(name) if found is None else found
+        return known
 
 
 def _operands(reader: Reader, given: Tensors) -> Operands:
@@ -226,5 +235,5 @@ def _check_results(reader: Reader, draft: Operation) -> None:
         if is_input or tensor in results or reader.producer(tensor) is not None:
             raise ProgramError(f"vertex {tensor}", "is an input, or has a producer already")
         results.add(tensor)
-    if reaches(reader.graph, results, {tensor for _, _, tensor in slots(draft.inputs)}):
+    if reader.reaches(results, {tensor for _, _, tensor in slots(draft.inputs)}):
         raise ProgramError(location_of(draft), "would close a cycle")

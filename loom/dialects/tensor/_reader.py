@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from loom import topological_order
 from loom.dialects.tensor._core import (
     HAPPENS_BEFORE,
     OperandEdge,
@@ -46,7 +47,7 @@ NEW = -1
 
 
 class Reader:
-    """Remembers what it has parsed, so it is good only until the graph changes."""
+    """Remembers what it has parsed, so it is good only until those properties change."""
 
     def __init__(self, graph: Any) -> None:
         self.graph = graph.__loom_graph__() if hasattr(graph, "__loom_graph__") else graph
@@ -138,6 +139,22 @@ class Reader:
         for source in self.graph.in_vx(operation):
             found += self.graph.in_vx(source) if self.kind(source) == "tensor" else [source]
         return found
+
+    def in_order(self, externals: Container[int]) -> list[int]:
+        """The vertices, each after its inputs. The oldest external operation that can is next."""
+        # All else goes first, so that the order of external operations does not depend on its IDs.
+        return topological_order(self.graph, key=externals.__contains__)
+
+    def reaches(self, sources: Iterable[int], targets: Container[int]) -> bool:
+        """Whether a path, even an empty one, leads from a source to a target."""
+        pending = list(sources)
+        seen = set(pending)
+        while pending:
+            if (vertex := pending.pop()) in targets:
+                return True
+            pending += (fresh := set(self.graph.out_vx(vertex)) - seen)
+            seen |= fresh
+        return False
 
     def _operands(
         self, vertex: int, kind: str, edges: list[tuple[int, tuple[int, int]]]

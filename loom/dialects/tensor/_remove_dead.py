@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from loom.dialects.tensor._core import slots
-from loom.dialects.tensor._edit import Edit
+from loom import edit
+from loom.dialects.tensor._core import add_order, slots
 from loom.dialects.tensor._reader import Operation, Reader
+from loom.dialects.tensor._writer import remove
 from loom.engine import Rule
 
 _PURE = "o {operation} => s {signature, is_external: False}"
@@ -25,14 +26,18 @@ class RemoveDead(Rule):
         super().__init__("remove-dead", "Remove operations whose results are not used")
 
     def apply(self, graph: Any) -> bool:
-        edit = Edit(reader := Reader(graph))
+        reader = Reader(graph)
         dead = _dead_with(reader, [vertex for vertex, _ in reader.match(_PURE, unless=_USED)])
-        edit.remove(dead)
-        edit.remove(tensor for gone in dead.values() for _, _, tensor in slots(gone.results))
-        for waiting in sorted({later for gone in dead for later in reader.after(gone)} - set(dead)):
-            for earlier in _reached_through(reader, dead, waiting):
-                edit.order(earlier, waiting)
-        return edit.commit()
+        if not dead:
+            return False
+        results = [tensor for gone in dead.values() for _, _, tensor in slots(gone.results)]
+        waiting = sorted({later for gone in dead for later in reader.after(gone)} - set(dead))
+        with edit(graph):
+            for later in waiting:
+                for earlier in _reached_through(reader, dead, later):
+                    add_order(reader.graph, earlier, later)
+            remove(reader.graph, [*dead, *results])
+        return True
 
 
 def _dead_with(reader: Reader, unused: list[int]) -> dict[int, Operation]:

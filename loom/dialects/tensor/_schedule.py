@@ -6,7 +6,6 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from loom.dialects.tensor._extensions import DEVICE
-from loom.dialects.tensor._order import in_order
 from loom.dialects.tensor._reader import Operation, Reader
 
 
@@ -26,7 +25,7 @@ def schedule(reader: Reader) -> list[Step]:
     done: dict[int, int] = {}
     free: dict[str | None, int] = {}
     effects_done, steps = 0, []
-    for vertex in filter(operations.__contains__, in_order(graph, externals)):
+    for vertex in filter(operations.__contains__, reader.in_order(externals)):
         device = reader.extension(operations[vertex], DEVICE)
         time = max([free.get(device, 0), *map(done.__getitem__, reader.predecessors(vertex))])
         if vertex in externals:

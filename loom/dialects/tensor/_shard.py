@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from itertools import pairwise
+from itertools import pairwise, product
 from numbers import Integral
 from typing import Any
 
+from loom import edit
 from loom.dialects.tensor._block import Block, Operand
-from loom.dialects.tensor._core import Operands, TensorType
-from loom.dialects.tensor._edit import Edit
+from loom.dialects.tensor._core import Operands, TensorType, add_order
 from loom.dialects.tensor._extensions import BUILT_IN, INDEX, POLYSIG, SHARD_OF, Box
 from loom.dialects.tensor._forms import resized
 from loom.dialects.tensor._project import moved_axes, project
 from loom.dialects.tensor._reader import Operation, Reader
+from loom.dialects.tensor._writer import Writer, remove
 from loom.engine import Rule
 from loom.errors import ArgumentError, ArgumentTypeError, RewriteError, did_you_mean
 from loom.ir import ScopedName
@@ -34,7 +35,7 @@ class Shard(Rule):
         self._select = f"o {{operation}} => s {{signature, is_external: False{named}}}"
 
     def apply(self, graph: Any) -> bool:
-        edit = Edit(reader := Reader(graph))
+        reader, blocks = Reader(graph), []
         for vertex, signature in reader.match(self._select):
             # Most matches of a later round are slices and shards, whose operands need no reading.
             outline = reader.outline(vertex, signature)
@@ -46,14 +47,14 @@ class Shard(Rule):
                 continue
             block = Block(reader, reader.operation(vertex), polysig)
             if not _obstacle(block, dimension):
-                _cut(edit, block, dimension, self._count)
-        return edit.commit()
+                blocks.append((block, dimension))
+        return bool(_replace(reader, blocks, self._count))
 
 
 def shard_operation(graph: Any, vertex: int, dimension: str, count: int) -> list[int]:
     """Cut one operation, or raise with the reason why it cannot be. Gives the shards."""
     _check_request(dimension, count)
-    edit = Edit(reader := Reader(graph))
+    reader = Reader(graph)
     operation = reader.operation(vertex)
     refusal = f"cannot shard vertex {vertex} ({operation.name}) along {dimension!r}"
     if operation.is_external:
@@ -66,9 +67,7 @@ def shard_operation(graph: Any, vertex: int, dimension: str, count: int) -> list
     block, position = Block(reader, operation, polysig), polysig.index.index(dimension)
     if obstacle := _obstacle(block, position):
         raise RewriteError(f"{refusal}: by its {POLYSIG}, {obstacle}")
-    shards = _cut(edit, block, position, int(count))
-    edit.commit()
-    return [edit.id_of(shard) for shard in shards]
+    return _replace(reader, [(block, position)], int(count)).get(vertex, [vertex])
 
 
 def _check_request(dimension: str, count: int) -> None:
@@ -100,11 +99,26 @@ def _obstacle(block: Block, dimension: int) -> str | None:
     return None if block.results else "it has no result"
 
 
-def _cut(edit: Edit, block: Block, dimension: int, count: int) -> list[int]:
-    operation, index, reader = block.operation, block.index, edit.reader
+def _replace(reader: Reader, blocks: list[tuple[Block, int]], count: int) -> dict[int, list[int]]:
+    """Cut each block along its dimension. Gives the shards of those that were large enough."""
+    blocks = [(b, d) for b, d in blocks if min(count, b.index.shape[d]) > 1 and all(b.index.shape)]
+    if not blocks:
+        return {}
+    with edit(reader.graph):
+        writer = Writer(reader)
+        shards = {b.operation.id: _cut(writer, b, dimension, count) for b, dimension in blocks}
+        ordered = {(first, old) for old in shards for first in reader.before(old)}
+        ordered |= {(old, second) for old in shards for second in reader.after(old)}
+        for pair in sorted(ordered):
+            for first, second in product(*(shards.get(end, [end]) for end in pair)):
+                add_order(reader.graph, first, second)
+        remove(reader.graph, shards)
+    return shards
+
+
+def _cut(writer: Writer, block: Block, dimension: int, count: int) -> list[int]:
+    operation, index, reader = block.operation, block.index, writer.reader
     count = min(count, index.shape[dimension])
-    if count <= 1 or 0 in index.shape:
-        return [operation.id]
     for result in block.results:
         reader.producer(result.tensor)  # raises if there are two
     size, longer = divmod(index.shape[dimension], count)
@@ -117,22 +131,21 @@ def _cut(edit: Edit, block: Block, dimension: int, count: int) -> list[int]:
         inputs: Operands = {}
         results: Operands = {}
         for operand in block.inputs:
-            inputs.setdefault(operand.name, []).append(_part_read(edit, operand, index, run))
+            inputs.setdefault(operand.name, []).append(_part_read(writer, operand, index, run))
         for result, (axis, step), parts in zip(block.results, joins, pieces, strict=True):
             piece = resized(reader.type_of(result.tensor), axis, abs(step) * (high - low))
-            parts.append(edit.tensor(piece))
+            parts.append(writer.tensor(piece))
             results.setdefault(result.name, []).append(parts[-1])
         # Normalizing copies, so that no two shards share a list or a dict.
         ext = BUILT_IN.normalize(operation.ext, f"vertex {operation.id}")
         ext |= {str(INDEX): run.model_dump(), str(SHARD_OF): block.whole.model_dump()}
-        shards.append(edit.operation(operation.signature, inputs, results, ext))
+        shards.append(writer.operation(operation.signature, inputs, results, ext))
     for result, (axis, step), parts in zip(block.results, joins, pieces, strict=True):
-        edit.concat(parts if step > 0 else parts[::-1], axis, result.tensor, {})
-    edit.replace(operation.id, shards)
+        writer.concat(parts if step > 0 else parts[::-1], axis, result.tensor, {})
     return shards
 
 
-def _part_read(edit: Edit, operand: Operand, index: Box, run: Box) -> int:
+def _part_read(writer: Writer, operand: Operand, index: Box, run: Box) -> int:
     """The run's box, with the margins that the whole input had, since the kernel expects them."""
     whole, part = (project(operand.projection, box, operand.shape) for box in (index, run))
     if part == whole:
@@ -143,6 +156,6 @@ def _part_read(edit: Edit, operand: Operand, index: Box, run: Box) -> int:
             n - last + own for n, last, own in zip(operand.shape, whole.end, part.end, strict=True)
         ],
     )
-    sliced = edit.tensor(TensorType(box.shape, edit.reader.type_of(operand.tensor).dtype))
-    edit.slice(operand.tensor, box, sliced, {})
+    sliced = writer.tensor(TensorType(box.shape, writer.reader.type_of(operand.tensor).dtype))
+    writer.slice(operand.tensor, box, sliced, {})
     return sliced

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
-from loom.dialects.tensor._core import Props, TensorType
-from loom.dialects.tensor._edit import Edit
+from loom import edit
+from loom.dialects.tensor._core import Props, TensorType, connect, parallel_edges
 from loom.dialects.tensor._extensions import BUILT_IN, CONCAT, SLICE, Box
 from loom.dialects.tensor._forms import Join, Slice, read_form
 from loom.dialects.tensor._reader import Reader
+from loom.dialects.tensor._writer import Writer, remove
 from loom.engine import Rule
 
 _SELECT = f"""
@@ -33,35 +34,67 @@ class SimplifySlices(Rule):
         round_ = _Round(reader := Reader(graph))
         for inner, tensor, outer, _, _ in reader.match(_SELECT, shared=["s", "u"]):
             reader.producer(tensor)  # raises if there are two
-            round_.simplify(inner, outer)
-        return round_.edit.commit()
+            round_.plan(inner, outer)
+        if not round_.shortcuts:
+            return False
+        with edit(graph):
+            round_.write()
+        return True
+
+
+class _Shortcut(NamedTuple):
+    """A slice's result, as boxes of earlier tensors that lie side by side along `axis`."""
+
+    result: int
+    parts: list[tuple[int, Box]]
+    axis: int
+    ext: Props
 
 
 class _Round:
-    """Each rewrite keeps the values of all tensors, so any number of them go together."""
+    """Each rewrite keeps the values of all tensors, so any number of them go together.
+
+    All are planned before the first is written, since one's result may be another's source.
+    """
 
     def __init__(self, reader: Reader) -> None:
-        self.reader, self.edit = reader, Edit(reader)
+        self.reader, self._writer = reader, Writer(reader)
+        self.shortcuts: dict[int, _Shortcut] = {}
+        self._equal: dict[int, int] = {}  # results that are the whole of an earlier tensor
         self._forms: dict[int, Slice | Join | None] = {}
         self._offsets: dict[int, list[int]] = {}
         self._parts: dict[tuple[int, ...], int] = {}
 
-    def simplify(self, inner: int, outer: int) -> None:
-        feeder, sliced = self._form(inner), self._form(outer)
+    def plan(self, inner: int, outer: int) -> None:
+        reader, feeder, sliced = self.reader, self._form(inner), self._form(outer)
         if feeder is None or not isinstance(sliced, Slice):
             return
-        self.reader.producer(sliced.result)  # raises if there are two
-        ext = {key: value for key, value in self.reader.ext(outer).items() if key != str(SLICE)}
+        reader.producer(result := sliced.result)  # raises if there are two
+        ext = {key: value for key, value in reader.ext(outer).items() if key != str(SLICE)}
         ext = BUILT_IN.normalize(ext, f"vertex {outer}")
-        self.edit.remove([outer])
         if isinstance(feeder, Slice):
-            self._produce(sliced.result, feeder.source, _shifted(sliced.box, feeder.box.start), ext)
-            return
-        parts = self._overlaps(feeder, sliced.box)
-        if len(parts) == 1:
-            self._produce(sliced.result, *parts[0], ext)
+            parts, axis = [(feeder.source, _shifted(sliced.box, feeder.box.start))], 0
         else:
-            self.edit.concat([self._part(*part) for part in parts], feeder.axis, sliced.result, ext)
+            parts, axis = self._overlaps(feeder, sliced.box), feeder.axis
+        self.shortcuts[outer] = _Shortcut(result, parts, axis, ext)
+        # An output's name and a tensor's extensions would be lost with the tensor.
+        is_marked = reader.graph.pmap[result].get("output_name") or reader.ext(result)
+        source, box = parts[0]
+        if len(parts) == 1 and box.shape == reader.type_of(source).shape and not is_marked:
+            self._equal[result] = source
+
+    def write(self) -> None:
+        graph, writer = self.reader.graph, self._writer
+        for result, parts, axis, ext in self.shortcuts.values():
+            if len(parts) > 1:
+                writer.concat([self._part(*part) for part in parts], axis, result, ext)
+            elif result not in self._equal:
+                writer.slice(self._survivor(parts[0][0]), parts[0][1], result, ext)
+        for tensor in self._equal:
+            for operation in graph.out_vx(tensor):
+                for use in parallel_edges(graph.pmap[tensor, operation]):
+                    connect(graph, self._survivor(tensor), operation, dict(use))
+        remove(graph, [*self.shortcuts, *self._equal])
 
     def _form(self, vertex: int) -> Slice | Join | None:
         if vertex not in self._forms:
@@ -86,22 +119,22 @@ class _Round:
                 found.append((join.pieces[position], part))
         return found
 
-    def _produce(self, result: int, source: int, box: Box, ext: Props) -> None:
-        # An output's name and a tensor's extensions would be lost with the tensor.
-        is_marked = self.reader.graph.pmap[result].get("output_name") or self.reader.ext(result)
-        if box.shape == self.reader.type_of(source).shape and not is_marked:
-            self.edit.merge(result, source)
-        else:
-            self.edit.slice(source, box, result, ext)
+    def _survivor(self, tensor: int) -> int:
+        passed = []
+        while tensor in self._equal:
+            passed.append(tensor)
+            tensor = self._equal[tensor]
+        self._equal.update(dict.fromkeys(passed, tensor))  # or a long chain is walked many times
+        return tensor
 
     def _part(self, piece: int, box: Box) -> int:
         """Made once, or nested concats of one tensor would double the slices at each level."""
         whole = self.reader.type_of(piece)
         if box.shape == whole.shape:
-            return piece
+            return self._survivor(piece)
         if (key := (piece, *box.start, *box.end)) not in self._parts:
-            self._parts[key] = self.edit.tensor(TensorType(box.shape, whole.dtype))
-            self.edit.slice(piece, box, self._parts[key], {})
+            self._parts[key] = self._writer.tensor(TensorType(box.shape, whole.dtype))
+            self._writer.slice(self._survivor(piece), box, self._parts[key], {})
         return self._parts[key]
 
 
