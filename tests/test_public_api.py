@@ -21,7 +21,7 @@ from pydantic import BaseModel
 
 from loom.aql import pattern
 from loom.cli._app import app
-from loom.dialects.hypergraph import _structure
+from loom.dialects.hypergraph import _diagram
 from loom.engine.result import RunResult, Skipped
 from loom.engine.runner import RuleRecord, RunnerResult
 from loom.engine.why_not import Miss, WhyNot
@@ -55,7 +55,7 @@ RESULTS = {
     "Processor.why_not(...)[i]": Miss,
     "Runner.execute(...)": RunnerResult,
     "Runner.execute(...).rules[name]": RuleRecord,
-    "OpenHypergraph.edges[id]": _structure.Edge,
+    "OpenHypergraph.edges[id]": _diagram.Edge,
 }
 
 FOR_THE_COMPILER = {pattern.Element: {"positional", "attributes", "clauses"}}

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from loom.dialects.hypergraph._structure import Structure
+from loom.dialects.hypergraph._diagram import Diagram
 
 
-def to_dot(graph: Structure) -> str:
+def to_dot(graph: Diagram) -> str:
     lines = ["rankdir=LR"]
     lines += [f"n{n} [shape=point, width=0.1, xlabel={_text(t)}]" for n, t in graph.types.items()]
     for edge, (label, ins, outs) in graph.edges.items():

@@ -6,14 +6,14 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from loom.dialects.hypergraph._diagram import Diagram
 from loom.dialects.hypergraph._order import schedule
-from loom.dialects.hypergraph._structure import Structure
 from loom.errors import ArgumentError, GraphError, UnknownNameError
 
 Operations = Mapping[Any, Callable[..., Any]]
 
 
-def evaluate(graph: Structure, inputs: Sequence[Any], operations: Operations) -> tuple[Any, ...]:
+def evaluate(graph: Diagram, inputs: Sequence[Any], operations: Operations) -> tuple[Any, ...]:
     if len(inputs) != len(graph.sources):
         raise ArgumentError(f"expected {len(graph.sources)} inputs, but got {len(inputs)}")
     values = dict(zip(graph.sources, inputs, strict=True))

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+from loom.dialects.hypergraph._diagram import Diagram, Edge, operation, renamed
 from loom.dialects.hypergraph._evaluate import Operations
 from loom.dialects.hypergraph._labels import ANY, same
 from loom.dialects.hypergraph._match import LeftSide, Match
-from loom.dialects.hypergraph._open_hypergraph import OpenHypergraph, structure_of
+from loom.dialects.hypergraph._open_hypergraph import OpenHypergraph, diagram_of, from_diagram
 from loom.dialects.hypergraph._rewrite import Site, compatible, replace
 from loom.dialects.hypergraph._rule import program_of
-from loom.dialects.hypergraph._structure import Edge, Structure
 from loom.engine import IsoMatchPolicy, Processor, Rule
 from loom.errors import RewriteError
 
@@ -44,25 +44,22 @@ class MapFusion(Rule):
 
     def apply(self, graph: OpenHypergraph) -> bool:
         host = program_of(graph)
-        encoding = host.encoding()
+        diagram = host.diagram()
         processor = Processor(IsoMatchPolicy(induced=False), snapshot=False)
-        table = processor.match(encoding.graph, _PAIRS, deduplicate=False)
-        columns = (map(encoding.element.__getitem__, table[name].to_pylist()) for name in "fg")
+        table = processor.match(graph, _PAIRS, deduplicate=False)
+        columns = ([host.graph.pmap[v]["edge"] for v in table[name].to_pylist()] for name in "fg")
         pairs = sorted(set(zip(*columns, strict=True)))
-        sites = compatible(host, filter(None, (_site(host, *pair) for pair in pairs)))
-        replace(host, sites, [_fused(host, *site) for site in sites])
+        sites = compatible(graph, filter(None, (_site(diagram, *pair) for pair in pairs)))
+        if sites:
+            replace(host, sites, [_fused(diagram, *site) for site in sites])
         return bool(sites)
 
 
-def _site(host: Structure, first: int, second: int) -> Site | None:
+def _site(host: Diagram, first: int, second: int) -> Site | None:
     f, g = host.edges[first], host.edges[second]
     if not (isinstance(f.label, Map) and isinstance(g.label, Map)):
         return None
-    inner = {
-        node
-        for node in f.targets
-        if host.readers[node].keys() == {second} and node not in host.boundary
-    }
+    inner = {n for n in f.targets if host.readers[n] == [second] and n not in host.boundary}
     if not inner:
         return None
     ports = (f.sources, f.targets, g.sources, g.targets)
@@ -77,34 +74,33 @@ def _site(host: Structure, first: int, second: int) -> Site | None:
 def _left_side(ports: _Ports) -> LeftSide:
     """Two maps that are wired like this. A program has few such shapes."""
     f_in, f_out, g_in, g_out, results = ports
-    graph = Structure()
-    nodes = [graph.add_node(ANY) for _ in set(sum(ports, ()))]
-    graph.add_edge(Edge(ANY, f_in, f_out))
-    graph.add_edge(Edge(ANY, g_in, g_out))
-    graph.set_boundary([node for node in nodes if not graph.producers[node]], results)
-    return LeftSide(graph)
+    types = dict.fromkeys(sorted(set(sum(ports, ()))), ANY)
+    edges = dict(enumerate([Edge(ANY, f_in, f_out), Edge(ANY, g_in, g_out)], len(types)))
+    sources = tuple(node for node in types if node not in f_out + g_out)
+    return LeftSide(Diagram(types, edges, sources, results))
 
 
-def _fused(host: Structure, lhs: LeftSide, match: Match) -> Structure:
+def _fused(host: Diagram, lhs: LeftSide, match: Match) -> Diagram:
     """Compose the kernels as the two maps are wired."""
-    kernel, shape = OpenHypergraph(), lhs.graph
-    body = kernel._structure
+    body, shape = Diagram(), lhs.graph
     scalar: dict[int, int] = {}
     for edge, (_, ins, outs) in shape.edges.items():
         where = f"the kernel of edge {match.edges[edge]}"
-        structure_of(given := host.edges[match.edges[edge]].label.kernel, where)
-        part = given._merged()
+        part = diagram_of(host.edges[match.edges[edge]].label.kernel, where)
         if (len(part.sources), len(part.targets)) != (len(ins), len(outs)):
             raise RewriteError(f"{where} needs {len(ins)} sources and {len(outs)} targets")
         for node, source in zip(ins, part.sources, strict=True):
             wanted = part.types[source]
             if node not in scalar:
-                scalar[node] = body.add_node(wanted)
+                body, added = body.plus(Diagram({node: wanted}), {})
+                scalar |= added
             if not same(wanted, found := body.types[scalar[node]]):
                 raise RewriteError(f"type clash: {where} takes {wanted!r}, but gets {found!r}")
-        nodes = body.append(part, {s: scalar[n] for s, n in zip(part.sources, ins, strict=True)})
+        body, nodes = body.plus(
+            part, {s: scalar[n] for s, n in zip(part.sources, ins, strict=True)}
+        )
         scalar.update(zip(outs, (nodes[target] for target in part.targets), strict=True))
-    boundary = (shape.sources, shape.targets)
-    body.set_boundary(*([scalar[node] for node in side] for side in boundary))
-    types = ([host.types[match.nodes[node]] for node in side] for side in boundary)
-    return OpenHypergraph.singleton(Map(kernel), *types)._structure
+    sources, targets = renamed(shape.sources, scalar), renamed(shape.targets, scalar)
+    kernel = from_diagram(Diagram(body.types, body.edges, sources, targets, (), body.next_id))
+    types = ([host.types[match.nodes[n]] for n in side] for side in (shape.sources, shape.targets))
+    return operation(Map(kernel), *types)

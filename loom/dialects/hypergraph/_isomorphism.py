@@ -6,11 +6,11 @@ from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from loom.dialects.hypergraph._diagram import Diagram
 from loom.dialects.hypergraph._labels import head, same
-from loom.dialects.hypergraph._structure import Structure
 
 
-def isomorphic(a: Structure, b: Structure) -> bool:
+def isomorphic(a: Diagram, b: Diagram) -> bool:
     if _census(a) != _census(b):
         return False
     nodes: dict[int, int] = {}
@@ -54,18 +54,18 @@ def isomorphic(a: Structure, b: Structure) -> bool:
     return True
 
 
-def _shape(graph: Structure, edge: int) -> tuple[Any, ...]:
+def _shape(graph: Diagram, edge: int) -> tuple[Any, ...]:
     label, ins, outs = graph.edges[edge]
     degrees = ((len(graph.producers[n]), len(graph.readers[n])) for n in ins + outs)
     return head(label), len(ins), *degrees
 
 
-def _census(graph: Structure) -> tuple[Any, ...]:
+def _census(graph: Diagram) -> tuple[Any, ...]:
     shapes = Counter(_shape(graph, edge) for edge in graph.edges)
     return len(graph.sources), len(graph.targets), Counter(map(head, graph.types.values())), shapes
 
 
-def _same_loose_nodes(a: Structure, b: Structure) -> bool:
+def _same_loose_nodes(a: Diagram, b: Diagram) -> bool:
     ours, theirs = (
         [t for n, t in g.types.items() if not (g.readers[n] or g.producers[n] or n in g.boundary)]
         for g in (a, b)
@@ -78,7 +78,7 @@ def _same_loose_nodes(a: Structure, b: Structure) -> bool:
     return not theirs
 
 
-def _outwards(graph: Structure) -> list[int]:
+def _outwards(graph: Diagram) -> list[int]:
     """Each edge next to an earlier one, and producers first, since they leave no choice."""
     order: dict[int, None] = {}
     seen: set[int] = set()

@@ -31,6 +31,14 @@ def head(value: Any) -> str:
     return type(value).__name__
 
 
+def wire_type(node_type: Any) -> str:
+    return f"wire:{head(node_type)}"
+
+
+def op_type(label: Any) -> str:
+    return f"op:{head(label)}"
+
+
 def has_wildcard(value: Any) -> bool:
     return value is ANY or any(map(has_wildcard, _parts(value) or ()))
 

@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from loom.dialects.hypergraph._diagram import Diagram
 from loom.dialects.hypergraph._labels import has_wildcard, same
 from loom.dialects.hypergraph._open_hypergraph import OpenHypergraph
 from loom.dialects.hypergraph._order import has_path, schedule
-from loom.dialects.hypergraph._structure import Structure
 from loom.errors import ArgumentError, GraphError
 
 
@@ -25,7 +25,7 @@ class Match:
     host: OpenHypergraph | None = field(default=None, compare=False, repr=False, kw_only=True)
 
 
-def checked_side(side: Structure, name: str) -> list[int]:
+def checked_side(side: Diagram, name: str) -> list[int]:
     """The schedule of one side of a rule, which must compute all its nodes from its sources."""
     try:
         order = schedule(side)
@@ -40,7 +40,7 @@ def checked_side(side: Structure, name: str) -> list[int]:
 class LeftSide:
     """A checked left-hand side."""
 
-    def __init__(self, graph: Structure) -> None:
+    def __init__(self, graph: Diagram) -> None:
         if not graph.edges:
             raise ArgumentError("the left-hand side is empty or a bare wire: it needs an edge")
         order = checked_side(graph, "left-hand side")
@@ -57,12 +57,12 @@ class LeftSide:
         # replacement can connect anything new. Most rules are like this, and need no search.
         self.connected = all(len(feeds[node]) == len(graph.sources) for node in graph.targets)
 
-    def fault(self, host: Structure, match: Match) -> str | None:
+    def fault(self, host: OpenHypergraph, match: Match) -> str | None:
         """The first condition that the match breaks."""
         lhs, nodes, edges = self.graph, match.nodes, match.edges
         if nodes.keys() != lhs.types.keys() or edges.keys() != lhs.edges.keys():
             return "it must map exactly the nodes and edges of the left-hand side"
-        for kind, images, known in (("node", nodes, host.types), ("edge", edges, host.edges)):
+        for kind, images, known in (("node", nodes, host.nodes), ("edge", edges, host.edges)):
             for image in images.values():
                 if image not in known:
                     return f"it is stale, or for another host: there is no {kind} {image!r}"
@@ -72,20 +72,23 @@ class LeftSide:
         if len(matched) < len(edges) or any(counts[nodes[n]] > 1 for n in self.interior):
             return "condition 2 (injective): only boundary nodes may coincide"
         for node in (nodes[n] for n in self.interior):
-            if not matched.issuperset(host.readers[node]):
+            users = host._structure.users(node)
+            if users - matched - {None}:
                 return f"condition 3 (no dangling edge): interior node {node} has an unmatched edge"
-            if node in host.boundary:
+            if None in users:
                 return f"condition 4: interior node {node} is on the host's boundary"
         if not self.connected and has_path(
-            host, {nodes[n] for n in lhs.targets}, {nodes[n] for n in lhs.sources}
+            host._structure.diagram(),
+            {nodes[n] for n in lhs.targets},
+            {nodes[n] for n in lhs.sources},
         ):
             return "condition 5 (convex): a path from a target to a source could make a cycle"
         return None
 
-    def _structure_fault(self, host: Structure, match: Match) -> str | None:
+    def _structure_fault(self, host: OpenHypergraph, match: Match) -> str | None:
         image = match.nodes.__getitem__
         for node, wanted in self.graph.types.items():
-            if not same(wanted, found := host.types[image(node)], wildcards=True):
+            if not same(wanted, found := host.nodes[image(node)], wildcards=True):
                 return f"node {image(node)} has type {found!r}, not {wanted!r}"
         for edge, (label, ins, outs) in self.graph.edges.items():
             parts = host.edges[match.edges[edge]]
@@ -95,7 +98,7 @@ class LeftSide:
                 return f"edge {match.edges[edge]} has other nodes on its ports"
         return None
 
-    def check_replacement(self, rhs: Structure, types: Mapping[int, object]) -> None:
+    def check_replacement(self, rhs: Diagram, types: Mapping[int, object]) -> None:
         """Raise unless `rhs` can take this side's place, where our nodes have these `types`."""
         lhs = self.graph
         checked_side(rhs, "right-hand side")

@@ -4,43 +4,42 @@ from __future__ import annotations
 
 from collections import Counter, deque
 from collections.abc import Collection, Iterator, Sequence
+from itertools import count
+from weakref import WeakKeyDictionary
 
-from loom.dialects.hypergraph._structure import Structure
-from loom.errors import GraphError
+from loom import Graph, topological_order
+from loom.dialects.hypergraph._diagram import Diagram
+from loom.errors import CycleError, GraphError
+
+_DEPTHS: WeakKeyDictionary[Diagram, dict[int, int]] = WeakKeyDictionary()
 
 
-def schedule(graph: Structure) -> list[int]:
+def schedule(graph: Diagram) -> list[int]:
     """The edges, each after its producers. Raises unless the hypergraph is a program."""
     if graph.pending:
         raise GraphError("some nodes are unified but not yet merged: call quotient() first")
     made = Counter([*graph.sources, *(n for edge in graph.edges.values() for n in edge.targets)])
-    for node, count in made.items():
-        if count > 1:
-            raise GraphError(f"node {node} has {count} producers, counting source positions")
-    waiting = {
-        edge: len({node for node in parts.sources if graph.producers[node]})
-        for edge, parts in graph.edges.items()
-    }
-    order = [edge for edge, count in waiting.items() if not count]
-    for edge in order:
-        for node in graph.edges[edge].targets:
-            for reader in graph.readers[node]:
-                waiting[reader] -= 1
-                if not waiting[reader]:
-                    order.append(reader)
-    if len(order) < len(waiting):
-        stuck = next(edge for edge, count in waiting.items() if count)
-        raise GraphError(f"edge {stuck} is on a cycle, or after one")
-    graph.known_program = True
-    return order
+    for node, times in made.items():
+        if times > 1:
+            raise GraphError(f"node {node} has {times} producers, counting source positions")
+    # A vertex for each edge, and one for each node that an edge produces.
+    flow, turns = Graph(), count()
+    vertex = {edge: flow.add_vx() for edge in graph.edges}
+    for edge, parts in graph.edges.items():
+        for node in parts.targets:
+            flow.add_edge(vertex[edge], result := flow.add_vx())
+            flow.add_edge(result, [vertex[reader] for reader in graph.readers[node]])
+    edges = list(graph.edges)
+    try:
+        # Edges run in the order in which they become ready.
+        order = topological_order(flow, key=lambda v: next(turns) if v < len(edges) else -1)
+    except CycleError as error:
+        cycle = [edges[v] for v in error.cycle if v < len(edges)]
+        raise CycleError(f"edge {cycle[0]} is on a cycle", cycle) from None
+    return [edges[v] for v in order if v < len(edges)]
 
 
-def require_program(graph: Structure) -> None:
-    if not graph.known_program:
-        schedule(graph)
-
-
-def has_path(graph: Structure, starts: set[int], ends: set[int]) -> bool:
+def has_path(graph: Diagram, starts: set[int], ends: set[int]) -> bool:
     """Search from both sides in turn, between their depths, until either side runs out."""
     if not starts or not ends:
         return False
@@ -65,17 +64,17 @@ def has_path(graph: Structure, starts: set[int], ends: set[int]) -> bool:
     return any(ahead or behind for ahead, behind in both)
 
 
-def _depths(graph: Structure) -> dict[int, int]:
-    if graph.depths is None:
+def _depths(graph: Diagram) -> dict[int, int]:
+    if graph not in _DEPTHS:
         depths = dict.fromkeys(graph.types, 0)
         for edge in schedule(graph):
             _, ins, outs = graph.edges[edge]
             depths.update(dict.fromkeys(outs, 1 + max((depths[n] for n in ins), default=0)))
-        graph.depths = depths
-    return graph.depths
+        _DEPTHS[graph] = depths
+    return _DEPTHS[graph]
 
 
-def entangled(graph: Structure, groups: Sequence[Collection[int]]) -> set[int]:
+def entangled(graph: Diagram, groups: Sequence[Collection[int]]) -> set[int]:
     """Which disjoint, convex groups of edges to leave out, so that the rest close no cycle.
 
     One topological sweep treats each group as one operation. When it is stuck it gives up the
@@ -89,7 +88,7 @@ def entangled(graph: Structure, groups: Sequence[Collection[int]]) -> set[int]:
                 waiting[edge] += 1
                 if edge in group_of and group_of.get(producer) != group_of[edge]:
                     outside[group_of[edge]] += 1
-    ready = [edge for edge, count in waiting.items() if not count]
+    ready = [edge for edge, inputs in waiting.items() if not inputs]
     held: dict[int, list[int]] = {}
     dropped: set[int] = set()
     while ready or held:

@@ -1,15 +1,14 @@
-"""A left-hand side as an AQL query on the encoding."""
+"""A left-hand side as an AQL query on a hypergraph's graph."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
 from loom.aql import parse
-from loom.dialects.hypergraph._encoding import op_type, wire_type
-from loom.dialects.hypergraph._labels import has_head
+from loom.dialects.hypergraph._diagram import Diagram
+from loom.dialects.hypergraph._labels import has_head, op_type, wire_type
 from loom.dialects.hypergraph._match import Match
 from loom.dialects.hypergraph._open_hypergraph import OpenHypergraph
-from loom.dialects.hypergraph._structure import Structure
 from loom.engine import IsoMatchPolicy, Processor
 from loom.errors import ArgumentError
 
@@ -19,7 +18,7 @@ MAX_PATTERN_NODES = 256
 class Query:
     """Finds what meets conditions 1 to 4, with labels and types compared by their heads."""
 
-    def __init__(self, lhs: Structure) -> None:
+    def __init__(self, lhs: Diagram) -> None:
         self._nodes, self._edges = list(lhs.types), list(lhs.edges)
         self._params: dict[str, str] = {}
         parts = []
@@ -48,13 +47,14 @@ class Query:
 
     def candidates(self, host: OpenHypergraph) -> Iterator[Match]:
         """In order of their edges' IDs."""
-        encoding, count = host._structure.encoding(), len(self._edges)
+        graph, count = host.__loom_graph__(), len(self._edges)
         table = Processor(self._policy, snapshot=False).match(
-            encoding.graph, self._pattern, deduplicate=False, params=self._params
+            graph, self._pattern, deduplicate=False, params=self._params
         )
         columns = [
-            map(encoding.element.__getitem__, table[f"v{element}"].to_pylist())
-            for element in self._edges + self._nodes
+            [graph.pmap[vertex][kind] for vertex in table[f"v{element}"].to_pylist()]
+            for kind, elements in (("edge", self._edges), ("node", self._nodes))
+            for element in elements
         ]
         for row in sorted(zip(*columns, strict=True)):
             nodes = dict(zip(self._nodes, row[count:], strict=True))

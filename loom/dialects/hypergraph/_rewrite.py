@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+from loom.dialects.hypergraph._diagram import Diagram
 from loom.dialects.hypergraph._match import LeftSide, Match
+from loom.dialects.hypergraph._open_hypergraph import OpenHypergraph
 from loom.dialects.hypergraph._order import entangled
-from loom.dialects.hypergraph._structure import Structure
+from loom.dialects.hypergraph._structure import Structure, atomic
 
 Site = tuple[LeftSide, Match]
 
 
-def compatible(host: Structure, candidates: Iterable[Site]) -> list[Site]:
+def compatible(host: OpenHypergraph, candidates: Iterable[Site]) -> list[Site]:
     """Valid matches that share no edge, and close no cycle together."""
     used: set[int] = set()
     chosen = []
@@ -24,11 +26,12 @@ def compatible(host: Structure, candidates: Iterable[Site]) -> list[Site]:
         return chosen
     risky = [index for index, (lhs, _) in enumerate(chosen) if not lhs.connected]
     groups = [list(chosen[index][1].edges.values()) for index in risky]
-    dropped = {risky[group] for group in entangled(host, groups)}
+    dropped = {risky[group] for group in entangled(host._structure.diagram(), groups)}
     return [site for index, site in enumerate(chosen) if index not in dropped]
 
 
-def replace(host: Structure, sites: Sequence[Site], replacements: Sequence[Structure]) -> None:
+@atomic
+def replace(host: Structure, sites: Sequence[Site], replacements: Sequence[Diagram]) -> None:
     """Glue in each right-hand side and delete each match. All has been checked by now."""
     merges = []
     for (lhs, match), rhs in zip(sites, replacements, strict=True):
@@ -39,11 +42,9 @@ def replace(host: Structure, sites: Sequence[Site], replacements: Sequence[Struc
             if glued.setdefault(theirs, node) != node:
                 merges.append((glued[theirs], node))
         host.append(rhs, glued)
-        for edge in match.edges.values():
-            host.remove_edge(edge)
-        for node in lhs.interior:
-            host.remove_node(match.nodes[node])
+        for element in (*match.edges.values(), *(match.nodes[node] for node in lhs.interior)):
+            host.remove(element)
     # Last, since one match's target may be the next one's source.
     host.merge(merges)
     # Valid rewrites keep a program one, which spares the next a walk over the host.
-    host.known_program = True
+    host.program_version = host.version

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from loom.dialects.hypergraph._diagram import Diagram
 from loom.dialects.hypergraph._labels import has_wildcard
 from loom.dialects.hypergraph._match import LeftSide, Match
-from loom.dialects.hypergraph._open_hypergraph import OpenHypergraph, structure_of
-from loom.dialects.hypergraph._order import require_program
+from loom.dialects.hypergraph._open_hypergraph import OpenHypergraph, diagram_of, structure_of
+from loom.dialects.hypergraph._order import schedule
 from loom.dialects.hypergraph._query import Query
 from loom.dialects.hypergraph._rewrite import Site, compatible, replace
 from loom.dialects.hypergraph._structure import Structure
@@ -27,12 +28,12 @@ class HypergraphRule(Rule):
         description: str = "",
     ) -> None:
         super().__init__(name, description)
-        self._rhs: Structure | Callable[[Match], OpenHypergraph]
+        self._rhs: Diagram | Callable[[Match], OpenHypergraph]
         try:
-            self._lhs = LeftSide(_private_copy(lhs, "the left-hand side"))
+            self._lhs = LeftSide(diagram_of(lhs, "the left-hand side"))
             self._query = Query(self._lhs.graph)
-            self._rhs = rhs if callable(rhs) else _private_copy(rhs, "the right-hand side")
-            if isinstance(self._rhs, Structure):
+            self._rhs = rhs if callable(rhs) else diagram_of(rhs, "the right-hand side")
+            if isinstance(self._rhs, Diagram):
                 self._lhs.check_replacement(self._rhs, self._lhs.graph.types)
         except ArgumentError as error:
             error.add_note(f"in rule {name!r}")
@@ -41,24 +42,25 @@ class HypergraphRule(Rule):
 
     def find(self, host: OpenHypergraph) -> list[Match]:
         """Every valid match, overlapping ones too, in order of their edges' IDs."""
-        graph = program_of(host)
-        return [m for m in self._query.candidates(host) if self._lhs.fault(graph, m) is None]
+        program_of(host)
+        return [m for m in self._query.candidates(host) if self._lhs.fault(host, m) is None]
 
     def rewrite(self, host: OpenHypergraph, match: Match) -> None:
-        """Replace one match in place. If it is refused, the host is unchanged."""
+        """Replace one match in place. If this raises, the host is unchanged."""
         graph = program_of(host)
         if not isinstance(match, Match):
             raise ArgumentTypeError(f"expected a Match, not {type(match).__name__}")
         match = Match(dict(match.nodes), dict(match.edges), host=host)
-        if fault := self._lhs.fault(graph, match):
+        if fault := self._lhs.fault(host, match):
             raise RewriteError(f"rule {self.name!r} refuses the match: {fault}")
         self._replace(graph, [(self._lhs, match)])
 
     def apply(self, graph: OpenHypergraph) -> bool:
         """Replace all compatible matches, and say whether there were any."""
         host = program_of(graph)
-        sites = compatible(host, ((self._lhs, match) for match in self._query.candidates(graph)))
-        self._replace(host, sites)
+        sites = compatible(graph, ((self._lhs, match) for match in self._query.candidates(graph)))
+        if sites:
+            self._replace(host, sites)
         return bool(sites)
 
     def _replace(self, host: Structure, sites: list[Site]) -> None:
@@ -69,15 +71,17 @@ class HypergraphRule(Rule):
             host.locked = was_locked
         replace(host, sites, replacements)
 
-    def _replacement(self, host: Structure, match: Match) -> Structure:
+    def _replacement(self, host: Structure, match: Match) -> Diagram:
         rhs = self._rhs
-        if not isinstance(rhs, Structure):
+        if not isinstance(rhs, Diagram):
             result = rhs(Match(dict(match.nodes), dict(match.edges), host=match.host))
-            rhs = _private_copy(result, f"the right-hand side of rule {self.name!r}")
+            rhs = diagram_of(result, f"the right-hand side of rule {self.name!r}")
         elif not self._generic:
             return rhs
         try:
-            self._lhs.check_replacement(rhs, {n: host.types[v] for n, v in match.nodes.items()})
+            self._lhs.check_replacement(
+                rhs, {n: host.get("node", v) for n, v in match.nodes.items()}
+            )
         except ArgumentError as error:
             raise RewriteError(f"rule {self.name!r} cannot replace {match}: {error}") from None
         return rhs
@@ -85,12 +89,7 @@ class HypergraphRule(Rule):
 
 def program_of(host: OpenHypergraph) -> Structure:
     graph = structure_of(host, "the host")
-    require_program(graph)
-    return graph
-
-
-def _private_copy(side: OpenHypergraph, role: str) -> Structure:
-    graph = structure_of(side, role).copy()
-    pairs, graph.pending = graph.pending, []
-    graph.merge(pairs)
+    if graph.program_version != graph.version:
+        schedule(graph.diagram())
+        graph.program_version = graph.version
     return graph
