@@ -20,6 +20,9 @@ EdgeId: TypeAlias = tuple[int, int]
 Element: TypeAlias = int | EdgeId
 Props: TypeAlias = dict[Any, Any]
 
+ALSO: Final = "_also"
+"""The key under which an edge lists its further uses."""
+
 ABSENT: Final[Any] = object()
 NO_PROPS: Final[Props] = {}
 """Shared by all elements without properties, and never written to."""
@@ -126,7 +129,7 @@ def same_value(first: Any, second: Any) -> bool:
 
 def parallel_props(props: Props) -> list[Props]:
     """The properties of the further edges that an edge stands for."""
-    also = props.get("_also")
+    also = props.get(ALSO)
     return (
         [item for item in also if isinstance(item, dict)] if isinstance(also, list | tuple) else []
     )

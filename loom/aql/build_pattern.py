@@ -90,11 +90,6 @@ def _edges(text: str, arrows: list[_Arrow]) -> tuple[Edge, ...]:
     edges: dict[tuple[str, str, bool], Element] = {}
     for arrow in arrows:
         for source, target in product(arrow.sources, arrow.targets):
-            if source == target:
-                reason = f"node {quote(source)} has an edge to itself, which no graph can hold"
-                if arrow.is_path:
-                    reason = f"a path needs two different ends, but both are {quote(source)}"
-                raise error_at(text, arrow.token, reason)
             known = edges.setdefault((source, target, arrow.is_path), _BARE)
             if arrow.braces is not _BARE:
                 if known is not _BARE:

@@ -10,6 +10,9 @@ from typing import Any, Literal, TypeAlias
 Key: TypeAlias = tuple[str | int, ...]
 """The way to a value inside a property dict: `attrs.perm[0]` is `("attrs", "perm", 0)`."""
 
+Degree: TypeAlias = Literal["in", "out", "operands", "uses"]
+"""The first two count neighbours. The others count uses, of which an edge may stand for several."""
+
 Operator: TypeAlias = Literal[":", "!=", "<", "<=", ">", ">="]
 
 TYPE_KEY: Key = ("_type",)
@@ -52,7 +55,7 @@ class Attribute:
     The subject is a property's key, or a word that began with `@`, given without it.
     """
 
-    subject: Key | Literal["in", "out", "via"]
+    subject: Key | Degree | Literal["via"]
     operator: Operator
     operands: tuple[Operand, ...]
 

@@ -2,11 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 from lark import Token, Tree
 
-from loom.aql.pattern import Attribute, Constant, Element, Key, Operand, Parameter, Reference
+from loom.aql.pattern import (
+    Attribute,
+    Constant,
+    Degree,
+    Element,
+    Key,
+    Operand,
+    Parameter,
+    Reference,
+)
 from loom.aql.read_literal import read_literal
 from loom.aql.source import error_at, quote
 
@@ -35,16 +44,18 @@ def _attribute(text: str, attribute: Any, owner: Owner) -> Attribute:
     return Attribute(subject, operator.value, _operands(text, operands, owner))
 
 
-def _at_word(text: str, token: Token, owner: Owner) -> Literal["in", "out", "via"]:
+def _at_word(text: str, token: Token, owner: Owner) -> Degree | Literal["via"]:
     if token.value == "@via":
         if owner != "path":
             raise error_at(text, token, "@via belongs on a path, as in `a ={@via: Relu}>+ b`")
         return "via"
-    if token.value not in ("@in", "@out"):
-        raise error_at(text, token, f"expected @in, @out or @via, found {quote(token.value)}")
+    if token.value[1:] not in get_args(Degree):
+        words = "@in, @out, @operands, @uses or @via"
+        raise error_at(text, token, f"expected {words}, found {quote(token.value)}")
     if owner != "node":
         raise error_at(text, token, f"{token.value} is a degree, and belongs on a node")
-    return "in" if token.value == "@in" else "out"
+    degree: Degree = token.value[1:]
+    return degree
 
 
 def _key(text: str, steps: list[Token]) -> Key:

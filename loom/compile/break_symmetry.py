@@ -65,7 +65,8 @@ class _Search:
         self._allowed = allowed
         self._steps = _SEARCH_STEPS
         self._around: list[dict[int, Hashable]] = [{} for _ in labels]
-        for source, target in edges:
+        labels = [(label, edges.get((node, node))) for node, label in enumerate(labels)]
+        for source, target in (pair for pair in edges if pair[0] != pair[1]):
             forth, back = edges[source, target], edges.get((target, source))
             self._around[source][target] = (forth, back)
             self._around[target][source] = (back, forth)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import reduce
 from itertools import pairwise, permutations
 from typing import TypeAlias
 
+from loom.compile.infer_types import Facts
 from loom.compile.order_joins import joined
 from loom.compile.plan import EdgeScan, Step
 
@@ -17,17 +17,15 @@ _WORTH_A_UNION = 50_000
 """With this many rows on both sides, it pays to join only those that end at a fork."""
 
 
-def follow_hops(
-    scans: Sequence[EdgeScan],
-    hops: int,
-    clear_hops: Callable[[int, int], int],
-    *,
-    cross_forks: bool,
-) -> list[EdgeScan]:
-    """Cover the scans with few runs, each of one edge and up to `hops` more.
+def follow_hops(facts: Facts, scans: list[EdgeScan], *, cross_forks: bool) -> list[EdgeScan]:
+    """Cover the scans with few runs, each of one edge and as many more as a row can have."""
+    if not (hops := facts.statistics.hops):
+        return scans
 
-    `clear_hops` says how many hops are sure to meet no fork after the pattern edge with these ends.
-    """
+    def clear_hops(source: int, target: int) -> int:
+        known = facts.statistics.clear_hops
+        return min((known.get(pair, 0) for pair in facts.pairs(source, target)), default=0)
+
     clear = {scan: max(clear_hops(node, scan.target) for node in scan.sources) for scan in scans}
     runs, merged = _longest_runs(list(scans), hops, clear), []
     large = [run for run in runs if cross_forks and _as_one(run).rows >= _WORTH_A_UNION]

@@ -11,7 +11,7 @@ from loom.aql.pattern import Key
 from loom.compile import syntax
 from loom.compile.layout import Layout, Relation, Value
 from loom.compile.syntax import Sql, call, cast, column, compare, integer, select, string
-from loom.values import OPAQUE
+from loom.values import ALSO, OPAQUE
 
 SCHEMA = "_loom"
 
@@ -31,24 +31,24 @@ class JsonLayout(Layout):
         chosen = []
         if self.graphs is not None:
             chosen.append(syntax.one_of(column("graph"), list(map(integer, self.graphs))))
-        if relation != "edge_value":
+        if relation != "edge_use":
             return self.table(relation), chosen
         ends = {name: column(name) for name in ("graph", "src", "dst", "src_type", "dst_type")}
         own = select({**ends, "props": column("props")}, self.table("edge"))
         ends = {name: column(name) for name in ends}
-        has_also = call("contains", column("props"), string('"_also"'))
-        also = select({**ends, "props": self.each_also()}, self.table("edge"), where=[has_also])
+        has_also = call("contains", column("props"), string(f'"{ALSO}"'))
+        also = select({**ends, "props": self.further_uses()}, self.table("edge"), where=[has_also])
         is_dict = compare(call("left", column("props"), integer(1)), "=", string("{"))
         further = select([*ends, "props"], syntax.subquery(also, "also"), where=[is_dict])
-        return syntax.subquery(syntax.union([own, further]), "edge_value"), chosen
+        return syntax.subquery(syntax.union([own, further]), "edge_use"), chosen
 
     def table(self, relation: str) -> Sql:
         return exp.Table(this=syntax.name(relation), db=syntax.name(SCHEMA))
 
-    def each_also(self) -> Sql:
-        """One row for each item of `_also`, as JSON text."""
+    def further_uses(self) -> Sql:
+        """One row for each further use, as JSON text."""
         return cast(
-            call("unnest", call("json_extract", column("props"), string("$._also[*]"))), "TEXT"
+            call("unnest", call("json_extract", column("props"), string(f"$.{ALSO}[*]"))), "TEXT"
         )
 
     def value(self, relation: Relation, key: Key) -> Value:

@@ -4,19 +4,17 @@ Every layout has these three relations, and a column `graph` in each if it holds
 
     vertex(id, type, fan_in, fan_out)
     edge(src, dst, src_type, dst_type, fan_in, peer, peer_type)
-    edge_value(src, dst, src_type, dst_type)
+    edge_use(src, dst, src_type, dst_type)
 
-An edge row repeats its ends' type codes and its target's number of inputs, and rows are sorted by
-type, so a typed pattern edge is one pruned scan. Where the target has exactly two inputs, `peer`
-is the other one; elsewhere it is -1. `edge_value` has one row for an edge's own properties and one
-for each dict in its `_also`.
+An edge row repeats its ends' type codes and its target's number of inputs, so a typed pattern edge
+is one scan. Where the target has exactly two inputs, `peer` is the other one; elsewhere it is -1.
+`edge_use` has one row for each use, with its properties.
 
-Most vertices of an IR have one consumer, so a mirror's edge row may have up to `HOPS` more edges.
+Most vertices of an IR have one consumer, so a mirror's edge row may name further edges, its hops.
 Hop 1 leads from `dst` to its only consumer, `dst1`, hop 2 from there to `dst2`, and so on, each
 with `dst1_type`, `peer1` and `peer1_type`. A chain of pattern edges is then one scan, and no join.
 Hops are -1 after a vertex without consumers, and after a fork: one with several, or many inputs.
-Such a row also has the `SOURCE_INPUTS`: the least and the greatest input of `src`, or -1 if it has
-none or more than two.
+Such a row may also have the `SOURCE_INPUTS`: the inputs of `src`, or -1 if it has more than two.
 """
 
 from __future__ import annotations
@@ -28,9 +26,8 @@ from loom.aql.pattern import Key
 from loom.compile import syntax
 from loom.compile.syntax import Sql, call, cast, column, string
 
-Relation: TypeAlias = Literal["vertex", "edge", "edge_value"]
+Relation: TypeAlias = Literal["vertex", "edge", "edge_use"]
 
-HOPS = 6
 SOURCE_INPUTS = ("src_in1", "src_in2")
 
 
@@ -48,6 +45,11 @@ class Layout:
     @property
     def many_graphs(self) -> bool:
         """Whether a query spans several graphs, and so must join on `graph` too."""
+        return False
+
+    @property
+    def counts_uses(self) -> bool:
+        """Whether `vertex` has `fan_operands` and `fan_uses` where a query tests those."""
         return False
 
     def source(self, relation: Relation) -> tuple[Sql, list[Sql]]:
@@ -75,10 +77,14 @@ class Layout:
 
 @dataclass(frozen=True)
 class ColumnLayout(Layout):
-    """A mirror of one graph, in which each key in use has two typed columns."""
+    """A mirror of one graph, in which each key that the query names has two typed columns."""
 
     vertex_keys: tuple[Key, ...] = ()
     edge_keys: tuple[Key, ...] = ()
+
+    @property
+    def counts_uses(self) -> bool:
+        return True
 
     def value(self, relation: Relation, key: Key) -> Value:
         keys = self.vertex_keys if relation == "vertex" else self.edge_keys

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from loom.compile.resolve_pattern import Pair, Path, Query
 
@@ -55,13 +55,6 @@ class VertexScan(Step):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SeedScan(Step):
-    """The vertices that one node is confined to."""
-
-    node: int
-
-
-@dataclass(frozen=True, kw_only=True)
 class GivenScan(Step):
     """In an `unless` pattern, what the main one has bound to the first `count` nodes."""
 
@@ -106,6 +99,16 @@ class NoInput:
     column: str
 
 
+class Reads(NamedTuple):
+    """The rows that a plan needs, by type. Those of other types cannot be part of a match."""
+
+    edges: frozenset[Pair] = frozenset()
+    uses: frozenset[Pair] = frozenset()
+    vertices: frozenset[int] = frozenset()
+    hops: int = 0
+    source_inputs: bool = False
+
+
 @dataclass(frozen=True)
 class Plan:
     """How to find a query's matches. `tree` is None if the statistics rule out any match."""
@@ -124,9 +127,11 @@ class Plan:
     unless: tuple[Plan, ...] = ()
     deduplicate: bool = False
     """Whether the rows could still hold one set of vertices twice."""
-    target_types: frozenset[int] | None = frozenset()
-    """The types of `dst` in the edge rows that the query reads; None for any."""
-    focused: bool = False
-    """Whether a node is confined, to seeds or a window, so that the matches are few."""
     windowed: bool = False
     """Whether the first node is confined to IDs up to the parameter `$last`."""
+    domains: tuple[frozenset[int], ...] = field(default=(), compare=False)
+    """The types that each node can have."""
+    reads: Reads = field(default=Reads(), compare=False)
+
+    def __hash__(self) -> int:
+        return hash((self.query, self.types))

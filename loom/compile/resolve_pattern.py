@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 from loom.aql import parse
 from loom.aql.pattern import (
     TYPE_KEY,
     Constant,
+    Degree,
     Edge,
     Element,
     Key,
@@ -24,7 +25,7 @@ from loom.aql.pattern import (
 from loom.errors import ArgumentError
 from loom.values import canonical
 
-Subject: TypeAlias = Key | Literal["in", "out"]
+Subject: TypeAlias = Key | Degree
 Pair: TypeAlias = tuple[int, int]
 
 
@@ -122,9 +123,11 @@ class Query:
             length, following = length + 1, tuple(e for e in self.edges if e.source in ends)
         return length
 
-    @property
-    def reads_vertices(self) -> bool:
-        return any(query.scanned_nodes for query in (self, *(other.query for other in self.unless)))
+    @cached_property
+    def degrees(self) -> frozenset[Subject]:
+        """Those that it tests."""
+        own = (t.subject for tests in self.tests for t in tests if isinstance(t.subject, str))
+        return frozenset(own).union(*(other.query.degrees for other in self.unless))
 
     @cached_property
     def scanned_nodes(self) -> tuple[int, ...]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from loom.aql.pattern import Attribute, Constant, Element, Pattern, Reference
@@ -60,12 +60,14 @@ class Rewrite:
     links: tuple[InnerLink, ...]
     node_assignments: Mapping[int, tuple[Assignment, ...]]
     edge_assignments: Mapping[Pair, tuple[Assignment, ...]]
-    sql: dict[Any, str] = field(default_factory=dict, compare=False, repr=False)
-    """The statements generated for this rule so far."""
 
     @property
     def created(self) -> range:
         return range(self.matched, len(self.names))
+
+    @property
+    def makes_loop(self) -> bool:
+        return any(link.tail.node == link.head.node for link in self.links)
 
     @property
     def always_changes(self) -> bool:

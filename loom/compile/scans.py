@@ -24,6 +24,17 @@ def scan(
     return select(graph | columns, source, where=[*chosen, *conditions])
 
 
+def use_counts(layout: Layout, degree: str) -> exp.Join:
+    """Gives a scan of `vertex` the column `fan_operands` or `fan_uses`, which is NULL for none."""
+    rows = scan(layout, "edge_use", {"id": column("dst" if degree == "operands" else "src")})
+    keys = [GRAPH] * layout.many_graphs + ["id"]
+    columns = {f"{degree}_{key}": column(key) for key in keys}
+    columns[f"fan_{degree}"] = exp.Count(this=exp.Star())
+    counts = select(columns, syntax.subquery(rows, "counted"), group=syntax.group_by(keys))
+    on = [compare(column(key), "=", column(f"{degree}_{key}")) for key in keys]
+    return syntax.join(syntax.subquery(counts, f"{degree}_counts"), on, "LEFT")
+
+
 def has_type(name: str, types: Types) -> list[Sql]:
     return [] if types is None else [syntax.one_of(column(name), list(map(integer, types)))]
 

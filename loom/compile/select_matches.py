@@ -17,14 +17,13 @@ from loom.compile.plan import (
     NoEdge,
     NoInput,
     Plan,
-    SeedScan,
     Step,
     VertexScan,
     Walk,
 )
 from loom.compile.predicates import predicate
 from loom.compile.resolve_pattern import Link, Subject, Test
-from loom.compile.scans import GRAPH, Part, has_type, in_window, scan
+from loom.compile.scans import GRAPH, Part, has_type, in_window, scan, use_counts
 from loom.compile.select_edges import select_edges
 from loom.compile.syntax import Sql, column, compare, integer, join, none_of, select, subquery
 from loom.compile.walk_paths import walk
@@ -36,19 +35,13 @@ def node_columns(count: int) -> list[str]:
     return [f"n{node}" for node in range(count)]
 
 
-def select_matches(
-    plans: Sequence[Plan], layout: Layout, limit: int = 0, *, sort: bool = True
-) -> Sql:
-    """The matches that any of the plans, all for one query, finds."""
-    columns = [GRAPH] * layout.many_graphs + node_columns(len(plans[0].query.names))
-    branches = [_Builder(plan, layout).select(plan.tree) for plan in plans if plan.tree]
-    if not branches:
+def select_matches(plan: Plan, layout: Layout, limit: int = 0, *, sort: bool = True) -> Sql:
+    columns = [GRAPH] * layout.many_graphs + node_columns(len(plan.query.names))
+    if plan.tree is None:
         nulls = {name: syntax.cast(exp.Null(), "BIGINT") for name in columns or ["n0"]}
         return select(nulls, where=[exp.false()])
-    query = branches[0]
-    if len(branches) > 1:
-        query = select(columns, subquery(syntax.union(branches, distinct=True), "found"))
-    if plans[0].deduplicate:
+    query = _Builder(plan, layout).select(plan.tree)
+    if plan.deduplicate:
         vertex_set = layout.sorted_list([column(name) for name in columns if name != GRAPH])
         rank = syntax.row_number(columns, [column(GRAPH)] * layout.many_graphs + [vertex_set])
         ranked = select({**{n: column(n) for n in columns}, "nth": rank}, subquery(query, "every"))
@@ -107,7 +100,7 @@ class _Builder:
         absent: list[Sql] = []
         for check in self.plan.no_edges:
             stray, on = self._stray_edges(part, check)
-            if self.plan.focused and len(absent) < _MOST_NESTED:
+            if self.plan.windowed and len(absent) < _MOST_NESTED:
                 # An anti-join would hash all the edges. This way, the few matches prune their scan.
                 part = Part(stray.source, [join(part.as_source(), on, "RIGHT")], part.columns)
                 absent.append(syntax.is_null(stray["source"]))
@@ -162,7 +155,8 @@ class _Builder:
         rows = select(
             [GRAPH] * self.layout.many_graphs + ["start", "reached"],
             syntax.table(name),
-            where=has_type("reached_type", self.plan.types[end]),
+            where=has_type("reached_type", self.plan.types[end])
+            + _same_if(start == end, "start", "reached"),
         )
         reached = self._named("w", rows, {start: "start", end: "reached"})
         on = part.meets(reached)
@@ -208,12 +202,10 @@ class _Builder:
             return self._vertex_scan(step.node)
         if isinstance(step, Walk):
             return self._walk(step)
-        if isinstance(step, GivenScan):
-            names = node_columns(step.count)
-            rows = select([GRAPH] * self.layout.many_graphs + names, syntax.table(self.given))
-            return self._named("g", rows, dict(enumerate(names)))
-        assert isinstance(step, SeedScan)
-        return self._named("s", select(["id"], syntax.table("seed")), {step.node: "id"})
+        assert isinstance(step, GivenScan)
+        names = node_columns(step.count)
+        rows = select([GRAPH] * self.layout.many_graphs + names, syntax.table(self.given))
+        return self._named("g", rows, dict(enumerate(names)))
 
     def _edge_scan(self, step: EdgeScan) -> Part:
         part = self._named("e", *select_edges(step, self.plan, self.layout))
@@ -235,19 +227,23 @@ class _Builder:
         subjects += [test.subject for test in tests if test.fields]
         columns, provided = self._value_columns("vertex", node, subjects)
         rows = scan(self.layout, "vertex", {"id": column("id"), **columns}, conditions)
+        for degree in () if self.layout.counts_uses else dict.fromkeys(t.subject for t in tests):
+            if degree in ("operands", "uses"):
+                rows.append("joins", use_counts(self.layout, degree))
         return self._named("v", rows, {node: "id", **provided})
 
     def _require_values(self, part: Part, edge: Link) -> None:
         """Keep the rows where the edge, or one of its parallel edges, passes all its tests."""
         crossing = [test for test in edge.tests if test.fields]
-        conditions = self._end_types(edge.source, edge.target) + [
-            predicate(test, self._value("edge_value", test.subject), self.layout)
+        conditions = _same_if(edge.source == edge.target, "src", "dst")
+        conditions += self._end_types(edge.source, edge.target) + [
+            predicate(test, self._value("edge_use", test.subject), self.layout)
             for test in edge.tests
             if not test.fields
         ]
-        columns, provided = self._value_columns("edge_value", -1, [t.subject for t in crossing])
+        columns, provided = self._value_columns("edge_use", -1, [t.subject for t in crossing])
         columns |= {"src": column("src"), "dst": column("dst")}
-        rows = scan(self.layout, "edge_value", columns, conditions)
+        rows = scan(self.layout, "edge_use", columns, conditions)
         values = self._named("p", rows, {edge.source: "src", edge.target: "dst", **provided})
         on = part.meets(values)
         on += [predicate(t, values.value(-1, t.subject), self.layout, part.field) for t in crossing]
@@ -290,7 +286,10 @@ class _Builder:
     def _value(self, relation: Relation, subject: Subject) -> Value:
         if isinstance(subject, tuple):
             return self.layout.value(relation, subject)
-        return Value(syntax.cast(column(f"fan_{subject}"), "TEXT"), column(f"fan_{subject}"))
+        count = column(f"fan_{subject}")
+        if subject in ("operands", "uses") and not self.layout.counts_uses:
+            count = syntax.call("coalesce", count, integer(0))
+        return Value(syntax.cast(count.copy(), "TEXT"), count)
 
     def _value_columns(
         self, relation: Relation, node: int, subjects: list[Subject]
@@ -313,6 +312,11 @@ class _Builder:
         if self.layout.many_graphs:
             provided = {**provided, GRAPH: GRAPH}
         return Part.of(alias, rows, provided)
+
+
+def _same_if(condition: bool, first: str, second: str) -> list[Sql]:
+    """For a node at both ends of a link."""
+    return [compare(column(first), "=", column(second))] if condition else []
 
 
 def _no_input(check: NoInput, part: Part) -> Sql:

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
-
-UNTYPED = 0
-"""The code of a vertex without a `_type` that JSON can hold."""
 
 
 class EdgeCounts(NamedTuple):
@@ -38,12 +36,25 @@ class Statistics:
     max_inputs: Mapping[int, int]
     max_outputs: Mapping[int, int]
     ascending: bool
+    loops: bool = False
+    """Whether an edge may lead from a vertex to itself."""
     hops: int = 0
-    """How many an edge row has."""
+    """How many an edge row can have."""
     clear_hops: Mapping[tuple[int, int], int] = field(default_factory=dict)
     """By the codes of source and target, how many hops follow before a fork."""
-    plans: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
-    """Plans made from these statistics, which are good for as long as they are."""
+
+    def __eq__(self, other: object) -> bool:
+        """Graphs that count alike share their plans."""
+        return isinstance(other, Statistics) and self._contents == other._contents
+
+    def __hash__(self) -> int:
+        return hash(self._contents)
+
+    @cached_property
+    def _contents(self) -> frozenset[Any]:
+        tables = (self.codes, self.vertices, self.edges, self.max_inputs, self.max_outputs)
+        items = (frozenset(table.items()) for table in (*tables, self.clear_hops))
+        return frozenset(enumerate((*items, self.ascending, self.loops, self.hops)))
 
 
 def widened(known: Statistics, part: Statistics) -> Statistics:
@@ -58,7 +69,7 @@ def widened(known: Statistics, part: Statistics) -> Statistics:
             edges[pair] = EdgeCounts(*map(max, counts, old))
     hops = {p: n for p, n in part.clear_hops.items() if n < known.clear_hops.get(p, n + 1)}
     descends = known.ascending and not part.ascending
-    if not (vertices or inputs or outputs or edges or hops or descends):
+    if not (vertices or inputs or outputs or edges or hops or descends or part.loops > known.loops):
         return known
     return Statistics(
         codes=part.codes,
@@ -67,6 +78,7 @@ def widened(known: Statistics, part: Statistics) -> Statistics:
         max_inputs={**known.max_inputs, **inputs},
         max_outputs={**known.max_outputs, **outputs},
         ascending=known.ascending and part.ascending,
+        loops=known.loops or part.loops,
         hops=known.hops,
         clear_hops={**known.clear_hops, **hops},
     )

@@ -16,8 +16,8 @@ from loom.compile.syntax import Sql, column, compare, join, select, subquery, ta
 def path_edges(path: Path, layout: Layout) -> Sql:
     """The edges that the path may take."""
     ends = {name: column(name) for name in ("src", "dst", "src_type", "dst_type")}
-    tests = [predicate(t, layout.value("edge_value", t.subject), layout) for t in path.tests]  # type: ignore[arg-type]
-    return scan(layout, "edge_value" if tests else "edge", ends, tests)
+    tests = [predicate(t, layout.value("edge_use", t.subject), layout) for t in path.tests]  # type: ignore[arg-type]
+    return scan(layout, "edge_use" if tests else "edge", ends, tests)
 
 
 def walk(

@@ -1,82 +1,72 @@
-"""Writes a delta to a graph: all additions, then `finalize` for each match, then all removals."""
+"""Writes a rewrite to a graph: all additions, then `finalize` for each match, then all removals."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
 
-from loom.compile.resolve_rewrite import Rewrite
-from loom.engine.assign_values import Values
 from loom.engine.callback import Callback
-from loom.engine.place_edges import Placement, place_edges
+from loom.engine.rewrite_delta import RewriteDelta
 from loom.errors import RewriteError
-from loom.graph.bulk import Integers, collector_paused
+from loom.graph.bulk import NONE, Integers, distinct
+from loom.graph.column import Column
+from loom.graph.delta import Delta
 from loom.graph.host import Host
-from loom.sql.delta import Links
-from loom.values import NO_PROPS, EdgeId, Props
+from loom.graph.tracked import plain_copy
+from loom.graph.wiring import Edges, without
+from loom.values import NO_PROPS
 
 
-def apply_delta(
-    host: Host,
-    rewrite: Rewrite,
-    bindings: Sequence[Integers],
-    links: Links,
-    finalize: Callback | None,
-) -> bool:
+def apply_rewrite(host: Host, change: RewriteDelta, finalize: Callback | None) -> bool:
     """Whether the graph changed. The caller has a transaction open."""
-    with collector_paused():
-        vertices = [column.tolist() for column in bindings]
-        host.prefetch(vertices)
-        values = Values(host, rewrite, vertices)
-        dead = sorted(vertex for node in rewrite.deleted for vertex in vertices[node])
-        cut = {
-            edge
-            for source, target in rewrite.cut_edges
-            for edge in zip(vertices[source], vertices[target], strict=True)
-        }
-        writes: dict[Any, Props] = {element: changed for _, element, changed in values.writes()}
-        # Where no callback sees the graph in between, each port list is made just once.
-        at_once = not (finalize or host.vinit or host.einit)
-        placement = place_edges(host, links, values, cut, dead if at_once else None)
-        for edge, changed in placement.writes.items():
-            writes[edge] = writes.get(edge, NO_PROPS) | changed
-        if placement.replaced:
-            host.remove([], placement.replaced)
-            cut -= placement.replaced
-        _add(host, values.created_props(), placement)
-        host.write(writes)
-        modified = rewrite.always_changes or bool(placement.edges or writes)
-        if at_once:
-            if dead or cut:
-                host.drop(dead, placement.dying, {}, {})
-            return modified
+    in_two_steps = bool(finalize or host.vinit or host.einit)
+    delta, placed, modified = change.delta(keep_dying=in_two_steps)
+    links = change.wiring.links
+    added = links.src[placed.added], links.dst[placed.added]
+    if modified:
+        apply_with_initializers(host, delta, added)
+    if not in_two_steps:
+        return modified
+    sources, targets = change.cut
+    remade = set(zip(*(ends.tolist() for ends in added), strict=True)) if len(sources) else ()
+    waiting = [edge not in remade for edge in zip(sources.tolist(), targets.tolist(), strict=True)]
+    cut = sources[waiting], targets[waiting]
     if finalize is not None:
-        modified |= _finalize(host, finalize, vertices)
-        _require_present(host, dead, cut)
-    if dead or cut:
-        with collector_paused():
-            host.remove(dead, cut)
+        modified |= _finalize(host, finalize, change.bindings)
+        _require_present(host, change.dead, cut)
+    if len(change.dead) or len(cut[0]):
+        inputs, outputs = without(host.store, change.dead, cut)
+        host.apply(Delta(host.next_id, dead=change.dead, inputs=inputs, outputs=outputs))
     return modified
 
 
-def _add(host: Host, vertices: list[Props], placement: Placement) -> None:
-    edges, first = placement.edges, host.next_id
+def apply_with_initializers(host: Host, delta: Delta, added: Edges) -> None:
+    """The graph's own initializers run first, so that the delta's values win over their defaults."""
     if not (host.vinit or host.einit):
-        host.add(vertices, edges, placement.inputs, placement.outputs)
+        host.apply(delta)
         return
-    # The graph's own initializers run first, so that the rule's values win over their defaults.
-    bare = dict.fromkeys(edges, NO_PROPS)
-    host.add([NO_PROPS] * len(vertices), bare, placement.inputs, placement.outputs)
-    for vertex in range(first, first + len(vertices)) if host.vinit else ():
-        host.vinit(host.graph, vertex)  # type: ignore[misc]
-    for edge in edges if host.einit else ():
-        host.einit(host.graph, edge)  # type: ignore[misc]
-    host.write({**dict(enumerate(vertices, first)), **edges})
+    (created,) = (delta.vertices >= host.next_id).nonzero()
+    rows, inputs = delta.inputs.find(added[1], added[0]), delta.inputs
+    vertices = delta.vertices[created].tolist()
+    edges = list(zip(*(ends.tolist() for ends in added), strict=True))
+    values = delta.props.take(created).to_list() + inputs.props.take(rows).to_list()
+    inputs = replace(inputs, props=_bare(inputs.props, rows))
+    host.apply(delta._replace(props=_bare(delta.props, created), inputs=inputs))
+    for initializer, elements in ((host.vinit, vertices), (host.einit, edges)):
+        for element in elements if initializer else ():
+            initializer(host.graph, element)  # type: ignore[misc, arg-type]
+    for element, own in zip([*vertices, *edges], values, strict=True):
+        if own:
+            host.graph.pmap[element] = {**host.props(element), **plain_copy(own)}
+    host.exposed()
 
 
-def _finalize(host: Host, finalize: Callback, vertices: list[list[int]]) -> bool:
+def _bare(props: Column, rows: Integers) -> Column:
+    return props.replaced(rows, Column.repeated(NO_PROPS, len(rows)))
+
+
+def _finalize(host: Host, finalize: Callback, bindings: list[Integers]) -> bool:
     modified = False
-    for row in host.visit(vertices):
+    for row in host.visit(bindings):
         outcome = finalize(host.graph, row)
         if type(outcome) is not bool:
             raise RewriteError(
@@ -84,11 +74,13 @@ def _finalize(host: Host, finalize: Callback, vertices: list[list[int]]) -> bool
                 f"for the match {finalize.describe(row)}"
             )
         modified |= outcome
+    host.exposed()
     return modified
 
 
-def _require_present(host: Host, dead: list[int], cut: set[EdgeId]) -> None:
-    gone = [f"vertex {vertex}" for vertex in dead if not host.has_vertex(vertex)]
-    gone += [f"edge {edge}" for edge in sorted(cut) if not host.has_edge(edge)]
+def _require_present(host: Host, dead: Integers, cut: Edges) -> None:
+    gone = [f"vertex {vertex}" for vertex in dead[~host.store.has(dead)][:1]]
+    lacks = host.store.inputs(distinct(cut[1])).find(cut[1], cut[0]) == NONE
+    gone += [f"edge ({s}, {t})" for s, t in zip(cut[0][lacks], cut[1][lacks], strict=True)]
     if gone:
         raise RewriteError(f"finalize removed {gone[0]}, which the rewrite has yet to clean up")

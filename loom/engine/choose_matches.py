@@ -2,59 +2,109 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
+from loom.compile.resolve_pattern import Query
+from loom.compile.resolve_rewrite import Rewrite
+from loom.engine.result import Matches
 from loom.errors import RewriteError
-from loom.graph.bulk import Integers
+from loom.graph.bulk import NONE, Flags, Integers, run_starts, sort_order
 
-_FREE, _READ, _WRITTEN = range(3)
-_BATCH_ROWS = 65536
+_STALLED = 8
+"""A round that settles less than one claim in so many has met long chains of conflicts."""
 
 
-def overlap_error(contested: pa.Table, describe: Callable[[int], Any]) -> RewriteError:
+class Claims(NamedTuple):
+    """A row for each vertex or edge that a match uses. `thing` numbers those, and ascends."""
+
+    match: Integers
+    thing: Integers
+    writes: Flags
+    vertex: Integers
+
+
+def claims_of(
+    query: Query,
+    rewrite: Rewrite | None,
+    matches: Matches,
+    on_paths: Callable[[bool], list[Integers]],
+) -> Claims:
+    """Those on things that one match changes and another uses. With no `rewrite`, all are changed."""
+    numbers, columns = np.arange(len(matches)), matches.columns
+    nodes = {*rewrite.deleted, *rewrite.node_assignments} if rewrite else range(len(columns))
+    edges = {*rewrite.cut_edges, *rewrite.edge_assignments} if rewrite else ()
+    none = np.full(len(matches), NONE)
+    groups = [(numbers, column, none, node in nodes) for node, column in enumerate(columns)]
+    for pair in ((edge.source, edge.target) for edge in query.edges) if edges else ():
+        groups.append((numbers, columns[pair[0]], columns[pair[1]], pair in edges))
+    if rewrite and query.paths and (nodes or edges):
+        groups.append((*on_paths(bool(edges)), False))  # type: ignore[arg-type]
+    match, first, second = (np.concatenate([group[i] for group in groups]) for i in range(3))
+    writes = np.repeat([group[3] for group in groups], [len(group[0]) for group in groups])
+    order = sort_order(first, second + 1) if edges else sort_order(first)
+    (starts,) = (is_new := run_starts(first[order], second[order])).nonzero()
+    if len(starts) < len(order):
+        match, writes = match[order], writes[order]
+        several = np.minimum.reduceat(match, starts) < np.maximum.reduceat(match, starts)
+        thing = is_new.cumsum() - 1
+        rows = (several & np.logical_or.reduceat(writes, starts))[thing]
+        return Claims(match[rows], thing[rows], writes[rows], first[order[rows]])
+    return Claims(match[:0], match[:0], writes[:0], match[:0])
+
+
+def overlap_error(claims: Claims, describe: Callable[[int], Any]) -> RewriteError:
     """The error for the first two matches that share a vertex."""
-    first = contested.slice(0, 1).to_pylist()[0]
-    sharing = contested["m"].to_numpy()[contested["thing"].to_numpy() == first["thing"]]
+    row = claims.match.argmin()
+    first, second = np.sort(claims.match[claims.thing == claims.thing[row]])[:2].tolist()
     return RewriteError(
-        f"matches overlap: {describe(first['m'])} and {describe(int(sharing[1]))} share vertex "
-        f'{first["vertex"]}. Pick matches with where or max_n, or pass overlap="skip".'
+        f"matches overlap: {describe(first)} and {describe(second)} share vertex "
+        f'{claims.vertex[row]}. Pick matches with where or max_n, or pass overlap="skip".'
     )
 
 
-def losers(contested: pa.Table, settled: Integers) -> Integers:
+def losers(claims: Claims, idle: Flags) -> Flags:
     """The matches that conflict with one that is kept, when each is kept if it can be.
 
-    Matches take their turns in order, but the `settled` ones last: they would change nothing,
-    and so must not keep out, pass after pass, one that would.
+    Matches take their turns in order, but the `idle` ones last: they would change nothing, and so
+    must not keep out, pass after pass, one that would.
     """
-    matches, things = contested["m"].to_numpy(), contested["thing"].to_numpy()
-    writes = contested["writes"].to_numpy()
-    if len(settled):
-        order = np.argsort(np.isin(matches, settled), kind="stable")
-        matches, things, writes = matches[order], things[order], writes[order]
-    state = bytearray(int(things.max()) + 1)
-    lost = np.zeros(int(matches.max()) + 1, bool)
-    for match, claims in _claims_by_match(matches, things, writes):
-        if any(state[t] == _WRITTEN or (writing and state[t] == _READ) for t, writing in claims):
-            lost[match] = True
+    count, lost = len(idle), np.zeros(len(idle), bool)
+    match, thing, writes = claims[:3]
+    turns = np.arange(count) + count * idle
+    while len(match):
+        # A match is kept once no match that is still undecided comes before it in any conflict.
+        (starts,) = (is_new := run_starts(thing)).nonzero()
+        thing, turn = is_new.cumsum() - 1, turns[match]
+        first_user = np.minimum.reduceat(turn, starts)[thing]
+        first_writer = np.minimum.reduceat(np.where(writes, turn, 2 * count), starts)[thing]
+        waits = np.zeros(count, bool)
+        waits[match[np.where(writes, first_user, first_writer) < turn]] = True
+        is_kept = ~waits[match]
+        is_used = np.logical_or.reduceat(is_kept, starts)[thing]
+        is_written = np.logical_or.reduceat(is_kept & writes, starts)[thing]
+        lost[match[~is_kept & np.where(writes, is_used, is_written)]] = True
+        is_open = ~is_kept & ~lost[match]
+        match, thing, writes = match[is_open], thing[is_open], writes[is_open]
+        if _STALLED * (len(is_open) - len(match)) < len(is_open):
+            lost[_in_turn(match, thing, writes, turns[match])] = True
+            break
+    return lost
+
+
+def _in_turn(match: Integers, thing: Integers, writes: Flags, turns: Integers) -> list[int]:
+    """The losers, one match at a time: along a chain of conflicts, each waits for the one before."""
+    order = sort_order(turns)
+    things, levels = thing[order].tolist(), (writes[order] + 1).tolist()  # 1 to read, 2 to write
+    starts = run_starts(turns[order]).nonzero()[0].tolist()
+    held, lost = bytearray(int(thing.max()) + 1), []
+    for start, stop in zip(starts, [*starts[1:], len(order)], strict=True):
+        rows = range(start, stop)
+        if any(held[things[row]] + levels[row] > 2 for row in rows):
+            lost.append(int(match[order[start]]))
         else:
-            for thing, writing in claims:
-                state[thing] = max(state[thing], _WRITTEN if writing else _READ)
-    return np.flatnonzero(lost)
-
-
-def _claims_by_match(*columns: Any) -> Iterator[tuple[int, list[tuple[int, bool]]]]:
-    current = int(columns[0][0])
-    claims: list[tuple[int, bool]] = []
-    for start in range(0, len(columns[0]), _BATCH_ROWS):
-        batch = (column[start : start + _BATCH_ROWS].tolist() for column in columns)
-        for match, thing, writing in zip(*batch, strict=True):
-            if match != current:
-                yield current, claims
-                current, claims = match, []
-            claims.append((thing, writing))
-    yield current, claims
+            for row in rows:
+                held[things[row]] = max(held[things[row]], levels[row])
+    return lost

@@ -1,16 +1,145 @@
-"""`edit`: changes to a graph of any kind, all or nothing."""
+"""`edit`: changes to a graph of any kind, one at a time or in bulk, all or nothing."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
-from loom.graph.host import host_of
+import numpy as np
+import pyarrow as pa
+
+from loom.engine.apply_delta import apply_with_initializers
+from loom.errors import ArgumentError, GraphError
+from loom.graph import arrow
+from loom.graph.assign import assigned
+from loom.graph.bulk import NO_IDS, NONE, Flags, Integers, distinct, positions_in
+from loom.graph.column import Column
+from loom.graph.delta import Delta
+from loom.graph.host import Host, host_of
+from loom.graph.uses import folded
+from loom.graph.wiring import NO_EDGES, Edges, Links, Wiring, without
+from loom.interrupts import Shield
+
+
+def edit(graph: Any) -> AbstractContextManager[Change]:
+    """Undo all that the block did to the graph if it raises. Blocks nest, and may hold rewrites."""
+    return Shield(_editing(host_of(graph)))
 
 
 @contextmanager
-def edit(graph: Any) -> Iterator[None]:
-    """Undo all that the block did to the graph if it raises."""
-    with host_of(graph).transaction("everything"):
-        yield
+def _editing(host: Host) -> Iterator[Change]:
+    change = Change(host)
+    try:
+        with host.transaction("everything"):
+            yield change
+    finally:
+        change._is_open = False
+
+
+class Change:
+    """What `edit` gives: calls that change many vertices or edges at once, each all or nothing.
+
+    A table is anything that `Graph.from_arrow` takes.
+    """
+
+    def __init__(self, host: Host) -> None:
+        self._host, self._is_open = host, True
+
+    def add_vertices(self, table: Any) -> list[int]:
+        """Add a vertex for each row, and give their IDs. An `id` column must hold new ones."""
+        with self._call() as host:
+            table = arrow.as_table(table, "vertices", ())
+            ids = np.arange(host.next_id, host.next_id + len(table))
+            if "id" in table.column_names:
+                ids = arrow.id_column(table, "vertices", "id")
+                if len(used := np.flatnonzero(ids < host.next_id)):
+                    raise ArgumentError(
+                        f"vertices row {used[0]}: id {ids[used[0]]} is not new; the next is "
+                        f"{host.next_id}. Leave the column out to have IDs chosen"
+                    )
+            order = arrow.ascending_order(ids, "vertices")
+            props = arrow.properties(table, ("id",)).take(order)
+            next_id = int(ids.max(initial=host.next_id - 1)) + 1
+            apply_with_initializers(host, Delta(next_id, ids[order], props), NO_EDGES)
+            return list(ids.tolist())
+
+    def add_edges(self, table: Any) -> None:
+        """Add an edge, last among the ports, for each row. A pair that has one gains a use."""
+        with self._call() as host:
+            table = arrow.as_table(table, "edges", ("src", "dst"))
+            sources, targets = (self._existing(table, "edges", end) for end in ("src", "dst"))
+            if not host.loops and len(loops := np.flatnonzero(sources == targets)):
+                raise GraphError(
+                    f"edges row {loops[0]}: ({sources[loops[0]]}, {sources[loops[0]]}) is a "
+                    "self-loop, which only a Graph(loops=True) can hold"
+                )
+            none, ranks = np.full(len(table), NONE), np.arange(len(table))
+            links = Links(sources, none, ranks, targets, none, ranks, none, none)
+            self._link(links, NO_EDGES, arrow.properties(table, ("src", "dst")))
+
+    def set(self, table: Any) -> None:
+        """Set the properties of the vertices in the column `id`. A null sets nothing."""
+        with self._call() as host:
+            table = arrow.as_table(table, "vertices", ("id",))
+            ids = self._existing(table, "vertices", "id")
+            order = arrow.ascending_order(ids, "vertices")
+            props, values = host.store.props(ids), arrow.properties(table, ("id",))
+            for key in (name for name in table.column_names if name != "id"):
+                props, _ = assigned(props, (key,), values.get((key,)))
+            host.apply(Delta(host.next_id, ids[order], props.take(order)))
+
+    def remove_vertices(self, ids: Any) -> None:
+        """Remove these vertices, with their edges."""
+        with self._call() as host:
+            ids = ids if hasattr(ids, "__getitem__") else list(ids)
+            table = arrow.as_table({"id": ids}, "ids", ("id",))
+            dead = distinct(self._existing(table, "ids", "id"))
+            inputs, outputs = without(host.store, dead)
+            host.apply(Delta(host.next_id, dead=dead, inputs=inputs, outputs=outputs))
+
+    def redirect(self, table: Any) -> None:
+        """Make every use of the vertex `old` a use of `new`, in the same port, for all rows at once.
+
+        In a graph without loops, a `new` that itself uses `old` goes on doing so.
+        """
+        with self._call() as host:
+            table = arrow.as_table(table, "redirect", ("old", "new"))
+            old, new = (self._existing(table, "redirect", end) for end in ("old", "new"))
+            order = arrow.ascending_order(old, "redirect", "old")
+            uses = host.store.outputs(old[order])
+            ranks = order[positions_in(uses.vertices, uses.owners)]
+            moves = (new[ranks] != uses.owners) & (host.loops | (new[ranks] != uses.neighbours))
+            ranks, sources, targets = ranks[moves], uses.owners[moves], uses.neighbours[moves]
+            none = np.full(len(ranks), NONE)
+            links = Links(new[ranks], none, ranks, targets, sources, none, sources, targets)
+            self._link(links, (sources, targets), None)
+
+    @contextmanager
+    def _call(self) -> Iterator[Host]:
+        host = self._host
+        if not self._is_open:
+            raise GraphError("this edit has ended; open another with loom.edit(graph)")
+        host.require_writable()
+        host.exposed()
+        with host.transaction("everything" if host.vinit or host.einit else "nothing"):
+            yield host
+
+    def _existing(self, table: pa.Table, name: str, column: str) -> Integers:
+        ids = arrow.id_column(table, name, column)
+        known = distinct(ids)
+        if len(rows := np.flatnonzero(~self._host.store.has(known)[positions_in(known, ids)])):
+            raise GraphError(f"{name} row {rows[0]}: {column} {ids[rows[0]]} is not a vertex")
+        return ids
+
+    def _link(self, links: Links, dying: Edges, given: Column | None) -> None:
+        wiring = Wiring(self._host.store, links, NO_IDS, dying)
+        props = wiring.inherited() if given is None else given
+
+        def merge(survivors: Column, rows: Integers) -> tuple[Column, Flags]:
+            return survivors.map(folded, props.take(rows)), np.ones(len(rows), bool)
+
+        placed = wiring.place(wiring.ins.props, props, merge)
+        delta = Delta(self._host.next_id, inputs=placed.inputs, outputs=placed.outputs)
+        added = links.src[placed.added], links.dst[placed.added]
+        apply_with_initializers(self._host, delta, added)

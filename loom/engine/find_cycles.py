@@ -41,6 +41,9 @@ def closing_matches(host: Host, rewrite: Rewrite, vertices: list[list[int]]) -> 
     old_loops = cyclic_components(loops, lambda port: filter(loops.__contains__, model.after(port)))
     closing = []
     for match, edges in enumerate(model.added):
+        if rewrite.makes_loop:
+            closing.append(match)
+            continue
         model.applied.add(match)
         for tail, head in edges:
             if tail in loops and loops[tail] == loops.get(head):
@@ -88,7 +91,7 @@ class _Model:
         if port in self.deleted_by:
             return heads if self.deleted_by[port] in self.applied else [*heads, ~port]
         vertex = max(port, ~port)
-        return heads + [t for t in self.host.outputs.get(vertex, ()) if not self._gone(vertex, t)]
+        return heads + [t for t in self.host.targets(vertex) if not self._gone(vertex, t)]
 
     def _gone(self, source: int, target: int) -> bool:
         """Whether an applied match removes this edge inside it."""

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from typing import Any
 
 import pyarrow as pa
@@ -16,9 +16,8 @@ from loom.engine.search import Search
 from loom.engine.why_not import WhyNot, why_not
 from loom.errors import ArgumentError
 from loom.graph.host import Host, host_of
+from loom.interrupts import interruptible
 from loom.sql.explain import explain, readable_sql
-from loom.sql.matcher import Matcher
-from loom.sql.stored.graph import StoredHost
 
 
 class Processor(Recording):
@@ -57,22 +56,26 @@ class Processor(Recording):
             max_n=max_n,
             deduplicate=deduplicate,
         )
-        host = host_of(graph)
+        host, result = host_of(graph), RunResult()
+
+        def report(outcome: Outcome) -> None:
+            lazily = host.tables is not None
+            matches = listed(outcome.names, outcome.applied, lazily=lazily)
+            result.update(matches=matches, pattern=search.pattern, modified=outcome.modified)
+            result.skipped = outcome.skipped(lazily=lazily)
+
         if rewrite is None:
             check_overlap(overlap)
             if finalize is not None:
                 raise ArgumentError("finalize needs a rewrite; repeat select to keep the match")
-            with _reading(host, search) as matcher:
-                outcome = Outcome(search.pattern.names, search.hits(host, matcher))
-        else:
-            rule = RewritePass(
-                search, rewrite, finalize=finalize, params=params, overlap=overlap, safe=safe
-            )
-            outcome = self._apply(rule, host)
-        lazily = isinstance(host, StoredHost)
-        matches = listed(outcome.names, outcome.applied, lazily=lazily)
-        result = RunResult(matches=matches, pattern=search.pattern, modified=outcome.modified)
-        result.skipped = outcome.skipped(lazily=lazily)
+            with _reading(host, search):
+                report(Outcome(search.pattern.names, search.matches(host)))
+            return result
+        rule = RewritePass(
+            search, rewrite, finalize=finalize, params=params, overlap=overlap, safe=safe
+        )
+        with rule.transaction(host):  # which Ctrl-C undoes until the result is ready
+            report(self._apply(rule, host))
         return result
 
     def match(self, graph: Any, select: Any, **options: Any) -> pa.Table:
@@ -82,8 +85,8 @@ class Processor(Recording):
         """
         search = Search(select, self.match_policy, **options)
         host = host_of(graph)
-        with _reading(host, search) as matcher:
-            return search.find(host, matcher).rename_columns(search.pattern.names)
+        with _reading(host, search):
+            return search.find(host).rename_columns(search.pattern.names)
 
     def to_sql(self, graph: Any, select: Any, **options: Any) -> str:
         """The SQL that `match` would run on this graph."""
@@ -111,9 +114,6 @@ class Processor(Recording):
         return outcome
 
 
-@contextmanager
-def _reading(host: Host, search: Search) -> Iterator[Matcher]:
+def _reading(host: Host, search: Search) -> AbstractContextManager[None]:
     """Even without a rewrite, what a failing callback wrote is undone."""
-    guard = host.transaction("properties") if search.filters_in_python else nullcontext()
-    with guard, search.matcher(host) as matcher:
-        yield matcher
+    return host.transaction("properties") if search.filters_in_python else interruptible()

@@ -2,15 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar, overload
 
-from loom.graph.bulk import Integers, collector_paused
-from loom.sql.hits import Hits, HitsInMemory
+from loom.graph.bulk import Flags, Integers, collector_paused
 
 T = TypeVar("T")
 _BATCH_ROWS = 16384
+
+
+class Matches:
+    """A column of vertices for each node. A match's number is its row."""
+
+    def __init__(self, columns: Sequence[Integers] = ()) -> None:
+        self.columns = columns
+
+    def __len__(self) -> int:
+        return len(self.columns[0]) if self.columns else 0
+
+    def take(self, rows: Integers | Flags | slice) -> Matches:
+        return Matches([column[rows] for column in self.columns])
 
 
 class Skipped(NamedTuple):
@@ -68,11 +80,11 @@ class Outcome:
     """What a pass did: the matches that it applied, and those that it left, by reason."""
 
     names: Sequence[str]
-    applied: Hits = field(default_factory=lambda: HitsInMemory(()))
-    left_out: list[tuple[str, Hits]] = field(default_factory=list)
+    applied: Matches = field(default_factory=Matches)
+    left_out: list[tuple[str, Matches]] = field(default_factory=list)
     modified: bool = False
 
-    def unfinished(self, repeats: bool) -> list[Hits]:
+    def unfinished(self, repeats: bool) -> list[Matches]:
         """The matches that a later pass may act on, even if none of their vertices changes."""
         return [hits for _, hits in self.left_out] + [self.applied] * repeats
 
@@ -92,15 +104,13 @@ class Outcome:
         return LazyList(length, read) if lazily else read(0, length)
 
 
-def listed(names: Sequence[str], hits: Hits, *, lazily: bool) -> Sequence[dict[str, int]]:
+def listed(names: Sequence[str], hits: Matches, *, lazily: bool) -> Sequence[dict[str, int]]:
     if not lazily:
-        return as_dicts(names, hits.columns())
-    if len(hits) <= _BATCH_ROWS:  # so that a short result outlives its database
-        hits = HitsInMemory(hits.columns())
-    return LazyList(len(hits), lambda start, stop: as_dicts(names, hits.columns(start, stop)))
+        return as_dicts(names, hits)
+    return LazyList(len(hits), lambda start, stop: as_dicts(names, hits.take(slice(start, stop))))
 
 
-def as_dicts(names: Sequence[str], columns: Iterable[Integers]) -> list[dict[str, int]]:
+def as_dicts(names: Sequence[str], matches: Matches) -> list[dict[str, int]]:
     with collector_paused():
-        rows = zip(*(column.tolist() for column in columns), strict=True)
+        rows = zip(*(column.tolist() for column in matches.columns), strict=True)
         return [dict(zip(names, row)) for row in rows]  # noqa: B905 - a third quicker

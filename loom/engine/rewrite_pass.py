@@ -2,36 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
-from contextlib import nullcontext
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from loom.aql import parse
-from loom.compile.resolve_rewrite import Rewrite, resolve_rewrite
-from loom.engine.apply_delta import apply_delta
-from loom.engine.assign_values import Values
+from loom.compile.resolve_rewrite import resolve_rewrite
+from loom.engine.apply_delta import apply_rewrite
 from loom.engine.callback import Callback
-from loom.engine.choose_matches import losers, overlap_error
-from loom.engine.result import Outcome, as_dicts
+from loom.engine.choose_matches import Claims, claims_of, losers, overlap_error
+from loom.engine.result import Matches, Outcome, as_dicts
+from loom.engine.rewrite_delta import RewriteDelta
 from loom.engine.search import Search
 from loom.engine.snapshots import Step
-from loom.engine.unsafe_matches import CUTS_OFF, Safety
-from loom.errors import ArgumentError, GraphError
-from loom.graph.bulk import Integers, collector_paused
+from loom.engine.unsafe_matches import CUTS_OFF, cutting, unsafe_together
+from loom.errors import ArgumentError, RewriteError
+from loom.graph.bulk import Flags, collector_paused
 from loom.graph.host import Exposure, Host
-from loom.sql.delta import contested_sql, fetch_links
-from loom.sql.hits import Hits
-from loom.sql.matcher import Matcher
-from loom.sql.stored.graph import StoredHost
-from loom.sql.stored.rewrite import StoredRewrite
+from loom.sql.neighbourhood import Seeds
 
 _CONFLICT = "it conflicts with another match"
-_SHOWN_MATCHES = 1000
-"""More than a snapshot has room for."""
 _resolve_once = lru_cache(maxsize=512)(resolve_rewrite)
 
 
@@ -63,116 +56,72 @@ class RewritePass:
         """Whether the rule acts on a match however often it has done so before."""
         return self.rewrite.always_changes or self.finalize is not None
 
-    def apply(
-        self, host: Host, seeds: Collection[int] | None = None, step: Step | None = None
-    ) -> Outcome:
-        """Rewrite the graph, or the matches that bind a seed: wholly, or not at all."""
-        if host.graph.read_only:
-            raise GraphError("cannot rewrite a read-only graph")
-        outcome = Outcome(self.search.pattern.names)
-        if seeds is not None and not seeds:
-            return outcome
-        in_sql, exposure = self._stays_in_sql(host), self._exposure(host)
-        with (
-            collector_paused() if exposure == "nothing" else nullcontext(),
-            host.transaction(exposure),
-            self.search.matcher(host, seeds) as matcher,
-        ):
-            found = self.search.hits(host, matcher)
-            if not found:
-                return outcome
-            matcher = self.search.for_delta(host, matcher)
-            if in_sql:
-                assert isinstance(host, StoredHost)
-                editor: Editor = StoredRewrite(host, matcher.tables, matcher.plan, self.rewrite)
-            else:
-                editor = _InMemory(host, matcher, self.rewrite, self.finalize)
-            self._choose(host, matcher, editor, found, outcome)
-            if not outcome.applied:
-                return outcome
-            created = range(
-                host.next_id, host.next_id + len(outcome.applied) * len(self.rewrite.created)
-            )
-            if step:
-                step.before_edit(outcome.applied.bindings(created, _SHOWN_MATCHES))
-            outcome.modified = editor.apply(outcome.applied, created)
-            return outcome
+    def transaction(self, host: Host) -> AbstractContextManager[None]:
+        """What `apply` must be called in."""
+        host.require_writable()
+        if self.rewrite.makes_loop and not host.loops:
+            raise RewriteError("the rewrite makes a self-loop, which needs a Graph(loops=True)")
+        return host.transaction(self._exposure(host))
 
-    def _choose(
-        self, host: Host, matcher: Matcher, editor: Editor, found: Hits, outcome: Outcome
-    ) -> None:
+    def apply(self, host: Host, seeds: Seeds | None = None, step: Step | None = None) -> Outcome:
+        """Rewrite the graph. With `seeds`, matches that bind none may be passed over."""
+        outcome = Outcome(self.search.pattern.names)
+        pause = collector_paused() if self._exposure(host) == "nothing" else nullcontext()
+        with pause, host.store.lock:
+            if found := self.search.matches(host, seeds):
+                self._choose(host, found, outcome)
+            if outcome.applied:
+                change = RewriteDelta(host, self.rewrite, outcome.applied.columns)
+                if step:
+                    step.before_edit(change.bindings)
+                outcome.modified = apply_rewrite(host, change, self.finalize)
+        return outcome
+
+    def _choose(self, host: Host, found: Matches, outcome: Outcome) -> None:
         """Sort the matches into the outcome's applied and left out."""
 
-        def without(hits: Hits, matches: Integers, reason: str) -> Hits:
-            if not len(matches):
-                return hits
-            outcome.left_out.append((reason, hits.pick(matches, keep=True)))
-            return hits.pick(matches, keep=False)
+        def without(matches: Matches, leaving: Flags, reason: str) -> Matches:
+            if not leaving.any():
+                return matches
+            outcome.left_out.append((reason, matches.take(leaving)))
+            return matches.take(~leaving)
 
-        safety = Safety(host, matcher, self.rewrite) if self.safe else None
-        if safety:
-            found = without(found, safety.cutting(found), CUTS_OFF)
-        lost = self._losers(matcher, found, editor)
+        query, rewrite = self.search.query, self.rewrite
+        if self.safe:
+            found = without(found, cutting(host, query, rewrite, found), CUTS_OFF)
+        lost = self._losers(host, found)
         # A match that proves unsafe must not keep out those that it conflicts with.
-        while safety and found:
-            reason, unsafe = safety.together(found.pick(lost, keep=False) if len(lost) else found)
-            if not len(unsafe):
+        while self.safe and found:
+            reason, fails = unsafe_together(host, query, rewrite, found.take(~lost))
+            if not fails.any():
                 break
-            found = without(found, np.delete(np.arange(len(found)), lost)[unsafe], reason)
-            lost = self._losers(matcher, found, editor)
+            (unsafe := np.zeros(len(found), bool))[~lost] = fails
+            found = without(found, unsafe, reason)
+            lost = self._losers(host, found)
         outcome.applied = without(found, lost, _CONFLICT)
-
-    def _stays_in_sql(self, host: Host) -> bool:
-        """DuckDB has no savepoints, so a pass within another's callback goes through the cache."""
-        return isinstance(host, StoredHost) and not (self.finalize or host.rows.in_transaction)
 
     def _exposure(self, host: Host) -> Exposure:
         if self.finalize or host.vinit or host.einit:
             return "everything"
         return "properties" if self.search.filters_in_python else "nothing"
 
-    def _losers(self, matcher: Matcher, found: Hits, editor: Editor) -> Integers:
-        nobody = np.empty(0, np.int64)
-        if len(found) < 2 or not (matcher.query.paths or found.may_overlap()):
+    def _losers(self, host: Host, found: Matches) -> Flags:
+        nobody = np.zeros(len(found), bool)
+        if len(found) < 2 or not len((claims := self._contested(host, found)).match):
             return nobody
-        session, disjoint = matcher.tables.session, self.overlap == "error"
-        with found.lent(session):
-            contested = session.fetch(
-                contested_sql(matcher.tables, matcher.plan, self.rewrite, disjoint=disjoint)
-            )
-        if not len(contested):
-            return nobody
-        if disjoint:
+        if self.overlap == "error":
             names = self.search.pattern.names
-            raise overlap_error(contested, lambda m: as_dicts(names, found.columns(m, m + 1))[0])
-        return losers(contested, nobody if self.repeats else editor.settled(found))
+            raise overlap_error(claims, lambda m: as_dicts(names, found.take(slice(m, m + 1)))[0])
+        idle = nobody if self.repeats else RewriteDelta(host, self.rewrite, found.columns).idle()
+        return losers(claims, idle)
 
+    def _contested(self, host: Host, found: Matches) -> Claims:
+        def on_paths(edges: bool) -> list[Any]:
+            with self.search.matcher(host) as matcher:
+                return matcher.path_claims(found.columns, edges=edges)
 
-class Editor(Protocol):
-    """Carries out a rule: in Python, or within a database."""
-
-    def settled(self, hits: Hits) -> Integers:
-        """The matches that a rule which only sets values and adds edges would leave as they are."""
-
-    def apply(self, hits: Hits, created: range) -> bool:
-        """Whether the graph changed."""
-
-
-@dataclass
-class _InMemory:
-    host: Host
-    matcher: Matcher
-    rewrite: Rewrite
-    finalize: Callback | None
-
-    def settled(self, hits: Hits) -> Integers:
-        vertices = [column.tolist() for column in hits.columns()]
-        self.host.prefetch(vertices)
-        return np.fromiter(Values(self.host, self.rewrite, vertices).settled(), np.int64)
-
-    def apply(self, hits: Hits, created: range) -> bool:
-        links = fetch_links(self.matcher.tables, self.matcher.plan, self.rewrite, hits, created)
-        return apply_delta(self.host, self.rewrite, hits.bindings(created), links, self.finalize)
+        rewrite = None if self.overlap == "error" else self.rewrite
+        return claims_of(self.search.query, rewrite, found, on_paths)
 
 
 def check_overlap(overlap: str) -> str:

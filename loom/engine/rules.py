@@ -6,11 +6,9 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from loom.engine.policy import MatchPolicy, checked_policy
-from loom.engine.result import Outcome
 from loom.engine.rewrite_pass import RewritePass
 from loom.engine.search import Search
 from loom.engine.semi_naive import Frontiers
-from loom.engine.snapshots import Step
 from loom.errors import ArgumentTypeError, RewriteError
 from loom.graph.host import host_of
 
@@ -89,10 +87,7 @@ class RewriteRule(Rule):
         self._frontiers = Frontiers(self._pass)
 
     def apply(self, graph: Any) -> bool:
-        return self._rewrite(graph, None).modified
-
-    def _rewrite(self, graph: Any, step: Step | None) -> Outcome:
-        return self._frontiers.apply(host_of(graph), step)
+        return self._frontiers.apply(host_of(graph)).modified
 
 
 def name_of(rule: Rule) -> str:

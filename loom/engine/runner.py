@@ -11,6 +11,7 @@ from typing import Any
 
 from loom.engine.progress import Progress
 from loom.engine.recording import Recording
+from loom.engine.result import Outcome
 from loom.engine.rules import RewriteRule, Rule, checked_result, name_of
 from loom.errors import ArgumentError, ArgumentTypeError
 from loom.graph.host import host_of
@@ -94,6 +95,7 @@ class Runner(Recording):
 class _Execution:
     def __init__(self, runner: Runner, graph: Any, progress: Progress, verbose: bool) -> None:
         self.runner, self.graph, self.progress, self.verbose = runner, graph, progress, verbose
+        self.host = host_of(graph)
         self.records: dict[str, RuleRecord] = {}
         self.rules: list[tuple[str, Rule, RulePhase]] = []
         for rule, phase in runner._rules:
@@ -124,15 +126,20 @@ class _Execution:
         return fired
 
     def _apply(self, rule: Rule, label: str) -> bool:
-        history, host = self.runner._history, host_of(self.graph)
+        history = self.runner._history
         rewrites = isinstance(rule, RewriteRule) and type(rule).apply is RewriteRule.apply
-        with history.step(host, opaque=not rewrites) if history else nullcontext() as step:
+        with history.step(self.host, opaque=not rewrites) if history else nullcontext() as step:
+
+            def keep(changed: bool) -> bool:
+                if changed and step:
+                    step.keep(f"{label} #{self.runner._next_number()}")
+                return changed
+
+            def count(outcome: Outcome) -> None:
+                self.records[label].matches += len(outcome.applied) * keep(outcome.modified)
+
             if isinstance(rule, RewriteRule) and rewrites:
-                outcome = rule._rewrite(self.graph, step)
-                changed = outcome.modified
-                self.records[label].matches += len(outcome.applied) if changed else 0
-            else:
-                changed = checked_result(rule, rule.apply(self.graph))
-            if changed and step:
-                step.keep(f"{label} #{self.runner._next_number()}")
-        return changed
+                return rule._frontiers.apply(self.host, step, count).modified
+            changed = checked_result(rule, rule.apply(self.graph))
+            self.host = host_of(self.graph)  # an HGraph must be read again
+            return keep(changed)

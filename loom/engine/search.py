@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
 from itertools import islice
@@ -12,17 +12,16 @@ import numpy as np
 import pyarrow as pa
 
 from loom.aql import parse
-from loom.compile.plan_match import plan_without_types
 from loom.compile.resolve_pattern import parse_unless, resolve_pattern
 from loom.compile.select_matches import node_columns
 from loom.engine.callback import Callback
 from loom.engine.policy import MatchPolicy
+from loom.engine.result import Matches
 from loom.errors import ArgumentTypeError
 from loom.graph.host import Host
-from loom.sql.hits import Hits, HitsInMemory
 from loom.sql.matcher import Matcher, checked_limit
-from loom.sql.mirror import mirror_of
-from loom.sql.stored.graph import StoredHost
+from loom.sql.mirror import mirror_tables
+from loom.sql.neighbourhood import Seeds
 
 Row = tuple[int, ...]
 
@@ -68,61 +67,51 @@ class Search:
         return 0 if self.filters_in_python else self.max_n
 
     @contextmanager
-    def matcher(self, host: Host, seeds: Collection[int] | None = None) -> Iterator[Matcher]:
-        """The SQL side, on tables that no other thread changes during the block."""
-        source = host if isinstance(host, StoredHost) else mirror_of(host)
-        with source.session.lock:
-            # A filter may refuse one permutation of a match and pass the next, so it sees them all.
-            in_sql = self.deduplicate and not self.filters_in_python
-            yield Matcher(source.tables(host, self.query), self.query, in_sql, seeds)
+    def matcher(self, host: Host, seeds: Seeds | None = None) -> Iterator[Matcher]:
+        """The SQL side, on tables that no other thread changes during the block.
 
-    def find(self, host: Host, matcher: Matcher, bytes_per_row: int = 0) -> pa.Table:
+        With `seeds`, it need only find the matches that bind one.
+        """
+        with (store := host.store).lock:
+            tables = host.tables() if host.tables else mirror_tables(store, self.query, seeds)
+            # A filter may refuse one permutation of a match and pass the next, so it sees them all.
+            yield Matcher(tables, self.query, self.deduplicate and not self.filters_in_python)
+
+    def find(self, host: Host, seeds: Seeds | None = None, bytes_per_row: int = 0) -> pa.Table:
         """The matches. With Python filters, the caller has a transaction open."""
         if not self.filters_in_python:
-            return matcher.fetch(self.max_n, bytes_per_row)
-        was_read_only, host.graph.read_only = host.graph.read_only, True
+            with self.matcher(host, seeds) as matcher:
+                return matcher.fetch(self.max_n, bytes_per_row)
+        was_read_only = host.graph.read_only
         try:
-            passed = self._passing(host, self._candidates(host, matcher, bytes_per_row))
+            host.graph.read_only = True
+            passed = self._passing(host, self._candidates(host, bytes_per_row))
             rows = np.array(list(islice(passed, self.max_n or None)), np.int64)
         finally:
             host.graph.read_only = was_read_only
+            host.exposed()
         width = len(self.query.names)
         return pa.table(list(rows.reshape(len(rows), width).T), names=node_columns(width))
 
-    def for_delta(self, host: Host, matcher: Matcher) -> Matcher:
-        """The SQL side for the delta. A filter may have written types, or run other queries."""
-        if self.filters_in_python:
-            matcher = self._refreshed(host)
-            matcher.plan = plan_without_types(self.query, matcher.tables.statistics)
-        matcher.tables.catch_up(None)
-        return matcher
+    def matches(self, host: Host, seeds: Seeds | None = None) -> Matches:
+        """Like `find`, for a caller that will list them."""
+        table = self.find(host, seeds, 0 if host.tables else _BYTES_PER_DICT)
+        return Matches([column.to_numpy() for column in table.columns])
 
-    def hits(self, host: Host, matcher: Matcher) -> Hits:
-        """Like `find`, but the matches of a stored graph stay in its database if they can."""
-        if isinstance(host, StoredHost) and not self.filters_in_python:
-            return matcher.keep(self.max_n)
-        return HitsInMemory(
-            [c.to_numpy() for c in self.find(host, matcher, _BYTES_PER_DICT).columns]
-        )
-
-    def _refreshed(self, host: Host) -> Matcher:
-        with self.matcher(host) as matcher:  # the caller holds its lock already
-            return matcher
-
-    def _candidates(self, host: Host, matcher: Matcher, bytes_per_row: int) -> Iterator[Row]:
+    def _candidates(self, host: Host, bytes_per_row: int) -> Iterator[Row]:
         """In sort order. With `max_n` the first few may do, so they come in growing prefixes."""
         limit = self.max_n and max(_BATCH_ROWS, 4 * self.max_n)
         last: Row = ()
         while True:
-            table, done = matcher.fetch(limit, bytes_per_row), last
-            for batch in table.to_batches(_BATCH_ROWS):
-                for last in host.visit([column.to_numpy().tolist() for column in batch.columns]):
-                    if last > done:
-                        yield last
+            with self.matcher(host) as matcher:
+                table, done = matcher.fetch(limit, bytes_per_row), last
+            for last in host.visit([c.to_numpy() for c in table.columns]) if len(table) else ():
+                if last > done:
+                    yield last
             if not limit or len(table) < limit:
                 return
             limit *= 16
-            matcher = self._refreshed(host)
+            host.exposed()
 
     def _passing(self, host: Host, candidates: Iterator[Row]) -> Iterator[Row]:
         graph, names, where = host.graph, self.pattern.names, self.where

@@ -1,25 +1,22 @@
 """Semi-naive evaluation: after its first pass, a rule matches only around what has changed.
 
-Whether some vertices form a match depends on their properties and their edges alone, and the
-journal names both ends of every edge that comes or goes. So a match that binds no changed vertex
+Whether some vertices form a match depends on their properties and their edges alone, and a
+delta names both ends of every edge that comes or goes. So a match that binds no changed vertex
 was there in the last pass too. Either it had nothing left to do then, or it is carried over.
 """
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
 from weakref import WeakKeyDictionary
 
 from loom.engine.result import Outcome
 from loom.engine.rewrite_pass import RewritePass
 from loom.engine.snapshots import Step
+from loom.graph.bulk import distinct
+from loom.graph.delta import Changes, Store
 from loom.graph.host import Host
-from loom.graph.journal import Changes
-
-_MAX_SEEDED_NODES = 12
-"""Each node costs one more query, starting from that node."""
-_MOST_CARRIED = 50_000
-_ALWAYS_FEW = 64
+from loom.sql.neighbourhood import Seeds
 
 
 class Frontiers:
@@ -27,21 +24,29 @@ class Frontiers:
 
     def __init__(self, rule: RewritePass) -> None:
         self._rule = rule
-        self._unseen: WeakKeyDictionary[Any, Changes] = WeakKeyDictionary()
+        self._unseen: WeakKeyDictionary[Store, Changes] = WeakKeyDictionary()
 
-    def apply(self, host: Host, step: Step | None) -> Outcome:
-        if host.journal is None or not self._is_local():
-            return self._rule.apply(host, step=step)
-        host.journal.publish()
-        seeds = self._seeds(host, self._unseen.pop(host.graph, None))
-        unseen = host.journal.watch()
-        outcome = self._rule.apply(host, seeds, step)
-        for hits in outcome.unfinished(self._rule.repeats):
-            unseen.unknown |= len(hits) > _MOST_CARRIED
-            for column in () if unseen.unknown else hits.columns():
-                unseen.props.update(column.tolist())
-        # Set last, so that a pass which fails is followed by a full one.
-        self._unseen[host.graph] = unseen
+    def apply(
+        self,
+        host: Host,
+        step: Step | None = None,
+        finish: Callable[[Outcome], None] = lambda outcome: None,
+    ) -> Outcome:
+        """One pass, which is undone if it or `finish` raises."""
+        rule, transaction = self._rule, self._rule.transaction(host)
+        unseen = self._unseen.get(store := host.store)
+        if unseen is not None and not unseen:
+            return Outcome(rule.search.pattern.names)
+        with transaction:
+            # Set again only at the end, so that a pass which fails is followed by a full one.
+            self._unseen.pop(store, None)
+            seeds, later = _seeds(store, unseen), store.watch()
+            outcome = rule.apply(host, seeds, step)
+            finish(outcome)
+            for matches in filter(len, outcome.unfinished(rule.repeats)):
+                later.add(matches.columns[0])  # one vertex is enough to find a match again
+            if self._is_local():
+                self._unseen[store] = later
         return outcome
 
     def _is_local(self) -> bool:
@@ -52,10 +57,10 @@ class Frontiers:
         reads_afar = search.filters_in_python or search.query.paths or search.query.unless
         return not (reads_afar or search.max_n or contends)
 
-    def _seeds(self, host: Host, unseen: Changes | None) -> set[int] | None:
-        """The vertices to match around, or None where matching in full is needed or cheaper."""
-        if unseen is None or unseen.unknown:
-            return None
-        seeds, nodes = unseen.vertices(), len(self._rule.search.query.names)
-        few = len(seeds) <= max(_ALWAYS_FEW, host.graph.num_vx // (8 * max(nodes, 1)))
-        return seeds if not seeds or (few and nodes <= _MAX_SEEDED_NODES) else None
+
+def _seeds(store: Store, unseen: Changes | None) -> Seeds | None:
+    """The vertices to match around, or None where matching in full is needed or cheaper."""
+    if unseen is None or unseen.unknown or unseen.count > 10_000 + store.vertex_count:
+        return None
+    written, heads, tails = unseen.vertices()
+    return Seeds(distinct(written, heads), tails)

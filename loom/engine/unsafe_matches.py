@@ -4,69 +4,61 @@ from __future__ import annotations
 
 import numpy as np
 
-from loom.compile.resolve_rewrite import NONE, Rewrite
-from loom.compile.select_conflicts import select_colliding, select_cutting
-from loom.engine.assign_values import Values
+from loom.compile.resolve_pattern import Query
+from loom.compile.resolve_rewrite import Rewrite
 from loom.engine.find_cycles import closing_matches, may_close_cycle
-from loom.engine.place_edges import link_props
-from loom.graph.bulk import Integers
+from loom.engine.result import Matches
+from loom.engine.rewrite_delta import RewriteDelta
+from loom.graph.bulk import NONE, Flags, distinct, joined, run_starts, sort_order
+from loom.graph.column import Column
 from loom.graph.host import Host
-from loom.sql.delta import Links, generated
-from loom.sql.hits import Hits
-from loom.sql.matcher import Matcher
-from loom.values import EdgeId, Props, same_value
 
 CUTS_OFF = "it would cut off a consumer outside the match"
 MERGES = "it would merge two edges whose properties differ"
 CLOSES_CYCLE = "it would close a cycle"
 
 
-class Safety:
-    """Each check gives the numbers of the matches that fail it, in ascending order."""
+def cutting(host: Host, query: Query, rewrite: Rewrite, matches: Matches) -> Flags:
+    """The matches with an edge out of a deleted vertex that nothing accounts for."""
+    fails, columns = np.zeros(len(matches), bool), matches.columns
+    for node in rewrite.deleted:
+        inherited = node in rewrite.out_heirs
+        if inherited and query.induced and not query.paths:
+            continue
+        named = {*rewrite.deleted, *(edge.target for edge in query.edges if edge.source == node)}
+        outputs = host.store.outputs(distinct(columns[node]))
+        numbers, rows = joined(outputs.owners, columns[node])
+        is_lost = np.full(len(rows), not inherited)
+        for other, vertices in enumerate(columns):
+            is_lost[vertices[numbers] == outputs.neighbours[rows]] = other not in named
+        fails[numbers[is_lost]] = True
+    return fails
 
-    def __init__(self, host: Host, matcher: Matcher, rewrite: Rewrite) -> None:
-        self.host, self.rewrite = host, rewrite
-        self.plan, self.tables = matcher.plan, matcher.tables
 
-    def cutting(self, hits: Hits) -> Integers:
-        plan, rewrite, (session, layout, *_) = self.plan, self.rewrite, self.tables
-        key = ("cutting", plan.query, plan.types, layout)
-        if not (sql := generated(rewrite, key, lambda: select_cutting(plan, rewrite, layout))):
-            return np.empty(0, np.int64)
-        with hits.lent(session):
-            return np.unique(session.fetch_columns(sql)[0]).astype(np.int64)
+def unsafe_together(
+    host: Host, query: Query, rewrite: Rewrite, matches: Matches
+) -> tuple[str, Flags]:
+    """The matches that are unsafe beside earlier ones, by the first check that any fails."""
+    change, fails = RewriteDelta(host, rewrite, matches.columns), np.zeros(len(matches), bool)
+    if not change.keeps_parallel:
+        _mark_merging(change, fails)
+    if fails.any():
+        return MERGES, fails
+    if may_close_cycle(query, rewrite):
+        fails[closing_matches(host, rewrite, [c.tolist() for c in change.bindings])] = True
+    return CLOSES_CYCLE, fails
 
-    def together(self, hits: Hits) -> tuple[str, Integers]:
-        """The matches that are unsafe beside earlier ones, by the first check that any fails."""
-        next_id = self.host.next_id
-        created = range(next_id, next_id + len(hits) * len(self.rewrite.created))
-        if len(merging := self._merging(hits, created)):
-            return MERGES, merging
-        closing: list[int] = []
-        if may_close_cycle(self.plan.query, self.rewrite):
-            vertices = [column.tolist() for column in hits.bindings(created)]
-            closing = closing_matches(self.host, self.rewrite, vertices)
-        return CLOSES_CYCLE, np.array(closing, np.int64)
 
-    def _merging(self, hits: Hits, created: range) -> Integers:
-        host, plan, rewrite, (session, layout, *_) = self.host, self.plan, self.rewrite, self.tables
-        key = ("colliding", plan.types, layout)
-        sql = generated(rewrite, key, lambda: select_colliding(rewrite, plan.types, layout))
-        if not sql or host.graph.pmap.get("_parallel") is True:
-            return np.empty(0, np.int64)
-        with hits.lent(session, created):
-            *columns, taken = session.fetch_columns(sql)
-        if not len(taken):
-            return np.empty(0, np.int64)
-        links = Links(*(column.astype(np.int64) for column in columns))
-        involved, renumbered = np.unique(links.m, return_inverse=True)
-        vertices = [column.tolist() for column in hits.pick(involved, keep=True).columns()]
-        host.prefetch(vertices)
-        props = link_props(host, links._replace(m=renumbered), Values(host, rewrite, vertices))
-        survivors: dict[EdgeId, Props] = {}
-        merging = set()
-        for row, edge in enumerate(zip(links.src.tolist(), links.dst.tolist(), strict=True)):
-            survivor = survivors.setdefault(edge, host.props(edge) if taken[row] else props[row])
-            if links.old_src[row] != NONE and not same_value(survivor, props[row]):
-                merging.add(int(links.m[row]))
-        return np.array(sorted(merging), np.int64)
+def _mark_merging(change: RewriteDelta, fails: Flags) -> None:
+    """A rewired edge must equal the one that is there already, or that an earlier link makes."""
+    wiring, links = change.wiring, change.wiring.links
+    keys = (change.link_matches, change.inner_links + 1, links.old_src + 1, links.old_dst + 1)
+    order = sort_order(links.src, links.dst, *keys)
+    is_first = run_starts(links.src[order], links.dst[order])
+    firsts, taken = order[is_first][is_first.cumsum() - 1], wiring.taken()[order]
+    checked = (~is_first | (taken != NONE)) & (links.old_src[order] != NONE)
+    if checked.any():
+        props = Column.concat([wiring.ins.props, change.link_props])
+        survivors = np.where(taken == NONE, firsts + len(wiring.ins.props), taken)[checked]
+        same = props.take(survivors).equals(change.link_props.take(order[checked]))
+        fails[change.link_matches[order[checked][~same]]] = True

@@ -14,8 +14,14 @@ import numpy as np
 import numpy.typing as npt
 
 Integers: TypeAlias = npt.NDArray[np.int64]
+Flags: TypeAlias = npt.NDArray[np.bool_]
+
+NONE = -1
+"""In place of a vertex, a row or a rank."""
+NO_IDS: Integers = np.empty(0, np.int64)
 
 _WORD = 63
+_WORTH_A_TABLE = 1024
 _WORTH_A_THREAD = 200_000
 
 
@@ -37,15 +43,76 @@ def edge_array(edges: Collection[tuple[int, int]]) -> Integers:
     return np.fromiter(chain.from_iterable(edges), np.int64, 2 * len(edges)).reshape(-1, 2)
 
 
+def integers(values: Collection[int]) -> Integers:
+    return np.fromiter(values, np.int64, len(values))
+
+
+def distinct(*columns: Integers) -> Integers:
+    """The values of all the columns, ascending. Quicker than `np.unique`, which hashes."""
+    values = np.concatenate(columns)
+    values.sort()
+    return values[run_starts(values)]
+
+
+def run_starts(*columns: Integers) -> Flags:
+    """Whether each row differs from the one before."""
+    differs = np.ones(len(columns[0]), bool)
+    np.not_equal(columns[0][1:], columns[0][:-1], out=differs[1:])
+    for column in columns[1:]:
+        differs[1:] |= column[1:] != column[:-1]
+    return differs
+
+
+def ranges(starts: Integers, sizes: Integers) -> Integers:
+    """`range(start, start + size)` for each pair, end to end."""
+    stops = sizes.cumsum()
+    positions: Integers = (starts - stops + sizes).repeat(sizes)
+    positions += np.arange(len(positions))
+    return positions
+
+
 def positions_in(ids: Integers, wanted: Integers) -> Integers:
-    """Where each wanted ID stands in the ascending `ids`, which has them all."""
-    if not len(wanted) or ids[-1] == len(ids) - 1:
-        return wanted
-    if ids[-1] > 4 * (len(ids) + len(wanted)):
-        return np.searchsorted(ids, wanted).astype(np.int64, copy=False)
-    table = np.empty(ids[-1] + 1, np.int64)
-    table[ids] = np.arange(len(ids))
-    return table[wanted]
+    """Where each wanted ID stands in the ascending `ids`, or NONE."""
+    if not len(ids):
+        return np.full(len(wanted), NONE)
+    if len(wanted) > _WORTH_A_TABLE and 0 <= ids[0] <= ids[-1] < 16 * len(wanted):
+        table = np.full(ids[-1] + 2, NONE)
+        table[ids] = np.arange(len(ids))
+        return table[wanted.clip(NONE, ids[-1] + 1)]
+    at = ids.searchsorted(wanted)
+    at[ids.take(at, mode="clip") != wanted] = NONE
+    return at
+
+
+def among(wanted: Integers, ids: Integers) -> Flags:
+    """Whether each wanted ID is one of the ascending `ids`."""
+    return positions_in(ids, wanted) >= 0
+
+
+def joined(ids: Integers, wanted: Integers) -> tuple[Integers, Integers]:
+    """The pairs of positions at which `wanted` and the ascending `ids` are equal."""
+    starts = ids.searchsorted(wanted)
+    sizes = ids.searchsorted(wanted, "right") - starts
+    return np.arange(len(wanted)).repeat(sizes), ranges(starts, sizes)
+
+
+def sort_order(*columns: Integers) -> Integers:
+    """The stable order of rows, by the first column and then by the next. None is negative."""
+    if len(columns[0]) < _WORTH_A_TABLE:
+        return np.lexsort(columns[::-1])
+    if len(columns) == 1 and (columns[0][1:] >= columns[0][:-1]).all():
+        return np.arange(len(columns[0]))
+    return _order(columns, [int(column.max()).bit_length() for column in columns])
+
+
+def with_room(array: npt.NDArray[Any], size: int, fill: int) -> npt.NDArray[Any]:
+    """The array, or a copy of it that has more than `size` entries and some to grow into."""
+    if size < len(array):
+        return array
+    shape = size + size // 4 + 16
+    grown = np.full(shape, fill, array.dtype) if fill else np.zeros(shape, array.dtype)
+    grown[: len(array)] = array
+    return grown
 
 
 def sorted_rows(columns: Sequence[npt.NDArray[np.integer[Any]]]) -> list[Integers]:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, MutableMapping
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from loom.errors import ArgumentError, ArgumentTypeError, GraphError
+from loom.graph.delta import Delta
+from loom.graph.memory import MemoryStore
+from loom.graph.overlay import Overlay
+from loom.graph.pages import PagedTable
 from loom.graph.property_map import PropertyMap, as_element, missing
-from loom.graph.store import Store
 from loom.graph.style import Styled, copy_styles
 from loom.graph.walk import reached_from
 from loom.values import EdgeId
@@ -19,10 +22,11 @@ if TYPE_CHECKING:
 
 
 class Graph(Styled):
-    """A directed graph without self-loops or repeated edges, with ordered ports and properties.
+    """A directed graph with ordered ports and properties, and one edge at most for each pair.
 
-    Vertex IDs are never reused. `ginit(graph)`, `vinit(graph, vertex)` and `einit(graph, edge)`
-    are called for the new graph and for each new vertex and edge.
+    Only with `loops` may an edge lead from a vertex to itself. Vertex IDs are never reused.
+    `ginit(graph)`, `vinit(graph, vertex)` and `einit(graph, edge)` are called for the new graph
+    and for each new vertex and edge.
     """
 
     def __init__(
@@ -31,10 +35,12 @@ class Graph(Styled):
         ginit: Callable[[Any], Any] | None = None,
         vinit: Callable[[Any, int], Any] | None = None,
         einit: Callable[[Any, EdgeId], Any] | None = None,
+        loops: bool = False,
     ) -> None:
         self._ginit, self._vinit, self._einit = ginit, vinit, einit
-        self._store = Store()
-        self._pmap = PropertyMap(self._store)
+        self._loops = bool(loops)
+        self._overlay = Overlay(MemoryStore())
+        self._pmap = PropertyMap(self._overlay)
         self.read_only = False
         self._initialize()
 
@@ -44,11 +50,9 @@ class Graph(Styled):
 
         Other columns become properties, where null means absent. Row order is port order.
         """
-        from loom.graph.arrow import fill_from_arrow
+        from loom.graph.arrow import from_arrow
 
-        graph = Graph()
-        fill_from_arrow(graph._store, vertices, edges)
-        return graph
+        return from_arrow(vertices, edges)
 
     @staticmethod
     def from_hgraph(hgraph: Any) -> Graph:
@@ -64,10 +68,17 @@ class Graph(Styled):
         return to_hgraph(self)
 
     @staticmethod
-    def _from_store(store: Store) -> Graph:
-        graph = Graph()
-        graph._store, graph._pmap = store, PropertyMap(store)
+    def _holding(contents: Delta, *, loops: bool = False) -> Graph:
+        """A new graph with these contents, whose dicts nobody will write to."""
+        inputs = contents.inputs
+        graph = Graph(loops=loops or bool((inputs.owners == inputs.neighbours).any()))
+        graph._overlay.apply(contents)
         return graph
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_store" in state:  # pickled by the first release
+            self._loops, self._overlay = False, vars(self).pop("_store")
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.num_vx:,} vertices, {self.num_edges:,} edges>"
@@ -83,43 +94,49 @@ class Graph(Styled):
             raise GraphError(f"pmap must be set to a dict, not {type(value).__name__}")
         contents = dict(value)
         for key, item in contents.items():
-            self._store.journal.admit_own(key, item)
+            self._overlay.journal.admit_own(key, item)
         self._pmap.clear()
         self._pmap.update(contents)
 
     @property
+    def loops(self) -> bool:
+        """Whether an edge may lead from a vertex to itself."""
+        return self._loops
+
+    @property
     def num_vx(self) -> int:
-        return len(self._store.vertex_props)
+        return self._overlay.vertex_count
 
     @property
     def num_edges(self) -> int:
-        return len(self._store.edge_props)
+        return self._overlay.edge_count
 
     @property
     def vertices(self) -> list[int]:
         """All vertices, in ascending order."""
-        return self._store.vertex_ids()
+        return self._overlay.vertex_ids().tolist()
 
     @property
     def edges(self) -> list[EdgeId]:
         """All edges, by source and then in its port order."""
-        return self._store.edge_ids()
+        sources, targets = self._overlay.edge_ids()
+        return list(zip(sources.tolist(), targets.tolist(), strict=True))
 
     @property
     def source(self) -> list[int]:
         """The vertices without inputs."""
-        return [vertex for vertex in self.vertices if not self._store.inputs.get(vertex)]
+        return [vertex for vertex in self.vertices if not self._overlay.inputs[vertex]]
 
     @property
     def sink(self) -> list[int]:
         """The vertices without outputs."""
-        return [vertex for vertex in self.vertices if not self._store.outputs.get(vertex)]
+        return [vertex for vertex in self.vertices if not self._overlay.outputs[vertex]]
 
     def num_in_vx(self, vx: int) -> int:
-        return len(self._store.inputs.get(vx, ()))
+        return len(self._overlay.inputs[vx])
 
     def num_out_vx(self, vx: int) -> int:
-        return len(self._store.outputs.get(vx, ()))
+        return len(self._overlay.outputs[vx])
 
     def in_vx(
         self,
@@ -134,7 +151,7 @@ class Graph(Styled):
 
         `order` first moves those inputs after or before `anchor`, or to the end or the start.
         """
-        return self._neighbours(self._store.inputs, vx, order, after, anchor, get_ports)
+        return self._neighbours(self._overlay.inputs, vx, order, after, anchor, get_ports)
 
     def out_vx(
         self,
@@ -146,25 +163,25 @@ class Graph(Styled):
         get_ports: bool = False,
     ) -> Any:
         """The vertex's outputs in port order; see `in_vx`."""
-        return self._neighbours(self._store.outputs, vx, order, after, anchor, get_ports)
+        return self._neighbours(self._overlay.outputs, vx, order, after, anchor, get_ports)
 
     def src_edge(self, e: EdgeId, get_ports: bool = False) -> int:
         """The edge's source or, with `get_ports`, its port there."""
         source, target = self._existing_edge(e)
-        return self._store.outputs[source].index(target) if get_ports else source
+        return self.out_vx(source).index(target) if get_ports else source
 
     def target_edge(self, e: EdgeId, get_ports: bool = False) -> int:
         """The edge's target or, with `get_ports`, its port there."""
         source, target = self._existing_edge(e)
-        return self._store.inputs[target].index(source) if get_ports else target
+        return self.in_vx(target).index(source) if get_ports else target
 
     def check_vx(self, vs: int | Iterable[int], verify: bool = False) -> bool:
         """Whether all these vertices exist. With `verify`, a missing one is an error."""
-        return _all_in(self._store.vertex_props, _vertex_list(vs), verify)
+        return self._has_all(_vertex_list(vs), verify)
 
     def check_edge(self, edge: EdgeId | Iterable[EdgeId], verify: bool = False) -> bool:
         """Whether all these edges exist. With `verify`, a missing one is an error."""
-        return _all_in(self._store.edge_props, _edge_list(edge), verify)
+        return self._has_all(_edge_list(edge), verify)
 
     def add_vx(self, n: int = 1) -> Any:
         """Add one vertex and give its ID, or add several and give a list."""
@@ -173,22 +190,23 @@ class Graph(Styled):
             raise ArgumentError(f"cannot add {n} vertices: n must be at least 1")
         added = []
         for _ in range(n):
-            added.append(self._store.add_vertex())
+            added.append(self._overlay.add_vertex())
             if self._vinit:
                 self._vinit(self, added[-1])
         return added if n > 1 else added[0]
 
     def add_edge(self, s: int | Iterable[int], t: int | Iterable[int]) -> list[EdgeId]:
-        """Join each source to each target, but for self-loops and edges that exist already."""
+        """Join each source to each target, but for existing edges and, without `loops`, self-loops."""
         self._require_writable()
-        store, sources, targets = self._store, _vertex_list(s), _vertex_list(t)
-        if sources and targets:
-            _all_in(store.vertex_props, sources + targets, verify=True)
+        overlay, sources, targets = self._overlay, _vertex_list(s), _vertex_list(t)
+        for vertex in sources + targets if sources and targets else ():
+            if overlay.vertices[vertex] is None:
+                raise missing(vertex)
         added = []
         for source in sources:
             for target in targets:
-                if source != target and (source, target) not in store.edge_props:
-                    store.add_edge(source, target)
+                if (source != target or self._loops) and source not in overlay.inputs[target]:
+                    overlay.add_edge(source, target)
                     added.append((source, target))
                     if self._einit:
                         self._einit(self, (source, target))
@@ -200,19 +218,19 @@ class Graph(Styled):
         vertices = _vertex_list(vs)
         if not vertices:
             raise GraphError("rm_vx needs at least one vertex")
-        _all_in(self._store.vertex_props, vertices, verify)
+        self._has_all(vertices, verify)
         for vertex in vertices:
-            if vertex in self._store.vertex_props:
-                self._store.remove_vertex(vertex)
+            if self._overlay.props(vertex) is not None:
+                self._overlay.remove_vertex(vertex)
 
     def rm_edge(self, edge: EdgeId | Iterable[EdgeId], verify: bool = True) -> None:
         """Remove edges. Without `verify`, missing ones are passed over."""
         self._require_writable()
         edges = _edge_list(edge)
-        _all_in(self._store.edge_props, edges, verify)
+        self._has_all(edges, verify)
         for pair in edges:
-            if pair in self._store.edge_props:
-                self._store.remove_edge(*pair)
+            if self._overlay.props(pair) is not None:
+                self._overlay.remove_edge(*pair)
 
     def remove_subgraph(self, vx: int) -> None:
         """Remove a vertex and all that can be reached from it."""
@@ -222,8 +240,7 @@ class Graph(Styled):
     def erase(self) -> None:
         """Remove everything, and count IDs from 0 again."""
         self._require_writable()
-        self._store.drop(self.vertices, self.edges)
-        self._store.next_id = 0
+        self._overlay.apply(Delta(0, dead=self._overlay.vertex_ids()))
         self._pmap.clear()
         self._initialize()
 
@@ -242,8 +259,10 @@ class Graph(Styled):
         vertices = self.vertices if vs is None else list(dict.fromkeys(_vertex_list(vs)))
         self.check_vx(vertices, verify=True)
         if g is None:
-            g = Graph(ginit=self._ginit, vinit=self._vinit, einit=self._einit)
+            g = Graph(ginit=self._ginit, vinit=self._vinit, einit=self._einit, loops=self._loops)
             copy_styles(self, g)
+        if self._loops and induced and not getattr(g, "loops", False):
+            self._refuse_loops(vertices, "the graph that it is copied into")
         g.read_only = False
         g.pmap = dict(self._pmap)
         new_ids = {vertex: g.add_vx() for vertex in vertices}
@@ -256,15 +275,28 @@ class Graph(Styled):
 
     def _copy_edges_to(self, other: Any, new_ids: dict[int, int]) -> None:
         for source, new_source in new_ids.items():
-            for target in self._store.outputs.get(source, ()):
+            for target in self.out_vx(source):
                 if target in new_ids:
                     other.add_edge(new_source, new_ids[target])
                     edge = (new_source, new_ids[target])
                     self._pmap.copy_prop_elem(other, edge, (source, target))
         for target, new_target in new_ids.items():
-            order = [new_ids[s] for s in self._store.inputs.get(target, ()) if s in new_ids]
+            order = [new_ids[s] for s in self.in_vx(target) if s in new_ids]
             if len(order) > 1:
                 other.in_vx(new_target, order=order)
+
+    def _refuse_loops(self, vertices: Iterable[int], holder: str) -> None:
+        for vertex in vertices:
+            if vertex in self._overlay.inputs[vertex]:
+                raise GraphError(f"vertex {vertex} has a self-loop, which {holder} cannot hold")
+
+    def _has_all(self, elements: list[Any], verify: bool) -> bool:
+        for element in elements:
+            if self._overlay.props(element) is None:
+                if verify:
+                    raise missing(element)
+                return False
+        return True
 
     def _initialize(self) -> None:
         self._reset_styles()
@@ -283,24 +315,24 @@ class Graph(Styled):
 
     def _neighbours(
         self,
-        table: MutableMapping[int, list[int]],
+        table: PagedTable,
         vertex: int,
         order: int | Iterable[int] | None,
         after: bool,
         anchor: int | None,
         get_ports: bool,
     ) -> Any:
-        if vertex not in self._store.vertex_props:
+        ports = list(table[vertex])
+        if not ports and self._overlay.props(vertex) is None:
             raise missing(vertex)
-        ports = table.get(vertex, [])
         if order is not None:
             self._require_writable()
             if moved := _vertex_list(order):
                 ports = _reorder(vertex, ports, moved, after, anchor)
-                self._store.put(table, {int(vertex): ports})
+                self._overlay.reorder(table, int(vertex), ports)
         elif anchor is not None:
             raise GraphError("an anchor needs an order")
-        return dict(enumerate(ports)) if get_ports else list(ports)
+        return dict(enumerate(ports)) if get_ports else ports
 
 
 def _reorder(
@@ -317,15 +349,6 @@ def _reorder(
     else:
         raise GraphError(f"anchor {anchor!r} is not among the other neighbours of vertex {vertex}")
     return rest[:position] + moved + rest[position:]
-
-
-def _all_in(table: MutableMapping[Any, Any], elements: list[Any], verify: bool) -> bool:
-    for element in elements:
-        if element not in table:
-            if verify:
-                raise missing(element)
-            return False
-    return True
 
 
 def _vertex_list(vertices: Any) -> list[int]:

@@ -6,22 +6,28 @@ vertex back, so bulk edits and undo go past them.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from importlib import metadata
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from loom.errors import ArgumentTypeError, GraphError, MissingExtraError
-from loom.graph.bulk import Integers, collector_paused, edge_array, positions_in
+from loom.graph.bulk import NONE, Integers, collector_paused, positions_in
+from loom.graph.column import Column
+from loom.graph.delta import Delta, Store
 from loom.graph.graph import Graph
-from loom.graph.host import Exposure, Host, Ports, host_of
+from loom.graph.host import Exposure, Host, host_of
 from loom.graph.journal import refill
+from loom.graph.memory import MemoryStore
+from loom.graph.overlay import contents_of
 from loom.graph.style import copy_styles
-from loom.graph.tracked import plain_copy
-from loom.values import EdgeId, Props
+from loom.graph.tracked import can_change_unseen, plain_copy
+from loom.values import ABSENT, NO_PROPS, EdgeId, Element, Props, same_value
 
 SUPPORTED_VERSION = "0.2.5"
 _LAYOUT = {"vx_counter": int, "ivx": dict, "vx": dict, "in": dict, "out": dict, "properties": dict}
@@ -37,9 +43,7 @@ def import_heterograph() -> Any:
 
 
 class HGraphHost(Host):
-    """Reads and edits an `HGraph` in bulk."""
-
-    journal = None
+    """Reads an `HGraph` into a store, and applies each delta to both."""
 
     def __init__(self, graph: Any) -> None:
         self.graph = graph
@@ -51,12 +55,18 @@ class HGraphHost(Host):
             )
         self.vinit, self.einit = self._get("vinit"), self._get("einit")
         self._saved: list[tuple[Any, Any]] = []
+        self._store: Store | None = None
 
     # Looked up on each use, because `erase` replaces them.
     inputs = property(lambda self: self._get("in"))
     outputs = property(lambda self: self._get("out"))
-    vertex_props = property(lambda self: self.graph.pmap.vx)
-    edge_props = property(lambda self: self.graph.pmap.eg)
+
+    @property
+    def store(self) -> Store:
+        if self._store is None:
+            with collector_paused():
+                self._store = MemoryStore(self.contents())
+        return self._store
 
     @property
     def next_id(self) -> int:
@@ -66,15 +76,34 @@ class HGraphHost(Host):
         return vertex in self.graph.to_ivx
 
     def has_edge(self, edge: EdgeId) -> bool:
-        targets, sources = self.outputs.get(edge[0], ()), self.inputs.get(edge[1], ())
+        targets, sources = self.targets(edge[0]), self.sources(edge[1])
         return edge[1] in targets if len(targets) <= len(sources) else edge[0] in sources
+
+    def sources(self, vertex: int) -> Collection[int]:
+        return self.inputs.get(vertex, ())  # type: ignore[no-any-return]
+
+    def targets(self, vertex: int) -> Collection[int]:
+        return self.outputs.get(vertex, ())  # type: ignore[no-any-return]
+
+    def props(self, element: Element) -> Props:
+        table = self.graph.pmap.eg if type(element) is tuple else self.graph.pmap.vx
+        return table.get(element, NO_PROPS)  # type: ignore[no-any-return]
+
+    def contents(self) -> Delta:
+        """The whole graph, with its own dicts."""
+        ids, pmap = sorted(self.graph.to_ivx), self.graph.pmap
+        vertices = dict(zip(ids, map(pmap.vx.get, ids, repeat(NO_PROPS)), strict=True))
+        return contents_of(self.next_id, vertices, self.inputs, self.outputs, pmap.eg)
+
+    def exposed(self) -> None:
+        self._store = None
 
     def topology(self) -> tuple[Integers, Integers]:
         ids = self._ids()
         return ids, ids[self.graph.igraph.get_edges().astype(np.int64, copy=False)]
 
     @contextmanager
-    def transaction(self, exposure: Exposure) -> Iterator[None]:
+    def _transaction(self, exposure: Exposure) -> Iterator[None]:
         graph, pmap = self.graph, self.graph.pmap
         attributes, (ids, edges) = dict(vars(graph)), self.topology()
         containers = [graph.to_ivx, graph.to_vx, self.inputs, self.outputs, pmap, pmap.vx, pmap.eg]
@@ -88,6 +117,7 @@ class HGraphHost(Host):
         try:
             yield
         except BaseException:
+            self.exposed()
             for container, old in reversed(self._saved[first_save:]):
                 refill(container, old)
             for container, old in zip(containers, contents, strict=True):
@@ -97,53 +127,60 @@ class HGraphHost(Host):
                 self._rebuild(ids, edges)
             raise
 
-    def add(
-        self, vertices: list[Props], edges: dict[EdgeId, Props], ins: Ports, outs: Ports
-    ) -> None:
-        graph, first = self.graph, self.next_id
+    def apply(self, delta: Delta) -> None:
+        graph, store, pmap = self.graph, self.store, self.graph.pmap
+        inputs, dead = delta.inputs, delta.dead.tolist()
+        old = store.inverse(delta).inputs
+        is_gone = inputs.find(old.owners, old.neighbours) == NONE
+        is_new = old.find(inputs.owners, inputs.neighbours) == NONE
+        created = delta.vertices[~store.has(delta.vertices)].tolist()
+
+        for edge in _pairs(old.neighbours[is_gone], old.owners[is_gone]):
+            pmap.eg.pop(edge, None)
+        for table in (self.inputs, self.outputs, pmap.vx):
+            for vertex in dead:
+                table.pop(vertex, None)
+        vertices, edges = delta.vertices.tolist(), _pairs(inputs.neighbours, inputs.owners)
+        self._write([*vertices, *edges], delta.props.to_list() + inputs.props.to_list())
+        for table, ports in ((self.inputs, inputs), (self.outputs, delta.outputs)):
+            table.update(zip(ports.vertices.tolist(), ports.lists(), strict=True))
+        graph._HGraph__vx_counter = delta.next_id
+
+        inputs = replace(inputs, props=Column.of(list(map(self.props, edges))))
+        store.apply(delta._replace(props=Column.of([*map(self.props, vertices)]), inputs=inputs))
+        if dead or is_gone.any():
+            outputs = store.outputs(store.vertex_ids())
+            self._rebuild(outputs.vertices, np.stack([outputs.owners, outputs.neighbours], axis=1))
+        else:
+            self._extend(created, _pairs(inputs.neighbours[is_new], inputs.owners[is_new]))
+
+    def _write(self, elements: list[Any], contents: list[Props]) -> None:
+        """Change each element's dict in place, as the user may hold it."""
+        pmap, updates = self.graph.pmap, []
+        for element, new in zip(elements, contents, strict=True):
+            if (old := self.props(element)) is not new:
+                kept = {k: v for k, v in old.items() if same_value(v, new.get(k, ABSENT))}
+                if not len(kept) == len(old) == len(new):
+                    values = {k: kept[k] if k in kept else plain_copy(v) for k, v in new.items()}
+                    updates.append((element, old, values))
+        in_place = any(old is not NO_PROPS for _, old, _ in updates)
+        shared = _shared_dicts([*pmap.vx.values(), *pmap.eg.values()]) if in_place else set()
+        for element, old, values in updates:
+            if old is NO_PROPS or id(old) in shared:  # writing there would change others too
+                (pmap.eg if type(element) is tuple else pmap.vx)[element] = values
+            else:
+                self._saved.append((old, old.copy()))
+                refill(old, values)
+
+    def _extend(self, vertices: list[int], edges: list[EdgeId]) -> None:
+        graph, index = self.graph, self.graph.to_ivx
         if vertices:
-            ids = range(first, first + len(vertices))
             indices = range(graph.num_vx, graph.num_vx + len(vertices))
             graph.igraph.add_vertex(len(vertices))
-            graph.to_ivx.update(zip(ids, indices, strict=True))
-            graph.to_vx.update(zip(indices, ids, strict=True))
-            graph._HGraph__vx_counter = ids.stop
-            graph.pmap.vx.update({v: plain_copy(p) for v, p in enumerate(vertices, first) if p})
+            index.update(zip(vertices, indices, strict=True))
+            graph.to_vx.update(zip(indices, vertices, strict=True))
         if edges:
-            index = graph.to_ivx
             graph.igraph.add_edge_list(np.array([(index[s], index[t]) for s, t in edges], np.int64))
-            graph.pmap.eg.update({edge: plain_copy(props) for edge, props in edges.items()})
-        self._get("in").update(ins)
-        self._get("out").update(outs)
-
-    def write(self, updates: Mapping[Any, Props]) -> None:
-        pmap = self.graph.pmap
-        shared = _shared_dicts([*pmap.vx.values(), *pmap.eg.values()]) if updates else set()
-        for element, values in updates.items():
-            table = pmap.eg if type(element) is tuple else pmap.vx
-            props = table.get(element)
-            if props is None or id(props) in shared:  # writing there would change others too
-                table[element] = {**(props or {}), **plain_copy(values)}
-            else:
-                self._saved.append((props, props.copy()))
-                props.update(plain_copy(values))
-
-    def drop(self, vertices: list[int], edges: list[EdgeId], ins: Ports, outs: Ports) -> None:
-        graph, (ids, ends) = self.graph, self.topology()
-        if edges:
-            gone = positions_in(ids, edge_array(edges).ravel()).reshape(-1, 2)
-            present = positions_in(ids, ends.ravel()).reshape(-1, 2)
-            weights = np.array([len(ids), 1])
-            ends = ends[~np.isin(present @ weights, gone @ weights)]
-        staying = ~np.isin(ids, np.fromiter(vertices, np.int64, len(vertices)))
-        self._rebuild(ids[staying], ends)
-        for table in (self._get("in"), self._get("out"), graph.pmap.vx):
-            for vertex in vertices:
-                table.pop(vertex, None)
-        for edge in edges:
-            graph.pmap.eg.pop(edge, None)
-        self._get("in").update(ins)
-        self._get("out").update(outs)
 
     def _rebuild(self, ids: Integers, edges: Integers) -> None:
         """Make graph-tool's graph, and the maps to and from its indices, hold just these."""
@@ -167,30 +204,32 @@ def from_hgraph(hgraph: Any) -> Graph:
     source = host_of(hgraph)
     if not isinstance(source, HGraphHost):
         raise ArgumentTypeError(f"expected a heterograph.HGraph, not {type(hgraph).__name__}")
-    graph = Graph()
-    store = graph._store
     with collector_paused():
-        for element in [*source.graph.vertices, *source.graph.edges]:
-            store.set_props(element, plain_copy(dict(source.props(element))))
-        store.inputs.update({vertex: list(ports) for vertex, ports in source.inputs.items()})
-        store.outputs.update({vertex: list(ports) for vertex, ports in source.outputs.items()})
-    store.next_id = source.next_id
+        contents = source.contents()
+        inputs = replace(contents.inputs, props=_copies(contents.inputs.props))
+        graph = Graph._holding(contents._replace(props=_copies(contents.props), inputs=inputs))
+        described = [*source.graph.pmap.vx.items(), *source.graph.pmap.eg.items()]
+        graph._overlay.journal.volatile.update(k for k, p in described if can_change_unseen(p))
     _copy_settings(source.graph, graph)
     return graph
 
 
 def to_hgraph(graph: Graph) -> Any:
+    if graph.loops:
+        graph._refuse_loops(graph.vertices, "an HGraph")
     hgraph = import_heterograph().HGraph()
-    source, target = host_of(graph), HGraphHost(hgraph)
     with collector_paused():
-        target._rebuild(*source.topology())
-        for table, copies in (("vertex_props", hgraph.pmap.vx), ("edge_props", hgraph.pmap.eg)):
-            copies.update({k: plain_copy(p) for k, p in getattr(source, table).items() if p})
-        target._get("in").update({v: list(ports) for v, ports in source.inputs.items()})
-        target._get("out").update({v: list(ports) for v, ports in source.outputs.items()})
-    hgraph._HGraph__vx_counter = source.next_id
+        HGraphHost(hgraph).apply(host_of(graph).store.whole())
     _copy_settings(graph, hgraph)
     return hgraph
+
+
+def _copies(props: Column) -> Column:
+    return Column.of([plain_copy(dict(own)) for own in props.to_list()])
+
+
+def _pairs(sources: Integers, targets: Integers) -> list[EdgeId]:
+    return list(zip(sources.tolist(), targets.tolist(), strict=True))
 
 
 def _copy_settings(source: Any, target: Any) -> None:

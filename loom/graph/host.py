@@ -1,39 +1,46 @@
-"""What the engine needs of a graph: bulk reads, bulk edits and transactions."""
+"""What the engine needs of a graph of any kind: its store, single elements, and transactions."""
 
 from __future__ import annotations
 
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from loom.errors import ArgumentTypeError
-from loom.graph.bulk import Integers, edge_array
+from loom.errors import ArgumentTypeError, GraphError
+from loom.graph.bulk import Integers
+from loom.graph.delta import Delta, Store
 from loom.graph.graph import Graph
-from loom.graph.journal import Journal, UndoLog, refill
-from loom.graph.tracked import TrackedDict, can_change_unseen, plain_copy
+from loom.graph.journal import refill
+from loom.graph.overlay import Overlay
+from loom.interrupts import Shield
 from loom.values import NO_PROPS, EdgeId, Element, Props
 
-Ports: TypeAlias = dict[int, list[int]]
 Exposure: TypeAlias = Literal["nothing", "properties", "everything"]
 """What users' code may change during a transaction."""
 
+_BATCH_MATCHES = 4096
+
 
 class Host(ABC):
-    """A short-lived handle on the user's graph. Its tables are for reading only, with `get`."""
+    """A short-lived handle on the user's graph. What it gives is for reading only."""
 
     graph: Any
-    journal: Journal | None
+    overlay: Overlay | None = None
     """None for a graph that changes without notice."""
-    inputs: Mapping[int, list[int]]
-    outputs: Mapping[int, list[int]]
-    vertex_props: Mapping[int, Props]
-    edge_props: Mapping[EdgeId, Props]
+    tables: Callable[[], Any] | None = None
+    """For a graph in a database, gives the tables that queries read."""
+    loops = False
     vinit: Callable[[Any, int], Any] | None
     einit: Callable[[Any, EdgeId], Any] | None
+
+    @property
+    @abstractmethod
+    def store(self) -> Store:
+        """The graph as it is now."""
 
     @property
     @abstractmethod
@@ -46,147 +53,98 @@ class Host(ABC):
     def has_edge(self, edge: EdgeId) -> bool: ...
 
     @abstractmethod
+    def sources(self, vertex: int) -> Collection[int]:
+        """In port order."""
+
+    @abstractmethod
+    def targets(self, vertex: int) -> Collection[int]: ...
+
+    @abstractmethod
+    def props(self, element: Element) -> Props: ...
+
+    @abstractmethod
     def topology(self) -> tuple[Integers, Integers]:
         """The vertices in ascending order, and the edges as rows of source and target."""
 
     @abstractmethod
-    def transaction(self, exposure: Exposure) -> AbstractContextManager[Any]:
+    def apply(self, delta: Delta) -> None:
+        """The caller has a transaction open."""
+
+    @abstractmethod
+    def _transaction(self, exposure: Exposure) -> AbstractContextManager[None]: ...
+
+    def transaction(self, exposure: Exposure) -> AbstractContextManager[None]:
         """Put the graph back as it was if the block raises."""
+        return Shield(self._transaction(exposure))
 
-    @abstractmethod
-    def add(
-        self, vertices: list[Props], edges: dict[EdgeId, Props], ins: Ports, outs: Ports
-    ) -> None:
-        """Add vertices from `next_id` on, and edges, given the port lists that result.
+    def exposed(self) -> None:  # noqa: B027 - most graphs tell of their changes
+        """Note that users' code has run, and may have changed the graph."""
 
-        The host does not write to the dicts, so they may be shared.
-        """
+    def in_memory(self) -> Host:
+        """The handle on this graph, or on a copy of it, whose store is a `MemoryStore`."""
+        return self
 
-    @abstractmethod
-    def write(self, updates: Mapping[Any, Props]) -> None:
-        """Set some properties of vertices or edges. The host copies the values."""
-
-    @abstractmethod
-    def drop(self, vertices: list[int], edges: list[EdgeId], ins: Ports, outs: Ports) -> None:
-        """Remove vertices and edges, which include all of theirs, given the lists that result."""
-
-    def props(self, element: Element) -> Props:
-        if isinstance(element, tuple):
-            return self.edge_props.get(element, NO_PROPS)
-        return self.vertex_props.get(element, NO_PROPS)
-
-    def prefetch(self, columns: list[list[int]]) -> None:  # noqa: B027 - most hosts need none
-        """A hint that these vertices and their neighbours are about to be read."""
-
-    def visit(self, columns: list[list[int]]) -> Iterator[tuple[int, ...]]:
+    def visit(self, columns: Sequence[Integers]) -> Iterator[tuple[int, ...]]:
         """The rows of these columns of vertices, for a callback that will look at each."""
-        return zip(*columns, strict=True)
+        for start in range(0, len(columns[0]), _BATCH_MATCHES):
+            batch = [column[start : start + _BATCH_MATCHES].tolist() for column in columns]
+            if self.overlay:
+                self.overlay.expect({vertex for column in batch for vertex in column})
+            yield from zip(*batch, strict=True)
 
-    def edges_at(self, vertices: list[int]) -> list[EdgeId]:
-        """Each edge of these vertices, once. In ascending order, they are read twice as quickly."""
-        among, inputs, outputs = set(vertices), self.inputs, self.outputs
-        into = [(source, vertex) for vertex in vertices for source in inputs.get(vertex, ())]
-        return into + [(v, t) for v in vertices for t in outputs.get(v, ()) if t not in among]
-
-    def remove(self, vertices: list[int], edges: Collection[EdgeId]) -> None:
-        """Remove vertices with their edges, and edges between others, mending each list once."""
-        dead, gone = set(vertices), [*self.edges_at(vertices), *edges]
-        heads = dict.fromkeys([target for _, target in gone if target not in dead])
-        tails = dict.fromkeys([source for source, _ in gone if source not in dead])
-        cut, inputs, outputs = set(edges), self.inputs, self.outputs
-        ins = {t: [s for s in inputs[t] if s not in dead] for t in heads}
-        outs = {s: [t for t in outputs[s] if t not in dead] for s in tails}
-        for target in {target for _, target in cut}:
-            ins[target] = [s for s in ins[target] if (s, target) not in cut]
-        for source in {source for source, _ in cut}:
-            outs[source] = [t for t in outs[source] if (source, t) not in cut]
-        self.drop(vertices, gone, ins, outs)
+    def require_writable(self) -> None:
+        if self.graph.read_only:
+            raise GraphError("cannot rewrite a read-only graph")
 
 
 class GraphHost(Host):
     """The handle on a `Graph`."""
 
-    journal: Journal
+    overlay: Overlay
 
     def __init__(self, graph: Graph) -> None:
-        self.graph, self.store = graph, graph._store
-        self.journal = self.store.journal
-        self.inputs, self.outputs = self.store.inputs, self.store.outputs
-        self.vertex_props, self.edge_props = self.store.vertex_props, self.store.edge_props
+        self.graph, self.overlay, self.loops = graph, graph._overlay, graph._loops
         self.vinit, self.einit = graph._vinit, graph._einit
 
     @property
+    def store(self) -> Store:
+        self.overlay.flush()
+        return self.overlay.store
+
+    @property
     def next_id(self) -> int:
-        return self.store.next_id
+        return self.overlay.next_id
 
     def has_vertex(self, vertex: int) -> bool:
-        return vertex in self.vertex_props
+        return self.overlay.vertices[vertex] is not None
 
     def has_edge(self, edge: EdgeId) -> bool:
-        return edge in self.edge_props
+        return edge[0] in self.sources(edge[1])
+
+    def sources(self, vertex: int) -> Collection[int]:
+        return self.overlay.inputs[vertex]  # type: ignore[no-any-return]
+
+    def targets(self, vertex: int) -> Collection[int]:
+        return self.overlay.outputs[vertex]  # type: ignore[no-any-return]
+
+    def props(self, element: Element) -> Props:
+        return self.overlay.props(element) or NO_PROPS
 
     def topology(self) -> tuple[Integers, Integers]:
-        ids = np.fromiter(self.vertex_props, np.int64, len(self.vertex_props))
-        return np.sort(ids, kind="stable"), edge_array(self.edge_props)
+        return self.overlay.vertex_ids(), np.stack(self.overlay.edge_ids(), axis=1)
+
+    def apply(self, delta: Delta) -> None:
+        self.overlay.apply(delta)
 
     @contextmanager
-    def transaction(self, exposure: Exposure) -> Iterator[UndoLog]:
-        next_id, own_props, log = self.store.next_id, dict(self.graph.pmap), UndoLog()
-        self.journal.undo_logs.append(log)
+    def _transaction(self, exposure: Exposure, *, undoes_deltas: bool = True) -> Iterator[None]:
+        own_props = dict(self.graph.pmap)
         try:
-            yield log
+            with self.overlay.transaction(undoes_deltas=undoes_deltas):
+                yield
         except BaseException:
-            self.store.undo(log)
-            self.store.next_id = next_id
             refill(self.graph.pmap, own_props)
             raise
-        finally:
-            self.journal.undo_logs.remove(log)
-
-    def add(
-        self, vertices: list[Props], edges: dict[EdgeId, Props], ins: Ports, outs: Ports
-    ) -> None:
-        store = self.store
-        created = dict(enumerate(vertices, store.next_id))
-        store.next_id += len(vertices)
-        self._note_volatile(created)
-        self._note_volatile(edges)
-        store.put_new(store.vertex_props, created)
-        store.put_new(store.edge_props, edges)
-        store.put(store.inputs, ins)
-        store.put(store.outputs, outs)
-
-    def write(self, updates: Mapping[Any, Props]) -> None:
-        store = self.store
-        vertices: dict[int, Props] = {}
-        edges: dict[EdgeId, Props] = {}
-        last: tuple[Any, ...] = (None, None, None)
-        for element, values in updates.items():
-            table, replaced = (
-                (self.edge_props, edges)
-                if type(element) is tuple
-                else (self.vertex_props, vertices)
-            )
-            props = table[element]
-            if type(props) is TrackedDict:  # someone may hold it
-                props.update(values)
-                continue
-            if props is not last[0] or values is not last[1]:  # elements may share one dict
-                last = props, values, props | plain_copy(values)
-            replaced[element] = last[2]
-        self._note_volatile(updates)
-        store.put(store.vertex_props, vertices)
-        store.put(store.edge_props, edges)
-
-    def drop(self, vertices: list[int], edges: list[EdgeId], ins: Ports, outs: Ports) -> None:
-        self.store.drop(vertices, edges)
-        self.store.put(self.store.inputs, ins)
-        self.store.put(self.store.outputs, outs)
-
-    def _note_volatile(self, props: Mapping[Any, Props]) -> None:
-        # Rewrites only copy values, so such a container must be in the graph already.
-        if self.journal.volatile:
-            self.journal.volatile.update(key for key in props if can_change_unseen(props[key]))
 
 
 def host_of(graph: Any) -> Host:

@@ -1,36 +1,35 @@
-"""The record of edits to a `Graph`: what changed for its readers, and how to take it back."""
+"""The record of edits through a `Graph`'s methods: what its store lacks, and how to undo them."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, MutableMapping, Sequence
-from typing import Any, TypeAlias
-from weakref import WeakSet
+from collections.abc import Callable
+from typing import Any
 
-from loom.values import ABSENT, Element
-
-Table: TypeAlias = MutableMapping[Any, Any]
-
-_MOST_BATCHES = 64
+from loom.values import Element
 
 
-class Changes:
-    """The vertices that may have changed, by what about them did. Some no longer exist."""
+class Journal:
+    """Holds no reference to its graph, so that a dict from `pmap` does not keep that alive."""
 
     def __init__(self) -> None:
         self.props: set[int] = set()
-        """Vertices that came or went, or whose properties were written."""
+        """Vertices that came or went, or whose properties were replaced."""
         self.inputs: set[int] = set()
         """Vertices whose incoming edges changed, in any way."""
         self.outputs: set[int] = set()
-        """Vertices whose outgoing edges changed, in any way."""
-        self.unknown = False
-        """Anything may have changed."""
+        self.written: dict[int, Any] = {}
+        """By identity, the dicts from `pmap` that were written to."""
+        self.keeps_written = False
+        """Whether a flush leaves those listed."""
+        self.volatile: set[Element] = set()
+        """Elements holding containers of the user's own classes, which change without notice."""
+        self.undo: list[tuple[Callable[..., Any], tuple[Any, ...]]] | None = None
+        """In a transaction, the calls that take its steps back."""
+        self.saved: set[Any] = set()
+        """What the innermost transaction has a copy of already."""
 
     def __bool__(self) -> bool:
-        return bool(self.unknown or self.props or self.inputs or self.outputs)
-
-    def vertices(self) -> set[int]:
-        return self.props | self.inputs | self.outputs
+        return bool(self.props or self.inputs or self.outputs or self.written or self.volatile)
 
     def note(self, element: Element) -> None:
         if isinstance(element, tuple):
@@ -38,90 +37,6 @@ class Changes:
             self.inputs.add(element[1])
         else:
             self.props.add(element)
-
-    def absorb(self, other: Changes) -> None:
-        self.props |= other.props
-        self.inputs |= other.inputs
-        self.outputs |= other.outputs
-        self.unknown |= other.unknown
-
-    def clear(self) -> None:
-        self.props, self.inputs, self.outputs, self.unknown = set(), set(), set(), False
-
-
-class UndoLog:
-    """Each table entry and container as it was when a transaction first touched it."""
-
-    def __init__(self) -> None:
-        self._entries: dict[int, tuple[Table, dict[Any, Any]]] = {}
-        self._batches: list[tuple[Table, Sequence[Any], list[Any]]] = []
-        self.containers: dict[int, tuple[Any, Any]] = {}
-        self.written: set[Element] = set()
-        """The elements whose properties were changed in place."""
-
-    def __bool__(self) -> bool:
-        return bool(self.containers or self._batches) or any(old for _, old in self.entries())
-
-    def save_entries(self, table: Table, keys: Sequence[Any], values: list[Any]) -> None:
-        """Most logs are never read, so these are indexed only when needed."""
-        if len(self._batches) >= _MOST_BATCHES:
-            self.entries()
-        self._batches.append((table, keys, values))
-
-    def entries(self) -> Iterable[tuple[Table, dict[Any, Any]]]:
-        """Each table, with the values that its keys had, or `ABSENT`."""
-        for table, keys, values in self._batches:
-            _, old = self._entries.setdefault(id(table), (table, {}))
-            for key, value in zip(keys, values, strict=False):  # an edit may have stopped halfway
-                old.setdefault(key, value)
-        self._batches.clear()
-        return self._entries.values()
-
-    def old_entries(self, table: Table) -> dict[Any, Any]:
-        if self._batches:
-            self.entries()
-        return self._entries.setdefault(id(table), (table, {}))[1]
-
-    def save_container(self, container: Any) -> None:
-        if id(container) not in self.containers:
-            self.containers[id(container)] = (container, container.copy())
-
-    def restore(self) -> None:
-        for container, contents in self.containers.values():
-            refill(container, contents)
-        for table, old in self.entries():
-            for key, value in old.items():
-                if value is ABSENT:
-                    table.pop(key, None)
-                else:
-                    table[key] = value
-
-
-class Journal:
-    """Tells each reader what changed since it last looked, and feeds open transactions."""
-
-    def __init__(self) -> None:
-        self.recent = Changes()
-        self.watched = False
-        self.undo_logs: list[UndoLog] = []
-        self.volatile: set[Element] = set()
-        """Elements holding containers of the user's own classes, which change without notice."""
-        self._readers: WeakSet[Changes] = WeakSet()
-
-    def watch(self) -> Changes:
-        """An object that `publish` adds all later changes to, for as long as it is kept."""
-        self.publish()
-        self._readers.add(reader := Changes())
-        self.watched = True
-        return reader
-
-    def publish(self) -> None:
-        for element in self.volatile:
-            self.recent.note(element)
-        if self.recent:
-            for reader in self._readers:
-                reader.absorb(self.recent)
-            self.recent.clear()
 
     def admit(self, element: Element, value: Any) -> None:
         """Take note of a value, neither scalar nor tracked, that is about to become a property."""
@@ -134,13 +49,20 @@ class Journal:
     def admit_own(self, key: Any, value: Any) -> None:
         """Likewise for a property of the graph itself."""
 
-    def before_write(self, element: Element, props: Any, container: Any) -> None:
+    def before_write(self, props: Any, container: Any) -> None:
         """Record that `container`, which is or lies in an element's `props`, is about to change."""
-        if self.watched:
-            self.recent.note(element)
-        for log in self.undo_logs:
-            log.save_container(container)
-            log.written.add(element)
+        self.written[id(props)] = props
+        if self.undo is not None:
+            self.save_container(props, container)
+
+    def save_container(self, props: Any, container: Any) -> None:
+        if self.undo is not None and id(container) not in self.saved:
+            self.undo.append((self._restore, (props, container, container.copy())))
+            self.saved.add(id(container))
+
+    def _restore(self, props: Any, container: Any, contents: Any) -> None:
+        self.written[id(props)] = props
+        refill(container, contents)
 
 
 def refill(container: Any, contents: Any) -> None:

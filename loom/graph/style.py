@@ -89,8 +89,7 @@ class Styled:
         return show(page([State(title, self._drawing(**kwargs))]), path)
 
     def _drawing(self: Any, **options: Any) -> Drawing:
-        store = self._store
-        return drawing_of(self, lambda element: store.table_of(element)[element], **options)
+        return drawing_of(self, self._overlay.props, **options)
 
     def _reset_styles(self) -> None:
         self._styles: dict[str, dict[str, Any]] = {

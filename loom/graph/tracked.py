@@ -1,12 +1,12 @@
 """Dicts and lists that tell the journal before they change.
 
 A `Graph` keeps properties as plain dicts that nobody writes to, and so may share them. The first
-`pmap[element]` swaps that dict for a tracked copy, nested containers included.
+`pmap[element]` hands out a tracked copy, nested containers included.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from typing import Any, Self, SupportsIndex
 
 from loom.graph.journal import Journal, refill
@@ -35,7 +35,7 @@ class TrackedDict(dict[Any, Any]):
 
     def _before_write(self) -> None:
         root = self._top()
-        root._journal.before_write(root._element, root, self)
+        root._journal.before_write(root, self)
 
     def _top(self) -> TrackedDict:
         return self if self._root is None else self._root
@@ -81,7 +81,7 @@ class TrackedList(list[Any]):
         return list(*args)
 
     def _before_write(self) -> None:
-        self._root._journal.before_write(self._root._element, self._root, self)
+        self._root._journal.before_write(self._root, self)
 
     def _admit(self, items: Iterable[Any]) -> list[Any]:
         adopted = [_adopt(item, self._root, {}) for item in items]
@@ -132,8 +132,9 @@ def track(props: Props, journal: Journal, element: Element) -> TrackedDict:
 
 
 def retrack(container: TrackedDict | TrackedList, contents: Any) -> None:
-    """Give it other contents without telling the journal. Containers inside stay if they can."""
+    """Give it other contents, which the store has already. Containers inside stay if they can."""
     root = container._top() if isinstance(container, TrackedDict) else container._root
+    root._journal.save_container(root, container)
     old: dict[Any, Any] = dict(container if isinstance(container, dict) else enumerate(container))
 
     def kept(key: Any, value: Any) -> Any:
@@ -148,16 +149,13 @@ def retrack(container: TrackedDict | TrackedList, contents: Any) -> None:
         refill(container, [kept(index, value) for index, value in enumerate(contents)])
 
 
-def plain_copy(value: Any, earlier: Mapping[int, tuple[Any, Any]] | None = None) -> Any:
-    """A copy that shares no plain or tracked container with the value; other objects are kept.
-
-    With an undo log's containers as `earlier`, it is the value as it was before the transaction.
-    """
+def plain_copy(value: Any) -> Any:
+    """A copy that shares no plain or tracked container with the value; other objects are kept."""
     if type(value) in SCALARS:
         return value
-    if type(value) is dict and not earlier and is_flat(value):
+    if type(value) in (dict, TrackedDict) and is_flat(value):
         return value.copy()
-    return _copy(value, earlier or {}, {})
+    return _copy(value, {})
 
 
 def can_change_unseen(value: Any, seen: set[int] | None = None) -> bool:
@@ -174,20 +172,19 @@ def can_change_unseen(value: Any, seen: set[int] | None = None) -> bool:
     return any(can_change_unseen(item, seen) for item in items)
 
 
-def _copy(value: Any, earlier: Mapping[int, tuple[Any, Any]], seen: dict[int, Any]) -> Any:
+def _copy(value: Any, seen: dict[int, Any]) -> Any:
     if type(value) not in _COPIED:
         return value
     if id(value) in seen:
         return seen[id(value)]
     if isinstance(value, tuple):
-        return tuple(_copy(item, earlier, seen) for item in value)
-    contents = earlier[id(value)][1] if id(value) in earlier else value
+        return tuple(_copy(item, seen) for item in value)
     copy: Any = {} if isinstance(value, dict) else []
     seen[id(value)] = copy
     if isinstance(value, dict):
-        copy.update((key, _copy(item, earlier, seen)) for key, item in contents.items())
+        copy.update((key, _copy(item, seen)) for key, item in value.items())
     else:
-        copy.extend(_copy(item, earlier, seen) for item in contents)
+        copy.extend(_copy(item, seen) for item in value)
     return copy
 
 

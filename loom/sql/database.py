@@ -16,6 +16,7 @@ import numpy as np
 import pyarrow as pa
 
 from loom.aql import parse
+from loom.codec import to_row
 from loom.compile.json_layout import JsonLayout
 from loom.compile.resolve_pattern import parse_unless, resolve_pattern
 from loom.compile.statistics import Statistics
@@ -24,7 +25,6 @@ from loom.graph.host import host_of
 from loom.sql.matcher import Matcher, checked_limit
 from loom.sql.session import Session
 from loom.sql.stored.catalog import Catalog
-from loom.sql.stored.codec import encode
 from loom.sql.stored.counts import read_statistics, write_statistics
 from loom.sql.stored.graph import StoredGraph
 from loom.sql.stored.ingest import Ingested, ingest_graph, ingest_staged, stage_arrow
@@ -212,14 +212,12 @@ class Database:
             or self._catalog.writers
             or key[0] != self._catalog.commits
         ):
-            known = key, read_statistics(session, self._catalog.types.by_text, numbers)
+            known = key, read_statistics(session, self._catalog, numbers)
             self._statistics = None if self._catalog.writers else known
         return Tables(session, JsonLayout(numbers, several=True), known[1], range(0))
 
     def _add(self, name: str, graph: Any, *, replace: bool, lossy: bool) -> None:
-        host = host_of(graph)
-        if isinstance(host.graph, StoredGraph):
-            host = host_of(host.graph.load())
+        host = host_of(graph).in_memory()
         session, own = self._catalog.session(), dict(host.graph.pmap)
         ingest = partial(ingest_graph, session, host=host, codes=self._catalog.types, lossy=lossy)
         self._replace(session, name, ingest, own, replace, lossy)
@@ -242,7 +240,7 @@ class Database:
     ) -> None:
         """In one transaction, remove the graph of this name, and write a new one if given."""
         catalog = self._catalog
-        encoded = encode(own_props, lambda: "the graph's own properties", lossy=lossy)
+        encoded = to_row(own_props, lambda: "the graph's own properties", lossy=lossy)
         with catalog.lock:
             self._check_name(name, replace)
             self._busy.add(name)
@@ -254,9 +252,10 @@ class Database:
                 if ingest is not None:
                     rows = ingest(new)
                     write_statistics(session, new, rows.statistics, replace=False)
+                    sizes = rows.next_id, rows.vertices, rows.edges
                     session.execute(
-                        "INSERT INTO _loom.graph VALUES (?, ?, ?, ?, ?, ?, ?)",
-                        [new, name, *encoded, rows.next_id, rows.vertices, rows.edges],
+                        "INSERT INTO _loom.graph VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                        [new, name, *encoded, *sizes, rows.statistics.loops],
                     )
             with catalog.lock:
                 if (handle := self._open.pop(name, None)) is not None:
@@ -270,7 +269,7 @@ class Database:
     def _flush(self) -> None:
         self._catalog.require_open()
         for graph in list(self._open.values()):
-            graph._flush_for_query()
+            graph._overlay.flush_for_query()
 
     def _number(self, name: str) -> int:
         if name not in self._numbers:

@@ -25,7 +25,7 @@ def readable_sql(matcher: Matcher, limit: int) -> str:
         )
     if plan.tree is None:
         legend.append("the graph's statistics rule out any match")
-    sql = select_matches([plan], matcher.tables.layout, limit).sql("duckdb", pretty=True)
+    sql = select_matches(plan, matcher.tables.layout, limit).sql("duckdb", pretty=True)
     return "".join(f"-- {line}\n" for line in legend) + sql
 
 
@@ -35,7 +35,7 @@ def explain(matcher: Matcher, limit: int) -> str:
     if plan.tree is None:
         return "no step is run: the graph's statistics rule out any match (estimated 0, actual 0)"
     lines = [("step", "estimated", "actual")]
-    found = _count(matcher, select_matches([plan], matcher.tables.layout, limit))
+    found = _count(matcher, select_matches(plan, matcher.tables.layout, limit))
     last = ["keep one match for each set of vertices"] * plan.deduplicate + ["sort"]
     last += [f"keep the first {limit}"] * bool(limit)
     lines.append(
@@ -80,4 +80,5 @@ def _describe(plan: Plan, step: Step) -> str:
 
 def _count(matcher: Matcher, rows: syntax.Sql) -> int:
     counting = syntax.select({"n": exp.Count(this=exp.Star())}, syntax.subquery(rows, "counted"))
-    return int(matcher.tables.session.execute(counting.sql("duckdb"), long=True)[0][0])
+    with matcher.tables.session.show(matcher.tables.rows(matcher.plan) or {}):
+        return matcher.tables.session.count(counting.sql("duckdb"), long=True)

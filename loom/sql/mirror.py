@@ -1,161 +1,214 @@
-"""The DuckDB copy of a graph that lives in Python.
+"""What queries see of a graph in memory: its statistics, and the rows that each plan reads.
 
-A `Graph` says what changed, so only those rows are replaced. An `HGraph` is read again for every
-query. Either way a table is made only once a query reads it, with just the keys in use,
-and edge rows get their hops once a pattern has a chain of edges.
+DuckDB scans those rows where they are. They are kept for the next query, and after an edit only
+those of the vertices concerned are gathered again.
 """
 
 from __future__ import annotations
 
-import os
-from itertools import repeat
+from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyarrow as pa
 
-from loom.aql.pattern import Key
-from loom.compile.layout import HOPS, ColumnLayout, value_columns
-from loom.compile.resolve_pattern import Query
-from loom.graph.bulk import Integers, collector_paused, positions_in
-from loom.graph.host import Host
-from loom.graph.journal import Changes
-from loom.sql.mirror_edges import EdgeTable, degrees, delete, edges_into
+from loom.compile.layout import ColumnLayout
+from loom.compile.plan import Plan
+from loom.compile.resolve_pattern import Pair, Query
+from loom.compile.statistics import Statistics, widened
+from loom.graph.bulk import NONE, Integers, among, distinct, integers
+from loom.graph.delta import Changes
+from loom.graph.memory import MemoryStore
+from loom.sql import mirror_rows
+from loom.sql.kept_rows import KeptRows, as_batch
+from loom.sql.mirror_rows import Columns, clear_hops, rows_that_name
+from loom.sql.neighbourhood import Seeds, neighbourhood
 from loom.sql.session import scratch_session
 from loom.sql.tables import Tables
-from loom.values import ABSENT, NO_PROPS, Props, canonical, lookup, parallel_props
+from loom.sql.tally import Tally
 
-_MAX_KEYS = 16
+_MOST_HOPS = 15
+"""Each adds four columns to a row, and DuckDB takes longer to bind many more than to bind a join."""
+_VERTICES_PER_JOIN = 10_000
+"""Finding the hops of so many vertices takes about as long as planning one join does."""
+_BYTES_KEPT_PER_ROW = 100
 
-_mirrors: WeakKeyDictionary[Any, Mirror] = WeakKeyDictionary()
-
-
-def mirror_of(host: Host) -> Mirror:
-    """The graph's mirror, which lives as long as the graph does."""
-    mirror = _mirrors.get(host.graph)
-    if mirror is None or mirror.process != os.getpid():
-        mirror = _mirrors[host.graph] = Mirror()
-    return mirror
+_mirrors: WeakKeyDictionary[MemoryStore, Mirror] = WeakKeyDictionary()
 
 
-class _KeyedTable:
-    """A table with columns for some keys, and the vertices whose rows in it are out of date."""
+def mirror_tables(store: Any, query: Query, seeds: Seeds | None) -> Tables:
+    """With `seeds`, the rows may be only those of the matches that bind one. Hold `store.lock`."""
+    if (mirror := _mirrors.get(store)) is None:
+        mirror = _mirrors[store] = Mirror()
+    statistics = mirror.statistics(store, 0 if seeds else mirror.hops_for(store, query))
+    layout = ColumnLayout(query.vertex_keys, query.edge_keys)
+    first = int(store.ids(np.zeros(1, np.int64))[0])
+    rows = partial(mirror.rows, store, seeds)
+    return Tables(scratch_session(), layout, statistics, range(first, store.next_id), rows)
 
-    def __init__(self, name: str, owner: str) -> None:
-        self.name, self.owner = name, owner
-        self.keys: tuple[Key, ...] = ()
-        self.stale: set[int] | None = None
-        """None if all rows are."""
+
+class _Counts:
+    """Statistics that only widen as the graph changes, and so stay true."""
+
+    def __init__(self, store: MemoryStore, hops: int) -> None:
+        self._changes, self._churn = store.watch(), 0
+        self.statistics = _count(store, slots := store.all_slots(), slots, hops)
+
+    def catch_up(self, store: MemoryStore) -> bool:
+        """False if so much has changed that counting again is due."""
+        if self._changes:
+            if not _are_few(store, self._changes, self._churn):
+                return False
+            changed, hops = self._changes.vertices(), self.statistics.hops
+            heads = rows_that_name(store, changed, hops, inputs=False)
+            vertices = distinct(heads, store.slots(changed[2]))
+            part = _count(store, vertices[store.types[vertices] != NONE], heads, hops)
+            self.statistics = widened(self.statistics, part)
+            self._churn += self._changes.count
+            self._changes.clear()
+        return True
 
 
 class Mirror:
-    """Holds no reference to its graph, so that both are freed together."""
+    """Holds no reference to its store, so that both are freed together."""
 
     def __init__(self) -> None:
-        self.session, self.process = scratch_session(), os.getpid()
-        self._vertices = _KeyedTable("vertex", "id")
-        self._edge_values = _KeyedTable("edge_value", "dst")
-        self._edges: EdgeTable | None = None
-        self._changes: Changes | None = None
+        self._counts: dict[bool, _Counts] = {}
+        self._kept: dict[Hashable, KeptRows] = {}
+        self._since_last_read: Changes | None = None
 
-    def tables(self, host: Host, query: Query) -> Tables:
-        edges, self._edges = self._edges, None  # so that what is half done is started afresh
-        with collector_paused():
-            hops = min(HOPS, max(0, query.longest_chain - 1))
-            if host.journal and (hops or (edges and edges.hops)):
-                hops = HOPS  # these rows are kept, and should not be made again for each pattern
-            if edges is None or edges.hops < hops or not self._patch(host, edges):
-                edges = self._load(host, hops, edges)
-            if query.reads_vertices:
-                self._refresh(host, edges, self._vertices, query.vertex_keys)
-            if query.edge_keys:
-                self._refresh(host, edges, self._edge_values, query.edge_keys)
-        self._edges = edges
-        layout = ColumnLayout(self._vertices.keys, self._edge_values.keys)
-        ids = range(edges.ids[0] if len(edges.ids) else 0, host.next_id)
-        return Tables(self.session, layout, edges.statistics, ids, edges.catch_up)
+    def hops_for(self, store: MemoryStore, query: Query) -> int:
+        """Hops save joins, for the price of a pass over the graph. That pays if the graph is small,
+        or is read again after little has changed.
+        """
+        hops = min(_MOST_HOPS, max(0, query.longest_chain - 1))
+        since, self._since_last_read = self._since_last_read, store.watch()
+        is_read_again = since is not None and _are_few(store, since)
+        return hops if is_read_again or store.vertex_count < hops * _VERTICES_PER_JOIN else 0
 
-    def _load(self, host: Host, hops: int, earlier: EdgeTable | None) -> EdgeTable:
-        self._vertices.stale = self._edge_values.stale = None
-        self._changes = host.journal.watch() if host.journal else None
-        return EdgeTable(self.session, host, hops, earlier)
+    def statistics(self, store: MemoryStore, hops: int) -> Statistics:
+        counts = self._counts.get(hops > 0)
+        if counts is None or counts.statistics.hops < hops or not counts.catch_up(store):
+            counts = self._counts[hops > 0] = _Counts(store, hops)
+        return counts.statistics
 
-    def _patch(self, host: Host, edges: EdgeTable) -> bool:
-        if host.journal is None or (changes := self._changes) is None:
-            return False
-        host.journal.publish()
-        if changes:
-            if (heads := edges.patch(host, changes)) is None:
-                return False
-            for table, stale in ((self._vertices, changes.vertices()), (self._edge_values, heads)):
-                if table.stale is not None:
-                    table.stale |= stale
-            changes.clear()
-        return True
+    def rows(
+        self, store: MemoryStore, seeds: Seeds | None, plan: Plan
+    ) -> dict[str, pa.Table] | None:
+        """The plan's relations, or None if there can be no match."""
+        query, reads = plan.query, plan.reads
+        region = neighbourhood(store, plan, seeds) if seeds else None
+        if region is not None and not len(region):
+            return None
+        wide = reads.hops, reads.source_inputs
+        relations: list[tuple[str, Callable[..., Columns], Any, tuple[Any, ...]]] = [
+            ("edge", _edges, reads.edges, wide),
+            ("edge_use", _uses, reads.uses, (query.edge_keys,)),
+            ("vertex", _vertices, reads.vertices, (query.vertex_keys, query.degrees)),
+        ]
+        tables = {}
+        for name, gather, types, options in relations:
+            if name != "edge" and not types and not query.has_paths:
+                continue
+            if region is not None:
+                batches = [as_batch(gather(store, region, types, *options, inside=region))]
+            else:
+                batches = self._kept_rows(store, name, gather, types, options)
+            tables[name] = pa.Table.from_batches(batches)
+        return tables
 
-    def _refresh(
-        self, host: Host, coded: EdgeTable, table: _KeyedTable, keys: tuple[Key, ...]
-    ) -> None:
-        if not set(keys) <= set(table.keys) or host.journal is None:
-            kept = table.keys if host.journal and len(table.keys) < _MAX_KEYS else ()
-            table.keys, table.stale = tuple(dict.fromkeys(kept + keys)), None
-        if table.stale is None:
-            statement = f"CREATE OR REPLACE TEMP TABLE {table.name} AS"
-            ids, edges = host.topology()
-        elif table.stale:
-            statement = f"INSERT INTO {table.name}"
-            delete(self.session, table.name, table.owner, table.stale)
-            ids = np.array(sorted(filter(host.has_vertex, table.stale)), np.int64)
-            edges = edges_into(host, ids.tolist() if table is self._edge_values else ())
-        else:
-            return
-        if table is self._vertices:
-            columns, props, order = _vertex_columns(host, coded, ids)
-        else:
-            columns, props, order = _edge_columns(host, coded, edges)
-        numbers = ""
-        for position, key in enumerate(table.keys):
-            text, number = value_columns(position)
-            columns[text] = _texts(props, key)
-            numbers += f", TRY_CAST({text} AS DOUBLE) AS {number}"
-        with self.session.lend({"fresh": pa.table(columns).take(order)}):
-            self.session.execute(f"{statement} SELECT *{numbers} FROM fresh")
-        table.stale = set()
-
-
-def _vertex_columns(
-    host: Host, coded: EdgeTable, ids: Integers
-) -> tuple[dict[str, Any], list[Props], Any]:
-    vertices = ids.tolist()
-    props = list(map(host.vertex_props.get, vertices, repeat(NO_PROPS)))
-    types = coded.types_of(host, vertices)
-    columns: dict[str, Any] = {"id": ids, "type": types.astype(np.int32)}
-    columns["fan_in"] = degrees(host.inputs, vertices)
-    columns["fan_out"] = degrees(host.outputs, vertices)
-    return columns, props, np.argsort(types, kind="stable")
+    def _kept_rows(
+        self,
+        store: MemoryStore,
+        name: str,
+        gather: Callable[..., Columns],
+        types: Any,
+        options: tuple[Any, ...],
+    ) -> list[pa.RecordBatch]:
+        kept = self._kept.pop(key := (name, types, options), None)  # so that none is kept half done
+        if kept is not None and kept.changes:
+            if _are_few(store, kept.changes):
+                changed = kept.changes.vertices()
+                stale = store.slots(distinct(*changed))
+                if name != "vertex":
+                    stale = rows_that_name(
+                        store, changed, *(options if name == "edge" else (0, False))
+                    )
+                owners = distinct(store.ids(stale), changed[0])
+                kept.replace(owners, gather(store, stale, types, *options))
+            kept = None if kept.changes else kept
+        if kept is None:
+            columns = gather(store, store.all_slots(), types, *options)
+            kept = KeptRows(columns, "id" if name == "vertex" else "dst", store.watch())
+        room = _BYTES_KEPT_PER_ROW * (10_000 + store.vertex_count + store.edge_count) - kept.size
+        while self._kept and sum(other.size for other in self._kept.values()) > room:
+            del self._kept[next(iter(self._kept))]
+        self._kept[key] = kept
+        return kept.batches
 
 
-def _edge_columns(
-    host: Host, coded: EdgeTable, edges: Integers
-) -> tuple[dict[str, Any], list[Props], Any]:
-    pairs = zip(*edges.T.tolist(), strict=True)
-    props = list(map(host.edge_props.get, pairs, repeat(NO_PROPS)))
-    further = [(i, p) for i, own in enumerate(props) if "_also" in own for p in parallel_props(own)]
-    edges = np.concatenate([edges, edges[[row for row, _ in further]]])
-    props += [parallel for _, parallel in further]
-    ids = np.unique(edges)
-    types = coded.types_of(host, ids.tolist())[positions_in(ids, edges.ravel())].reshape(-1, 2)
-    columns = {"src": edges[:, 0], "dst": edges[:, 1]}
-    columns |= {"src_type": types[:, 0].astype(np.int32), "dst_type": types[:, 1].astype(np.int32)}
-    return columns, props, np.lexsort(types.T)
+def _are_few(store: MemoryStore, changes: Changes, earlier: int = 0) -> bool:
+    return not changes.unknown and changes.count + earlier <= 1000 + store.vertex_count // 4
 
 
-def _texts(all_props: list[Props], key: Key) -> pa.Array:
-    values = [props.get(key[0], ABSENT) for props in all_props]
-    if rest := key[1:]:
-        values = [lookup(value, rest) for value in values]
-    common = {value for value in values if type(value) is str or type(value) is int}
-    known: dict[Any, str | None] = {value: canonical(value) for value in common}
-    texts = [known[v] if type(v) is str or type(v) is int else canonical(v) for v in values]
-    return pa.array(texts, pa.large_string())
+def _count(store: MemoryStore, vertices: Integers, heads: Integers, hops: int) -> Statistics:
+    tally, types = Tally(), store.types
+    tally.add_vertices(types[vertices], store.ins.sizes[vertices], store.outs.sizes[vertices])
+    targets, sources = store.ins.edges(heads)
+    clear = clear_hops(store, heads, hops).repeat(store.ins.sizes[heads]) if hops else None
+    tally.add_edges(sources, targets, types[sources], types[targets], clear)
+    return tally.statistics(store.codes.by_text, hops)
+
+
+def _edges(
+    store: MemoryStore,
+    heads: Integers,
+    pairs: frozenset[Pair],
+    hops: int,
+    inputs: bool,
+    inside: Integers | None = None,
+) -> Columns:
+    positions, targets = _inputs(store, heads, pairs, inside)
+    rows = mirror_rows.edge_rows(store, store.ins.pool[positions], targets, hops, inputs)
+    if inside is not None:  # a match must not bind a vertex whose own rows are missing
+        is_outside = ~among(rows["peer"], store.ids(inside))
+        rows["peer"][is_outside] = rows["peer_type"][is_outside] = NONE
+    return rows
+
+
+def _uses(
+    store: MemoryStore,
+    heads: Integers,
+    pairs: frozenset[Pair],
+    keys: Any,
+    inside: Integers | None = None,
+) -> Columns:
+    return mirror_rows.use_rows(store, *_inputs(store, heads, pairs, inside), keys)
+
+
+def _vertices(
+    store: MemoryStore, slots: Integers, types: frozenset[int], *options: Any, inside: Any = None
+) -> Columns:
+    return mirror_rows.vertex_rows(store, _of_types(store, slots, types), *options)
+
+
+def _inputs(
+    store: MemoryStore, heads: Integers, pairs: frozenset[Pair], inside: Integers | None
+) -> tuple[Integers, Integers]:
+    """The positions and targets of the edges into these slots that join one of the pairs of types."""
+    heads = _of_types(store, heads, {target for _, target in pairs})
+    positions, targets = store.ins.positions(heads), heads.repeat(store.ins.sizes[heads])
+    sources, width = store.ins.pool[positions], len(store.codes.by_text) + 1
+    keys = np.sort(integers([source * width + target for source, target in pairs]))
+    wanted = among(store.types[sources] * width + store.types[targets], keys)
+    if inside is not None:
+        wanted &= among(sources, inside)
+    return positions[wanted], targets[wanted]
+
+
+def _of_types(store: MemoryStore, slots: Integers, types: Any) -> Integers:
+    allowed = np.zeros(len(store.codes.by_text) + 2, bool)
+    allowed[list(types)] = True
+    return slots[allowed[store.types[slots]]]

@@ -9,13 +9,14 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, TypeAlias, TypeVar
 
 import duckdb
 import pyarrow as pa
 
 from loom.errors import QueryError
+from loom.interrupts import Shield, interruptible
 from loom.sql.optimizers import Optimizers
 
 T = TypeVar("T")
@@ -41,14 +42,26 @@ def spill_folder(parent: os.PathLike[str] | None = None) -> str:
     return os.path.join(parent or tempfile.gettempdir(), f".loom-spill-{uuid.uuid4().hex}")
 
 
+class _View:
+    """Gives DuckDB whichever table it holds when a statement runs."""
+
+    def __init__(self, table: pa.Table) -> None:
+        self.table, self.schema = table, table.schema
+
+    def __arrow_c_schema__(self) -> Any:
+        return self.schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+        return self.table.__arrow_c_stream__(requested_schema)
+
+
 class Session:
     """One connection. Hold `lock` across statements that belong together."""
 
     def __init__(self, connection: duckdb.DuckDBPyConnection, optimizers: Optimizers) -> None:
         self.connection, self.optimizers = connection, optimizers
         self.lock = threading.RLock()
-        self.litter: list[str] = []
-        """Temporary tables that nothing needs any more."""
+        self._views: dict[str, _View] = {}
 
     def execute(self, sql: str, params: Any = None, *, long: bool = False) -> list[tuple[Any, ...]]:
         return self._run(lambda: self.connection.execute(sql, params).fetchall(), long)
@@ -74,7 +87,7 @@ class Session:
     @contextmanager
     def lend(self, tables: Mapping[str, Any]) -> Iterator[None]:
         """Let statements in the block read these Arrow tables by name."""
-        with self.lock:
+        with self.lock, interruptible():
             try:
                 for name, table in tables.items():
                     self.connection.register(name, table)
@@ -83,6 +96,23 @@ class Session:
                 for name in tables:
                     with suppress(duckdb.Error):  # a failed transaction refuses it
                         self.connection.unregister(name)
+
+    @contextmanager
+    def show(self, tables: Mapping[str, pa.Table]) -> Iterator[None]:
+        """Like `lend`, outside any transaction. The names stay, as making one costs a statement."""
+        with self.lock:
+            try:
+                for name, table in tables.items():
+                    if name not in self._views or self._views[name].schema != table.schema:
+                        self._views.pop(name, None)
+                        view = _View(table)
+                        self._run(partial(self.connection.register, name, view), False)
+                        self._views[name] = view
+                    self._views[name].table = table
+                yield
+            finally:
+                for view in self._views.values():
+                    view.table = None
 
     @contextmanager
     def scratch(self) -> Iterator[Callable[[str, str], int]]:
@@ -97,8 +127,11 @@ class Session:
             yield make  # a failure's rollback drops the tables
             self.execute("; ".join(["SELECT 1", *(f"DROP TABLE {name}" for name in made)]))
 
+    def transaction(self) -> Shield[None]:
+        return Shield(self._transaction())
+
     @contextmanager
-    def transaction(self) -> Iterator[None]:
+    def _transaction(self) -> Iterator[None]:
         with self.lock:
             try:
                 self.execute("BEGIN")
@@ -110,7 +143,7 @@ class Session:
                 raise
 
     def _run(self, statement: Callable[[], T], long: bool) -> T:
-        with self.lock:
+        with self.lock, interruptible():
             try:
                 return self._run_aside(statement) if long else statement()
             except duckdb.OutOfMemoryException as error:
@@ -136,28 +169,31 @@ class Session:
 
 
 class _SharedInstance:
-    """The database that all mirrors live in, since starting one takes longer than most queries."""
+    """The database in which all graphs in memory are matched, since starting one takes longer than most queries."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock, self._by_thread = threading.Lock(), threading.local()
         self._roots: dict[int, tuple[duckdb.DuckDBPyConnection, Optimizers]] = {}
 
     def session(self) -> Session:
-        with self._lock:
+        sessions: dict[int, Session] = vars(self._by_thread).setdefault("sessions", {})
+        if os.getpid() in sessions:
+            return sessions[os.getpid()]
+        with self._lock, interruptible():
             # A forked child has none of its parent's worker threads, so it starts its own.
             if os.getpid() not in self._roots:
                 config = base_config() | {"temp_directory": spill_folder()}
                 root = duckdb.connect(config=config)
                 self._roots[os.getpid()] = root, Optimizers(root.cursor(), resting="scan")
             root, optimizers = self._roots[os.getpid()]
-            return Session(root.cursor(), optimizers)
+            return sessions.setdefault(os.getpid(), Session(root.cursor(), optimizers))
 
 
 _shared = _SharedInstance()
 
 
 def scratch_session() -> Session:
-    """A session for temporary tables, which no other sees and which are freed with it."""
+    """This thread's session for tables that are shown to it."""
     return _shared.session()
 
 

@@ -77,8 +77,8 @@ class SparkCorpus:
         limit, frames = checked_limit(max_n), self._frames
         query = resolve_pattern(parse(select), params, induced=induced, unless=parse_unless(unless))
         relations = frames.relations(self._checked(graphs))
-        plan = plan_match(query, frames.statistics, deduplicate=deduplicate)
-        tree = select_matches([plan], SparkLayout(), sort=False)
+        plan = plan_match(query, frames.statistics, deduplicate)
+        tree = select_matches(plan, SparkLayout(), sort=False)
         found, nodes = spark_query(self._session, tree, relations), node_columns(len(query.names))
         if limit:
             found = found.orderBy("graph", *nodes).limit(min(limit, _MOST_ROWS))

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+import pyarrow as pa
+
 from loom.compile.layout import Layout
+from loom.compile.plan import Plan
 from loom.compile.statistics import Statistics
 from loom.sql.session import Session
 
@@ -18,5 +21,5 @@ class Tables(NamedTuple):
     statistics: Statistics
     id_range: range
     """Holds every vertex."""
-    catch_up: Callable[[Collection[int] | None], None] = lambda types: None
-    """Must be called before edge rows are read, with the types of their targets or None for any."""
+    rows: Callable[[Plan], Mapping[str, pa.Table] | None] = lambda plan: {}
+    """The relations of a plan that the session lacks, or None if it can have no match."""

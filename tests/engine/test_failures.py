@@ -35,7 +35,7 @@ def refused(graph, processor):
 
 
 @pytest.mark.parametrize("side", ["select", "rewrite"])
-@pytest.mark.parametrize("text", ["a =>", "a => a"])
+@pytest.mark.parametrize("text", ["a =>", "a {"])
 def test_bad_aql(graph, processor, refused, side, text):
     with refused(AQLError, "column"):
         processor.run(graph, **RULE | {side: text})

@@ -5,6 +5,7 @@ import weakref
 
 import pytest
 
+from loom import Graph
 from tests.support.graphs import build, chain, found
 
 # Statements on `d`, which holds {"j": 0, "k": 1}, and the value of `k` after each.
@@ -171,7 +172,7 @@ def test_the_mirror_is_freed_with_its_graph(host, processor):
     before = objects_of_the_sql_layer()
     graph = chain(host, 3)
     result = processor.run(graph, select="a => b => c", rewrite="a => c")
-    assert objects_of_the_sql_layer() > before
+    assert (objects_of_the_sql_layer() > before) is isinstance(graph, Graph)  # an HGraph keeps none
     reference = weakref.ref(graph)
     del graph
     assert objects_of_the_sql_layer() <= before

@@ -49,8 +49,6 @@ def test_ids_beyond_32_bits_match_and_rewrite(processor):
         ({"id": [0, 1, 0]}, None, "row 2"),
         ({"id": [0, 1]}, {"src": [0]}, "'dst'"),
         ({"id": [0, 1]}, {"src": [0, 1], "dst": [1, 9]}, "row 1"),
-        ({"id": [0, 1]}, {"src": [1], "dst": [1]}, "self-loop"),
-        ({"id": [0, 1]}, {"src": [0, 0], "dst": [1, 1]}, "repeated"),
     ],
 )
 def test_a_bad_table_is_refused_with_the_place(vertices, edges, words):

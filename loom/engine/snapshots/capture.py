@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 from typing import Protocol
 
@@ -24,31 +24,9 @@ class Reader(Protocol):
 
     def has_vertex(self, vertex: int) -> bool: ...
     def has_edge(self, edge: EdgeId) -> bool: ...
-    def sources(self, vertex: int) -> Sequence[int]: ...
-    def targets(self, vertex: int) -> Sequence[int]: ...
+    def sources(self, vertex: int) -> Collection[int]: ...
+    def targets(self, vertex: int) -> Collection[int]: ...
     def props(self, element: Element) -> Props: ...
-
-
-class Present:
-    """The graph as it is."""
-
-    def __init__(self, host: Host) -> None:
-        self._host = host
-
-    def has_vertex(self, vertex: int) -> bool:
-        return self._host.has_vertex(vertex)
-
-    def has_edge(self, edge: EdgeId) -> bool:
-        return self._host.has_edge(edge)
-
-    def sources(self, vertex: int) -> Sequence[int]:
-        return self._host.inputs.get(vertex, ())
-
-    def targets(self, vertex: int) -> Sequence[int]:
-        return self._host.outputs.get(vertex, ())
-
-    def props(self, element: Element) -> Props:
-        return self._host.props(element)
 
 
 def is_small(host: Host) -> bool:
@@ -62,7 +40,7 @@ def overview(host: Host) -> Drawing:
     # Listing the vertices would take time in their number, so try the oldest IDs and the newest.
     ids = range(host.next_id)
     found = filter(host.has_vertex, chain(ids[:_MAX_PROBES], ids[-_MAX_PROBES:]))
-    return capture(host, surroundings(islice(found, MAX_SEEDS), Present(host)))
+    return capture(host, surroundings(islice(found, MAX_SEEDS), host))
 
 
 def surroundings(seeds: Iterable[int], *readers: Reader) -> set[int]:
@@ -72,7 +50,7 @@ def surroundings(seeds: Iterable[int], *readers: Reader) -> set[int]:
         for reader in readers:
             for ports in (reader.sources(seed), reader.targets(seed)):
                 room = max(0, min(_NEIGHBOURS_A_SIDE, MAX_REGION - len(region)))
-                region.update(dict.fromkeys(ports[:room]))
+                region.update(dict.fromkeys(islice(ports, room)))
     return set(region)
 
 
@@ -89,5 +67,5 @@ def elements(reader: Reader, region: Collection[int]) -> Iterator[Element]:
 
 
 def capture(host: Host, region: Collection[int]) -> Drawing:
-    now = Present(host)
-    return draw(host.graph, elements(now, region), host.props, now.sources, total=host.graph.num_vx)
+    parts = elements(host, region)
+    return draw(host.graph, parts, host.props, host.sources, total=host.graph.num_vx)

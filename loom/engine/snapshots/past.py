@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from itertools import chain
 from typing import Any
 
 from loom.engine.snapshots.capture import elements
-from loom.graph.bulk import collector_paused
+from loom.graph.assemble import assemble
+from loom.graph.bulk import Integers, collector_paused, edge_array, integers
+from loom.graph.column import Column
+from loom.graph.delta import Delta, Ports
 from loom.graph.graph import Graph
 from loom.graph.host import Host
-from loom.graph.journal import Journal, UndoLog
+from loom.graph.overlay import Overlay
 from loom.graph.style import copy_styles
 from loom.graph.tracked import plain_copy
 from loom.values import ABSENT, NO_PROPS, EdgeId, Element, Props, same_value
@@ -29,14 +32,14 @@ class Past(ABC):
     @abstractmethod
     def has_vertex(self, vertex: int) -> bool: ...
 
-    @abstractmethod
-    def has_edge(self, edge: EdgeId) -> bool: ...
+    def has_edge(self, edge: EdgeId) -> bool:
+        return edge[0] in self.sources(edge[1])
 
     @abstractmethod
-    def sources(self, vertex: int) -> Sequence[int]: ...
+    def sources(self, vertex: int) -> Collection[int]: ...
 
     @abstractmethod
-    def targets(self, vertex: int) -> Sequence[int]: ...
+    def targets(self, vertex: int) -> Collection[int]: ...
 
     @abstractmethod
     def props(self, element: Element) -> Props: ...
@@ -59,14 +62,18 @@ class Past(ABC):
 
     def capture(self, region: Collection[int]) -> Drawing:
         # Style functions need a graph in which the deleted parts still exist.
-        stand_in = Graph()
+        kept = list(elements(self, region))
+        props: dict[Any, Props] = {element: plain_copy(self.props(element)) for element in kept}
+        vertices = {vertex: props[vertex] for vertex in kept if not isinstance(vertex, tuple)}
+        ends = edge_array([edge for edge in kept if isinstance(edge, tuple)])
+        columns = [
+            Column.of(list(vertices.values())),
+            *ends.T,
+            Column.of([*props.values()][len(vertices) :]),
+        ]
+        stand_in = Graph._holding(assemble(integers(vertices), *columns))
         copy_styles(self.host.graph, stand_in)
         stand_in.pmap.update(self._own_props)
-        store, kept = stand_in._store, list(elements(self, region))
-        for element in kept:
-            if isinstance(element, tuple):
-                store.add_edge(*element)
-            store.set_props(element, self.props(element))
         return draw(stand_in, kept, self.props, self.sources, total=self._total)
 
     def _differs(self, element: Element) -> bool:
@@ -75,7 +82,7 @@ class Past(ABC):
             was, now = self.has_edge(element), host.has_edge(element)
         else:
             was, now = self.has_vertex(element), host.has_vertex(element)
-            if (self.sources(element) or ()) != (host.inputs.get(element) or ()):
+            if list(self.sources(element)) != list(host.sources(element)):
                 return True
         if not (was and now):
             return was != now
@@ -86,51 +93,59 @@ class Past(ABC):
 
 
 class LoggedPast(Past):
-    """Of a `Graph`: the present, overlaid with an undo log."""
+    """Of a `Graph`: the present, but for what the inverses of the deltas since then have."""
 
-    def __init__(self, host: Host, journal: Journal) -> None:
+    def __init__(self, host: Host, overlay: Overlay) -> None:
         super().__init__(host)
-        self._journal, self._log = journal, UndoLog()
-        journal.undo_logs.append(self._log)
+        overlay.flush()
+        self._overlay, self._inverses = overlay, list[Delta]()
+        overlay.recorders.append(self._inverses)
 
     def close(self) -> None:
-        self._journal.undo_logs.remove(self._log)
+        self._overlay.recorders.pop()
 
     def has_vertex(self, vertex: int) -> bool:
-        return self._old(self.host.vertex_props, vertex, None) is not None
+        return self._vertex(vertex) is not None
 
-    def has_edge(self, edge: EdgeId) -> bool:
-        return self._old(self.host.edge_props, edge, None) is not None
+    def sources(self, vertex: int) -> Collection[int]:
+        return self._inputs(vertex)
 
-    def sources(self, vertex: int) -> Sequence[int]:
-        ports: Sequence[int] = self._old(self.host.inputs, vertex, ())
-        return ports
-
-    def targets(self, vertex: int) -> Sequence[int]:
-        ports: Sequence[int] = self._old(self.host.outputs, vertex, ())
-        return ports
+    def targets(self, vertex: int) -> Collection[int]:
+        for ports in (delta.outputs for delta in self._inverses):
+            if (rows := _rows_of(ports, vertex)) is not None:
+                return list(ports.neighbours[rows].tolist())
+        return self.host.targets(vertex)
 
     def props(self, element: Element) -> Props:
-        table = self.host.edge_props if isinstance(element, tuple) else self.host.vertex_props
-        props: Props = plain_copy(self._old(table, element, NO_PROPS), self._log.containers)
-        return props
+        if isinstance(element, tuple):
+            return self._inputs(element[1]).get(element[0], NO_PROPS)
+        return self._vertex(element) or NO_PROPS
 
-    def _suspects(self) -> Iterable[Element]:
-        host = self.host
-        return chain(
-            self._saved(host.vertex_props),
-            self._log.written,
-            self._saved(host.edge_props),
-            self._saved(host.inputs),
-        )
+    def _suspects(self) -> Iterator[Element]:
+        self._overlay.flush()
+        for delta in self._inverses:
+            yield from map(int, chain(delta.vertices, delta.dead))
+        for target in (int(v) for delta in self._inverses for v in delta.inputs.vertices):
+            for source in dict.fromkeys([*self.sources(target), *self.host.sources(target)]):
+                yield source, target
+            yield target
 
-    def _saved(self, table: Any) -> dict[Any, Any]:
-        return self._log.old_entries(table)
+    def _vertex(self, vertex: int) -> Props | None:
+        for delta in self._inverses:
+            if (row := _row_of(delta.vertices, vertex)) is not None:
+                return delta.props.take(slice(row, row + 1)).to_list()[0]  # type: ignore[no-any-return]
+            if _row_of(delta.dead, vertex) is not None:
+                return None
+        return self._overlay.props(vertex)
 
-    def _old(self, table: Mapping[Any, Any], key: Any, default: Any) -> Any:
-        saved = self._saved(table)
-        value = saved[key] if key in saved else table.get(key, ABSENT)
-        return default if value is ABSENT else value
+    def _inputs(self, vertex: int) -> dict[int, Props]:
+        if not self.has_vertex(vertex):
+            return {}
+        for ports in (delta.inputs for delta in self._inverses):
+            if (rows := _rows_of(ports, vertex)) is not None:
+                props = ports.props.take(rows).to_list()
+                return dict(zip(ports.neighbours[rows].tolist(), props, strict=True))
+        return self._overlay.inputs[vertex]  # type: ignore[no-any-return]
 
 
 class CopiedPast(Past):
@@ -139,10 +154,10 @@ class CopiedPast(Past):
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         with collector_paused():
-            self._vertices = set(host.graph.vertices)
-            self._inputs = {vertex: ports.copy() for vertex, ports in host.inputs.items()}
-            self._outputs = {vertex: ports.copy() for vertex, ports in host.outputs.items()}
-            described = chain(host.vertex_props.items(), host.edge_props.items())
+            self._vertices, pmap = set(host.graph.vertices), host.graph.pmap
+            self._inputs = {vertex: list(host.sources(vertex)) for vertex in self._vertices}
+            self._outputs = {vertex: list(host.targets(vertex)) for vertex in self._vertices}
+            described = chain(pmap.vx.items(), pmap.eg.items())
             self._props: dict[Any, Props] = {key: dict(props) for key, props in described}
 
     def close(self) -> None:
@@ -151,14 +166,10 @@ class CopiedPast(Past):
     def has_vertex(self, vertex: int) -> bool:
         return vertex in self._vertices
 
-    def has_edge(self, edge: EdgeId) -> bool:
-        targets, sources = self.targets(edge[0]), self.sources(edge[1])
-        return edge[1] in targets if len(targets) <= len(sources) else edge[0] in sources
-
-    def sources(self, vertex: int) -> Sequence[int]:
+    def sources(self, vertex: int) -> Collection[int]:
         return self._inputs.get(vertex, ())
 
-    def targets(self, vertex: int) -> Sequence[int]:
+    def targets(self, vertex: int) -> Collection[int]:
         return self._outputs.get(vertex, ())
 
     def props(self, element: Element) -> Props:
@@ -167,12 +178,12 @@ class CopiedPast(Past):
     def _suspects(self) -> Iterator[Element]:
         host = self.host
         yield from sorted(self._vertices.symmetric_difference(host.graph.vertices))
-        for target, ports in host.inputs.items():
-            if ports != (old := self.sources(target)):
+        for target in host.graph.vertices:
+            if (ports := host.sources(target) or []) != (old := self.sources(target) or []):
                 yield from [(source, target) for source in sorted({*ports} ^ {*old})]
                 yield target
         element: Any
-        for element, props in chain(host.vertex_props.items(), host.edge_props.items()):
+        for element, props in chain(host.graph.pmap.vx.items(), host.graph.pmap.eg.items()):
             was = self.props(element)
             if len(was) != len(props) or any(was.get(k, ABSENT) is not props[k] for k in props):
                 yield element
@@ -180,4 +191,15 @@ class CopiedPast(Past):
 
 
 def past_of(host: Host) -> Past:
-    return CopiedPast(host) if host.journal is None else LoggedPast(host, host.journal)
+    return CopiedPast(host) if host.overlay is None else LoggedPast(host, host.overlay)
+
+
+def _row_of(vertices: Integers, vertex: int) -> int | None:
+    row = int(vertices.searchsorted(vertex))
+    return row if row < len(vertices) and vertices[row] == vertex else None
+
+
+def _rows_of(ports: Ports, vertex: int) -> slice | None:
+    if _row_of(ports.vertices, vertex) is None:
+        return None
+    return slice(*ports.owners.searchsorted([vertex, vertex + 1]))

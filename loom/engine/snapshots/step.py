@@ -7,7 +7,6 @@ from itertools import islice
 
 from loom.engine.snapshots.capture import (
     MAX_SEEDS,
-    Present,
     capture,
     is_small,
     overview,
@@ -39,14 +38,14 @@ class Step:
             return
         host, rows = self._host, max(1, MAX_SEEDS // max(1, len(columns)))
         seeds = [vertex for column in columns for vertex in column[:rows].tolist()]
-        self._region = surroundings(seeds, Present(host))
+        self._region = surroundings(seeds, host)
         self._before = overview(host) if is_small(host) else capture(host, self._region)
 
     def keep(self, title: str, original_title: str | None = None) -> None:
         """Record the state now, after the state before the edit if that has a title."""
         host, before, region = self._host, self._before, self._region
         if self._past is not None and (seeds := list(islice(self._past.changed(), MAX_SEEDS))):
-            region = surroundings(seeds, self._past, Present(host))
+            region = surroundings(seeds, self._past, host)
             before = self._past.capture(region)
         if before is None:
             before = after = overview(host)

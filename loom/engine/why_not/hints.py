@@ -12,9 +12,9 @@ from loom.compile.resolve_pattern import value_of
 from loom.engine.why_not.wording import key_text
 from loom.errors import did_you_mean
 from loom.graph.host import Host
+from loom.graph.uses import unfolded
 from loom.sql.query import query
-from loom.sql.stored.graph import StoredHost
-from loom.values import Props, lookup, parallel_props
+from loom.values import ALSO
 
 Table: TypeAlias = Literal["vertices", "edges"]
 _NOUN = {"vertices": "vertex", "edges": "edge"}
@@ -25,7 +25,7 @@ def unknown_words(
 ) -> Iterator[str]:
     @cache
     def known(table: Table, inside: Key | None) -> list[str]:
-        read = _stored_words if isinstance(host, StoredHost) else _words
+        read = _stored_words if host.tables else _words
         return sorted(word for word in read(host, table, inside) if isinstance(word, str))
 
     def check_key(table: Table, key: Key) -> Iterator[str]:
@@ -54,32 +54,20 @@ def unknown_words(
 
 def _words(host: Host, table: Table, inside: Key | None) -> set[Any]:
     """The keys of the dicts at `inside`, or with None the types."""
-    words: set[Any] = set()
-    for props in _all_props(host, table):
-        if inside is None:
-            if isinstance(kind := props.get("_type"), str):
-                words.add(kind)
-        elif isinstance(found := lookup(props, inside), dict):
-            words.update(found)
-    return words
-
-
-def _all_props(host: Host, table: Table) -> Iterator[Props]:
-    vertices, edges = host.topology()
-    if table == "vertices":
-        yield from map(host.props, vertices.tolist())
-        return
-    for source, target in edges.tolist():
-        props = host.props((source, target))
-        yield props
-        yield from parallel_props(props)
+    store = host.store
+    ids = store.vertex_ids()
+    props = store.props(ids) if table == "vertices" else unfolded(store.inputs(ids).props)[1]
+    values, _ = props.get(TYPE_KEY if inside is None else inside).distinct()
+    if inside is None:
+        return {kind for kind in values if isinstance(kind, str)}
+    return {key for value in values if isinstance(value, dict) for key in value}
 
 
 def _stored_words(host: Host, table: Table, inside: Key | None) -> set[Any]:
     """Like `_words`, without bringing the graph's rows into Python."""
     rows = f"SELECT type, props FROM {table}"
     if table == "edges":
-        also = "SELECT unnest(json_extract(props, '$._also[*]')) AS one FROM edges"
+        also = f"SELECT unnest(json_extract(props, '$.{ALSO}[*]')) AS one FROM edges"
         rows += f" UNION ALL SELECT one ->> '_type', one FROM ({also})"
     if inside is None:
         found = query(host.graph, f"SELECT DISTINCT type FROM ({rows})")

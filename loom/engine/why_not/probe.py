@@ -63,7 +63,6 @@ class Probe:
             max_n=most or self.sample,
             deduplicate=False,
         )
-        with search.matcher(self.host) as matcher:
-            table = search.find(self.host, matcher)
+        table = search.find(self.host)
         rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
         return [dict(zip(pattern.names, row, strict=True)) for row in rows]

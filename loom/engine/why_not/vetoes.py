@@ -10,6 +10,7 @@ from loom.engine.search import Search
 from loom.engine.why_not.probe import WINDOW, Candidate, Kind, Match, Probe
 from loom.engine.why_not.reshape import is_connected, merged, spelled_out
 from loom.engine.why_not.wording import label
+from loom.graph.bulk import integers
 from loom.graph.host import Host
 
 _MOST_PAIRS = 256
@@ -23,7 +24,7 @@ def filtered(host: Host, search: Search, rows: list[Match]) -> tuple[list[Match]
     with host.transaction("properties"):
         was_read_only, graph.read_only = graph.read_only, True
         try:
-            for row in host.visit([[match[name] for match in rows] for name in rows[0]]):
+            for row in host.visit([integers([match[name] for match in rows]) for name in rows[0]]):
                 match = dict(zip(rows[0], row, strict=True))
                 if search.checks and not search.policy.check(graph, search.pattern, dict(match)):
                     reason = f"{type(search.policy).__name__}.check refuses it"
@@ -34,6 +35,7 @@ def filtered(host: Host, search: Search, rows: list[Match]) -> tuple[list[Match]
                     passed.append(match)
         finally:
             graph.read_only = was_read_only
+            host.exposed()
     return passed, refused
 
 
@@ -84,5 +86,5 @@ def _unjoined(pattern: Pattern) -> list[tuple[str, str]]:
 
 
 def _present(host: Host, pairs: list[tuple[str, str]], match: Match) -> list[tuple[str, str]]:
-    targets = {name: host.outputs.get(vertex, ()) for name, vertex in match.items()}
+    targets = {name: host.targets(vertex) for name, vertex in match.items()}
     return [(source, target) for source, target in pairs if match[target] in targets[source]]

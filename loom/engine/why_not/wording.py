@@ -56,8 +56,13 @@ def label(host: Host, vertex: int) -> str:
 def actual(host: Host, vertex: int, clause: Attribute) -> str:
     """What a vertex has for the subject of a clause."""
     if isinstance(clause.subject, str):
-        ports = host.inputs if clause.subject == "in" else host.outputs
-        return f"the {clause.subject}-degree is {len(ports.get(vertex, ()))}"
+        edges = [(source, vertex) for source in host.sources(vertex)]
+        if clause.subject in ("out", "uses"):
+            edges = [(vertex, target) for target in host.targets(vertex)]
+        if clause.subject in ("in", "out"):
+            return f"the {clause.subject}-degree is {len(edges)}"
+        further = sum(len(parallel_props(host.props(edge))) for edge in edges)
+        return f"the number of {clause.subject} is {len(edges) + further}"
     return _has(host.props(vertex), clause.subject)
 
 

@@ -6,8 +6,13 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from loom.codec import untagged
 from loom.errors import FileError
+from loom.graph.assemble import assemble
+from loom.graph.bulk import Integers, edge_array, integers
+from loom.graph.column import Column
 from loom.graph.files.columns import Layout, property_name
 from loom.graph.files.records import FORMAT_VERSION, IN_PORT
 from loom.graph.graph import Graph
@@ -65,15 +70,21 @@ def read_header(fields: Any, file: object) -> tuple[Props, int]:
 
 
 def build(vertices: Rows, edges: Rows, own: Props, next_id: int) -> Graph:
-    graph = Graph()
-    ids = _add_vertices(graph, vertices)
-    _add_edges(graph, edges, ids)
-    graph._store.next_id = max(next_id, max(ids.values(), default=-1) + 1)
+    ids, props = _add_vertices(vertices)
+    ends, ports = _add_edges(edges, ids)
+    columns = edge_array(ends).T
+    edge_props = Column.of([row.props for row in edges.rows])
+    graph = Graph._holding(
+        assemble(
+            integers(props), Column.of([*props.values()]), *columns, edge_props, ports, next_id
+        )
+    )
     graph.pmap.update(own)
     return graph
 
 
-def _add_vertices(graph: Graph, table: Rows) -> dict[int | str, int]:
+def _add_vertices(table: Rows) -> tuple[dict[int | str, int], dict[int, Props]]:
+    props = {}
     rows: dict[int | str, Row] = {}
     for row in table.rows:
         key = _key(table, row, 0, "id")
@@ -86,39 +97,24 @@ def _add_vertices(graph: Graph, table: Rows) -> dict[int | str, int]:
         row = rows[key]
         if not numbered and "_id" in row.props:
             raise table.fault(row.number, "'_id' is needed to keep IDs that are names; rename it")
-        graph._store.set_props(ids[key], row.props if numbered else row.props | {"_id": row.ids[0]})
-    return ids
+        props[ids[key]] = row.props if numbered else row.props | {"_id": row.ids[0]}
+    return ids, props
 
 
-def _add_edges(graph: Graph, table: Rows, ids: dict[int | str, int]) -> None:
-    store = graph._store
-    numbers: dict[EdgeId, int] = {}
-    ports: dict[EdgeId, int] = {}
+def _add_edges(table: Rows, ids: dict[int | str, int]) -> tuple[list[EdgeId], Integers]:
+    ends, ports = [], []
     for row in table.rows:
         tail, head = _key(table, row, 0, "source"), _key(table, row, 1, "target")
         for role, key in (("source", tail), ("target", head)):
             if key not in ids:
                 raise table.fault(row.number, f"dangling edge: {role} {key!r} is not a vertex")
-        source, target = edge = ids[tail], ids[head]
-        if source == target:
-            raise table.fault(row.number, f"{tail!r} -> {head!r} is a self-loop")
-        if edge in numbers:
-            raise table.fault(
-                row.number,
-                f"{tail!r} -> {head!r} is parallel to {table.unit.format(numbers[edge])}; "
-                "keep one, and list the other's properties under '_also'",
-            )
-        numbers[edge] = row.number
+        ends.append((ids[tail], ids[head]))
+        ports.append(MAX_ID)
         if row.port is not ABSENT and row.port is not None:
             if not (whole := _WHOLE.fullmatch(str(row.port))):
                 raise table.fault(row.number, f"{IN_PORT} {row.port!r} is not a port number")
-            ports[edge] = int(whole[1])
-        store.set_props(edge, row.props)
-        store.outputs.setdefault(source, []).append(target)
-        store.inputs.setdefault(target, []).append(source)
-    for target in {target for _, target in ports}:
-        order = {source: ports.get((source, target), MAX_ID) for source in store.inputs[target]}
-        store.inputs[target].sort(key=order.__getitem__)
+            ports[-1] = int(whole[1])
+    return ends, np.unique(ports, return_inverse=True)[1]
 
 
 def _key(table: Rows, row: Row, position: int, role: str) -> int | str:

@@ -25,19 +25,17 @@ class Records(NamedTuple):
 
 
 def take_apart(graph: Any, ends: tuple[str, str] = ("src", "dst")) -> Records:
-    host = host_of(graph)
-    if hasattr(host.graph, "load"):  # one read of a stored graph, rather than one for each page
-        host = host_of(host.graph.load())
+    host = host_of(graph).in_memory()
     ids = host.topology()[0].tolist()
     vertices = [{"id": v, **_fields(host.props(v), f"vertex {v}", ("id",))} for v in ids]
     ports: dict[tuple[int, int], int] = {}
     for target in ids:
-        sources = list(host.inputs.get(target, ()))
+        sources = list(host.sources(target))
         if sources != sorted(sources):
             ports.update({(source, target): port for port, source in enumerate(sources)})
     edges = []
     for source in ids:
-        for target in host.outputs.get(source, ()):
+        for target in host.targets(source):
             edge = (source, target)
             row = {ends[0]: source, ends[1]: target}
             row |= _fields(host.props(edge), f"edge {edge}", (*ends, IN_PORT))

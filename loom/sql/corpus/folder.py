@@ -11,12 +11,13 @@ from pathlib import Path
 from loom.atomic import sync
 from loom.errors import FileError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = VERSION_WITH_LOOPS = 2
+"""A part without self-loops has version 1, which spares queries the checks for them."""
 FORMAT_FILE = "format.json"
 
 
-def check_format(text: str, place: object) -> None:
-    """Refuse a part whose `FORMAT_FILE` has this text, unless its version is known."""
+def check_format(text: str, place: object) -> int:
+    """The version of a part whose `FORMAT_FILE` has this text. One that is unknown is refused."""
     try:
         version = json.loads(text)["loom_corpus"]
         is_newer = version > FORMAT_VERSION
@@ -27,6 +28,7 @@ def check_format(text: str, place: object) -> None:
             f"{place} has format version {version}, and this Loom reads up to version "
             f"{FORMAT_VERSION}; use a newer Loom"
         )
+    return int(version)
 
 
 def parts_of(folder: Path) -> dict[int, Path]:
@@ -43,12 +45,16 @@ def parts_of(folder: Path) -> dict[int, Path]:
     return parts
 
 
+def write_format(draft: Path, *, loops: bool) -> None:
+    version = VERSION_WITH_LOOPS if loops else 1
+    (draft / FORMAT_FILE).write_text(json.dumps({"loom_corpus": version}) + "\n")
+
+
 def publish(draft: Path, folder: Path, may_follow: Callable[[dict[int, Path]], bool]) -> bool:
     """Make the draft the next part, unless `may_follow` objects to the parts that are there.
 
     A rename fails if another process took the number first, so no lock is needed.
     """
-    (draft / FORMAT_FILE).write_text(json.dumps({"loom_corpus": FORMAT_VERSION}) + "\n")
     sync(draft)
     while may_follow(parts := parts_of(folder)):
         target = folder / f"part={max(parts, default=0) + 1}"

@@ -11,7 +11,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from loom.compile.statistics import Statistics
 from loom.errors import FileError
-from loom.sql.corpus.folder import FORMAT_FILE, check_format
+from loom.sql.corpus.folder import FORMAT_FILE, VERSION_WITH_LOOPS, check_format
 from loom.sql.stored.counts import summed_statistics
 
 GRAPH_NUMBER = "shiftleft(CAST(part AS BIGINT), 32) + _number AS graph"
@@ -24,7 +24,7 @@ _RELATIONS = {
         ("id", "_type AS type", "in_degree AS fan_in", "out_degree AS fan_out", "_flat AS flat"),
     ),
     "edge": ("edges", (*_ENDS, "_fan_in AS fan_in", "_peer AS peer", "_peer_type AS peer_type")),
-    "edge_value": ("edge_values", (*_ENDS, "_flat AS flat")),
+    "edge_use": ("edge_values", (*_ENDS, "_flat AS flat")),
 }
 _VIEWS = {
     "graphs": ("graphs", ("graph", "type", "props")),
@@ -73,8 +73,8 @@ class Frames:
             raise FileError(
                 f"Spark cannot read {self._path}; no folder may have a colon"
             ) from error
-        for text, part in formats:
-            check_format(text, f"{self._path}/part={part}")
+        versions = [check_format(text, f"{self._path}/part={part}") for text, part in formats]
+        self._loops = max(versions) >= VERSION_WITH_LOOPS
         return sorted(part for _, part in formats)
 
     def _statistics(self) -> Statistics:
@@ -86,7 +86,7 @@ class Frames:
         codes = dict(rows("SELECT DISTINCT text, type FROM {vertex_counts} WHERE text IS NOT NULL"))
         if len(set(codes.values())) < len(codes):
             raise FileError(f"two vertex types in {self._path} have one hash; rename one of them")
-        return summed_statistics(rows, codes, "{vertex_counts}", "{edge_counts}")
+        return summed_statistics(rows, codes, "{vertex_counts}", "{edge_counts}", loops=self._loops)
 
     def _reader(self) -> Any:
         return self._session.read.option("basePath", self._path)

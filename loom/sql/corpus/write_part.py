@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 
 from loom.compile.flat_props import flat_props
 from loom.compile.json_layout import JsonLayout
+from loom.sql.corpus.folder import write_format
 from loom.sql.session import Session
 from loom.sql.stored.schema import VISIBLE_PROPS
 
@@ -46,6 +47,8 @@ def write_part(session: Session, graphs: Mapping[str, tuple[int, str]], part: Pa
         ),
     }
     with session.lend(lent):
+        loops = "SELECT count(*) FROM _loom.edge SEMI JOIN chosen USING (graph) WHERE src = dst"
+        write_format(part, loops=session.count(loops) > 0)
         for name, query in _queries().items():
             with session.stream(query, _ROW_GROUP) as batches:
                 _write(batches, part / f"{name}.parquet")
@@ -63,7 +66,7 @@ def _queries() -> dict[str, str]:
     edge = "c.name AS graph, src, dst, r.graph AS _number, s.hash AS _src_type, d.hash AS _dst_type"
     by_types = "ORDER BY _dst_type, _src_type, _number, dst, src"
     props = f"{VISIBLE_PROPS} AS props"
-    edge_values = JsonLayout(None).source("edge_value")[0].this.sql("duckdb")
+    edge_values = JsonLayout(None).source("edge_use")[0].this.sql("duckdb")
     return {
         "graphs": f"""SELECT c.name AS graph, r.props ->> '_type' AS type, {props},
             r.graph AS _number, digest AS _digest

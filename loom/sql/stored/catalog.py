@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import duckdb
 import pyarrow as pa
 
 from loom.errors import ArgumentError, GraphError
+from loom.graph.bulk import Integers
+from loom.graph.column import Column
+from loom.graph.type_codes import TypeCodes
 from loom.sql.optimizers import Optimizers
 from loom.sql.session import Session, base_config, spill_folder
 from loom.sql.stored import file
-from loom.sql.type_codes import TypeCodes
+from loom.sql.stored.schema import FORMAT_VERSION, MIGRATIONS
 
 
 class Catalog:
@@ -38,6 +40,8 @@ class Catalog:
         with file.attach(self._root, path, read_only) as attached:
             self._optimizers = Optimizers(self._root.cursor(), resting="all")
             self.main = self.session()
+            self.version = self._upgrade()
+            self.loops_column = "loops" if self.version >= 2 else "false"
             self.types = _StoredCodes(self.main)
             highest = self.main.execute("SELECT coalesce(max(graph), 0) FROM _loom.graph")[0][0]
             self._last_graph = int(highest)
@@ -58,6 +62,17 @@ class Catalog:
                 yield
         finally:
             self._note_writer(-1)
+
+    def _upgrade(self) -> int:
+        """The file's format version. One that is only read stays as it is."""
+        version = self.main.count("SELECT max(version) FROM _loom.format")
+        if self.read_only or version == FORMAT_VERSION:
+            return version
+        with self.main.transaction():
+            for newer in range(version + 1, FORMAT_VERSION + 1):
+                self.main.execute(MIGRATIONS[newer])
+            self.main.execute(f"UPDATE _loom.format SET version = {FORMAT_VERSION}")
+        return FORMAT_VERSION
 
     def _note_writer(self, change: int) -> None:
         with self.lock:
@@ -93,10 +108,9 @@ class _StoredCodes(TypeCodes):
         self.by_text.update(session.execute("SELECT text, code FROM _loom.type"))
         self._saved = len(self.by_text)
 
-    def of(self, all_props: Iterable[Any]) -> Any:
-        all_props = list(all_props)
+    def of(self, props: Column) -> Integers:
         with self._session.lock:
-            codes = super().of(all_props)
+            codes = super().of(props)
             if fresh := list(self.by_text.items())[self._saved :]:
                 rows = pa.table({"code": [c for _, c in fresh], "text": [t for t, _ in fresh]})
                 with self._session.lend({"fresh_types": rows}):

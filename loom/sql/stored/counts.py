@@ -9,6 +9,10 @@ import pyarrow as pa
 
 from loom.compile.statistics import EdgeCounts, Statistics
 from loom.sql.session import Session
+from loom.sql.stored.catalog import Catalog
+from loom.sql.tally import Tally
+
+_BATCH_ROWS = 1 << 20
 
 Execute: TypeAlias = Callable[[str], list[tuple[Any, ...]]]
 
@@ -18,43 +22,46 @@ def among_graphs(graphs: Sequence[int] | None) -> str:
     return "true" if graphs is None else f"graph IN ({', '.join(map(str, [0, *graphs]))})"
 
 
-def read_statistics(
-    session: Session, codes: Mapping[str, int], graphs: Sequence[int] | None
-) -> Statistics:
+def read_statistics(session: Session, catalog: Catalog, graphs: Sequence[int] | None) -> Statistics:
     """What holds for all of these graphs, or for every graph."""
     chosen = among_graphs(graphs)
     tables = (f"_loom.{name}_counts WHERE {chosen}" for name in ("vertex", "edge"))
-    return summed_statistics(session.execute, codes, *tables)
+    looped = f"SELECT count(*) FROM _loom.graph WHERE {chosen} AND {catalog.loops_column}"
+    loops = session.count(looped) > 0
+    return summed_statistics(session.execute, catalog.types.by_text, *tables, loops=loops)
 
 
 def summed_statistics(
-    execute: Execute, codes: Mapping[str, int], vertex_counts: str, edge_counts: str
+    execute: Execute, codes: Mapping[str, int], vertex_counts: str, edge_counts: str, *, loops: bool
 ) -> Statistics:
     """The statistics of several graphs together, in SQL that DuckDB and Spark both take."""
-    return _statistics(
-        execute,
-        codes,
-        f"""SELECT type, sum(rows), max(max_inputs), max(max_outputs)
-        FROM {vertex_counts} GROUP BY ALL""",
-        f"""SELECT src_type, dst_type, sum(rows), sum(rows * source_fan) / sum(rows),
-            sum(rows * target_fan) / sum(rows), bool_and(ascending)
-        FROM {edge_counts} GROUP BY ALL""",
+    by_type = f"""SELECT type, sum(rows), max(max_inputs), max(max_outputs)
+        FROM {vertex_counts} GROUP BY ALL"""
+    by_pair = f"""SELECT src_type, dst_type, sum(rows), sum(rows * source_fan) / sum(rows),
+        sum(rows * target_fan) / sum(rows), bool_and(ascending) FROM {edge_counts} GROUP BY ALL"""
+    types, pairs = sorted(execute(by_type)), sorted(execute(by_pair))
+    return Statistics(
+        codes=dict(codes),
+        vertices={code: rows for code, rows, _, _ in types},
+        edges={(source, target): EdgeCounts(*counts) for source, target, *counts, _ in pairs},
+        max_inputs={code: most for code, _, most, _ in types},
+        max_outputs={code: most for code, _, _, most in types},
+        ascending=all(row[-1] for row in pairs),
+        loops=loops,
     )
 
 
 def count_rows(session: Session, codes: Mapping[str, int], vertices: str, edges: str) -> Statistics:
     """The statistics of these two relations, which have the columns of a graph's tables."""
-    return _statistics(
-        session.execute,
-        codes,
-        f"SELECT type, count(*), max(fan_in), max(fan_out) FROM {vertices} GROUP BY ALL",
-        f"""SELECT src_type, dst_type, sum(n), sum(n * n) / sum(n), sum(inputs) / sum(n),
-            bool_and(up)
-        FROM (
-            SELECT src_type, dst_type, src, count(*) n, sum(fan_in) inputs, bool_and(src < dst) up
-            FROM {edges} GROUP BY ALL
-        ) GROUP BY ALL""",
-    )
+    tally = Tally()
+    for add, query in (
+        (tally.add_vertices, f"SELECT type, fan_in, fan_out FROM {vertices}"),
+        (tally.add_edges, f"SELECT src, dst, src_type, dst_type FROM {edges}"),
+    ):
+        with session.stream(query, _BATCH_ROWS) as batches:
+            for batch in batches:
+                add(*(column.to_numpy() for column in batch.columns))  # type: ignore[operator]
+    return tally.statistics(codes)
 
 
 def write_statistics(session: Session, graph: int, known: Statistics, *, replace: bool) -> None:
@@ -70,17 +77,3 @@ def write_statistics(session: Session, graph: int, known: Statistics, *, replace
             columns = {f"c{i}": column for i, column in enumerate(zip(*rows, strict=True))}
             with session.lend({"counts": pa.table(columns)}):
                 session.execute(f"INSERT INTO _loom.{table} SELECT {graph:d}, * FROM counts")
-
-
-def _statistics(
-    execute: Execute, codes: Mapping[str, int], by_type: str, by_pair: str
-) -> Statistics:
-    types, pairs = sorted(execute(by_type)), sorted(execute(by_pair))
-    return Statistics(
-        codes=dict(codes),
-        vertices={code: rows for code, rows, _, _ in types},
-        edges={(source, target): EdgeCounts(*counts) for source, target, *counts, _ in pairs},
-        max_inputs={code: most for code, _, most, _ in types},
-        max_outputs={code: most for code, _, _, most in types},
-        ascending=all(row[-1] for row in pairs),
-    )

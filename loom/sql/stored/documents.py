@@ -1,119 +1,99 @@
-"""SQL that edits a row's two JSON columns alike (see `codec`), as a right-hand side asks.
-
-Users' keys and values reach these statements only as sqlglot literals.
-"""
+"""Properties as the two JSON columns of stored rows, which are decoded only if they are read."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable
+from functools import partial
 
-from loom.aql.pattern import Key
-from loom.compile import syntax
-from loom.compile.json_layout import extract, pointer
-from loom.compile.resolve_pattern import Field
-from loom.compile.resolve_rewrite import Assignment
-from loom.compile.syntax import column
-from loom.sql.stored.codec import encode, escaped
-from loom.values import OPAQUE
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-FULL = "coalesce(exact, props)"
+from loom.codec import from_row, to_row
+from loom.graph.bulk import Integers
+from loom.graph.column import Column, Part, scattered
+from loom.values import Props
 
-
-def assigned(rows: str, assignments: Sequence[Assignment], field_rows: str) -> str:
-    """`rows`, which has `m`, `props`, `exact` and `changed`, with the values set where they differ.
-
-    `field_rows` has the `id`, `props` and `exact` of the vertices that values are read from.
-    """
-    for key, value in assignments:
-        if isinstance(value, Field):
-            source = f"""(SELECT m, {visible_at(value.key)} AS new_props,
-                {exact_at(value.key)} AS new_exact
-                FROM hit JOIN {field_rows} f ON f.id = hit.n{value.node})"""
-            rows = f"SELECT * FROM ({rows}) JOIN {source} USING (m)"
-        else:
-            visible, exact = encode({"v": value}, lambda: "a value of the rewrite")
-            new = [f"json_extract({_literal(text)}, '/v')" for text in (visible, exact or visible)]
-            rows = f"SELECT *, {new[0]} AS new_props, {new[1]} AS new_exact FROM ({rows})"
-        same = f"""json_normalize({visible_at(key)}) IS NOT DISTINCT FROM json_normalize(new_props)
-            AND (NOT contains(new_props, '{OPAQUE}') OR {exact_at(key)} = new_exact)"""
-        rows = f"SELECT *, new_props IS NOT NULL AND NOT ({same}) AS differs FROM ({rows})"
-        for depth in range(1, len(key)):
-            found = visible_at(key[:depth])
-            is_dict = (
-                f"coalesce(json_type({found}) = 'OBJECT' AND {found}::TEXT <> '{OPAQUE}', false)"
-            )
-            rows = _set(rows, f"differs AND NOT {is_dict}", key[:depth], "'{}'", "'{}'")
-        rows = _set(rows, "differs", key, "new_props", "new_exact")
-        rows = f"""SELECT * EXCLUDE (new_props, new_exact, differs)
-            REPLACE (changed OR differs AS changed) FROM ({rows})"""
-    return rows
+_BATCH_ROWS = 1 << 16
+"""The most rows that are Python dicts at one time."""
 
 
-def carried(rows: str, keys: Sequence[str]) -> str:
-    """`rows` with these keys of `carrier_props` and `carrier_exact`, in each parallel edge too."""
-    for key in keys:
-        values = [
-            visible_at((key,), "carrier_props"),
-            exact_at((key,), "coalesce(carrier_exact, carrier_props)"),
-        ]
-        condition = f"{values[0]} IS NOT NULL"
-        rows = _set(rows, condition, (key,), *values)
-        lists = [
-            f"to_json(list_transform({also}, lambda item: json_set(item, {path}, {value})))"
-            for also, path, value in zip(also_lists(), _paths((key,)), values, strict=True)
-        ]
-        rows = _set(rows, f"{condition} AND len({also_lists()[0]}) > 0", ("_also",), *lists)
-    return rows
+class Documents(Part):
+    """Rows of `props` and `exact`."""
+
+    def __init__(self, props: pa.Array, exact: pa.Array) -> None:
+        self.props, self.exact = props, exact
+
+    def __len__(self) -> int:
+        return len(self.props)
+
+    def values(self, rows: Integers) -> list[Props]:
+        return list(map(from_row, *(texts.take(rows).to_pylist() for texts in self.columns)))
+
+    def distinct(self, rows: Integers) -> tuple[list[Props], Integers]:
+        props, exact = (texts.take(rows) for texts in self.columns)
+        coded = pc.dictionary_encode(pc.coalesce(exact, props))
+        choice = coded.indices.to_numpy().astype(np.int64)
+        samples = np.empty(len(coded.dictionary), np.int64)
+        samples[choice] = rows
+        return self.values(samples), choice
+
+    def get(self, rows: Integers, step: str | int) -> Column:
+        return Column.concat([Part.get(self, rows[batch], step) for batch in _batches(len(rows))])
+
+    def set(self, rows: Integers, key: str, values: Column) -> Column:
+        written = (Part.set(self, rows[at], key, values.take(at)) for at in _batches(len(rows)))
+        return Column.concat(
+            [decoded(encoded(props, lambda row: "a value of the rewrite")) for props in written]
+        )
+
+    @property
+    def columns(self) -> tuple[pa.Array, pa.Array]:
+        return self.props, self.exact
 
 
-def with_also(rows: str, condition: str, visible: str, exact: str) -> str:
-    """`rows` with these lists of JSON added to `_also`."""
-    lists = [
-        f"to_json(list_concat({own}, {more}))"
-        for own, more in zip(also_lists(), (visible, exact), strict=True)
-    ]
-    return _set(rows, condition, ("_also",), *lists)
+def decoded(rows: pa.Table | dict[str, pa.Array]) -> Column:
+    """The properties of rows that have both columns."""
+    table = pa.table({name: rows[name].cast(pa.large_string()) for name in ("props", "exact")})
+    return Column((Documents(*(c.combine_chunks() for c in table.columns)),), np.arange(len(table)))
 
 
-def also_lists() -> tuple[str, str]:
-    """The dicts in `_also`, as a list of JSON for each column."""
-    visible = "json_extract(props, '$._also[*]')"
-    items = f"""coalesce(json_extract({FULL}, '/_also/$tuple'), json_extract({FULL}, '/_also'))"""
-    is_dict = f"json_type({visible}[i]) = 'OBJECT' AND {visible}[i]::TEXT <> '{OPAQUE}'"
-    return (
-        f"list_filter({visible}, lambda entry, i: {is_dict})",
-        f"list_filter(coalesce(json_extract({items}, '$[*]'), []), lambda entry, i: {is_dict})",
-    )
+def encoded(
+    props: Column, place: Callable[[int], object], *, lossy: bool = False
+) -> dict[str, pa.Array]:
+    """Both columns. `place` names a row for an error, given its position."""
+    pieces = []
+    for part, positions, rows in props.groups():
+        if isinstance(part, Documents):
+            pieces.append((positions, [texts.take(rows) for texts in part.columns]))
+            continue
+        places = np.arange(len(props))[positions]
+        for batch in _batches(len(rows)):
+            at = places[batch]
+            pieces.append((at, _encode(part, rows[batch], partial(_place_of, place, at), lossy)))
+    return {
+        name: scattered(len(props), [(at, both[side]) for at, both in pieces], pa.large_string())
+        for side, name in enumerate(("props", "exact"))
+    }
 
 
-def visible_at(key: Key, document: str = "props") -> str:
-    return extract(column(document), key).sql("duckdb")
+def _encode(
+    part: Part, rows: Integers, place: Callable[[int], object], lossy: bool
+) -> list[pa.Array]:
+    values, choice = part.distinct(rows)
+    samples = np.full(len(values), -1)
+    samples[choice[::-1]] = np.arange(len(rows))[::-1]
+    known: dict[int, tuple[str, str | None]] = {}  # rows often share one dict
+    for own, row in zip(values, samples.tolist(), strict=True):
+        if row >= 0 and id(own) not in known:
+            known[id(own)] = to_row(own, partial(place, row), lossy=lossy)
+    texts = zip(*(known.get(id(own), (None, None)) for own in values), strict=True)
+    return [pa.array(column, pa.large_string()).take(choice) for column in texts]
 
 
-def exact_at(key: Key, document: str = FULL) -> str:
-    for step in key:
-        if isinstance(step, int):
-            document = f"coalesce(json_extract({document}, '/$tuple'), {document})"
-        path = extract(column("_"), (step if isinstance(step, int) else escaped(step),))
-        document = f"json_extract({document}, {path.expressions[1].sql('duckdb')})"
-    return document
+def _place_of(place: Callable[[int], object], positions: Integers, row: int) -> object:
+    return place(int(positions[row]))
 
 
-def _set(rows: str, condition: str, key: tuple[str, ...], visible: str, exact: str) -> str:
-    paths = _paths(key)
-    props = f"json_set(props, {paths[0]}, {visible}::JSON)::TEXT"
-    full = f"json_set({FULL}, {paths[1]}, {exact}::JSON)::TEXT"
-    # Most rows have nothing that needs the second column, and are spared a second edit.
-    plain = f"exact IS NULL AND {visible}::TEXT = {exact}::TEXT AND {paths[0] == paths[1]}"
-    return f"""SELECT * REPLACE (
-        if({condition}, {props}, props) AS props,
-        if({condition} AND NOT ({plain}), {full}, exact) AS exact
-    ) FROM ({rows})"""
-
-
-def _paths(key: tuple[str, ...]) -> list[str]:
-    return [pointer(steps).sql("duckdb") for steps in (key, tuple(map(escaped, key)))]
-
-
-def _literal(text: str) -> str:
-    return syntax.string(text).sql("duckdb")
+def _batches(count: int) -> list[slice]:
+    return [slice(start, start + _BATCH_ROWS) for start in range(0, count, _BATCH_ROWS)]

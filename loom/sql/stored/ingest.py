@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,15 +12,17 @@ import pyarrow as pa
 
 from loom.compile.statistics import Statistics
 from loom.graph import arrow
-from loom.graph.bulk import Integers, collector_paused
+from loom.graph.bulk import NONE, sort_order
 from loom.graph.host import Host
-from loom.sql.edge_rows import edge_rows
+from loom.graph.memory import MemoryStore
+from loom.graph.type_codes import TypeCodes
+from loom.sql.mirror_rows import edge_rows
 from loom.sql.session import Session
-from loom.sql.stored.codec import encode_all
 from loom.sql.stored.counts import count_rows
+from loom.sql.stored.documents import encoded
 from loom.sql.stored.edit_rows import rows_of, typed_edges
 from loom.sql.stored.schema import EDGE_COLUMNS
-from loom.sql.type_codes import TypeCodes
+from loom.sql.tally import Tally
 
 _BATCH_ROWS = 1 << 20
 
@@ -34,36 +37,31 @@ class Ingested(NamedTuple):
 def ingest_graph(
     session: Session, graph: int, host: Host, codes: TypeCodes, lossy: bool
 ) -> Ingested:
-    with collector_paused():
-        ids, edges = host.topology()
-        vertices = ids.tolist()
-        props = list(map(host.props, vertices))
-        vertex_json = encode_all(props, vertices.__getitem__, lossy=lossy)
-        types = codes.of(props)
-        columns, statistics = edge_rows(ids, types, edges, dict(codes.by_text))
-        rows = pa.table(columns)
-        pairs = list(zip(rows["src"].to_pylist(), rows["dst"].to_pylist(), strict=True))
-        edge_json = encode_all(map(host.props, pairs), pairs.__getitem__, lossy=lossy)
-        ins, outs = ([ports.get(v, ()) for v in vertices] for ports in (host.inputs, host.outputs))
-        in_port = {
-            (s, t): i for t, each in zip(vertices, ins, strict=True) for i, s in enumerate(each)
-        }
-        out_port = {
-            (s, t): i for s, each in zip(vertices, outs, strict=True) for i, t in enumerate(each)
-        }
-    for name, ports in (("in_port", in_port), ("out_port", out_port)):
-        rows = rows.append_column(name, pa.array(map(ports.__getitem__, pairs), pa.int64()))
-    for name, column in edge_json.items():
-        rows = rows.append_column(name, column)
-    degrees = {
-        name: np.fromiter(map(len, lists), np.int64, len(ids))
-        for name, lists in (("fan_in", ins), ("fan_out", outs))
+    store: MemoryStore = host.store  # type: ignore[assignment]
+    whole, slots = store.whole(), store.all_slots()
+    ids, ins, outs = whole.vertices, whole.inputs, whole.outputs
+    # The store's codes are its own. The last entry is for no vertex.
+    recoded = np.full(len(store.codes.by_text) + 2, NONE)
+    recoded[store.types[slots]] = types = codes.of(whole.props)
+    vertices = {"id": ids, "type": types, "fan_in": ins.sizes, "fan_out": outs.sizes}
+    vertices |= encoded(whole.props, lambda row: int(ids[row]), lossy=lossy)
+    edges = edge_rows(store, *store.ins.edges(slots)[::-1])
+    edges |= {name: recoded[edges[name]] for name in ("src_type", "dst_type", "peer_type")}
+    sources, targets = ins.neighbours, ins.owners
+    edges |= {"in_port": np.arange(len(sources)), "out_port": outs.find(sources, targets)}
+    edges |= encoded(ins.props, lambda row: (int(sources[row]), int(targets[row])), lossy=lossy)
+    tables = {
+        "v": pa.table(vertices).take(sort_order(types)),
+        "e": pa.table(edges).take(sort_order(edges["dst_type"], edges["src_type"])),
     }
-    vertex_rows = pa.table({"id": ids, "type": types, **degrees, **vertex_json})
-    with session.lend({"v": vertex_rows.take(np.argsort(types, kind="stable")), "e": rows}):
+    with session.lend(tables):
         session.execute(f"INSERT INTO _loom.vertex SELECT {graph:d}, * FROM v")
         session.execute(f"INSERT INTO _loom.edge SELECT {graph:d}, {EDGE_COLUMNS} FROM e")
-    return Ingested(len(ids), len(pairs), host.next_id, statistics)
+    tally = Tally()
+    tally.add_vertices(types, ins.sizes, outs.sizes)
+    tally.add_edges(sources, targets, edges["src_type"], edges["dst_type"])
+    statistics = replace(tally.statistics(codes.by_text), loops=host.loops)
+    return Ingested(len(ids), len(sources), host.next_id, statistics)
 
 
 def stage_arrow(session: Session, vertices: Any, edges: Any, codes: TypeCodes) -> None:
@@ -111,18 +109,17 @@ def _stage(
     for batch in _batches(data, name, ends):
         columns: dict[str, Any] = {"row": np.arange(first, first + len(batch))}
         columns |= {end: arrow.id_column(batch, name, end, first) for end in ends}
-        distinct, choice = arrow.distinct_props(batch.drop_columns(list(ends)), len(batch))
-        encoded = encode_all(distinct, partial(_row_of, name, first, choice))
+        props = arrow.properties(batch, ends)
         if codes is not None:
-            columns["type"] = codes.of(distinct)[choice]
-        columns |= {key: column.take(choice) for key, column in encoded.items()}
+            columns["type"] = codes.of(props)
+        columns |= encoded(props, partial(_row_of, name, first))
         with session.lend({"batch": pa.table(columns)}):
             session.execute(f"INSERT INTO {table} FROM batch")
         first += len(batch)
 
 
-def _row_of(name: str, first: int, choice: Integers, item: int) -> str:
-    return f"{name} row {first + int(np.argmax(choice == item))}"
+def _row_of(name: str, first: int, row: int) -> str:
+    return f"{name} row {first + row}"
 
 
 def _batches(data: Any, name: str, required: tuple[str, ...]) -> Iterator[pa.Table]:

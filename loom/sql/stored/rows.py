@@ -1,184 +1,183 @@
-"""One stored graph's rows: reading pages of them, and writing edits."""
+"""The store of a graph in a database."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from loom.compile.json_layout import JsonLayout
 from loom.compile.statistics import Statistics, widened
 from loom.errors import GraphError, QueryError
-from loom.graph.bulk import collector_paused
-from loom.graph.journal import Changes
-from loom.graph.store import Store
+from loom.graph.bulk import (
+    NONE,
+    Flags,
+    Integers,
+    among,
+    distinct,
+    positions_in,
+    sort_order,
+)
+from loom.graph.column import Column
+from loom.graph.delta import NO_VALUES, Delta, Ports, Store
 from loom.sql.stored.catalog import Catalog
-from loom.sql.stored.codec import decode, decode_all, encode, encode_all
 from loom.sql.stored.counts import read_statistics, write_statistics
+from loom.sql.stored.documents import decoded, encoded
 from loom.sql.stored.edit_rows import apply_edit, rows_of
-from loom.values import EdgeId, Props
+from loom.sql.tables import Tables
 
 
-class GraphRows:
+class GraphRows(Store):
     """Has a session of its own, so that threads on different graphs do not meet."""
 
-    next_id: int
-    vertex_count: int
-    edge_count: int
+    loops: bool
+    own_props: tuple[str, str | None]
+    """The graph's own properties, as the next write will store them."""
+    saved_props: tuple[str, str | None]
     _statistics: Statistics | None
-    _own_props: tuple[str, str | None]
 
     def __init__(self, catalog: Catalog, number: int) -> None:
+        super().__init__()
         self.catalog, self.number, self.session = catalog, number, catalog.session()
-        self.vertex, self.edge = rows_of("vertex", number), rows_of("edge", number)
+        self.lock = self.session.lock
         self.deleted = self.in_transaction = False
         self._read_header()
 
     @property
     def statistics(self) -> Statistics:
         if self._statistics is None:
-            codes = self.catalog.types.by_text
-            self._statistics = read_statistics(self.session, codes, [self.number])
+            self._statistics = read_statistics(self.session, self.catalog, [self.number])
         return self._statistics
 
-    def own_props(self) -> Props:
-        return decode(*self._own_props)
+    def tables(self) -> Tables:
+        layout = JsonLayout((self.number,))
+        return Tables(self.session, layout, self.statistics, range(self.next_id))
 
     def require_present(self) -> None:
         self.catalog.require_open()
         if self.deleted:
             raise GraphError("this graph was deleted from its database, or replaced")
 
-    def vertex_ids(self) -> list[int]:
-        (ids,) = self.session.fetch_columns(f"SELECT id FROM {self.vertex} ORDER BY id")
-        return list(ids.tolist())
-
-    def edge_ids(self) -> list[EdgeId]:
-        ends = self.session.fetch_columns(
-            f"SELECT src, dst FROM {self.edge} ORDER BY src, out_port"
-        )
-        return list(zip(*(column.tolist() for column in ends), strict=True))
-
-    def read_page(self, vertices: list[int] | None) -> Store:
-        """These vertices, or all, with their edges and port lists."""
+    def vertex_ids(self) -> Integers:
         self.require_present()
-        ids = np.array(vertices or [0], np.int64)
+        return np.sort(self.session.fetch_columns(f"SELECT id FROM {self._table('vertex')}")[0])
 
-        def chosen(column: str) -> str:
-            between = f"{column} BETWEEN {ids.min()} AND {ids.max()}"
-            return "true" if vertices is None else f"{between} AND {column} IN (FROM page)"
+    def has(self, vertices: Integers) -> Flags:
+        return among(vertices, np.sort(self._read("vertex", "id", vertices)["id"].to_numpy()))
 
-        with self.session.lend({"page": pa.table({"id": ids})}):
-            fetch = self.session.fetch
-            own = fetch(
-                f"SELECT id, props, exact FROM {self.vertex} WHERE {chosen('id')} ORDER BY id"
-            )
-            sides = [
-                fetch(
-                    f"SELECT src, dst, props, exact FROM {self.edge} "
-                    f"WHERE {chosen(end)} ORDER BY {end}, {port}"
-                )
-                for end, port in (("dst", "in_port"), ("src", "out_port"))
-            ]
-        page = Store()
-        with collector_paused():
-            page.vertex_props.update(zip(own["id"].to_pylist(), decode_all(own), strict=True))
-            for rows, ports, near in zip(sides, (page.inputs, page.outputs), (1, 0), strict=True):
-                edges = list(zip(rows["src"].to_pylist(), rows["dst"].to_pylist(), strict=True))
-                if near or vertices is not None:
-                    page.edge_props.update(zip(edges, decode_all(rows), strict=True))
-                for edge in edges:
-                    ports.setdefault(edge[near], []).append(edge[1 - near])
-        page.next_id = self.next_id
-        return page
+    def props(self, vertices: Integers) -> Column:
+        rows = self._read("vertex", "id", distinct(vertices), "props", "exact")
+        order = sort_order(ids := rows["id"].to_numpy())
+        return decoded(rows).take(order[positions_in(ids[order], vertices)])
+
+    def inputs(self, vertices: Integers) -> Ports:
+        rows = self._read("edge", "dst", vertices, "src", "in_port", "props", "exact")
+        return _ports(vertices, rows, decoded(rows))[0]
+
+    def outputs(self, vertices: Integers) -> Ports:
+        return _ports(vertices, self._read("edge", "src", vertices, "dst", "out_port"))[0]
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Within another, it is part of that one."""
-        with self.session.lock:
+        with self.lock:
             self.require_present()
             if self.in_transaction:
                 yield
                 return
-            self.in_transaction = True
             try:
+                self.in_transaction = True
                 with self.catalog.transaction(self.session):
                     yield
             except BaseException:
+                for reader in self._readers:
+                    reader.overflow()
                 with suppress(QueryError):  # after a full disk, nothing more can be read
                     self._read_header()
                 raise
             finally:
                 self.in_transaction = False
 
-    def write_back(self, cache: Store, changes: Changes, own_props: Props) -> None:
-        """Write what changed in the cache. Writing the same changes again does no harm."""
-        encoded = encode(dict(own_props), lambda: "the graph's own properties")
-        if not changes and encoded == self._own_props and cache.next_id == self.next_id:
-            return
+    def _write(self, delta: Delta) -> None:
         self.catalog.require_writable()
-        lent = self._as_edit(cache, changes) if changes else {}
-        with self.transaction(), self.session.lend(lent):
-            self._own_props, self.next_id = encoded, cache.next_id
-            if changes:
-                self.commit_edit()
-            else:
-                self._write_header()
+        ports = delta.inputs.vertices, delta.outputs.vertices
+        edit = self._as_edit(delta) if any(map(len, (delta.vertices, delta.dead, *ports))) else {}
+        with self.transaction(), self.session.lend(edit):
+            if edit:
+                known = self.statistics
+                with self.session.optimizers.tuned("all"):
+                    effect = apply_edit(self.session, self.number, self.catalog.types.by_text)
+                self.vertex_count += effect.vertices
+                self.edge_count += effect.edges
+                self._statistics = widened(known, effect.part)
+                if self._statistics is not known:
+                    write_statistics(self.session, self.number, self._statistics, replace=True)
+            self.next_id, self.saved_props = delta.next_id, self.own_props
+            self.session.execute(
+                "UPDATE _loom.graph SET props = ?, exact = ?, next_id = ?, vertices = ?, edges = ? "
+                "WHERE graph = ?",
+                [*self.own_props, self.next_id, self.vertex_count, self.edge_count, self.number],
+            )
 
-    def commit_edit(self) -> None:
-        """Apply the edit that the session holds; see `edit_rows`."""
-        known = self.statistics
-        with self.session.optimizers.tuned("all"):
-            effect = apply_edit(self.session, self.number, self.catalog.types.by_text)
-        self.vertex_count += effect.vertices
-        self.edge_count += effect.edges
-        self._statistics = widened(known, effect.part)
-        if self._statistics is not known:
-            write_statistics(self.session, self.number, self._statistics, replace=True)
-        self._write_header()
-
-    def _as_edit(self, cache: Store, changes: Changes) -> dict[str, pa.Table]:
-        def ids(values: Any) -> pa.Array:
-            return pa.array(list(values), pa.int64())
-
-        def ports(edges: list[tuple[int, int, int]], name: str) -> dict[str, pa.Array]:
-            return {key: ids(e[i] for e in edges) for i, key in enumerate(("src", "dst", name))}
-
-        alive = {vertex for vertex in changes.vertices() if vertex in cache.vertex_props}
-        written = sorted(changes.props & alive)
-        heads, tails = changes.inputs & alive, changes.outputs & alive
-        ends = sorted(heads | tails)
-        props = [cache.vertex_props[vertex] for vertex in written]
-        ins = [(s, t, i) for t in heads for i, s in enumerate(cache.inputs.get(t, ()))]
-        outs = [(s, t, i) for s in tails for i, t in enumerate(cache.outputs.get(s, ()))]
-        vertex_json = encode_all(props, written.__getitem__)
-        edge_json = encode_all((cache.edge_props[edge[:2]] for edge in ins), lambda i: ins[i][:2])
-        flags = {
-            name: pa.array([vertex in chosen for vertex in ends], pa.bool_())
-            for name, chosen in (("is_head", heads), ("is_tail", tails))
-        }
+    def _as_edit(self, delta: Delta) -> dict[str, pa.Table]:
+        """The relations that `edit_rows` describes."""
+        ins, outs = delta.inputs, delta.outputs
+        ends = distinct(ins.vertices, outs.vertices)
+        written = {"id": delta.vertices, "type": self.catalog.types.of(delta.props)}
+        written |= encoded(delta.props, lambda row: int(delta.vertices[row]))
+        heads = {"src": ins.neighbours, "dst": ins.owners, "in_port": np.arange(len(ins.owners))}
+        heads |= encoded(ins.props, lambda row: (int(ins.neighbours[row]), int(ins.owners[row])))
+        flags = {"is_head": among(ends, ins.vertices), "is_tail": among(ends, outs.vertices)}
+        tails = {"src": outs.owners, "dst": outs.neighbours, "out_port": self._number_ports(outs)}
         return {
-            "written": pa.table(
-                {"id": ids(written), "type": self.catalog.types.of(props), **vertex_json}
-            ),
-            "dead": pa.table({"id": ids(changes.vertices() - alive)}),
-            "ends": pa.table({"id": ids(ends), **flags}),
-            "head_edge": pa.table(ports(ins, "in_port") | edge_json),
-            "tail_edge": pa.table(ports(outs, "out_port")),
+            "written": pa.table(written),
+            "dead": pa.table({"id": delta.dead}),
+            "ends": pa.table({"id": ends, **flags}),
+            "head_edge": pa.table(heads),
+            "tail_edge": pa.table(tails),
         }
+
+    def _number_ports(self, outs: Ports) -> Integers:
+        """Edges keep their numbers where they can, so that a hub's other rows need no write."""
+        old, numbers = _ports(
+            outs.vertices, self._read("edge", "src", outs.vertices, "dst", "out_port")
+        )
+        wanted = np.append(numbers, 0)[old.find(outs.owners, outs.neighbours)]
+        steps = np.arange(len(wanted))
+        # Each list is lifted above the one before, so that one running maximum serves them all.
+        lift = np.arange(len(outs.sizes)).repeat(outs.sizes) * (wanted.max(initial=0) + len(steps))
+        return np.maximum.accumulate(wanted - steps + lift) - lift + steps
+
+    def _read(self, table: str, key: str, vertices: Integers, *columns: str) -> pa.Table:
+        """The rows whose `key` is one of the ascending `vertices`, with that column first."""
+        self.require_present()
+        first, last = (vertices[0], vertices[-1]) if len(vertices) else (0, NONE)
+        query = f"SELECT {', '.join((key, *columns))} FROM {self._table(table)}"
+        query += f" WHERE {key} BETWEEN {first} AND {last}"
+        if last - first + 1 == len(vertices):
+            return self.session.fetch(query)
+        with self.session.lend({"page": pa.table({"id": vertices})}):
+            return self.session.fetch(f"{query} AND {key} IN (FROM page)")
+
+    def _table(self, name: str) -> str:
+        return rows_of(name, self.number)
 
     def _read_header(self) -> None:
         self._statistics = None
-        ((props, exact, self.next_id, self.vertex_count, self.edge_count),) = self.session.execute(
-            f"SELECT props, exact, next_id, vertices, edges FROM {rows_of('graph', self.number)}"
+        (row,) = self.session.execute(
+            f"""SELECT props, exact, next_id, vertices, edges, {self.catalog.loops_column}
+            FROM {self._table("graph")}"""
         )
-        self._own_props = props, exact
+        self.own_props = self.saved_props = row[:2]
+        self.next_id, self.vertex_count, self.edge_count, self.loops = row[2:]
 
-    def _write_header(self) -> None:
-        self.session.execute(
-            "UPDATE _loom.graph SET props = ?, exact = ?, next_id = ?, vertices = ?, edges = ? "
-            "WHERE graph = ?",
-            [*self._own_props, self.next_id, self.vertex_count, self.edge_count, self.number],
-        )
+
+def _ports(vertices: Integers, rows: pa.Table, props: Column = NO_VALUES) -> tuple[Ports, Integers]:
+    """From rows that start with a vertex, its neighbour and the port's number; and those numbers."""
+    owners, neighbours, numbers = (column.to_numpy() for column in rows.columns[:3])
+    order = sort_order(places := positions_in(vertices, owners), numbers)
+    sizes = np.bincount(places, minlength=len(vertices))
+    props = props.take(order) if len(props) else NO_VALUES
+    return Ports(vertices, sizes, neighbours[order], props), numbers[order]

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from loom.values import OPAQUE
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+MIGRATIONS = {2: "ALTER TABLE _loom.graph ADD COLUMN loops BOOLEAN DEFAULT false"}
+"""For each version, what makes it from the one before."""
 
 VERTEX_COLUMNS = "id, type, fan_in, fan_out, props, exact"
 EDGE_COLUMNS = (
@@ -18,7 +20,8 @@ CREATE TABLE _loom.format (version INTEGER);
 INSERT INTO _loom.format VALUES ({FORMAT_VERSION});
 CREATE TABLE _loom.type (code INTEGER, text TEXT);
 CREATE TABLE _loom.graph (
-    graph INTEGER, name TEXT, props TEXT, exact TEXT, next_id BIGINT, vertices BIGINT, edges BIGINT
+    graph INTEGER, name TEXT, props TEXT, exact TEXT, next_id BIGINT, vertices BIGINT, edges BIGINT,
+    loops BOOLEAN DEFAULT false
 );
 CREATE TABLE _loom.vertex (
     graph INTEGER, id BIGINT, type INTEGER, fan_in INTEGER, fan_out INTEGER, props TEXT, exact TEXT

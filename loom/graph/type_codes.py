@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from loom.compile.statistics import UNTYPED
 from loom.graph.bulk import Integers
-from loom.values import ABSENT, Props, canonical
+from loom.graph.column import Column
+from loom.values import ABSENT, canonical
+
+UNTYPED = 0
+"""The code of a vertex without a `_type` that JSON can hold."""
 
 
 class TypeCodes:
@@ -19,15 +21,15 @@ class TypeCodes:
         self.by_text: dict[str, int] = {}
         self._by_name: dict[Any, int] = {ABSENT: UNTYPED}
 
-    def of(self, all_props: Iterable[Props]) -> Integers:
-        types = [props.get("_type", ABSENT) for props in all_props]
+    def of(self, props: Column) -> Integers:
+        types, choice = props.get(("_type",)).distinct()
         try:
             for name in dict.fromkeys(types):
                 if type(name) is str and name not in self._by_name:
                     self._by_name[name] = self._code(name)
-            return np.fromiter(map(self._by_name.__getitem__, types), np.int64, len(types))
+            return np.fromiter(map(self._by_name.__getitem__, types), np.int64, len(types))[choice]
         except (KeyError, TypeError):  # not all are strings
-            return np.fromiter(map(self._code, types), np.int64, len(types))
+            return np.fromiter(map(self._code, types), np.int64, len(types))[choice]
 
     def _code(self, value: Any) -> int:
         text = canonical(value)

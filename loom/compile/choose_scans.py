@@ -1,0 +1,51 @@
+"""A scan, with its estimates, for each pattern edge and for each node that needs its own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from loom.compile.infer_types import Facts
+from loom.compile.plan import EdgeScan, VertexScan
+from loom.compile.resolve_pattern import Link, Test
+from loom.compile.statistics import EdgeCounts
+
+
+def edge_scans(facts: Facts) -> Iterator[EdgeScan]:
+    for node, edges in enumerate(facts.inputs):
+        scans = sorted((_edge_scan(facts, edge) for edge in edges), key=lambda scan: scan.rows)
+        if len(scans) == facts.fan_in[node] == facts.max_inputs(node) == 2:
+            # The row of one input names the other, which saves a join.
+            rare, other = scans
+            fans = {**rare.fans, other.source: other.fans[other.source], node: 1.0}
+            yield EdgeScan(
+                source=rare.source, target=node, peer=other.source, rows=rare.rows, fans=fans
+            )
+        else:
+            yield from scans
+
+
+def vertex_scans(facts: Facts) -> Iterator[VertexScan]:
+    for node in facts.query.scanned_nodes:
+        tests = [test for test in facts.query.tests[node] if not test.is_on_type]
+        rows = sum(facts.statistics.vertices[code] for code in facts.domains[node])
+        yield VertexScan(node=node, rows=_passing(rows, tests), fans={node: 1.0})
+
+
+def _edge_scan(facts: Facts, edge: Link) -> EdgeScan:
+    pairs = facts.pairs(edge.source, edge.target)
+    counts = [facts.statistics.edges[pair] for pair in pairs] or [EdgeCounts(1, 1, 1)]
+    rows = sum(c.rows for c in counts)
+    fans = {
+        edge.source: sum(c.rows * c.source_fan for c in counts) / rows,
+        edge.target: sum(c.rows * c.target_fan for c in counts) / rows,
+    }
+    rows = _passing(rows, edge.tests)
+    return EdgeScan(source=edge.source, target=edge.target, rows=rows, fans=fans)
+
+
+def _passing(rows: float, tests: Iterable[Test]) -> float:
+    """A guess at how many rows pass; values have no statistics."""
+    for test in tests:
+        if not test.fields:
+            rows *= 0.25 if test.operator == ":" else 0.75
+    return max(1.0, rows)

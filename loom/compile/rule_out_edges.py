@@ -1,0 +1,85 @@
+"""The checks that make a match induced, but for those that the statistics make idle."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from loom.compile.infer_types import FEW_TYPES, Facts
+from loom.compile.layout import SOURCE_INPUTS
+from loom.compile.plan import EdgeScan, NoEdge, NoInput
+
+_HUB_INPUTS = 64
+"""Past this many inputs, a vertex's are not searched one by one for every match."""
+_PAIRWISE_ANTI_JOINS = 64
+
+
+def rule_out_edges(
+    facts: Facts, scans: list[EdgeScan]
+) -> tuple[list[EdgeScan], list[NoInput], list[NoEdge]]:
+    """From the row if it names up to two inputs, or else by a join. Scans may get to read more."""
+    strays = _Strays(facts)
+    by_target = {
+        target: sources
+        for target, edges in enumerate(facts.inputs)
+        if (sources := strays.sources(target, _types_beyond(facts, target, len(edges))))
+    }
+    if facts.statistics.hops:
+        scans = _with_inputs(scans, {node for node in by_target if not facts.inputs[node]})
+    no_inputs: list[NoInput] = []
+    no_edges: list[NoEdge] = []
+    leading = {scan.source for scan in scans if scan.with_inputs}
+    for target, sources in by_target.items():
+        fan_in, most = len(facts.inputs[target]), facts.max_inputs(target)
+        if fan_in == 1 or target in leading:
+            columns = ("peer",) if fan_in else SOURCE_INPUTS[:most]
+            no_inputs += [NoInput(sources, target, column) for column in columns]
+            fan_in = 2
+        types = _types_beyond(facts, target, fan_in)
+        if not (sources := strays.sources(target, types)):
+            continue
+        few = tuple(sorted(types)) if len(types) <= FEW_TYPES else facts.type_filter(target)
+        if most > _HUB_INPUTS and len(no_edges) + len(sources) <= _PAIRWISE_ANTI_JOINS:
+            no_edges += [NoEdge((source,), target, fan_in, few) for source in sources]
+        else:
+            no_edges.append(NoEdge(sources, target, fan_in, few))
+    return scans, no_inputs, no_edges
+
+
+class _Strays:
+    """Edges that the pattern lacks and a graph may have. Both ends need a spare port."""
+
+    def __init__(self, facts: Facts) -> None:
+        self._facts, most = facts, facts.statistics.max_outputs
+        self._with_spare_outputs = [
+            {code for code in domain if most.get(code, 0) > fan_out}
+            for domain, fan_out in zip(facts.domains, facts.fan_out, strict=True)
+        ]
+
+    def sources(self, target: int, types: set[int]) -> tuple[int, ...]:
+        facts = self._facts
+        feeding = {s for s, t in facts.statistics.edges if t in types} if types else set()
+        return tuple(
+            source
+            for source in (facts.nodes if feeding else ())
+            if (source != target or facts.statistics.loops)
+            and (source, target) not in facts.linked
+            and source not in facts.below[target]
+            and not feeding.isdisjoint(self._with_spare_outputs[source])
+        )
+
+
+def _types_beyond(facts: Facts, node: int, inputs: int) -> set[int]:
+    """Those of the node's types that can have more than so many inputs."""
+    most = facts.statistics.max_inputs
+    return {code for code in facts.domains[node] if most.get(code, 0) > inputs}
+
+
+def _with_inputs(scans: list[EdgeScan], wanted: set[int]) -> list[EdgeScan]:
+    """Let each wanted node be the source of a scan that reads its inputs, where one can be."""
+    marked = []
+    for scan in scans:
+        if (node := next((n for n in scan.sources if n in wanted), None)) is not None:
+            wanted.remove(node)
+            scan = replace(scan.starting_at(node), with_inputs=True)
+        marked.append(scan)
+    return marked

@@ -1,0 +1,175 @@
+"""`Delta`, the one form in which a graph changes in bulk, and `Store`, which applies one."""
+
+from __future__ import annotations
+
+import threading
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+from weakref import WeakSet
+
+import numpy as np
+
+from loom.graph.bulk import (
+    NO_IDS,
+    NONE,
+    Flags,
+    Integers,
+    distinct,
+    positions_in,
+    sort_order,
+)
+from loom.graph.column import Column
+
+NO_VALUES = Column((), NO_IDS)
+
+
+@dataclass(frozen=True)
+class Ports:
+    """All the inputs, or all the outputs, of some vertices: a row for each edge, in port order."""
+
+    vertices: Integers = field(default_factory=lambda: NO_IDS)
+    """Ascending."""
+    sizes: Integers = field(default_factory=lambda: NO_IDS)
+    neighbours: Integers = field(default_factory=lambda: NO_IDS)
+    props: Column = NO_VALUES
+    """Of inputs only, since an edge's properties are kept with its target."""
+
+    @cached_property
+    def owners(self) -> Integers:
+        """The vertex of each row."""
+        return self.vertices.repeat(self.sizes)
+
+    def find(self, owners: Integers, neighbours: Integers) -> Integers:
+        """The row of each of these edges, or NONE."""
+        if not len(owners) or not len(self.neighbours):
+            return np.full(len(owners), NONE)
+        known, keys, rows = self._index
+        places, ranks = positions_in(self.vertices, owners), positions_in(known, neighbours)
+        at = positions_in(keys, places * len(known) + ranks)
+        return np.where((at | places | ranks) < 0, NONE, rows[at])
+
+    def lists(self) -> list[list[int]]:
+        flat, stops = self.neighbours.tolist(), self.sizes.cumsum().tolist()
+        return list(map(flat.__getitem__, map(slice, [0, *stops], stops)))
+
+    @cached_property
+    def _index(self) -> tuple[Integers, Integers, Integers]:
+        # Two IDs may be too large to share a word, but their ranks are not.
+        known = distinct(self.neighbours)
+        keys = np.arange(len(self.vertices)).repeat(self.sizes) * len(known)
+        keys += positions_in(known, self.neighbours)
+        rows = sort_order(keys)
+        return known, keys[rows], rows
+
+
+class Delta(NamedTuple):
+    """What a part of a graph is to become. Both ends of each edge that comes or goes are in it."""
+
+    next_id: int
+    vertices: Integers = NO_IDS
+    """Those that are new or get new properties, ascending."""
+    props: Column = NO_VALUES
+    dead: Integers = NO_IDS
+    """Those that go, with their port lists, ascending."""
+    inputs: Ports = Ports()
+    outputs: Ports = Ports()
+
+
+class Changes:
+    """The vertices that deltas have named since a reader last looked. Some no longer exist."""
+
+    def __init__(self) -> None:
+        self.clear()
+
+    def __bool__(self) -> bool:
+        return self.unknown or bool(self.count)
+
+    def clear(self) -> None:
+        self._named: list[tuple[Integers, ...]] = []
+        self.count = 0
+        self.unknown = False
+        """Anything may have changed."""
+
+    def add(self, props: Integers, inputs: Integers = NO_IDS, outputs: Integers = NO_IDS) -> None:
+        self._named.append((props, inputs, outputs))
+        self.count += len(props) + len(inputs) + len(outputs)
+
+    def overflow(self) -> None:
+        self.clear()
+        self.unknown = True
+
+    def vertices(self) -> tuple[Integers, Integers, Integers]:
+        """Those that came, went or were written; whose inputs changed; whose outputs did."""
+        props, inputs, outputs = zip(*self._named, (NO_IDS,) * 3, strict=True)
+        return distinct(*props), distinct(*inputs), distinct(*outputs)
+
+
+class Store(ABC):
+    """Holds a graph, and reads and writes it in bulk. Vertices are given in ascending order."""
+
+    next_id: int
+    vertex_count: int
+    edge_count: int
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self._readers: WeakSet[Changes] = WeakSet()
+
+    @abstractmethod
+    def vertex_ids(self) -> Integers: ...
+
+    @abstractmethod
+    def has(self, vertices: Integers) -> Flags: ...
+
+    @abstractmethod
+    def props(self, vertices: Integers) -> Column:
+        """Of vertices that exist, in any order."""
+
+    @abstractmethod
+    def inputs(self, vertices: Integers) -> Ports:
+        """A vertex that does not exist has none."""
+
+    @abstractmethod
+    def outputs(self, vertices: Integers) -> Ports: ...
+
+    @abstractmethod
+    def _write(self, delta: Delta) -> None:
+        """If this is cut short, writing the same delta again or its inverse mends the graph."""
+
+    def apply(self, delta: Delta) -> None:
+        with self.lock:
+            written = np.concatenate([delta.vertices, delta.dead])
+            for reader in self._readers:
+                if not reader.unknown:
+                    reader.add(written, delta.inputs.vertices, delta.outputs.vertices)
+                if reader.count > 1000 + 2 * self.vertex_count:  # reading it all is quicker by now
+                    reader.overflow()
+            self._write(delta)
+
+    def watch(self) -> Changes:
+        """An object that all later changes are added to, for as long as it is kept."""
+        self._readers.add(reader := Changes())
+        return reader
+
+    def inverse(self, delta: Delta) -> Delta:
+        """What takes the delta back, once it has been applied."""
+        heads, tails = delta.inputs.vertices, delta.outputs.vertices
+        named = distinct(delta.vertices, delta.dead, heads, tails)
+        exists = self.has(named)
+
+        def existing(*groups: Integers) -> Integers:
+            vertices = distinct(*groups, delta.dead)
+            return vertices[exists[positions_in(named, vertices)]]
+
+        written = existing(delta.vertices)
+        lists = self.inputs(existing(heads)), self.outputs(existing(tails))
+        return Delta(self.next_id, written, self.props(written), named[~exists], *lists)
+
+    def whole(self) -> Delta:
+        """What makes an empty store into this one."""
+        ids = self.vertex_ids()
+        return Delta(
+            self.next_id, ids, self.props(ids), NO_IDS, self.inputs(ids), self.outputs(ids)
+        )

@@ -1,0 +1,55 @@
+"""Uses, and the edges that stand for them.
+
+`Mul(x, x)` uses `x` twice, while a graph shows one edge for each pair of vertices. That edge has the
+first use's properties, and lists the others' under `_also`. Queries read a row for each use.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from loom.graph.assign import assigned
+from loom.graph.bulk import Integers, ranges
+from loom.graph.column import Column
+from loom.values import ALSO, Props, parallel_props
+
+
+def unfolded(props: Column) -> tuple[Integers, Column]:
+    """For each use of these edges, in order, the row of its edge and its properties."""
+    rows = np.arange(len(props))
+    (several,) = props.get((ALSO,)).present().nonzero()
+    if not len(several):
+        return rows, props
+    further = list(map(parallel_props, props.take(several).to_list()))
+    counts = np.ones(len(props), np.int64)
+    counts[several] += list(map(len, further))
+    places = ranges((counts.cumsum() - counts)[several] + 1, counts[several] - 1)
+    rows = rows.repeat(counts)
+    return rows, props.take(rows).replaced(places, Column.of([u for uses in further for u in uses]))
+
+
+def folded(first: Props, *others: Props) -> Props:
+    """The properties of one edge that stands for all the uses of these."""
+    further = parallel_props(first)
+    for other in others:
+        further += [{key: other[key] for key in other if key != ALSO}, *parallel_props(other)]
+    return {**first, ALSO: further}
+
+
+def carried(props: Column, carriers: Column, keys: Sequence[str]) -> Column:
+    """The edges' properties, with each carrier's values for these keys in every use."""
+    (several,) = props.get((ALSO,)).present().nonzero()
+
+    def in_further_uses(own: Props, carrier: Props) -> Props:
+        values = {key: carrier[key] for key in keys if key in carrier}
+        further = [use | values for use in parallel_props(own)]
+        return {**own, ALSO: further} if further else own
+
+    props = props.replaced(
+        several, props.take(several).map(in_further_uses, carriers.take(several))
+    )
+    for key in keys:
+        props, _ = assigned(props, (key,), carriers.get((key,)))
+    return props

@@ -1,0 +1,55 @@
+"""Rows that are kept between queries, and of which a few can be replaced without a copy."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from loom.graph.bulk import Integers, ranges
+from loom.graph.delta import Changes
+
+_BATCH_ROWS = 1 << 17
+"""DuckDB gives each batch to one thread."""
+_MOST_PIECES = 32
+
+
+class KeptRows:
+    """Each row belongs to the vertex in its column `owner`, which ascends within a batch."""
+
+    def __init__(self, columns: Mapping[str, Any], owner: str, changes: Changes) -> None:
+        self.changes, self._owner = changes, owner
+        self._fill(as_batch(columns))
+
+    def replace(self, owners: Integers, columns: Mapping[str, Any]) -> None:
+        """Put in these rows for all those of these vertices, unless the columns have grown wider."""
+        fresh, pieces = as_batch(columns), []
+        if fresh.schema != self.batches[0].schema:
+            return
+        for batch in self.batches:
+            column = batch[self._owner].to_numpy()
+            wanted = owners[owners <= np.iinfo(column.dtype).max].astype(column.dtype)
+            starts, stops = column.searchsorted(wanted), column.searchsorted(wanted, "right")
+            starts, stops = starts[starts < stops], stops[starts < stops]
+            if len(starts) > _MOST_PIECES:
+                stays = np.ones(len(batch), bool)
+                stays[ranges(starts, stops - starts)] = False
+                pieces.append(batch.filter(stays))
+            else:
+                bounds = zip([0, *stops.tolist()], [*starts.tolist(), len(batch)], strict=True)
+                pieces += [batch.slice(start, stop - start) for start, stop in bounds]
+        self.batches = [piece for piece in (*pieces, fresh) if len(piece)] or [fresh]
+        if len(self.batches) > _MOST_PIECES + sum(map(len, self.batches)) // _BATCH_ROWS:
+            self._fill(pa.concat_batches(self.batches).sort_by(self._owner))
+        self.changes.clear()
+
+    def _fill(self, rows: pa.RecordBatch) -> None:
+        self.size = rows.get_total_buffer_size()
+        starts = range(0, max(1, len(rows)), _BATCH_ROWS)
+        self.batches = [rows.slice(start, _BATCH_ROWS) for start in starts]
+
+
+def as_batch(columns: Mapping[str, Any]) -> pa.RecordBatch:
+    return pa.RecordBatch.from_arrays(list(columns.values()), names=list(columns))
