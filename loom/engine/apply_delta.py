@@ -40,7 +40,7 @@ def apply_rewrite(host: Host, change: RewriteDelta, finalize: Callback | None) -
 
 
 def apply_with_initializers(host: Host, delta: Delta, added: Edges) -> None:
-    """The graph's own initializers run first, so that the delta's values win over their defaults."""
+    """The graph's initializers run first, so that the delta's values win over their defaults."""
     if not (host.vinit or host.einit):
         host.apply(delta)
         return

@@ -32,7 +32,7 @@ def claims_of(
     matches: Matches,
     on_paths: Callable[[bool], list[Integers]],
 ) -> Claims:
-    """Those on things that one match changes and another uses. With no `rewrite`, all are changed."""
+    """Those on things that one match changes and another uses. Without `rewrite`, all change."""
     numbers, columns = np.arange(len(matches)), matches.columns
     nodes = {*rewrite.deleted, *rewrite.node_assignments} if rewrite else range(len(columns))
     edges = {*rewrite.cut_edges, *rewrite.edge_assignments} if rewrite else ()
@@ -95,7 +95,7 @@ def losers(claims: Claims, idle: Flags) -> Flags:
 
 
 def _in_turn(match: Integers, thing: Integers, writes: Flags, turns: Integers) -> list[int]:
-    """The losers, one match at a time: along a chain of conflicts, each waits for the one before."""
+    """The losers, a match at a time: along a chain of conflicts, each waits for the last."""
     order = sort_order(turns)
     things, levels = thing[order].tolist(), (writes[order] + 1).tolist()  # 1 to read, 2 to write
     starts = run_starts(turns[order]).nonzero()[0].tolist()

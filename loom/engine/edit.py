@@ -85,8 +85,8 @@ class Change:
             ids = self._existing(table, "vertices", "id")
             order = arrow.ascending_order(ids, "vertices")
             props, values = host.store.props(ids), arrow.properties(table, ("id",))
-            for key in (name for name in table.column_names if name != "id"):
-                props, _ = assigned(props, (key,), values.get((key,)))
+            keys = [(name,) for name in table.column_names if name != "id"]
+            props, _ = assigned(props, [(key, values.get(key)) for key in keys])
             host.apply(Delta(host.next_id, ids[order], props.take(order)))
 
     def remove_vertices(self, ids: Any) -> None:
@@ -99,7 +99,7 @@ class Change:
             host.apply(Delta(host.next_id, dead=dead, inputs=inputs, outputs=outputs))
 
     def redirect(self, table: Any) -> None:
-        """Make every use of the vertex `old` a use of `new`, in the same port, for all rows at once.
+        """Make every use of `old` a use of `new`, in the same port, for all rows at once.
 
         In a graph without loops, a `new` that itself uses `old` goes on doing so.
         """

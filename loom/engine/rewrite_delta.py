@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -59,12 +60,12 @@ class RewriteDelta:
         for pair, values in self.rewrite.edge_assignments.items():
             rows = self.wiring.ins.find(*self._edges(pair)[::-1])
             written, changed = self._assign(old_props.take(rows), values, self.numbers)
-            old_props, modified = old_props.replaced(rows, written), modified or changed.any()
+            old_props, modified = old_props.replaced(rows, written), modified or bool(changed.any())
         placed = self.wiring.place(old_props, self.link_props, self._merge, keep_dying=keep_dying)
         dead = self.dead[:0] if keep_dying else self.dead
         delta = Delta(self.next_id, vertices, props, dead, placed.inputs, placed.outputs)
-        modified = modified or placed.merged or len(placed.added) or self.rewrite.always_changes
-        return delta, placed, bool(modified)
+        modified |= placed.merged or len(placed.added) > 0 or self.rewrite.always_changes
+        return delta, placed, modified
 
     @cached_property
     def wiring(self) -> Wiring:
@@ -104,15 +105,12 @@ class RewriteDelta:
     def _assign(
         self, props: Column, assignments: Sequence[Assignment], matches: Integers
     ) -> tuple[Column, Flags]:
-        changed = np.zeros(len(props), bool)
-        for key, value in assignments:
+        def column(value: Any) -> Column:
             if isinstance(value, Field):
-                values = self.store.props(self.bindings[value.node][matches]).get(value.key)
-            else:
-                values = Column.repeated(plain_copy(value), len(props))
-            props, differs = assigned(props, key, values)
-            changed |= differs
-        return props, changed
+                return self.store.props(self.bindings[value.node][matches]).get(value.key)
+            return Column.repeated(plain_copy(value), len(props))
+
+        return assigned(props, [(key, column(value)) for key, value in assignments])
 
     def _with_link_values(self, props: Column, links: Integers) -> tuple[Column, Flags]:
         changed = np.zeros(len(links), bool)
@@ -125,7 +123,7 @@ class RewriteDelta:
         return props, changed
 
     def _merge(self, survivors: Column, links: Integers) -> tuple[Column, Flags]:
-        """A rewired edge becomes a further use, if the graph keeps those. Others only set values."""
+        """A rewired edge becomes a further use if the graph keeps those. Others set values."""
         (uses,) = ((self.wiring.links.old_src[links] != NONE) & self.keeps_parallel).nonzero()
         props, changed = self._with_link_values(survivors, links)
         further, changed[uses] = self.link_props.take(links[uses]), True

@@ -1,25 +1,40 @@
-"""Setting one property of many vertices or edges."""
+"""Setting properties of many vertices or edges."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from loom.graph.bulk import Flags
-from loom.graph.column import Column
+from loom.graph.column import FEW, Column
+from loom.values import ABSENT, lookup, same_value
 
 
-def assigned(props: Column, key: tuple[str, ...], values: Column) -> tuple[Column, Flags]:
-    """The properties with each value at a nested key, and which of them that changed.
+def assigned(
+    props: Column, assignments: Sequence[tuple[tuple[str, ...], Column]]
+) -> tuple[Column, Flags]:
+    """The properties with each column of values at its nested key, and which of them that changed.
 
     A value that is absent, or equal to the one there, sets nothing.
     """
-    changed = values.present() & ~props.get(key).equals(values)
-    (rows,) = changed.nonzero()
-    old, values = props.take(rows), values.take(rows)
-    if len(key) > 1:
-        values = old.get(key[:1]).map(partial(_with_value, key[1:]), values)
-    return props.replaced(rows, old.set(key[0], values)), changed
+    changed = np.zeros(len(props), bool)
+    if len(props) <= FEW and assignments:
+        dicts = props.to_list()
+        for key, values in assignments:
+            for row, value in enumerate(values.to_list()):
+                if value is not ABSENT and not same_value(lookup(dicts[row], key), value):
+                    dicts[row], changed[row] = _with_value(key, dicts[row], value), True
+        return Column.of(dicts), changed
+    for key, values in assignments:
+        (rows,) = (values.present() & ~props.get(key).equals(values)).nonzero()
+        old, values, changed[rows] = props.take(rows), values.take(rows), True
+        if len(key) > 1:
+            values = old.get(key[:1]).map(partial(_with_value, key[1:]), values)
+        props = props.replaced(rows, old.set(key[0], values))
+    return props, changed
 
 
 def _with_value(key: tuple[str, ...], container: Any, value: Any) -> Any:

@@ -78,7 +78,7 @@ def positions_in(ids: Integers, wanted: Integers) -> Integers:
     if len(wanted) > _WORTH_A_TABLE and 0 <= ids[0] <= ids[-1] < 16 * len(wanted):
         table = np.full(ids[-1] + 2, NONE)
         table[ids] = np.arange(len(ids))
-        return table[wanted.clip(NONE, ids[-1] + 1)]
+        return table.take(wanted.clip(NONE, ids[-1] + 1))
     at = ids.searchsorted(wanted)
     at[ids.take(at, mode="clip") != wanted] = NONE
     return at

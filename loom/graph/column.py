@@ -149,6 +149,8 @@ class Column:
         return values, choice
 
     def to_list(self) -> list[Any]:
+        if len(self.parts) == 1 and type(part := self.parts[0]) is Objects:
+            return [ABSENT if row == NONE else part.items[row] for row in self.codes.tolist()]
         values, choice = self.distinct()
         return list(map(values.__getitem__, choice.tolist()))
 

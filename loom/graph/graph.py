@@ -114,7 +114,8 @@ class Graph(Styled):
     @property
     def vertices(self) -> list[int]:
         """All vertices, in ascending order."""
-        return self._overlay.vertex_ids().tolist()
+        vertices: list[int] = self._overlay.vertex_ids().tolist()
+        return vertices
 
     @property
     def edges(self) -> list[EdgeId]:
@@ -196,7 +197,7 @@ class Graph(Styled):
         return added if n > 1 else added[0]
 
     def add_edge(self, s: int | Iterable[int], t: int | Iterable[int]) -> list[EdgeId]:
-        """Join each source to each target, but for existing edges and, without `loops`, self-loops."""
+        """Join each source to each target, but for existing edges and unwanted self-loops."""
         self._require_writable()
         overlay, sources, targets = self._overlay, _vertex_list(s), _vertex_list(t)
         for vertex in sources + targets if sources and targets else ():

@@ -110,7 +110,7 @@ class MemoryStore(Store):
         return self.ids(self.all_slots())
 
     def has(self, vertices: Integers) -> Flags:
-        return np.not_equal(self.types[self.slots(vertices)], NONE)
+        return self.types[self.slots(vertices)] > NONE
 
     def props(self, vertices: Integers) -> Column:
         return self.vertex_props.take(self.slots(vertices))

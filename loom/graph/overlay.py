@@ -38,6 +38,9 @@ class Overlay:
     """
 
     page_size = 256
+    next_id: int
+    vertex_count: int
+    edge_count: int
 
     def __init__(self, store: Store) -> None:
         self.store, self.journal = store, Journal()

@@ -38,7 +38,7 @@ class PagedTable(dict[int, Any]):
             nearby = sorted(self.expected) if vertex in self.expected else page
             wanted = [other for other in nearby if other not in self]
             self.update(zip(wanted, self._read(self._store, integers(wanted)), strict=True))
-        return self[vertex]
+        return self[int(vertex)]
 
     def evict(self, vertices: Integers) -> None:
         if len(self) <= len(vertices):  # reading the rest again costs no more than this would

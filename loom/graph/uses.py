@@ -1,7 +1,7 @@
 """Uses, and the edges that stand for them.
 
-`Mul(x, x)` uses `x` twice, while a graph shows one edge for each pair of vertices. That edge has the
-first use's properties, and lists the others' under `_also`. Queries read a row for each use.
+`Mul(x, x)` uses `x` twice, while a graph shows one edge for each pair. That edge has the first
+use's properties, and lists the others' under `_also`. Queries read a row for each use.
 """
 
 from __future__ import annotations
@@ -50,6 +50,4 @@ def carried(props: Column, carriers: Column, keys: Sequence[str]) -> Column:
     props = props.replaced(
         several, props.take(several).map(in_further_uses, carriers.take(several))
     )
-    for key in keys:
-        props, _ = assigned(props, (key,), carriers.get((key,)))
-    return props
+    return assigned(props, [((key,), carriers.get((key,))) for key in keys])[0]

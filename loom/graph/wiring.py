@@ -106,7 +106,7 @@ class Wiring:
         for turn in range(1, int(turns.max(initial=0)) + 1):
             (losers,) = (turns == turn).nonzero()
             values, changed = merge(props.take(survivors[losers]), losers)
-            props, merged = props.replaced(survivors[losers], values), merged or changed.any()
+            props, merged = props.replaced(survivors[losers], values), merged or bool(changed.any())
 
         gone = self._dying
         if keep_dying:  # but not one that is made anew
@@ -120,7 +120,7 @@ class Wiring:
         by_port = added[_in_port_order(*keys, links.dst[added])]
         outputs, _ = _spliced(self.outs, gone[1], dead, links.src, links.dst, out_places, by_port)
         inputs = Ports(inputs.vertices, inputs.sizes, inputs.neighbours, props.take(rows))
-        return Placement(inputs, outputs, added, bool(merged))
+        return Placement(inputs, outputs, added, merged)
 
     def _contest(self, order: Integers) -> tuple[Integers, Integers]:
         """For each link, the row of the edge that it ends up as, and how many came before it.

@@ -19,12 +19,14 @@ _MOST_PIECES = 32
 class KeptRows:
     """Each row belongs to the vertex in its column `owner`, which ascends within a batch."""
 
+    batches: list[pa.RecordBatch]
+
     def __init__(self, columns: Mapping[str, Any], owner: str, changes: Changes) -> None:
         self.changes, self._owner = changes, owner
         self._fill(as_batch(columns))
 
     def replace(self, owners: Integers, columns: Mapping[str, Any]) -> None:
-        """Put in these rows for all those of these vertices, unless the columns have grown wider."""
+        """Put these rows in place of those of these vertices, unless a column has grown wider."""
         fresh, pieces = as_batch(columns), []
         if fresh.schema != self.batches[0].schema:
             return

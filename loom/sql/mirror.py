@@ -30,7 +30,7 @@ from loom.sql.tables import Tables
 from loom.sql.tally import Tally
 
 _MOST_HOPS = 15
-"""Each adds four columns to a row, and DuckDB takes longer to bind many more than to bind a join."""
+"""Each adds four columns to a row, and DuckDB binds a join sooner than many more of those."""
 _VERTICES_PER_JOIN = 10_000
 """Finding the hops of so many vertices takes about as long as planning one join does."""
 _BYTES_KEPT_PER_ROW = 100
@@ -197,7 +197,7 @@ def _vertices(
 def _inputs(
     store: MemoryStore, heads: Integers, pairs: frozenset[Pair], inside: Integers | None
 ) -> tuple[Integers, Integers]:
-    """The positions and targets of the edges into these slots that join one of the pairs of types."""
+    """The positions and targets of the edges into these slots whose types are a pair given."""
     heads = _of_types(store, heads, {target for _, target in pairs})
     positions, targets = store.ins.positions(heads), heads.repeat(store.ins.sizes[heads])
     sources, width = store.ins.pool[positions], len(store.codes.by_text) + 1

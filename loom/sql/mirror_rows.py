@@ -105,7 +105,7 @@ def rows_that_name(
             break
         found = distinct(found, newest)
     found = distinct(found, store.outs.edges(heads)[1]) if inputs else found
-    return found[store.types[found] != NONE]
+    return found.compress(store.types[found] != NONE)
 
 
 def _peers(store: MemoryStore, sources: Integers, targets: Integers) -> Integers:

@@ -19,7 +19,7 @@ class Seeds(NamedTuple):
     """Ascending IDs. Some no longer exist."""
 
     vertices: Integers
-    """Those whose properties or inputs changed. So an edge that came or went has its target here."""
+    """Those whose properties or inputs changed: so the target of each edge that came or went."""
     tails: Integers
     """Those whose outputs changed, which matters only where a pattern counts them."""
 
@@ -45,7 +45,7 @@ def neighbourhood(store: MemoryStore, plan: Plan, seeds: Seeds) -> Integers | No
         allowed[node, list(domain)] = True
 
     def fitting(node: int, slots: Integers) -> Integers:
-        return slots[allowed[node][store.types[slots]]]
+        return slots.compress(allowed[node][store.types[slots]])
 
     def step(slots: Integers, node: int, *, to_inputs: bool) -> Integers:
         nonlocal budget
@@ -72,7 +72,7 @@ def neighbourhood(store: MemoryStore, plan: Plan, seeds: Seeds) -> Integers | No
 
 @lru_cache(maxsize=512)
 def _spanning_tree(query: Query) -> tuple[int, list[_Branch]]:
-    """The tree with the fewest steps from a node to its consumers, of which a hub has a great many."""
+    """The one with the fewest steps from a node to its consumers, of which a hub has many."""
     sources = {edge.source for edge in query.edges}
     roots = [node for node in range(len(query.names)) if node not in sources] or [0]
     trees = [(root, list(_branches(query, root))) for root in roots[:8]]

@@ -169,7 +169,7 @@ class Session:
 
 
 class _SharedInstance:
-    """The database in which all graphs in memory are matched, since starting one takes longer than most queries."""
+    """The database for all graphs in memory, since starting one takes longer than most queries."""
 
     def __init__(self) -> None:
         self._lock, self._by_thread = threading.Lock(), threading.local()

@@ -7,6 +7,7 @@ keys that start with `!` are not for Graphviz.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 from loom.view.describe import describe
@@ -20,7 +21,7 @@ def draw(
     graph: Any,
     elements: Iterable[Key],
     props: Callable[[Key], Mapping[Any, Any]],
-    inputs: Callable[[int], Sequence[int]],
+    inputs: Callable[[int], Iterable[int]],
     *,
     total: int,
     overrides: Sequence[Mapping[str, Any] | None] = (None, None, None),
@@ -37,7 +38,7 @@ def draw(
         if isinstance(key, tuple):
             parts[key] = Part(describe(props(key)), edge.of(graph, key))
         else:
-            ports = tuple(inputs(key)[:MAX_INPUTS])
+            ports = tuple(islice(inputs(key), MAX_INPUTS))
             parts[key] = Part(describe(props(key)), vertex.of(graph, key), ports)
     clusters = []
     cluster = whole.functions.pop("cluster", None)

@@ -66,12 +66,11 @@ class Past(ABC):
         props: dict[Any, Props] = {element: plain_copy(self.props(element)) for element in kept}
         vertices = {vertex: props[vertex] for vertex in kept if not isinstance(vertex, tuple)}
         ends = edge_array([edge for edge in kept if isinstance(edge, tuple)])
-        columns = [
-            Column.of(list(vertices.values())),
-            *ends.T,
-            Column.of([*props.values()][len(vertices) :]),
-        ]
-        stand_in = Graph._holding(assemble(integers(vertices), *columns))
+        values, count = Column.of(list(props.values())), len(vertices)
+        own, of_edges = values.take(slice(count)), values.take(slice(count, None))
+        stand_in = Graph._holding(
+            assemble(integers(vertices), own, ends[:, 0], ends[:, 1], of_edges)
+        )
         copy_styles(self.host.graph, stand_in)
         stand_in.pmap.update(self._own_props)
         return draw(stand_in, kept, self.props, self.sources, total=self._total)

@@ -75,7 +75,7 @@ def _stop(probe: Probe, pattern: Pattern, name: str, match: Match) -> str:
 def _instead(probe: Probe, pattern: Pattern, name: str, edge: Edge, match: Match) -> str:
     host, outward = probe.host, edge.target == name
     anchor = edge.source if outward else edge.target
-    around = (host.outputs if outward else host.inputs).get(match[anchor], [])
+    around = (host.targets if outward else host.sources)(match[anchor])
     free = [vertex for vertex in around if vertex not in match.values()]
     if not free:
         return f"{anchor} has no {'other ' * bool(around)}{'out' if outward else 'in'}-edge"

@@ -60,7 +60,7 @@ def count_rows(session: Session, codes: Mapping[str, int], vertices: str, edges:
     ):
         with session.stream(query, _BATCH_ROWS) as batches:
             for batch in batches:
-                add(*(column.to_numpy() for column in batch.columns))  # type: ignore[operator]
+                add(*(column.to_numpy() for column in batch.columns))
     return tally.statistics(codes)
 
 

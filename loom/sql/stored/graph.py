@@ -38,7 +38,7 @@ class StoredHost(GraphHost):
 
     @contextmanager
     def _transaction(self, exposure: Exposure, *, undoes_deltas: bool = True) -> Iterator[None]:
-        """One SQL transaction. DuckDB has no savepoints, so one within it is undone as in memory."""
+        """One SQL transaction. DuckDB has no savepoints, so an inner one is undone as in memory."""
         overlay, rows = self.overlay, self.overlay.store
         with rows.lock:
             if rows.in_transaction:

@@ -118,5 +118,7 @@ class PagedOverlay(Overlay):
         self.refresh_lent(list(self.lent))
 
     def _forget(self) -> None:
-        for table in (*self._tables, self.journal.saved, self.journal.volatile):
+        for table in self._tables:
             table.clear()
+        self.journal.saved.clear()
+        self.journal.volatile.clear()

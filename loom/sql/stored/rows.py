@@ -62,7 +62,8 @@ class GraphRows(Store):
 
     def vertex_ids(self) -> Integers:
         self.require_present()
-        return np.sort(self.session.fetch_columns(f"SELECT id FROM {self._table('vertex')}")[0])
+        ids: Integers = self.session.fetch_columns(f"SELECT id FROM {self._table('vertex')}")[0]
+        return np.sort(ids)
 
     def has(self, vertices: Integers) -> Flags:
         return among(vertices, np.sort(self._read("vertex", "id", vertices)["id"].to_numpy()))
@@ -148,7 +149,8 @@ class GraphRows(Store):
         steps = np.arange(len(wanted))
         # Each list is lifted above the one before, so that one running maximum serves them all.
         lift = np.arange(len(outs.sizes)).repeat(outs.sizes) * (wanted.max(initial=0) + len(steps))
-        return np.maximum.accumulate(wanted - steps + lift) - lift + steps
+        rising: Integers = np.maximum.accumulate(wanted - steps + lift)
+        return rising - lift + steps
 
     def _read(self, table: str, key: str, vertices: Integers, *columns: str) -> pa.Table:
         """The rows whose `key` is one of the ascending `vertices`, with that column first."""
@@ -175,7 +177,7 @@ class GraphRows(Store):
 
 
 def _ports(vertices: Integers, rows: pa.Table, props: Column = NO_VALUES) -> tuple[Ports, Integers]:
-    """From rows that start with a vertex, its neighbour and the port's number; and those numbers."""
+    """From rows of a vertex, its neighbour and the port's number; and those numbers."""
     owners, neighbours, numbers = (column.to_numpy() for column in rows.columns[:3])
     order = sort_order(places := positions_in(vertices, owners), numbers)
     sizes = np.bincount(places, minlength=len(vertices))
