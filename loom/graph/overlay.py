@@ -64,11 +64,16 @@ class Overlay:
             return self.inputs[element[1]].get(element[0])  # type: ignore[no-any-return]
         return self.vertices[element]  # type: ignore[no-any-return]
 
-    def lend(self, element: Element) -> Props | None:
+    def lend(self, element: Any) -> Props | None:
         """Like `props`, as a dict that may be written to."""
-        if (props := self.props(element)) is not None and type(props) is not TrackedDict:
-            props = self.lent[element] = track(props, self.journal, element)
-        return props
+        if (lent := self.lent.get(element)) is not None:
+            return lent
+        if type(element) is tuple:
+            if (props := self.inputs[element[1]].get(element[0])) is not None:
+                lent = self.lent[element] = track(props, self.journal, element)
+        elif (props := self.vertices[element]) is not None:
+            lent = self.lent[element] = self.vertices[element] = track(props, self.journal, element)
+        return lent
 
     def expect(self, vertices: set[int]) -> None:
         """A hint that these vertices are about to be read."""
@@ -158,10 +163,11 @@ class Overlay:
             dead = {vertex for vertex in journal.props if self.vertices[vertex] is None}
             written = sorted(journal.props - dead)
             heads, tails = (sorted(ends - dead) for ends in (journal.inputs, journal.outputs))
+            props = map(self.vertices.__getitem__, written)
             delta = Delta(
                 self.next_id,
                 integers(written),
-                Column.of(list(map(self.vertices.__getitem__, written))),
+                Column.of([plain_copy(p) if type(p) is TrackedDict else p for p in props]),
                 integers(sorted(dead)),
                 _ports(self.inputs, heads, with_props=True),
                 _ports(self.outputs, tails),
@@ -274,7 +280,7 @@ class Overlay:
                 if isinstance(element, tuple):
                     self.inputs[element[1]][element[0]] = plain_copy(props)
                 else:
-                    self.vertices[element] = plain_copy(props)
+                    self.vertices[element] = props
         if not journal.keeps_written:
             journal.written.clear()
 

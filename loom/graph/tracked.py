@@ -126,7 +126,7 @@ def track(props: Props, journal: Journal, element: Element) -> TrackedDict:
     root._root, root._journal, root._element = None, journal, element
     if not is_flat(props):
         seen: dict[int, Any] = {id(props): root}
-        props = {key: _adopt(value, root, seen) for key, value in props.items()}
+        props = _adopt_values(props, root, seen)
     dict.update(root, props)
     return root
 
@@ -203,9 +203,14 @@ def _adopt(value: Any, root: TrackedDict, seen: dict[int, Any]) -> Any:
                 root._journal.admit_key(root._element, key)
         mapping = seen[id(value)] = dict.__new__(TrackedDict)
         mapping._root = root
-        dict.update(mapping, {key: _adopt(item, root, seen) for key, item in value.items()})
+        dict.update(mapping, value if is_flat(value) else _adopt_values(value, root, seen))
         return mapping
     items = seen[id(value)] = list.__new__(TrackedList)
     items._root = root
-    list.extend(items, [_adopt(item, root, seen) for item in value])
+    is_plain = SCALARS.issuperset(map(type, value))
+    list.extend(items, value if is_plain else [_adopt(item, root, seen) for item in value])
     return items
+
+
+def _adopt_values(props: Props, root: TrackedDict, seen: dict[int, Any]) -> Props:
+    return {k: v if type(v) in SCALARS else _adopt(v, root, seen) for k, v in props.items()}
