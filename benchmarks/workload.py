@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -55,6 +57,12 @@ class Arrays:
     """For each vertex, an index into `type_names`."""
     src: Integers
     dst: Integers
+    described: tuple[dict[str, Any], ...] = ()
+    """The `name`, `dtype`, `shape` and `attrs` of each vertex of the model that is repeated."""
+    origins: Integers | None = None
+    """For each vertex, its place in `described`."""
+    index: Integers | None = None
+    """For each edge, which operand of its target it is."""
 
     def __len__(self) -> int:
         return len(self.types)
@@ -72,13 +80,23 @@ class Arrays:
         """The edges as pairs of Python integers."""
         return list(zip(self.src.tolist(), self.dst.tolist(), strict=True))
 
-    def to_arrow(self) -> tuple[pa.Table, pa.Table]:
-        """The vertex and edge tables that `Graph.from_arrow` takes."""
+    def to_arrow(self, first: int = 0) -> tuple[pa.Table, pa.Table]:
+        """The vertex and edge tables that `Graph.from_arrow` takes, with IDs from `first` on."""
         import pyarrow as pa
+        import pyarrow.compute as pc
 
-        names = pa.array(self.type_names).take(self.types)
-        vertices = pa.table({"id": self.ids, "_type": names})
-        return vertices, pa.table({"src": self.src, "dst": self.dst})
+        vertices = {"id": self.ids + first, "_type": pa.array(self.type_names).take(self.types)}
+        edges = {"src": self.src + first, "dst": self.dst + first}
+        if self.origins is not None:
+            for key in ("name", "dtype", "shape", "attrs"):
+                values = [props.get(key) for props in self.described]
+                if key == "attrs":
+                    values = pa.array([json.dumps(attrs) for attrs in values], pa.json_())
+                vertices[key] = pa.array(values).take(self.origins)
+            suffixes = pa.array(vertices["id"]).cast(pa.string())
+            vertices["name"] = pc.binary_join_element_wise(vertices["name"], suffixes, "#")
+            edges["index"] = self.index
+        return pa.table(vertices), pa.table(edges)
 
     def to_graph(self) -> Graph:
         """A new `loom.Graph`."""
@@ -97,6 +115,12 @@ class Arrays:
             properties[vertex]["_type"] = name
         for source, target in self.edge_list():
             graph.add_edge(source, target)
+        if self.origins is not None:
+            for vertex, origin in enumerate(self.origins.tolist()):
+                props = self.described[origin]
+                properties[vertex].update(props, name=f"{props['name']}#{vertex}")
+            for edge, index in zip(self.edge_list(), self.index.tolist(), strict=True):
+                properties[edge]["index"] = index
         return graph
 
 
@@ -123,7 +147,7 @@ class Model:
 def load_model(path: str | Path | None = None) -> Model:
     """Read an ONNX file, by default MiniLM from the model hub.
 
-    Each input, initializer and node becomes a vertex that has a type and nothing else.
+    Each input, initializer and node becomes a vertex. A size that is not known is -1.
     """
     import onnx
 
@@ -132,7 +156,7 @@ def load_model(path: str | Path | None = None) -> Model:
         from huggingface_hub import hf_hub_download
 
         path = hf_hub_download(MODEL_REPOSITORY, MODEL_FILE)
-    graph = onnx.load(path, load_external_data=False).graph
+    graph = onnx.shape_inference.infer_shapes(onnx.load(path, load_external_data=False)).graph
 
     weights = [tensor.name for tensor in graph.initializer]
     # Old models list their initializers among the inputs too.
@@ -143,12 +167,12 @@ def load_model(path: str | Path | None = None) -> Model:
     nodes = dict(enumerate(graph.node, start=len(types)))
     types += [node.op_type for node in nodes.values()]
     producers |= {out: vertex for vertex, node in nodes.items() for out in node.output if out}
-    edges = dict.fromkeys(
-        (producers[value], vertex)
-        for vertex, node in nodes.items()
-        for value in node.input
-        if value in producers
-    )
+    edges: dict[tuple[int, int], int] = {}
+    for vertex, node in nodes.items():
+        for index, value in enumerate(node.input):
+            if value in producers:
+                edges.setdefault((producers[value], vertex), index)
+    described = tuple(_describe(graph, inputs + weights))
 
     constants = np.full(len(types), -1, dtype=np.int64)
     numbers: dict[bytes, int] = {}
@@ -160,13 +184,52 @@ def load_model(path: str | Path | None = None) -> Model:
 
     names, codes = np.unique(types, return_inverse=True)
     src, dst = np.array(list(edges), dtype=np.int64).reshape(-1, 2).T
-    return Model(name, Arrays(tuple(names.tolist()), codes, src, dst), constants)
+    details = described, np.arange(len(types)), np.array(list(edges.values()), dtype=np.int64)
+    return Model(name, Arrays(tuple(names.tolist()), codes, src, dst, *details), constants)
+
+
+def _describe(graph: Any, leaves: list[str]) -> Iterator[dict[str, Any]]:
+    import onnx
+
+    tensors = {
+        value.name: (
+            tensor.elem_type,
+            [d.dim_value or -1 for d in tensor.shape.dim] if tensor.HasField("shape") else None,
+        )
+        for value in (*graph.input, *graph.value_info, *graph.output)
+        if (tensor := value.type.tensor_type).elem_type
+    }
+    tensors |= {tensor.name: (tensor.data_type, list(tensor.dims)) for tensor in graph.initializer}
+    values = [(name, name, ()) for name in leaves]
+    values += [(node.name, node.output[0], node.attribute) for node in graph.node]
+    for name, value, attributes in values:
+        attrs = {item.name: onnx.helper.get_attribute_value(item) for item in attributes}
+        props = {"name": name, "attrs": {k: v for k, v in attrs.items() if _is_numeric(v)}}
+        if value in tensors:
+            kind, props["shape"] = tensors[value]
+            props["dtype"] = onnx.helper.tensor_dtype_to_np_dtype(kind).name
+        yield {key: value for key, value in props.items() if value is not None}
+
+
+def _is_numeric(value: Any) -> bool:
+    return all(isinstance(n, int | float) for n in (value if isinstance(value, list) else [value]))
+
+
+def _rearranged(
+    graph: Arrays, vertices: Integers, edges: Integers, src: Integers, dst: Integers
+) -> Arrays:
+    """A graph whose vertices and edges are copies of these, with new ends."""
+    graph = replace(graph, types=graph.types[vertices], src=src, dst=dst)
+    if graph.origins is None:
+        return graph
+    return replace(graph, origins=graph.origins[vertices], index=graph.index[edges])
 
 
 def _tile(one: Arrays, copies: int) -> Arrays:
     starts = np.arange(copies)[:, None] * len(one)
     src, dst = (starts + one.src).ravel(), (starts + one.dst).ravel()
-    return Arrays(one.type_names, np.tile(one.types, copies), src, dst)
+    edges = np.tile(np.arange(len(one.src)), copies)
+    return _rearranged(one, np.tile(one.ids, copies), edges, src, dst)
 
 
 def _chain(one: Arrays, copies: int) -> Arrays:
@@ -174,17 +237,16 @@ def _chain(one: Arrays, copies: int) -> Arrays:
     graph = _tile(one, copies)
     starts = np.arange(1, copies) * len(one)
     src, dst = np.append(graph.src, starts - 1), np.append(graph.dst, starts)
-    return Arrays(graph.type_names, graph.types, src, dst)
+    edges = np.append(np.arange(len(graph.src)), np.zeros(len(starts), np.int64))
+    return _rearranged(graph, graph.ids, edges, src, dst)
 
 
 def _shuffle(graph: Arrays) -> Arrays:
     new_id = np.random.default_rng(0).permutation(len(graph))
-    types = np.empty_like(graph.types)
-    types[new_id] = graph.types
     src, dst = new_id[graph.src], new_id[graph.dst]
     # Rows left in their old order would keep the locality that this variant takes away.
     order = np.argsort(dst, kind="stable")
-    return Arrays(graph.type_names, types, src[order], dst[order])
+    return _rearranged(graph, np.argsort(new_id), order, src[order], dst[order])
 
 
 def _merge_constants(model: Model, size: int) -> Arrays:
@@ -204,4 +266,4 @@ def _merge_constants(model: Model, size: int) -> Arrays:
     src, dst = new_id[graph.src], new_id[graph.dst]
     # A node that read two equal constants now has the same edge twice.
     rows = np.sort(np.unique(dst * len(graph) + src, return_index=True)[1])
-    return Arrays(graph.type_names, graph.types[kept], src[rows], dst[rows])
+    return _rearranged(graph, np.flatnonzero(kept), rows, src[rows], dst[rows])

@@ -37,6 +37,9 @@ def run(options: Options) -> Report:
         report.add_row("Median time (ms)", {"Variant": variant, **times, "Growth": cell(growth)})
         if variant == "plain":
             report.at_most(f"Time at {size:,} vertices over time at {SMALL:,}", growth, 3)
+            if seconds := results[size].median:
+                each = seconds / ROUNDS * 1000
+                report.add_target("One round", f"{each:.1f} ms", "at most 5 ms", each <= 5)
     return report
 
 

@@ -112,11 +112,7 @@ def _stream(model: Model, size: int, edges: bool) -> Any:
     def batches() -> Iterator[pa.RecordBatch]:
         for start in range(0, total, batch):
             part = model.repeat(min(batch, total - start))
-            if edges:
-                yield pa.record_batch({"src": part.src + start, "dst": part.dst + start})
-            else:
-                names = pa.array(part.type_names).take(part.types)
-                yield pa.record_batch({"id": part.ids + start, "_type": names})
+            yield from part.to_arrow(start)[edges].to_batches()
 
     first = next(rest := batches())
     return pa.RecordBatchReader.from_batches(first.schema, chain([first], rest))
