@@ -26,22 +26,26 @@ class LoomError(Exception):
 
 
 class AQLError(LoomError, SyntaxError):
-    """Text that is not valid AQL. `line` and `column` count from 1."""
+    """A pattern, an expression or a rule file that is not valid. Places count from 1."""
 
-    def __init__(self, reason: str, source: str = "", line: int = 1, column: int = 1) -> None:
+    def __init__(
+        self, reason: str, source: str = "", line: int = 1, column: int = 1, file: str = ""
+    ) -> None:
         lines = source.split("\n")
         text = lines[line - 1] if 0 < line <= len(lines) else ""
         start = max(0, column - 1 - 60)  # a long line is cut to the part around the caret
         excerpt = "".join(c if c.isprintable() else " " for c in text[start : start + 100])
-        super().__init__(reason, ("<aql>", line, column - start, excerpt))
+        super().__init__(reason, (file or "<aql>", line, column - start, excerpt))
         self.reason, self.source, self.line, self.column = reason, source, line, column
+        self.file = file
 
     def __str__(self) -> str:
         caret = " " * ((self.offset or 1) - 1) + "^"
-        return f"{self.reason} (line {self.line}, column {self.column})\n  {self.text}\n  {caret}"
+        place = f"{self.file}, " * bool(self.file) + f"line {self.line}, column {self.column}"
+        return f"{self.reason} ({place})\n  {self.text}\n  {caret}"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.reason, self.source, self.line, self.column)
+        return type(self), (self.reason, self.source, self.line, self.column, self.file)
 
 
 class ArgumentError(LoomError, ValueError):

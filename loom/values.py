@@ -7,6 +7,7 @@ or time is its ISO text.
 
 from __future__ import annotations
 
+import json
 import math
 from collections.abc import Mapping, Sequence
 from datetime import date, time, timedelta
@@ -23,6 +24,9 @@ Props: TypeAlias = dict[Any, Any]
 ALSO: Final = "_also"
 """The key under which an edge lists its further uses."""
 
+OPERAND_TYPE: Final = "_operand_type"
+"""The key under which a graph may name the type of those edges that terms follow."""
+
 ABSENT: Final[Any] = object()
 NO_PROPS: Final[Props] = {}
 """Shared by all elements without properties, and never written to."""
@@ -35,6 +39,7 @@ OPAQUE: Final = '{"$opaque":0.0}'
 _OPAQUE_JSON = msgspec.Raw(OPAQUE)
 _MAX_DEPTH = 100
 _encode = msgspec.json.Encoder(order="sorted").encode
+_spell = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 def lookup(value: Any, key: Sequence[str | int]) -> Any:
@@ -113,6 +118,24 @@ def iso_text(value: date | time | timedelta) -> str:
     return f"{'-' * (value.days < 0)}P{size.days}DT{seconds}S"
 
 
+def expression_text(value: Any) -> str:
+    """The JSON that expressions read. Unlike `canonical` it tells `2.0` from `2`, and has infinity."""
+    return _spell(_with_floats(value))
+
+
+def _with_floats(value: Any, depth: int = 0) -> Any:
+    if value is None or value is ABSENT or type(value) is bool:
+        return None if value is ABSENT else value
+    if isinstance(value, float | np.floating) and not math.isnan(value):
+        return float(value) if float(value).is_integer() or math.isinf(value) else json_form(value)
+    if isinstance(value, list | tuple) and depth < _MAX_DEPTH:
+        return [_with_floats(item, depth + 1) for item in value]
+    if isinstance(value, dict) and depth < _MAX_DEPTH and all(type(key) is str for key in value):
+        return {key: _with_floats(item, depth + 1) for key, item in value.items()}
+    form = _OPAQUE_JSON if isinstance(value, list | tuple | dict) else json_form(value)
+    return {"$opaque": 0.0} if form is _OPAQUE_JSON else form
+
+
 def same_value(first: Any, second: Any) -> bool:
     """Whether two values are equal; of those that JSON cannot hold, only identical ones are."""
     if first is second:
@@ -137,7 +160,20 @@ def parallel_props(props: Props) -> list[Props]:
 
 def source_keys(graph_props: Props) -> list[str]:
     """The edge properties that describe the source's side, such as which result an edge carries."""
-    keys = graph_props.get("_source_keys")
+    return _key_list(graph_props.get("_source_keys"))
+
+
+def output_keys(graph_props: Props) -> list[str]:
+    """The vertex properties that describe its first output. `_results` has them for each output."""
+    return _key_list(graph_props.get("_output_keys"))
+
+
+def operand_type(graph_props: Props) -> str | None:
+    kind = graph_props.get(OPERAND_TYPE)
+    return kind if isinstance(kind, str) else None
+
+
+def _key_list(keys: Any) -> list[str]:
     return [key for key in keys if isinstance(key, str)] if isinstance(keys, list | tuple) else []
 
 

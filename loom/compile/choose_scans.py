@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from loom.compile.infer_types import Facts
-from loom.compile.plan import EdgeScan, VertexScan
-from loom.compile.resolve_pattern import Link, Test
+from loom.compile.plan import EdgeScan, OperandScan, VertexScan
+from loom.compile.resolve_pattern import Link, Operand, Test
 from loom.compile.statistics import EdgeCounts
 
 
 def edge_scans(facts: Facts) -> Iterator[EdgeScan]:
-    for node, edges in enumerate(facts.inputs):
+    for node, edges in enumerate(() if facts.query.is_term else facts.inputs):
         scans = sorted((_edge_scan(facts, edge) for edge in edges), key=lambda scan: scan.rows)
         if len(scans) == facts.fan_in[node] == facts.max_inputs(node) == 2:
             # The row of one input names the other, which saves a join.
@@ -22,6 +22,14 @@ def edge_scans(facts: Facts) -> Iterator[EdgeScan]:
             )
         else:
             yield from scans
+
+
+def operand_scans(facts: Facts) -> Iterator[OperandScan]:
+    for number, edge in enumerate(facts.query.edges):
+        if isinstance(edge, Operand):
+            scan = _edge_scan(facts, edge)
+            fans = scan.fans | {edge.target: 2.0 if edge.slot is None else 1.0}
+            yield OperandScan(number=number, rows=scan.rows, fans=fans)
 
 
 def vertex_scans(facts: Facts) -> Iterator[VertexScan]:

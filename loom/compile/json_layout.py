@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass
+from functools import cache
 
 from sqlglot import exp
 
@@ -11,7 +12,7 @@ from loom.aql.pattern import Key
 from loom.compile import syntax
 from loom.compile.layout import Layout, Relation, Value
 from loom.compile.syntax import Sql, call, cast, column, compare, integer, select, string
-from loom.values import ALSO, OPAQUE
+from loom.values import ALSO, OPAQUE, OPERAND_TYPE
 
 SCHEMA = "_loom"
 
@@ -31,6 +32,8 @@ class JsonLayout(Layout):
         chosen = []
         if self.graphs is not None:
             chosen.append(syntax.one_of(column("graph"), list(map(integer, self.graphs))))
+        if relation == "operand":
+            return syntax.subquery(_operands().copy(), "operand"), chosen
         if relation != "edge_use":
             return self.table(relation), chosen
         ends = {name: column(name) for name in ("graph", "src", "dst", "src_type", "dst_type")}
@@ -62,6 +65,38 @@ class JsonLayout(Layout):
 
     def literal(self, text: str) -> Sql:
         return call("json_normalize", string(text))
+
+
+@cache
+def _operands() -> Sql:
+    """As `loom.graph.operands` gives them. Each window is by type too, so that filters get past it."""
+
+    def position(key: str) -> str:
+        text = f"CAST(json_extract(props, '/{key}') AS TEXT)"
+        number = f"TRY_CAST({text} AS INTEGER)"
+        return f"CASE WHEN regexp_full_match({text}, '[0-9]+') AND {number} < {1 << 20} THEN {number} END"
+
+    ends, target = "graph, src, dst, src_type, dst_type", "PARTITION BY graph, dst_type, dst"
+    uses = f"""
+        SELECT {ends}, in_port, 0 AS further, props FROM {SCHEMA}.edge UNION ALL
+        SELECT {ends}, in_port, unnest(range(1, len(also) + 1)), CAST(unnest(also) AS TEXT) FROM (
+            SELECT *, json_extract(props, '$.{ALSO}[*]') AS also FROM {SCHEMA}.edge
+            WHERE contains(props, '"{ALSO}"'))"""
+    placed = f"""
+        SELECT {ends}, coalesce({position("output")}, 0) AS output,
+            row_number() OVER ({target} ORDER BY in_port, further) - 1 AS place,
+            coalesce({position("index")}, place) AS wanted
+        FROM ({uses}) JOIN (
+            SELECT graph, json_extract_string(props, '/{OPERAND_TYPE}') AS kind FROM {SCHEMA}.graph
+        ) USING (graph)
+        WHERE starts_with(props, '{{') AND (kind IS NULL OR kind = json_extract_string(props, '/_type'))"""
+    counted = f"""
+        SELECT *, count(*) OVER ({target}) AS fan_in, max(wanted) OVER ({target}) AS highest,
+            count(DISTINCT wanted) OVER ({target}) = fan_in AS fits FROM ({placed})"""
+    return exp.Var(
+        this=f"""SELECT {ends}, output, fan_in, if(fits, wanted, place) AS slot,
+        slot - if(fits, highest + 1, fan_in) AS from_end FROM ({counted})"""
+    )
 
 
 def extract(document: Sql, key: Key) -> Sql:

@@ -1,14 +1,16 @@
 """The tables that queries read, and how a property's value is found in them.
 
-Every layout has these three relations, and a column `graph` in each if it holds several graphs:
+Every layout has these relations, and a column `graph` in each if it holds several graphs:
 
     vertex(id, type, fan_in, fan_out)
     edge(src, dst, src_type, dst_type, fan_in, peer, peer_type)
     edge_use(src, dst, src_type, dst_type)
+    operand(src, dst, src_type, dst_type, output, slot, from_end, fan_in)
 
 An edge row repeats its ends' type codes and its target's number of inputs, so a typed pattern edge
 is one scan. Where the target has exactly two inputs, `peer` is the other one; elsewhere it is -1.
-`edge_use` has one row for each use, with its properties.
+`edge_use` has one row for each use, with its properties. `operand` has one for each use that
+is an operand: the source's output, the slot counted from 0 and from -1, and how many there are.
 
 Most vertices of an IR have one consumer, so a mirror's edge row may name further edges, its hops.
 Hop 1 leads from `dst` to its only consumer, `dst1`, hop 2 from there to `dst2`, and so on, each
@@ -26,7 +28,7 @@ from loom.aql.pattern import Key
 from loom.compile import syntax
 from loom.compile.syntax import Sql, call, cast, column, string
 
-Relation: TypeAlias = Literal["vertex", "edge", "edge_use"]
+Relation: TypeAlias = Literal["vertex", "edge", "edge_use", "operand"]
 
 SOURCE_INPUTS = ("src_in1", "src_in2")
 

@@ -48,6 +48,13 @@ class EdgeScan(Step):
 
 
 @dataclass(frozen=True, kw_only=True)
+class OperandScan(Step):
+    """The rows of the term's operand that has this place in the query's edges."""
+
+    number: int
+
+
+@dataclass(frozen=True, kw_only=True)
 class VertexScan(Step):
     """The vertices that pass one node's own tests."""
 
@@ -105,6 +112,7 @@ class Reads(NamedTuple):
     edges: frozenset[Pair] = frozenset()
     uses: frozenset[Pair] = frozenset()
     vertices: frozenset[int] = frozenset()
+    operands: frozenset[Pair] = frozenset()
     hops: int = 0
     source_inputs: bool = False
 

@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import combinations
 
 from loom.compile.break_symmetry import Symmetry, break_symmetry
-from loom.compile.choose_scans import edge_scans, vertex_scans
+from loom.compile.choose_scans import edge_scans, operand_scans, vertex_scans
 from loom.compile.follow_hops import follow_hops
 from loom.compile.infer_types import Facts
 from loom.compile.order_joins import order_joins
@@ -42,7 +42,7 @@ def _plan(facts: Facts, deduplicate: bool, window: int = 0, given_rows: float = 
     distinct = tuple(_keep_apart(facts, edges, symmetry.ordered))
     edges = follow_hops(facts, edges, cross_forks=not window)
     edges, no_inputs, no_edges = rule_out_edges(facts, edges) if query.induced else (edges, [], [])
-    scans: list[Step] = [*edges, *vertex_scans(facts)]
+    scans: list[Step] = [*edges, *operand_scans(facts), *vertex_scans(facts)]
     if count := len(facts.given):
         scans.append(GivenScan(count=count, rows=given_rows, fans=dict.fromkeys(range(count), 1.0)))
     tree = order_joins(_narrow_first_node(facts, scans, window), query.paths)
@@ -107,6 +107,7 @@ def _list_reads(
         frozenset(edges).union(*(other.edges for other in others)),
         frozenset(uses).union(*(other.uses for other in others)),
         types.union(*(other.vertices for other in others)),
+        frozenset(p for e in query.edges * query.is_term for p in facts.pairs(e.source, e.target)),
         max([0, *(len(scan.hops) for scan in scans), *(other.hops for other in others)]),
         any(scan.with_inputs for scan in scans) or any(other.source_inputs for other in others),
     )

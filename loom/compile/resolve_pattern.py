@@ -16,12 +16,12 @@ from loom.aql.pattern import (
     Element,
     Key,
     Node,
-    Operand,
     Operator,
     Parameter,
     Pattern,
     Reference,
 )
+from loom.aql.pattern import Operand as Value
 from loom.errors import ArgumentError
 from loom.values import canonical
 
@@ -72,6 +72,19 @@ class Path(Link):
 
 
 @dataclass(frozen=True)
+class Operand(Link):
+    """A term's operand: one use, whichever others the same vertices have."""
+
+    slot: int | None = None
+    """A negative one counts from the end. None is either of the two."""
+    before_last: int = 0
+    """How many slots must follow it."""
+    count: int | None = None
+    """How many operands its target has, if that is fixed."""
+    output: int | None = None
+
+
+@dataclass(frozen=True)
 class Exclusion:
     """An `unless` pattern. Its first nodes are these nodes of the main one."""
 
@@ -91,6 +104,19 @@ class Query:
     unless: tuple[Exclusion, ...] = ()
     shared: frozenset[int] = frozenset()
     """Nodes that may bind one vertex together."""
+    swaps: tuple[Pair, ...] = ()
+    """By their places in `edges`, the operands that may stand either way round."""
+    carriers: tuple[tuple[int, ...], ...] = ()
+    """For each of a term's variables, the operands that must have the same output."""
+
+    @property
+    def width(self) -> int:
+        """A match has each node's vertex, each variable's output, and each swap's first slot."""
+        return len(self.names) + len(self.carriers) + len(self.swaps)
+
+    @cached_property
+    def is_term(self) -> bool:
+        return any(isinstance(edge, Operand) for edge in self.edges)
 
     @cached_property
     def fields(self) -> list[Field]:
@@ -117,7 +143,7 @@ class Query:
     @cached_property
     def longest_chain(self) -> int:
         """The most edges that follow one another; on a cycle, as many as there are nodes."""
-        length, following = 0, self.edges
+        length, following = 0, () if self.is_term else self.edges
         while following and length < len(self.names):
             ends = {edge.target for edge in following}
             length, following = length + 1, tuple(e for e in self.edges if e.source in ends)
@@ -162,7 +188,7 @@ def resolve_pattern(
     """Number the nodes, fill in the parameters, and turn attributes into tests."""
     numbers = {name: number for number, name in enumerate(pattern.names)}
 
-    def operand(value: Operand) -> str | Field:
+    def operand(value: Value) -> str | Field:
         if isinstance(value, Reference):
             if value.node not in numbers:
                 raise ArgumentError(f"the pattern refers to {value.node!r}, which is not its node")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
+from itertools import pairwise
 
 from sqlglot import exp
 
@@ -16,13 +17,14 @@ from loom.compile.plan import (
     Join,
     NoEdge,
     NoInput,
+    OperandScan,
     Plan,
     Step,
     VertexScan,
     Walk,
 )
 from loom.compile.predicates import predicate
-from loom.compile.resolve_pattern import Link, Subject, Test
+from loom.compile.resolve_pattern import Link, Operand, Subject, Test
 from loom.compile.scans import GRAPH, Part, has_type, in_window, scan, use_counts
 from loom.compile.select_edges import select_edges
 from loom.compile.syntax import Sql, column, compare, integer, join, none_of, select, subquery
@@ -36,7 +38,7 @@ def node_columns(count: int) -> list[str]:
 
 
 def select_matches(plan: Plan, layout: Layout, limit: int = 0, *, sort: bool = True) -> Sql:
-    columns = [GRAPH] * layout.many_graphs + node_columns(len(plan.query.names))
+    columns = [GRAPH] * layout.many_graphs + node_columns(plan.query.width)
     if plan.tree is None:
         nulls = {name: syntax.cast(exp.Null(), "BIGINT") for name in columns or ["n0"]}
         return select(nulls, where=[exp.false()])
@@ -75,6 +77,12 @@ class _Builder:
         for check in plan.no_inputs:
             needs: set[Hashable] = {(check.column, check.target), *check.sources}
             self.waiting.append((needs, partial(_no_input, check)))
+        for facet, sign, pairs in (
+            ("slot", "<>", self.query.swaps),
+            ("output", "=", [pair for links in self.query.carriers for pair in pairwise(links)]),
+        ):
+            for things in ([(facet, link) for link in pair] for pair in pairs):
+                self.waiting.append(({*things}, partial(_compared, sign, *things)))
         for node, tests in enumerate(self.query.tests):
             for test in tests:
                 if test.fields:
@@ -172,6 +180,10 @@ class _Builder:
     def _project(self, part: Part, step: Step, where: Sequence[Sql] = ()) -> exp.Select:
         columns = {GRAPH: part[GRAPH]} if self.layout.many_graphs else {}
         columns |= {f"n{node}": part[node] for node in sorted(step.fans)}
+        if step is self.plan.tree:
+            extras = [("output", links[0]) for links in self.query.carriers]
+            extras += [("slot", first) for first, _ in self.query.swaps]
+            columns |= {f"n{i}": part[thing] for i, thing in enumerate(extras, len(step.fans))}
         return select(columns, part.source, part.joins, [*self._ready_checks(part), *where])
 
     def _part(self, step: Step) -> Part:
@@ -198,6 +210,8 @@ class _Builder:
     def _leaf(self, step: Step) -> Part:
         if isinstance(step, EdgeScan):
             return self._edge_scan(step)
+        if isinstance(step, OperandScan):
+            return self._operand_scan(step.number)
         if isinstance(step, VertexScan):
             return self._vertex_scan(step.node)
         if isinstance(step, Walk):
@@ -214,6 +228,25 @@ class _Builder:
                 if link.tests and not any(test.fields for test in link.tests):
                     self._require_values(part, link)
         return part
+
+    def _operand_scan(self, number: int) -> Part:
+        link = self.query.edges[number]
+        assert isinstance(link, Operand)
+        conditions = _same_if(link.source == link.target, "src", "dst")
+        conditions += self._end_types(link.source, link.target)
+        place = "from_end" if link.slot and link.slot < 0 else "slot"
+        for name, sign, value in (
+            (place, "=", link.slot),
+            ("slot", "<", 2 if link.slot is None else None),
+            ("from_end", "<", -link.before_last or None),
+            ("fan_in", "=", link.count),
+            ("output", "=", link.output),
+        ):
+            conditions += [] if value is None else [compare(column(name), sign, integer(value))]
+        provided: dict[Hashable, str] = {link.source: "src", link.target: "dst"}
+        provided |= {("slot", number): "slot", ("output", number): "output"}
+        columns = {name: column(name) for name in provided.values()}
+        return self._named("o", scan(self.layout, "operand", columns, conditions), provided)
 
     def _vertex_scan(self, node: int) -> Part:
         tests = [test for test in self.query.tests[node] if not test.is_on_type]
@@ -317,6 +350,10 @@ class _Builder:
 def _same_if(condition: bool, first: str, second: str) -> list[Sql]:
     """For a node at both ends of a link."""
     return [compare(column(first), "=", column(second))] if condition else []
+
+
+def _compared(sign: str, first: Hashable, second: Hashable, part: Part) -> Sql:
+    return compare(part[first], sign, part[second])
 
 
 def _no_input(check: NoInput, part: Part) -> Sql:

@@ -22,19 +22,20 @@ def unfolded(props: Column) -> tuple[Integers, Column]:
     (several,) = props.get((ALSO,)).present().nonzero()
     if not len(several):
         return rows, props
-    further = list(map(parallel_props, props.take(several).to_list()))
+    edges = props.take(several).to_list()
+    uses = [[_own(edge), *parallel_props(edge)] for edge in edges]
     counts = np.ones(len(props), np.int64)
-    counts[several] += list(map(len, further))
-    places = ranges((counts.cumsum() - counts)[several] + 1, counts[several] - 1)
+    counts[several] = list(map(len, uses))
+    places = ranges((counts.cumsum() - counts)[several], counts[several])
     rows = rows.repeat(counts)
-    return rows, props.take(rows).replaced(places, Column.of([u for uses in further for u in uses]))
+    return rows, props.take(rows).replaced(places, Column.of([use for own in uses for use in own]))
 
 
 def folded(first: Props, *others: Props) -> Props:
     """The properties of one edge that stands for all the uses of these."""
     further = parallel_props(first)
     for other in others:
-        further += [{key: other[key] for key in other if key != ALSO}, *parallel_props(other)]
+        further += [_own(other), *parallel_props(other)]
     return {**first, ALSO: further}
 
 
@@ -51,3 +52,8 @@ def carried(props: Column, carriers: Column, keys: Sequence[str]) -> Column:
         several, props.take(several).map(in_further_uses, carriers.take(several))
     )
     return assigned(props, [((key,), carriers.get((key,))) for key in keys])[0]
+
+
+def _own(edge: Props) -> Props:
+    """The properties of an edge's first use."""
+    return {key: edge[key] for key in edge if key != ALSO or not parallel_props(edge)}

@@ -38,7 +38,7 @@ class Matcher:
 
     def fetch(self, limit: int = 0, bytes_per_row: int = 0) -> pa.Table:
         """The sorted matches. `bytes_per_row` is what the caller will spend on each."""
-        names = ["graph"] * self.tables.layout.many_graphs + node_columns(len(self.query.names))
+        names = ["graph"] * self.tables.layout.many_graphs + node_columns(self.query.width)
         if limit and self.plan.tree and (first := self._first_matches(limit)) is not None:
             return first
         if self.plan.tree is None or (rows := self.tables.rows(self.plan)) is None:

@@ -1,0 +1,173 @@
+"""A Python value in SQL, whose kind may differ from row to row."""
+
+from __future__ import annotations
+
+import json
+import math
+from dataclasses import dataclass, fields
+from typing import Any
+
+from loom.compile.expressions.formula import (
+    FALSE,
+    TRUE,
+    Maybe,
+    both,
+    each,
+    either,
+    exists,
+    first,
+    literal,
+    make,
+    negation,
+    op,
+    when,
+)
+from loom.values import OPAQUE, expression_text
+
+
+@dataclass(frozen=True)
+class Dynamic:
+    """A formula for each kind that it may have, which is NULL unless it has that kind.
+
+    Where Python would have raised, all are NULL.
+    """
+
+    none: Maybe = None
+    flag: Maybe = None
+    whole: Maybe = None
+    real: Maybe = None
+    string: Maybe = None
+    items: Maybe = None
+    """A list of JSON texts."""
+    mapping: Maybe = None
+    """A dict's JSON."""
+    source: Maybe = None
+    """Its JSON, if that is where it came from."""
+
+    @property
+    def is_valid(self) -> Maybe:
+        """True, or else false or NULL."""
+        if self.source is not None:
+            return TRUE if self.source.operation == "string" else exists(self.source)
+        checks = [exists(f) for f in (self.none, self.flag, self.whole, self.real, self.string)]
+        known = [c for c in (*checks, exists(self.items), exists(self.mapping)) if c is not None]
+        return (
+            op(f"({' OR '.join(f'{{{i}}}' for i in range(len(known)))})", *known) if known else None
+        )
+
+    @property
+    def integer(self) -> Maybe:
+        """As arithmetic sees it, where True is 1."""
+        return first(self.whole, op("whole", either(self.flag, literal(1), literal(0))))
+
+    @property
+    def number(self) -> Maybe:
+        return first(self.real, op("real", self.integer))
+
+    @property
+    def truth(self) -> Maybe:
+        return first(
+            self.flag,
+            when(self.none, FALSE),
+            op("({0} <> 0)", self.whole),
+            op("({0} <> 0)", self.real),
+            op("({0} <> '')", self.string),
+            op("({0} > 0)", op("size", self.items)),
+            op("({0} <> {1})", self.mapping, "{}"),
+        )
+
+    @property
+    def json(self) -> Maybe:
+        return self.source or first(
+            when(self.none, literal("null")),
+            either(self.flag, literal("true"), literal("false")),
+            op("text", self.whole),
+            op("replace({0}, 'inf', 'Infinity')", op("real_text", self.real)),
+            op("quote", self.string),
+            self.container,
+        )
+
+    @property
+    def container(self) -> Maybe:
+        """The JSON of a list or a dict."""
+        if self.source is not None and (self.items or self.mapping):
+            return when(op("(substr({0}, 1, 1) IN ('[', {1}))", self.source, "{"), self.source)
+        return first(enclosed("[", op("join", self.items, ","), "]"), self.mapping)
+
+    @property
+    def elements(self) -> Maybe:
+        """What a loop over it gives."""
+        texts = first(op("characters", self.string), op("keys", self.mapping))
+        return first(self.items, each(texts, lambda text: op("quote", text)))
+
+    def only_if(self, condition: Maybe) -> Dynamic:
+        return Dynamic(*(when(condition, getattr(self, field.name)) for field in fields(self)))
+
+
+def from_json(text: Maybe) -> Dynamic:
+    """JSON in which a float has a point or an exponent. What is opaque is of no kind."""
+
+    def starting(character: str) -> Maybe:
+        return when(op("startswith", text, character), text)
+
+    is_whole = op("fits", text, "-?[0-9]+")
+    return Dynamic(
+        when(op("({0} = 'null')", text), TRUE),
+        op("CASE {0} WHEN 'true' THEN TRUE WHEN 'false' THEN FALSE END", text),
+        op("whole", when(is_whole, text)),
+        op("real", when(negation(is_whole), text)),
+        op("unquote", starting('"')),
+        op("items", starting("[")),
+        when(negation(op("startswith", text, OPAQUE[:11])), starting("{")),
+        text,
+    )
+
+
+def constant(value: Any) -> Dynamic:
+    source = literal(text := expression_text(value))
+    match plain := json.loads(text):
+        case None:
+            return Dynamic(none=TRUE, source=source)
+        case bool():
+            return Dynamic(flag=literal(plain), source=source)
+        case int():
+            return Dynamic(whole=op("whole", text), source=source)
+        case float() if not math.isnan(plain):
+            return Dynamic(real=op("real", text), source=source)
+        case str():
+            return Dynamic(string=literal(plain), source=source)
+        case list():
+            return Dynamic(items=op("items", source) if plain else make("no_items"), source=source)
+    return Dynamic(mapping=None if text == OPAQUE else source, source=source)
+
+
+def chosen(condition: Maybe, then: Dynamic, otherwise: Dynamic) -> Dynamic:
+    """`then if condition else otherwise`."""
+    names = [field.name for field in fields(Dynamic) if field.name != "source"]
+    facets = [either(condition, getattr(then, name), getattr(otherwise, name)) for name in names]
+    has_source = then.source is not None and otherwise.source is not None
+    return Dynamic(
+        *facets, either(condition, then.source, otherwise.source) if has_source else None
+    )
+
+
+def from_items(texts: Maybe) -> Dynamic:
+    """A list, unless one of its items is NULL."""
+    return Dynamic(items=when(is_full(texts), texts))
+
+
+def is_full(items: Maybe) -> Maybe:
+    return op("({0} = {1})", op("count", items), op("size", items))
+
+
+def as_real(number: Maybe) -> Maybe:
+    """NaN is not a number that SQL orders as Python does, so it counts as not computable."""
+    return when(negation(op("is_nan", number)), number)
+
+
+def are_valid(*values: Dynamic) -> Maybe:
+    return both(*(value.is_valid for value in values))
+
+
+def enclosed(opening: str, text: Maybe, closing: str) -> Maybe:
+    return op("concat", op("concat", opening, text), closing)

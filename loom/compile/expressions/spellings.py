@@ -1,0 +1,96 @@
+"""How DuckDB spells the operations that formulas are made of.
+
+None of them raises: where Python would, the result is NULL, as it is for an argument that is NULL.
+Lists hold JSON texts unless it says otherwise, and positions count from 0.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from loom.compile import syntax
+
+
+class Spellings(NamedTuple):
+    operations: Mapping[str, str]
+    string: Callable[[str], str]
+    struct: Callable[[Mapping[str, str]], str]
+
+
+def _string(text: str) -> str:
+    if "\0" in text:  # which would end the statement
+        return f"json_extract_string({_string(json.dumps(text))}, '$')"
+    return syntax.string(text).sql("duckdb")
+
+
+_OPERATIONS = {
+    # Conversions. "whole" is a 128-bit integer.
+    "whole": "TRY_CAST({0} AS HUGEINT)",
+    "small": "TRY_CAST({0} AS BIGINT)",
+    "real": "TRY_CAST({0} AS DOUBLE)",
+    "text": "CAST({0} AS VARCHAR)",
+    "real_text": "CAST({0} AS VARCHAR)",
+    "format_whole": "format({1}, {0})",
+    "format_real": "format({1}, {0})",
+    "no_text": "CAST(NULL AS VARCHAR)",
+    "no_items": "CAST([] AS VARCHAR[])",
+    # JSON
+    "unquote": "json_extract_string({0}, '$')",
+    "quote": "CAST(to_json({0}) AS VARCHAR)",
+    "items": "CAST(json_extract({0}, '$[*]') AS VARCHAR[])",
+    "keys": "json_keys({0})",
+    "values": "CAST(json_extract({0}, '$.*') AS VARCHAR[])",
+    "normal": "CAST(json_normalize({0}) AS VARCHAR)",
+    # Numbers
+    "add": "TRY({0} + {1})",
+    "subtract": "TRY({0} - {1})",
+    "multiply": "TRY({0} * {1})",
+    "quotient": "TRY({0} // {1})",
+    "remainder": "TRY({0} % {1})",
+    "power": "TRY(pow({0}, {1}))",
+    "and_bits": "({0} & {1})",
+    "or_bits": "({0} | {1})",
+    "xor_bits": "xor({0}, {1})",
+    "truncate": "trunc({0})",
+    "round_even": "round_even({0}, 0)",
+    "is_nan": "isnan({0})",
+    "is_finite": "isfinite({0})",
+    # Strings
+    "concat": "({0} || {1})",
+    "length": "length({0})",
+    "contains": "contains({0}, {1})",
+    "startswith": "starts_with({0}, {1})",
+    "endswith": "ends_with({0}, {1})",
+    "fits": "regexp_full_match({0}, {1})",
+    "finds": "regexp_matches({0}, {1})",
+    "substitute": "regexp_replace({0}, {1}, {2}, 'g')",
+    "groups_1_2": r"'\1\2'",
+    "characters": "CASE WHEN {0} = '' THEN [] ELSE string_split({0}, '') END",
+    "join": "CASE WHEN len({0}) = 0 THEN '' ELSE array_to_string({0}, {1}) END",
+    # Lists of any kind
+    "transform": "list_transform({0}, lambda {1}: {2})",
+    "single": "[{0}]",
+    "size": "len({0})",
+    "count": "list_count({0})",
+    "at": "({0})[{1} + 1]",
+    "position": "(list_position({0}, {1}) - 1)",
+    "append": "CASE WHEN {0} IS NOT NULL AND {1} IS NOT NULL THEN list_concat({0}, {1}) END",
+    "flatten": "flatten({0})",
+    "reverse": "list_reverse({0})",
+    "without": "list_filter({0}, lambda _item: _item IS DISTINCT FROM {1})",
+    "range": "range({0}, {1}, {2})",
+    "sum": "TRY(list_reduce({0}, lambda _total, _item: _total + _item))",
+    "product": "TRY(list_reduce({0}, lambda _total, _item: _total * _item))",
+    "entry": "struct_pack(a := {0}, b := {1}, position := {2})",
+    "sort": "list_sort({0})",
+}
+
+DUCKDB = Spellings(
+    _OPERATIONS,
+    _string,
+    lambda fields: (
+        f"struct_pack({', '.join(f'{name} := {text}' for name, text in fields.items())})"
+    ),
+)

@@ -1,0 +1,90 @@
+"""The uses of some vertices as operands, as terms see them, and port lists made anew from such rows."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from loom.graph.assemble import fold_repeats
+from loom.graph.bulk import NONE, Flags, Integers, among, distinct, positions_in, run_starts, sort_order
+from loom.graph.column import Column
+from loom.graph.delta import Ports, Store
+from loom.graph.uses import unfolded
+from loom.graph.wiring import Edges
+
+_MOST_SLOTS = 1 << 20
+
+
+class Uses(NamedTuple):
+    """A row for each use, by target and then in port order."""
+
+    sources: Integers
+    targets: Integers
+    outputs: Integers
+    slots: Integers
+    """NONE for a use that is no operand."""
+    props: Column
+
+    def take(self, rows: Integers | Flags) -> Uses:
+        return Uses(*(column[rows] for column in self[:4]), self.props.take(rows))  # type: ignore[call-arg]
+
+
+def uses_into(store: Store, vertices: Integers, operand_type: str | None) -> Uses:
+    """A slot is the use's `index`, or else its place. Where two would clash, all go by place.
+
+    With an `operand_type`, only edges of that type are operands.
+    """
+    ports = store.inputs(vertices)
+    edges, props = unfolded(ports.props)
+    targets, slots, rows = ports.owners[edges], np.full(len(edges), NONE), np.arange(len(edges))
+    if operand_type is not None:
+        kinds, choice = props.get(("_type",)).distinct()
+        rows = rows[np.array([type(k) is str and k == operand_type for k in kinds])[choice]]
+    is_first = run_starts(targets[rows])
+    lists = is_first.cumsum() - 1
+    places = np.arange(len(rows)) - is_first.nonzero()[0][lists]
+    indices = positions_at(props, "index")[rows]
+    wanted = np.where(indices == NONE, places, indices)
+    if (wanted != places).any():
+        keys = np.sort(lists * (most := wanted.max() + 1) + wanted)
+        wanted = np.where(among(lists, distinct(keys[~run_starts(keys)] // most)), places, wanted)
+    slots[rows] = wanted
+    return Uses(ports.neighbours[edges], targets, positions_at(props, "output").clip(0), slots, props)
+
+
+def positions_at(props: Column, key: str) -> Integers:
+    """Each dict's value for the key, if that is a position, or else NONE."""
+    values, choice = props.get((key,)).distinct()
+    is_number = (int, float, np.integer, np.floating)
+    positions = [
+        v if isinstance(v, is_number) and type(v) is not bool and 0 <= v < _MOST_SLOTS and v == int(v) else NONE
+        for v in values
+    ]
+    return np.array(positions, np.int64)[choice]
+
+
+def widths(uses: Uses, vertices: Integers) -> Integers:
+    """For each of the ascending vertices, how many slots it has up to its last operand."""
+    np.maximum.at(most := np.zeros(len(vertices), np.int64), positions_in(vertices, uses.targets), uses.slots + 1)
+    return most
+
+
+def relisted(
+    store: Store, heads: Integers, uses: Uses, tails: Integers, dead: Integers
+) -> tuple[Ports, Ports, Edges]:
+    """The port lists, and the new edges, if `uses` are all the inputs of `heads` and `dead` goes.
+
+    `tails` has each living vertex that gains or loses a use. A new edge is last among its outputs.
+    """
+    rows, props = fold_repeats(uses.sources, uses.targets, uses.props)
+    sizes = np.bincount(positions_in(heads, uses.targets[rows]), minlength=len(heads))
+    inputs, old = Ports(heads, sizes, uses.sources[rows], props), store.outputs(tails)
+    (asked,) = among(old.neighbours, heads).nonzero()
+    stays, is_new = ~among(old.neighbours, dead), among(inputs.neighbours, tails)
+    found = inputs.find(old.neighbours[asked], old.owners[asked])
+    stays[asked], is_new[found[found != NONE]] = found != NONE, False
+    added = inputs.neighbours[is_new], inputs.owners[is_new]
+    lists = positions_in(tails, np.concatenate([old.owners[stays], added[0]]))
+    targets = np.concatenate([old.neighbours[stays], added[1]])[sort_order(lists)]
+    return inputs, Ports(tails, np.bincount(lists, minlength=len(tails)), targets), added

@@ -1,0 +1,85 @@
+"""An expression: Python's syntax, in which names stand for what a match binds. Nothing is run."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+from loom.language.tokens import Span
+
+
+class Read(NamedTuple):
+    """What an expression takes from a match.
+
+    That is a property at `key`, or with an empty key the ID; for a starred name, a list of those.
+    Other kinds are a degree, named by `key`, and how many operands a starred name has.
+    """
+
+    name: str
+    key: tuple[str, ...] = ()
+    kind: Literal["value", "degree", "count"] = "value"
+
+
+class Parameter(NamedTuple):
+    name: str
+
+
+class FunctionCall(NamedTuple):
+    """Of a registered function, which runs in Python before the expression does in SQL."""
+
+    function: str
+    arguments: tuple[Expression, ...]
+
+
+Input = Read | Parameter | FunctionCall
+
+
+class Given(ast.expr):
+    """A leaf of the tree, for an input."""
+
+    _fields = ()
+
+    def __init__(self, input: Any = None) -> None:
+        self.input: Input = input
+
+
+@dataclass(frozen=True, eq=False)
+class Expression:
+    """Its tree has only what `read_expression` allows. Other names are comprehensions' own."""
+
+    tree: ast.expr
+    text: str
+    place: Span
+
+    @cached_property
+    def inputs(self) -> tuple[Input, ...]:
+        given = (node.input for node in ast.walk(self.tree) if isinstance(node, Given))
+        # Tuples of different classes may be equal, so each goes with its class.
+        return tuple({(type(input), input): input for input in given}.values())
+
+    @property
+    def whole_input(self) -> Input | None:
+        """The input that is all of the expression, whose value then need not pass through SQL."""
+        return self.tree.input if isinstance(self.tree, Given) else None
+
+    @cached_property
+    def calls_python(self) -> bool:
+        return any(isinstance(input, FunctionCall) for input in self.inputs)
+
+    def all_inputs(self) -> Iterator[Input]:
+        """Those of registered functions' arguments too."""
+        for input in self.inputs:
+            yield input
+            for argument in input.arguments if isinstance(input, FunctionCall) else ():
+                yield from argument.all_inputs()
+
+    @cached_property
+    def reads(self) -> tuple[Read, ...]:
+        return tuple(input for input in self.all_inputs() if isinstance(input, Read))
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        return frozenset(read.name for read in self.reads)

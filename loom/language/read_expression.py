@@ -1,0 +1,236 @@
+"""Text to an `Expression`, by way of Python's own parser. What SQL will not do is refused here."""
+
+from __future__ import annotations
+
+import ast
+import re
+import warnings
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from loom.errors import AQLError, did_you_mean
+from loom.language.expression import Expression, FunctionCall, Given, Parameter, Read
+from loom.language.tokens import Span
+
+MAX_DEPTH = 32
+MAX_PARTS = 1000
+LAZY_KEY = "tensor"
+"""What a dialect reads only for a registered function, since it may be large."""
+
+BUILT_INS = {
+    **dict.fromkeys(("len", "abs", "prod", "all", "any", "sorted", "reversed", "list"), (1, 1)),
+    **dict.fromkeys(("int", "float", "str", "bool"), (1, 1)),
+    **dict.fromkeys(("min", "max"), (1, MAX_PARTS)),
+    **dict.fromkeys(("sum", "round"), (1, 2)),
+    **dict.fromkeys(("startswith", "endswith", "isclose"), (2, 2)),
+    "range": (1, 3),
+}
+"""The least and the most arguments of each."""
+_KEYWORDS = {"isclose": ("rel_tol", "abs_tol"), "sorted": ("reverse",)}
+_PLAIN = (
+    *(ast.BoolOp, ast.BinOp, ast.UnaryOp, ast.IfExp, ast.List, ast.Slice, ast.JoinedStr),
+    *(ast.boolop, ast.operator, ast.unaryop, ast.cmpop, ast.expr_context),
+)
+_FORMAT = re.compile(r"0?[0-9]{0,2}d|\.[0-9]{1,2}[fe]")
+_DOLLAR = "\U00011183"
+"""A letter that stands in for `$`, which Python's parser would refuse."""
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What an expression may name."""
+
+    names: Collection[str]
+    starred: Collection[str] = ()
+    functions: Collection[str] = ()
+
+
+def read_expression(span: Span, scope: Scope) -> Expression:
+    reader = _Reader(span, scope)
+    return reader.expression(reader.parse())
+
+
+def read_conditions(span: Span, scope: Scope) -> list[Expression]:
+    """The parts of a condition that `and` joins, each of which must hold."""
+    reader = _Reader(span, scope)
+    parts, waiting = [], [reader.parse()]
+    while waiting:
+        if isinstance(tree := waiting.pop(), ast.BoolOp) and isinstance(tree.op, ast.And):
+            waiting += reversed(tree.values)
+        else:
+            parts.append(reader.expression(tree))
+    return parts
+
+
+class _Reader:
+    def __init__(self, span: Span, scope: Scope) -> None:
+        self._span, self._scope, self._depth = span, scope, 0
+        self._text = "(" + re.sub(r"\$(?=[^\W\d])", _DOLLAR, span.text).replace("\r", " ") + "\n)"
+        self._locals: dict[str, str | None] = {}
+        """Comprehensions' names. One that runs over a starred name has that, and holds a position."""
+
+    def parse(self) -> ast.expr:
+        if not self._span.tokens:
+            raise self._span.expected("an expression")
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                tree = ast.parse(self._text, mode="eval").body
+        except SyntaxError as error:
+            lines = self._text.split("\n")[: (error.lineno or 1) - 1]
+            offset = sum(len(line) + 1 for line in lines) + (error.offset or 1) - 1
+            raise self._error_at(offset, f"this is no expression: {error.msg}") from None
+        except (ValueError, RecursionError, MemoryError) as error:
+            raise self._span.error(f"this is no expression: {error or 'it is too deep'}") from None
+        if sum(isinstance(node, ast.expr) for node in ast.walk(tree)) > MAX_PARTS:
+            raise self._span.error(f"an expression has at most {MAX_PARTS:,} parts")
+        return tree
+
+    def expression(self, tree: ast.expr, *, is_argument: bool = False) -> Expression:
+        text = " ".join((ast.get_source_segment(self._text, tree) or self._span.text).split())
+        expression = Expression(self._visit(tree), text.replace(_DOLLAR, "$"), self._span)
+        for input in () if is_argument and expression.whole_input else expression.inputs:
+            if isinstance(input, Read) and input.key[:1] == (LAZY_KEY,) and self._scope.functions:
+                raise self._error(tree, f"{LAZY_KEY} can only be a registered function's argument")
+        return expression
+
+    def _visit(self, node: Any) -> Any:
+        if self._depth > MAX_DEPTH and isinstance(node, ast.expr):
+            raise self._error(node, f"an expression has at most {MAX_DEPTH} levels")
+        self._depth += 1
+        try:
+            if visit := getattr(self, f"_{type(node).__name__.lower()}", None):
+                return visit(node)
+            if not isinstance(node, _PLAIN) or isinstance(getattr(node, "op", 0), ast.MatMult):
+                raise self._error(node, "this kind of Python expression cannot be used here")
+            return self._children(node)
+        finally:
+            self._depth -= 1
+
+    def _children(self, node: Any) -> Any:
+        for field, value in ast.iter_fields(node):
+            if isinstance(value, list):
+                setattr(node, field, list(map(self._visit, value)))
+            elif isinstance(value, ast.AST):
+                setattr(node, field, self._visit(value))
+        return node
+
+    def _constant(self, node: ast.Constant) -> ast.expr:
+        if isinstance(node.value, str):
+            if re.search("[\ud800-\udfff]", node.value):
+                raise self._error(node, "this string holds half of a surrogate pair")
+            return ast.Constant(node.value.replace(_DOLLAR, "$"))
+        if not isinstance(node.value, int | float | None):
+            raise self._error(node, "expected a number, a string, True, False or None")
+        if isinstance(node.value, int) and node.value.bit_length() > 126:
+            raise self._error(node, "an integer in an expression has at most 37 digits")
+        return node
+
+    def _tuple(self, node: ast.Tuple | ast.Set) -> ast.expr:
+        return ast.List(list(map(self._visit, node.elts)))
+
+    _set = _tuple
+
+    def _name(self, node: ast.Name) -> ast.expr:
+        if node.id.startswith(_DOLLAR):
+            return Given(Parameter(node.id[1:]))
+        if node.id in self._locals:
+            starred = self._locals[node.id]
+            return ast.Subscript(Given(Read(starred)), node) if starred else node
+        known = [*self._scope.names, *self._scope.starred]
+        if node.id not in known:
+            raise self._error(node, f"{node.id!r} is not bound{did_you_mean(node.id, known)}")
+        return Given(Read(node.id))
+
+    def _attribute(self, node: ast.Attribute) -> ast.expr:
+        return self._key_of(self._visit(node.value), node.attr.replace(_DOLLAR, "$"))
+
+    def _subscript(self, node: ast.Subscript) -> ast.expr:
+        value, index = self._visit(node.value), self._visit(node.slice)
+        if isinstance(index, ast.Constant) and isinstance(index.value, str):
+            return self._key_of(value, index.value)
+        return ast.Subscript(value, index)
+
+    def _key_of(self, value: ast.expr, key: str) -> ast.expr:
+        match value:
+            case Given(input=Read(name, steps, "value")):
+                return Given(Read(name, (*steps, key)))
+            case ast.Subscript(Given(input=Read(name, _, "value")) as items, index) if (
+                name in self._scope.starred and not isinstance(index, ast.Slice)
+            ):
+                return ast.Subscript(self._key_of(items, key), index)
+        return ast.Attribute(value, key)
+
+    def _compare(self, node: ast.Compare) -> ast.expr:
+        for operator, right in zip(node.ops, node.comparators, strict=True):
+            is_singleton = isinstance(right, ast.Constant) and isinstance(right.value, bool | None)
+            if isinstance(operator, ast.Is | ast.IsNot) and not is_singleton:
+                raise self._error(right, "`is` takes None, True or False; compare values with ==")
+        return self._children(node)  # type: ignore[no-any-return]
+
+    def _formattedvalue(self, node: ast.FormattedValue) -> ast.expr:
+        pieces: Any = getattr(node.format_spec, "values", [])
+        spec = "".join(str(getattr(piece, "value", "?")) for piece in pieces)
+        if node.conversion not in (-1, ord("s")) or (spec and not _FORMAT.fullmatch(spec)):
+            raise self._error(node, "an f-string's formats are those like d, 03d, .2f and .2e")
+        return ast.FormattedValue(self._visit(node.value), -1, ast.Constant(spec))
+
+    def _listcomp(self, node: ast.ListComp | ast.GeneratorExp) -> ast.expr:
+        outer = dict(self._locals)
+        for loop in node.generators:
+            if not isinstance(loop.target, ast.Name) or loop.is_async:
+                raise self._error(loop.target, "a comprehension takes one name after `for`")
+            loop.iter, starred = self._visit(loop.iter), None
+            match loop.iter:
+                case Given(input=Read(name, (), "value")) if name in self._scope.starred:
+                    count, starred = Given(Read(name, kind="count")), name
+                    loop.iter = ast.Call(ast.Name("range"), [count], [])
+            self._locals[loop.target.id] = starred
+            loop.ifs = list(map(self._visit, loop.ifs))
+            self._depth += 1
+        node.elt = self._visit(node.elt)
+        self._locals, self._depth = outer, self._depth - len(node.generators)
+        return node
+
+    _generatorexp = _listcomp
+
+    def _call(self, node: ast.Call) -> ast.expr:
+        arguments, name = node.args, getattr(node.func, "id", "")
+        if isinstance(node.func, ast.Attribute) and node.func.attr in ("startswith", "endswith"):
+            arguments, name = [node.func.value, *arguments], node.func.attr
+        elif name in self._scope.functions:
+            return self._registered(node, name)
+        if name not in BUILT_INS:
+            name = name or getattr(node.func, "attr", "this")
+            advice = did_you_mean(name, [*BUILT_INS, *self._scope.functions])
+            raise self._error(node, f"there is no function {name!r}{advice}")
+        least, most = BUILT_INS[name]
+        if not least <= len(arguments) <= most:
+            raise self._error(node, f"{name} cannot take {len(node.args)} arguments")
+        for keyword in node.keywords:
+            if keyword.arg not in _KEYWORDS.get(name, ()):
+                raise self._error(keyword, f"{name} has no option {keyword.arg!r}")
+            keyword.value = self._visit(keyword.value)
+        match name, arguments := list(map(self._visit, arguments)):
+            case "len", [Given(input=Read(starred, (), "value"))] if starred in self._scope.starred:
+                return Given(Read(starred, kind="count"))
+        return ast.Call(ast.Name(name), arguments, node.keywords)
+
+    def _registered(self, node: ast.Call, name: str) -> ast.expr:
+        if node.keywords:
+            raise self._error(node.keywords[0], "a registered function takes no options by name")
+        for part in ast.walk(node):
+            if isinstance(part, ast.Name) and part.id in self._locals:
+                reason = f"{name} runs in Python, so give it the whole list and not {part.id!r}"
+                raise self._error(part, reason)
+        arguments = tuple(self.expression(tree, is_argument=True) for tree in node.args)
+        return Given(FunctionCall(name, arguments))
+
+    def _error(self, node: Any, reason: str) -> AQLError:
+        lines = self._text.split("\n")[: getattr(node, "lineno", 1)]
+        before = lines[-1].encode()[: getattr(node, "col_offset", 1)].decode(errors="ignore")
+        return self._error_at(sum(len(line) + 1 for line in lines[:-1]) + len(before), reason)
+
+    def _error_at(self, offset: int, reason: str) -> AQLError:
+        offset = max(0, min(offset - 1, len(self._span.text)))
+        return self._span.source.error(self._span.start + offset, reason.replace(_DOLLAR, "$"))

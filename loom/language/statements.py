@@ -1,0 +1,214 @@
+"""A rule file's text to its statements. All that can be wrong without a graph is found here."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from loom.aql import Pattern, parse
+from loom.errors import FileError
+from loom.language.braces import read_rewrite
+from loom.language.expression import Expression
+from loom.language.read_expression import Scope, read_conditions
+from loom.language.replacement import Replacement, read_replacement
+from loom.language.selection import Alternative, Definitions, Selection, spell_out
+from loom.language.terms import Variable, has_term, names_in, read_terms, read_type
+from loom.language.tokens import Source, Span, tokenize
+
+LIBRARY = Path(__file__).parent.parent / "library"
+"""What `use "loom/..."` reads."""
+
+_RULE_NAME = re.compile(r"[^\W\d][\w-]*")
+
+
+class Sides(NamedTuple):
+    """A rule's parts, in AQL or in terms. An AQL right side comes with its computed values."""
+
+    select: Pattern | Selection
+    where: list[Expression]
+    unless: list[Pattern | Selection]
+    rewrite: tuple[Pattern, dict[str, Expression]] | Replacement
+
+
+class RuleStatement(NamedTuple):
+    name: str
+    description: str
+    place: Span
+    sides: Sides
+
+
+class Example(NamedTuple):
+    """A `test` statement: the terms before the rules are applied, and after."""
+
+    name: str
+    before: Span
+    after: Span
+
+
+@dataclass
+class Statements:
+    rules: list[RuleStatement] = field(default_factory=list)
+    examples: list[Example] = field(default_factory=list)
+    """Those of the file itself, and not of the files that it uses."""
+    definitions: Definitions = field(default_factory=Definitions)
+
+
+def read_source(path: Path) -> Source:
+    try:
+        return Source(path.read_text("utf-8-sig"), str(path))
+    except OSError as error:
+        raise FileError(f"{path}: {error.strerror or error}") from error
+    except ValueError as error:
+        raise FileError(f"{path}: not UTF-8 text; save the file as UTF-8 ({error})") from None
+
+
+def read_statements(source: Source, functions: Collection[str]) -> Statements:
+    found = Statements()
+    spans = list(_included(source, {Path(source.file).resolve()} if source.file else set()))
+    rules = []
+    for span in spans:
+        match span.word(0):
+            case "commutative":
+                types = span[1:].split(",") or [span[1:]]
+                found.definitions.commutative.update(map(read_type, types))
+            case "pattern":
+                _read_pattern(span, functions, found.definitions)
+            case "rule":
+                rules.append(span)
+            case "test":
+                name, body = _named(span)
+                if span.source is source:
+                    found.examples.append(Example(name, *_around_arrow(body)))
+            case _:
+                raise span.expected("rule, pattern, commutative, test or use")
+    for name, alternatives in found.definitions.patterns.items():
+        for alternative in alternatives:  # so that one which no rule uses is checked too
+            spell_out((alternative.term,), name, found.definitions)
+    for span in rules:
+        name, body = _named(span)
+        sides = _read_rule(body, functions, found.definitions)
+        found.rules.append(RuleStatement(name, _comment_above(span), span, sides))
+    return found
+
+
+def read_select(span: Span, definitions: Definitions, *, as_terms: bool = False) -> Pattern | Selection:
+    if not (as_terms or has_term(span)):
+        return span.read_with(parse)
+    return spell_out(read_terms(span), span.one_line, definitions)
+
+
+def scope_of(select: Pattern | Selection, functions: Collection[str] = ()) -> Scope:
+    return Scope(select.names, select.starred if isinstance(select, Selection) else (), functions)
+
+
+def read_right_side(
+    span: Span, select: Pattern | Selection, functions: Collection[str] = ()
+) -> tuple[Pattern, dict[str, Expression]] | Replacement:
+    if isinstance(select, Selection):
+        return read_replacement(span, scope_of(select, functions), len(select.roots))
+    return read_rewrite(span, scope_of(select, functions))
+
+
+def _included(source: Source, seen: set[Path]) -> Iterator[Span]:
+    """The statements, with those of each file in place of the first `use` of it."""
+    for span in _split(tokenize(source)):
+        if span.word(0) != "use" or span.kind(1) == "(":
+            yield span
+            continue
+        if span.kind(1) != "string":
+            raise span[1:].expected("a file's name in quotes")
+        name = read_type(span[1:])
+        path = LIBRARY / name[5:] if name.startswith("loom/") else Path(source.file).parent / name
+        try:
+            if path.resolve() not in seen:
+                seen.add(path.resolve())
+                used = read_source(path)
+            else:
+                continue
+        except (FileError, ValueError, OSError) as error:
+            raise span[1:].error(f"cannot use {error}") from None
+        yield from _included(used, seen)
+
+
+def _split(whole: Span) -> Iterator[Span]:
+    text, first = whole.source.text, 0
+    for position, token in enumerate(whole.tokens):
+        if token.text == "." and not text[token.stop : token.stop + 1].strip("# \t\r\n\f"):
+            yield whole[first:position]
+            first = position + 1
+    if first < len(whole):
+        raise whole[len(whole) :].error("expected a full stop to end the statement")
+
+
+def _named(span: Span) -> tuple[str, Span]:
+    if (colon := span.find(":")) is None or colon == 1:
+        raise span[1 if colon else 2 :].expected(f"a name and ':', as in `{span.word(0)} name: ...`")
+    name = span[1:colon]
+    return name.text if _RULE_NAME.fullmatch(name.text) else read_type(name), span[colon + 1 :]
+
+
+def _around_arrow(body: Span) -> tuple[Span, Span]:
+    if (arrow := body.find("->")) is None:
+        raise body[len(body) :].expected("'->' and the right side")
+    left, right = body[:arrow], body[arrow + 1 :]
+    if (second := right.find("->", ":")) is not None:
+        starts = [i for i in range(second) if right.word(i) in ("rule", "pattern", "test")]
+        raise right[starts[-1] if starts else second :].expected("a full stop to end the statement")
+    return left, right
+
+
+def _read_rule(body: Span, functions: Collection[str], definitions: Definitions) -> Sides:
+    left, right = _around_arrow(body)
+    head, *exceptions = left.split("unless") or [left]
+    if not right.tokens:
+        raise right.expected("the right side")
+    terms, condition = _with_condition(head)
+    if not terms.tokens:
+        raise terms.expected("a term or a pattern")
+    # Bare names are AQL, as in `v -> 0`, unless they are several roots or a term replaces them.
+    as_terms = terms.find(",") is not None or (terms.find("=>", ";") is None and has_term(right))
+    select = read_select(terms, definitions, as_terms=as_terms)
+    where = [] if condition is None else read_conditions(condition, scope_of(select, functions))
+    unless = [read_select(span, definitions) for span in exceptions]
+    return Sides(select, where, unless, read_right_side(right, select, functions))
+
+
+def _with_condition(span: Span) -> tuple[Span, Span | None]:
+    at = span.find("if")
+    return (span, None) if at is None else (span[:at], span[at + 1 :])
+
+
+def _read_pattern(span: Span, functions: Collection[str], definitions: Definitions) -> None:
+    if (span.kind(1), span.kind(2), span.word(3)) != ("name", "(", ":"):
+        raise span[1:].expected("a name, its operands and ':', as in `pattern square(x): ...`")
+    parameters = []
+    for term in read_terms(span.inside(2)) if span.inside(2).tokens else ():
+        if not isinstance(term, Variable) or term.name in ("_", *parameters):
+            raise term.place.error("a pattern's operands are names, each given once")
+        parameters.append(term.name)
+    body, condition = _with_condition(span[4:])
+    term, *others = read_terms(body)
+    if others:
+        raise others[0].place.error("a pattern is one term; give each alternative a statement")
+    names, starred = names_in((term,))
+    for name in parameters:
+        if name not in names:
+            raise body.error(f"the pattern's operand {name!r} is not in its term")
+    alternatives = definitions.patterns.setdefault(span.word(1), [])
+    if alternatives and len(alternatives[0].parameters) != len(parameters):
+        raise span[2:].error(f"{span.word(1)} had another number of operands before")
+    scope = Scope(names, starred, functions)
+    conditions = [] if condition is None else read_conditions(condition, scope)
+    alternatives.append(Alternative(tuple(parameters), term, conditions))
+
+
+def _comment_above(span: Span) -> str:
+    text, lines = span.source.text, list[str]()
+    stop = text.rfind("\n", 0, span.start)
+    while stop >= 0 and (line := text[(start := text.rfind("\n", 0, stop)) + 1 : stop].strip())[:1] == "#":
+        lines.insert(0, line[1:].strip())
+        stop = start
+    return " ".join(lines)
