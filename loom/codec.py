@@ -28,7 +28,7 @@ import msgspec
 import numpy as np
 
 from loom.errors import ArgumentError, FileError
-from loom.values import Props, iso_text, json_form
+from loom.values import Props, as_float, iso_text, json_form
 
 _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder().decode
@@ -80,16 +80,26 @@ def to_row(
             return _encode(props).decode(), None
     except (ValueError, OverflowError):
         pass  # a lone surrogate or a huge integer, which the slow way names
-    visible = _encode(json_form(props)).decode()
+    visible = visible_json(props)
     if lossy:
         return visible, None
     try:
-        exact = _encode(tagged(props, in_row=True)).decode()
+        exact = exact_json(props)
     except UnstorableError as error:
         raise ArgumentError(
             f"cannot store {_describe(place())}: props{error.path} is {error.what}"
         ) from None
     return visible, None if exact == visible else exact
+
+
+def visible_json(value: Any) -> str:
+    """A value as the column `props` spells it."""
+    return _encode(json_form(value)).decode()
+
+
+def exact_json(value: Any) -> str:
+    """A value as the column `exact` spells it, or an `UnstorableError`."""
+    return _encode(tagged(value, in_row=True)).decode()
 
 
 def from_row(visible: str, exact: str | None) -> Props:
@@ -165,7 +175,7 @@ def _tagged(value: Any, in_row: bool, step: Any = ...) -> Any:
         if isinstance(value, int | np.integer) and not isinstance(value, np.timedelta64):
             return _printable(int(value))
         if isinstance(value, float | np.floating):
-            return float(value) if math.isfinite(value) else {"$float": repr(float(value))}
+            return as_float(value) if math.isfinite(value) else {"$float": repr(float(value))}
         if isinstance(value, list | tuple):
             items = [_tagged(item, in_row, position) for position, item in enumerate(value)]
             return items if isinstance(value, list) else {"$tuple": items}

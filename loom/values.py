@@ -57,8 +57,23 @@ def canonical(value: Any) -> str | None:
     """
     if value is ABSENT:
         return None
-    text = _encode(json_form(value)).decode()
+    text = sorted_json(value)
     return None if OPAQUE in text else text
+
+
+def sorted_json(value: Any) -> str:
+    """The canonical text, with `OPAQUE` for each part that has none."""
+    return _encode(json_form(value)).decode()
+
+
+def as_float(number: float | np.floating[Any]) -> float:
+    """A narrow float stands for its shortest decimal, which is what its writer meant.
+
+    >>> as_float(np.float32(0.1)), float(np.float32(0.1))
+    (0.1, 0.10000000149011612)
+    """
+    is_narrow = isinstance(number, np.float32 | np.float16)
+    return float(np.format_float_scientific(number) if is_narrow else number)
 
 
 def json_form(value: Any, enclosing: tuple[int, ...] = ()) -> Any:
@@ -73,7 +88,7 @@ def json_form(value: Any, enclosing: tuple[int, ...] = ()) -> Any:
         # Python refuses to print integers of over 4,300 digits.
         return int(value) if int(value).bit_length() < 14_000 else _OPAQUE_JSON
     if isinstance(value, float | np.floating):
-        number = float(value)
+        number = as_float(value)
         if not math.isfinite(number):
             return _OPAQUE_JSON
         return int(number) if number.is_integer() else number

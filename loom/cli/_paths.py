@@ -53,6 +53,8 @@ def files_of(path: Path) -> list[Path]:
         vertices, edges = table_pair(path)
     except (FileError, OSError):  # reading it will say what is wrong
         return [path]
+    if vertices is None:
+        return [edges]
     sidecars = [] if vertices.suffix.lower() == ".parquet" else [sidecar_of(vertices)]
     return [vertices, edges, *filter(Path.exists, sidecars)]
 

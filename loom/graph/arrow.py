@@ -1,52 +1,51 @@
-"""Graphs from Arrow tables."""
+"""Arrow tables as rows of a graph."""
 
 from __future__ import annotations
 
+import json
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from loom.errors import ArgumentError, ArgumentTypeError
+from loom.errors import ArgumentError, ArgumentTypeError, FileError
 from loom.graph.arrow_parts import from_table
-from loom.graph.assemble import assemble
-from loom.graph.bulk import Integers, among, run_starts, sort_order
+from loom.graph.arrow_values import (
+    check_values,
+    concatenated_arrays,
+    decoded,
+    value_type,
+    workable_type,
+)
+from loom.graph.assemble import NO_PORT
+from loom.graph.bulk import Integers
 from loom.graph.column import Column
 from loom.graph.graph import Graph
+from loom.graph.rows import ENDS, Origin, Rows, graph_of, id_order
+from loom.graph.table_format import IN_PORT, METADATA_KEY, Header, header_of, unquoted
 
 MAX_ID = 2**62
 """Leaves room for the IDs that rewrites add, within SQL's 64-bit integers."""
 
+_UNREADABLE = (pa.ArrowException, ValueError, KeyError, OverflowError, FileError)
+
 
 def from_arrow(vertices: Any, edges: Any) -> Graph:
     """The graph, or an error that names the first bad row."""
-    vertices = as_table(vertices, "vertices", ("id",))
-    edges = as_table(edges, "edges", ("src", "dst"))
-    ids = id_column(vertices, "vertices", "id")
-    sources, targets = id_column(edges, "edges", "src"), id_column(edges, "edges", "dst")
-    ascending = ids[order := ascending_order(ids, "vertices")]
-    for column, ends in (("src", sources), ("dst", targets)):
-        if len(dangling := np.flatnonzero(~among(ends, ascending))):
-            raise dangling_edge(dangling[0], column, ends[dangling[0]])
-    props = properties(vertices, ("id",)).take(order)
-    edge_props = properties(edges, ("src", "dst"))
-    return Graph._holding(assemble(ascending, props, sources, targets, edge_props))
+    vertices, edges = as_table(vertices, "vertices", ("id",)), as_table(edges, "edges", ENDS)
+    header = read_metadata(vertices.schema)
+    rows = rows_of(vertices, Origin("vertices"), ("id",)), rows_of(edges, Origin("edges"), ENDS)
+    return graph_of(*rows, header)
 
 
-def properties(table: pa.Table, ends: tuple[str, ...]) -> Column:
-    """Each row's other columns, as a dict without its nulls."""
-    return from_table(table.drop_columns([n for n in ends if n in table.column_names]), len(table))
-
-
-def ascending_order(ids: Integers, name: str, column: str = "id") -> Integers:
-    """The order of rows whose IDs must differ."""
-    order = sort_order(ids)
-    if len(repeats := order[~run_starts(ids[order])]):
-        raise ArgumentError(
-            f"{name} row {repeats.min()}: {column} {ids[repeats.min()]} is repeated"
-        )
-    return order
+def read_metadata(schema: pa.Schema) -> Header:
+    try:
+        return header_of(schema.metadata, "vertices")
+    except FileError as error:
+        raise ArgumentError(str(error)) from None
 
 
 def as_table(data: Any, name: str, required: tuple[str, ...]) -> pa.Table:
@@ -54,9 +53,14 @@ def as_table(data: Any, name: str, required: tuple[str, ...]) -> pa.Table:
     if data is None:
         return pa.table({column: pa.array([], pa.int64()) for column in required})
     try:
-        table = data if isinstance(data, pa.Table) else pa.table(data)
+        table = data.scanner().to_table() if hasattr(data, "scanner") else data  # a dataset
+        table = table if isinstance(table, pa.Table) else pa.table(table)
     except (TypeError, ValueError) as error:
         raise ArgumentTypeError(f"{name} must be an Arrow table: {error}") from error
+    for column, values in pandas_ranges(table.schema).items():
+        if column in ("id", *required) and len(values) == len(table):
+            table = with_range(table, column, values)
+    table = without_row_labels(table)
     check_columns(table.column_names, name, required)
     return table
 
@@ -69,39 +73,123 @@ def check_columns(columns: list[str], name: str, required: tuple[str, ...]) -> N
         raise ArgumentError(f"{name} has more than one column {repeated[0]!r}")
 
 
+def pandas_ranges(schema: pa.Schema) -> dict[str, range]:
+    """pandas writes no column for an index such as 0, 1, 2, but only its name and bounds."""
+    with suppress(ValueError, LookupError, TypeError):  # then it is not pandas' metadata
+        return {
+            index["name"]: range(index["start"], index["stop"], index["step"])
+            for index in json.loads((schema.metadata or {})[b"pandas"])["index_columns"]
+            if isinstance(index, dict) and index["name"] not in (None, *schema.names)
+        }
+    return {}
+
+
+def with_range(table: pa.Table, name: str, values: range) -> pa.Table:
+    column = pa.array(np.arange(values.start, values.stop, values.step))
+    if not table.num_columns:
+        return pa.table({name: column}, metadata=table.schema.metadata)
+    return table.append_column(name, column)
+
+
+def without_row_labels(table: pa.Table) -> pa.Table:
+    """pandas writes an index that has no name as a column, which is no property."""
+    names = table.column_names
+    return table.select(
+        [n for n, name in enumerate(names) if not name.startswith("__index_level_")]
+    )
+
+
+def rows_of(table: pa.Table, origin: Origin, ends: tuple[str, ...]) -> Rows:
+    ids = [id_column(table, str(origin.name), end, origin.first_row) for end in ends]
+    has_ports = ends == ENDS and IN_PORT in table.column_names
+    ports = port_column(table[IN_PORT], origin) if has_ports else None
+    return Rows(origin, ids, properties(table, ends, origin), ports)
+
+
+def properties(table: pa.Table, ends: tuple[str, ...], origin: Origin | None = None) -> Column:
+    """Each row's other columns, as a dict without its nulls."""
+    taken = (*ends, IN_PORT) if ends == ENDS else ends
+    # Only the names in Loom's own tables have been quoted.
+    key = unquoted if METADATA_KEY in (table.schema.metadata or {}) else str
+    origin = origin or Origin("edges" if ends == ENDS else "vertices")
+    names = [name for name in table.column_names if name not in taken]
+    check_columns(list(map(key, names)), str(origin.name), ())
+    return checked_properties({key(name): table[name] for name in names}, len(table), origin)
+
+
+def checked_properties(columns: dict[str, pa.ChunkedArray], count: int, origin: Origin) -> Column:
+    """Values become Python only when they are read, so one that cannot is looked for now."""
+    table = pa.table({key: _workable(column) for key, column in columns.items()})
+    for key, column in zip(columns, table.columns, strict=True):
+        if _problem(column) is not None:
+            _raise_at_first_problem(pa.chunked_array(map(decoded, column.chunks)), key, origin)
+    return from_table(table, count)
+
+
+def ascending_order(ids: Integers, name: str, column: str = "id") -> Integers:
+    """The order of rows whose IDs must differ."""
+    return np.arange(len(ids))[id_order(ids, Origin(name), column)]
+
+
 def id_column(table: Any, name: str, column: str, first_row: int = 0) -> Integers:
     """A column of vertex IDs, checked."""
-    values = table[column]
+    values, origin = table[column], Origin(name, first_row)
     if not len(values):
         return np.empty(0, np.int64)
-    if values.null_count:
-        row = first_row + pc.index(values.is_null(), True).as_py()
-        raise ArgumentError(f"{name} row {row}: {column} is null")
+    if (values := values.cast(value_type(values.type))).null_count:
+        raise origin.fault(pc.index(values.is_null(), True).as_py(), f"{column} is null")
     if not pa.types.is_integer(values.type):
         raise ArgumentTypeError(f"{name}: column {column!r} must hold integers, not {values.type}")
     ids = values.to_numpy()
     if ids.min() < 0 or int(ids.max()) > MAX_ID:
         row = int(ids.argmin() if ids.min() < 0 else ids.argmax())
-        raise ArgumentError(
-            f"{name} row {first_row + row}: {column} {ids[row]} is not between 0 and 2**62"
-        )
+        raise origin.fault(row, f"{column} {ids[row]} is not between 0 and 2**62")
     return np.asarray(ids, np.int64)
 
 
-def repeated_id(row: int, vertex: int) -> ArgumentError:
-    return ArgumentError(f"vertices row {row}: id {vertex} is repeated")
+def port_column(values: pa.ChunkedArray | Sequence[Any], origin: Origin) -> Integers:
+    """Whole numbers of any type: with gaps among them, pandas makes them floats."""
+    if isinstance(values, pa.ChunkedArray):
+        with suppress(pa.ArrowException):
+            ports = values.cast(pa.int64()).fill_null(NO_PORT).to_numpy()
+            return np.asarray(ports.clip(1 - NO_PORT, NO_PORT))
+        values = values.to_pylist()
+    ports = np.full(len(values), NO_PORT)
+    for row, value in enumerate(values):
+        if value is not None:
+            whole, _, fraction = str(value).partition(".")
+            if not whole.removeprefix("-").isdecimal() or len(whole) > 20 or fraction.strip("0"):
+                raise origin.fault(row, f"{IN_PORT} {value!r} is not a port number")
+            ports[row] = max(1 - NO_PORT, min(int(whole), NO_PORT))
+    return ports
 
 
-def dangling_edge(row: int, column: str, end: int) -> ArgumentError:
-    return ArgumentError(f"edges row {row}: {column} {end} is not a vertex")
+def _workable(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_run_end_encoded(column.type):
+        column = pc.run_end_decode(column)
+    kind = workable_type(column.type)
+    if not pa.types.is_dictionary(column.type):
+        return column if kind == column.type else column.cast(kind)
+    chunks = [
+        pa.DictionaryArray.from_arrays(chunk.indices, chunk.dictionary.cast(kind), safe=False)
+        for chunk in column.chunks
+    ]
+    return pa.chunked_array([concatenated_arrays(chunks)]) if chunks else column
 
 
-def self_loop(row: int, vertex: int) -> ArgumentError:
-    return ArgumentError(f"edges row {row}: ({vertex}, {vertex}) is a self-loop")
+def _problem(column: pa.ChunkedArray) -> Exception | None:
+    try:
+        for chunk in column.chunks:
+            check_values(chunk)
+    except _UNREADABLE as error:
+        return error
+    return None
 
 
-def repeated_edge(row: int, source: int, target: int) -> ArgumentError:
-    return ArgumentError(
-        f"edges row {row}: ({source}, {target}) is repeated; "
-        "list a parallel edge's properties under `_also`"
-    )
+def _raise_at_first_problem(column: pa.ChunkedArray, key: str, origin: Origin) -> None:
+    start, stop = 0, len(column)
+    while stop - start > 1:
+        middle = (start + stop) // 2
+        start, stop = (middle, stop) if _problem(column[start:middle]) is None else (start, middle)
+    if (problem := _problem(column[start:stop])) is not None:  # or else no row has the bad value
+        raise origin.fault(start, f"column {key!r}: {problem}")

@@ -3,20 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from loom import codec
+from loom.graph.arrow_values import (
+    coded,
+    concatenated_arrays,
+    decoded,
+    is_text,
+    repeats_often,
+    to_python,
+    value_type,
+)
+from loom.graph.assemble import places_of
 from loom.graph.bulk import NONE, Integers
-from loom.graph.column import FEW, Column, Part, scattered
-from loom.graph.json_text import canonical_texts
+from loom.graph.column import FEW, Column, Part, Positions
+from loom.graph.json_text import canonical_texts, json_texts
 from loom.values import ABSENT, NO_PROPS, SCALARS, Props
 
 _NATIVE = {str: pa.string(), bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
-_HASHABLE = (pa.types.is_string, pa.types.is_large_string, pa.types.is_integer, pa.types.is_boolean)
 
 
 class Typed(Part):
@@ -29,21 +39,21 @@ class Typed(Part):
         return len(self.array)
 
     def taken(self, rows: Integers) -> pa.Array:
-        if len(rows) > FEW and rows[-1] - rows[0] == len(rows) - 1 and (np.diff(rows) == 1).all():
+        if _is_range(rows):
             return self.array.slice(rows[0], len(rows))
         return self.array.take(rows)
 
     def values(self, rows: Integers) -> list[Any]:
-        return _to_python(self.taken(rows))
+        return to_python(self.taken(rows))
 
     def distinct(self, rows: Integers) -> tuple[list[Any], Integers]:
-        if len(rows) <= FEW or (coded := _dictionary(self.taken(rows))) is None:
+        if len(rows) <= FEW or pa.types.is_nested(self.array.type):
             return super().distinct(rows)
-        return _to_python(coded[0]), coded[1]
+        array = coded(self.taken(rows))
+        return to_python(array.dictionary) + [None] * bool(array.null_count), _indices(array)
 
     def texts(self, rows: Integers) -> pa.Array:
-        texts = canonical_texts(self.taken(rows)) if len(rows) > FEW else None
-        return super().texts(rows) if texts is None else texts
+        return canonical_texts(self.taken(rows)) if len(rows) > FEW else super().texts(rows)
 
 
 class Records(Part):
@@ -62,6 +72,26 @@ class Records(Part):
             {key: value for key, value in zip(self.fields, row) if value is not ABSENT}  # noqa: B905
             for row in zip(*columns, strict=True)
         ]
+
+    def distinct(self, rows: Integers) -> tuple[list[Props], Integers]:
+        samples, choice = self.samples(rows)
+        return self.values(samples), choice
+
+    def samples(self, rows: Integers) -> tuple[Integers, Integers]:
+        """Rows, with few repeats if that is cheap, and the position of each row's equal there."""
+        if len(rows) <= FEW or not all(repeats_often(f.array) for f in self.fields.values()):
+            return rows, np.arange(len(rows))
+        choice, count = np.zeros(len(rows), np.int64), 1
+        for field in self.fields.values():
+            array = coded(field.taken(rows))
+            choice += _indices(array) * count
+            if (count := count * (len(array.dictionary) + 1)) > len(rows):
+                array = coded(pa.array(choice))
+                choice, count = _indices(array), len(array.dictionary)
+        samples = np.full(count, NONE)
+        samples[choice] = rows
+        is_used = samples != NONE
+        return samples[is_used], (is_used.cumsum() - 1)[choice]
 
     def get(self, rows: Integers, step: str | int) -> Column:
         if (field := self.fields.get(step)) is None:
@@ -82,8 +112,12 @@ class Records(Part):
 
 def from_table(table: pa.Table, count: int) -> Column:
     """Each row as a dict without its nulls. `count` is for a table without columns."""
-    if not table.num_columns:
+    if not table.num_columns or not count:
         return Column.repeated(NO_PROPS, count)
+    for position, column in enumerate(table.columns):
+        if pa.types.is_dictionary(column.type):
+            name = table.field(position).name
+            table = table.set_column(position, name, concatenated_arrays(column.chunks))
     batches = table.combine_chunks().to_batches()
     return Column.concat([Column((Records(batch),), np.arange(len(batch))) for batch in batches])
 
@@ -96,16 +130,49 @@ def to_array(column: Column) -> pa.Array:
             pieces.append((positions, part.taken(rows)))
         else:
             values, choice = part.distinct(rows)
-            pieces.append((positions, _from_python(values).take(choice)))
-    pieces = [(at, array) for at, array in pieces if array.null_count < len(array)]
-    kinds = {array.type for _, array in pieces}
-    if len(kinds) > 1:
-        kinds = set(map(_widest, kinds))
-    if len(kinds) > 1:
-        values, choice = column.distinct()
-        return _as_json(values).take(choice)
-    kind = kinds.pop() if kinds else pa.string()
-    return scattered(len(column), [(at, array.cast(kind)) for at, array in pieces], kind)
+            array = _from_python(values)
+            is_repetitive = is_text(array.type) and 2 * len(array) <= len(choice)
+            pieces.append((positions, (coded(array) if is_repetitive else array).take(choice)))
+    if len(pieces) == 1 and isinstance(pieces[0][0], slice):
+        return pieces[0][1]
+    sources = _sources(len(column), [(at, np.arange(len(a)), len(a)) for at, a in pieces])
+    return _joined([*(array for _, array in pieces), pa.nulls(1)]).take(sources)
+
+
+def to_arrays(props: Column) -> dict[str, pa.Array]:
+    """The inverse of `from_table`: what `to_array` gives for each key that these dicts have."""
+    tables, picks = [], []
+    for part, positions, rows in props.groups():
+        if not isinstance(part, Records):
+            values, choice = part.distinct(rows)
+            used = np.flatnonzero(np.bincount(choice))
+            tables.append(_from_dicts([values[row] for row in used.tolist()]))
+            picks.append((positions, places_of(used, choice), len(used)))
+        elif 2 * len(rows) < len(part):
+            tables.append({key: field.taken(rows) for key, field in part.fields.items()})
+            picks.append((positions, np.arange(len(rows)), len(rows)))
+        else:  # copying its few other rows along is quicker than picking these twice
+            tables.append({key: field.array for key, field in part.fields.items()})
+            picks.append((positions, rows, len(part)))
+    sources = _sources(len(props), picks)
+    is_in_order = _is_range(sources)
+    arrays = {}
+    for key in dict.fromkeys(key for table in tables for key in table):
+        pieces = [
+            t[key] if key in t else pa.nulls(p[2]) for t, p in zip(tables, picks, strict=True)
+        ]
+        array = _joined(pieces)
+        array = array.slice(sources[0], len(sources)) if is_in_order else array.take(sources)
+        if array.null_count < len(array):
+            arrays[key] = array
+    return arrays
+
+
+def as_json(array: pa.Array) -> pa.Array:
+    """The same values, in the JSON type."""
+    if value_type(array.type) == pa.json_():
+        return array
+    return pa.json_().wrap_array(json_texts(array, codec.dumps).cast(pa.string()))
 
 
 def survives_arrow(column: Column) -> bool:
@@ -125,43 +192,77 @@ def _is_plain(value: Any, depth: int = 0) -> bool:
     return abs(value) < 2**63 if type(value) is int else type(value) in SCALARS or value is ABSENT
 
 
+def _indices(array: pa.DictionaryArray) -> Integers:
+    """A null's is one past the dictionary."""
+    indices = array.indices.cast(pa.int64())
+    return np.asarray(indices.fill_null(len(array.dictionary)) if array.null_count else indices)
+
+
+def _is_range(rows: Integers) -> bool:
+    return len(rows) > FEW and rows[-1] - rows[0] == len(rows) - 1 and (np.diff(rows) == 1).all()
+
+
+def _sources(count: int, picks: Sequence[tuple[Positions, Integers, int]]) -> Integers:
+    """Each position's row in some arrays, end to end, or else the row after them all.
+
+    A pick gives the positions that use an array, their rows in it, and its length.
+    """
+    sources, start = np.full(count, sum(length for _, _, length in picks)), 0
+    for positions, rows, length in picks:
+        sources[positions] = rows + start
+        start += length
+    return sources
+
+
+def _joined(arrays: list[pa.Array]) -> pa.Array:
+    """The arrays end to end: in the longest one's type if that holds all values, else as JSON."""
+    given = [array for array in arrays if array.null_count < len(array)] or [pa.array([""])]
+    kind = value_type(max(given, key=len).type)
+    if any(value_type(array.type) != kind for array in given):
+        kind = _widest(kind)
+    try:
+        return concatenated_arrays([_fitted(array, kind) for array in arrays])
+    except (pa.ArrowException, ValueError, TypeError, OverflowError):
+        return concatenated_arrays(list(map(as_json, arrays)))
+
+
+def _fitted(array: pa.Array, kind: pa.DataType) -> pa.Array:
+    """The same values in this type, or an error."""
+    if array.null_count == len(array):
+        return pa.nulls(len(array), kind)
+    if value_type(array.type) == kind:
+        return array
+    if _widest(value_type(array.type)) == kind:
+        return decoded(array).cast(kind)
+    if kind == pa.json_():
+        return as_json(array)
+    array = coded(array)
+    fitted = pa.array(values := to_python(array.dictionary), kind)
+    if fitted.null_count > array.dictionary.null_count or repr(to_python(fitted)) != repr(values):
+        raise ValueError(f"{kind} would change a value")
+    return fitted.take(array.indices)
+
+
 def _widest(kind: pa.DataType) -> pa.DataType:
-    if pa.types.is_dictionary(kind):
-        kind = kind.value_type
     if pa.types.is_integer(kind) and kind != pa.uint64():
         return pa.int64()
     return pa.string() if pa.types.is_large_string(kind) else kind
 
 
+def _from_dicts(dicts: Sequence[Props]) -> dict[str, pa.Array]:
+    keys = dict.fromkeys(chain.from_iterable(dicts))
+    if not all(isinstance(codec.tagged(key), str) for key in keys):
+        raise codec.UnstorableError("a dict with a key that is not a string")
+    return {str.__str__(k): _from_python([own.get(k, ABSENT) for own in dicts]) for k in keys}
+
+
 def _from_python(values: Sequence[Any]) -> pa.Array:
-    given = [value for value in values if value is not ABSENT]
-    kind, *others = set(map(type, given)) or {str}
-    fits = not others and (kind is not int or -(2**63) <= min(given) <= max(given) < 2**63)
-    if not fits or kind not in _NATIVE:
-        return _as_json(values)
-    return pa.array([None if value is ABSENT else value for value in values], _NATIVE[kind])
-
-
-def _as_json(values: Sequence[Any]) -> pa.Array:
+    kinds = {type(value) for value in values if value is not ABSENT}
+    forms = values
+    if not kinds <= _NATIVE.keys():  # NumPy's scalars, say, are plain once they are tagged
+        forms = [value if value is ABSENT else codec.tagged(value) for value in values]
+        kinds = {type(form) for form in forms if form is not ABSENT}
+    if len(kinds) == 1 and (kind := _NATIVE.get(kinds.pop())):
+        with suppress(OverflowError):
+            return pa.array([None if form is ABSENT else form for form in forms], kind)
     return pa.array([None if v is ABSENT else codec.dumps(v) for v in values], pa.json_())
-
-
-def _to_python(array: pa.Array) -> list[Any]:
-    if isinstance(array.type, pa.JsonType):
-        return [None if text is None else codec.loads(text) for text in array.storage.to_pylist()]
-    return list(array.to_pylist(maps_as_pydicts="strict"))
-
-
-def _dictionary(array: pa.Array) -> tuple[pa.Array, Integers] | None:
-    """The distinct values and each row's position among them, if Arrow can find those."""
-    kind = array.type
-    if pa.types.is_dictionary(kind):
-        if len(array.dictionary) > len(array) or array.null_count:
-            return _dictionary(array.dictionary_decode())
-        return array.dictionary, array.indices.to_numpy().astype(np.int64)
-    is_json = isinstance(kind, pa.JsonType)
-    if not is_json and not any(test(kind) for test in _HASHABLE):
-        return None
-    coded = pc.dictionary_encode(array.storage if is_json else array, null_encoding="encode")
-    values = kind.wrap_array(coded.dictionary) if is_json else coded.dictionary
-    return values, coded.indices.to_numpy().astype(np.int64)

@@ -6,11 +6,14 @@ from collections import defaultdict
 
 import numpy as np
 
-from loom.graph.bulk import NO_IDS, Integers, positions_in, run_starts, sort_order
+from loom.graph.bulk import NO_IDS, NONE, Integers, positions_in, run_starts, sort_order
 from loom.graph.column import Column
 from loom.graph.delta import Delta, Ports
 from loom.graph.uses import folded
 from loom.values import Props
+
+NO_PORT = 2**62
+"""For an edge that is given no place among its target's inputs, and so follows those that are."""
 
 
 def assemble(
@@ -26,13 +29,12 @@ def assemble(
 
     A pair that is repeated becomes one edge, at the place of its first row.
     """
-    tails, heads = positions_in(ids, sources), positions_in(ids, targets)
-    pairs = np.sort(heads * len(ids) + tails)
-    if not run_starts(pairs).all():
-        rows, edge_props = _fold_repeats(tails, heads, edge_props)
+    tails, heads = places_of(ids, sources), places_of(ids, targets)
+    if folding := fold_repeats(tails, heads, edge_props):
+        rows, edge_props = folding
         sources, targets, tails, heads = sources[rows], targets[rows], tails[rows], heads[rows]
         in_ports = None if in_ports is None else in_ports[rows]
-    by_head = sort_order(heads) if in_ports is None else sort_order(heads, in_ports)
+    by_head = input_order(heads, in_ports)
     fan_in, fan_out = (np.bincount(ends, minlength=len(ids)) for ends in (heads, tails))
     return Delta(
         max(next_id, int(ids[-1]) + 1 if len(ids) else 0),
@@ -40,12 +42,43 @@ def assemble(
         props,
         NO_IDS,
         Ports(ids, fan_in, sources[by_head], edge_props.take(by_head)),
-        Ports(ids, fan_out, targets[sort_order(tails)]),
+        Ports(ids, fan_out, targets[ascending(tails)]),
     )
 
 
-def _fold_repeats(tails: Integers, heads: Integers, props: Column) -> tuple[Integers, Column]:
-    """The first row of each pair, and the properties of the edge that stands for all its rows."""
+def places_of(ids: Integers, wanted: Integers) -> Integers:
+    """Like `positions_in`, for IDs that differ. Without gaps, they need no search."""
+    if not len(ids) or not len(wanted) or ids[-1] - ids[0] >= len(ids):
+        return positions_in(ids, wanted)
+    places = wanted - ids[0] if ids[0] else wanted
+    if places.view(np.uint64).max() < len(ids):
+        return places
+    return np.where(places.view(np.uint64) < len(ids), places, NONE)
+
+
+def ascending(values: Integers) -> Integers | slice:
+    """The stable order of the rows: a slice, which copies nothing, if they are in it already."""
+    return slice(None) if (values[1:] >= values[:-1]).all() else sort_order(values - values.min())
+
+
+def input_order(heads: Integers, ports: Integers | None) -> Integers | slice:
+    """The order of edges by their target, and then by their place among its inputs."""
+    if ports is None or not (is_given := ports != NO_PORT).any():
+        return ascending(heads)
+    given = ports[is_given]
+    return sort_order(heads - heads.min(), np.minimum(ports, given.max() + 1) - given.min())
+
+
+def fold_repeats(tails: Integers, heads: Integers, props: Column) -> tuple[Integers, Column] | None:
+    """The first row of each pair, and the properties of the edge that stands for all its rows.
+
+    None if no pair is repeated.
+    """
+    pairs = heads * (tails.max(initial=0) + 1)  # an overflow could only raise a false alarm
+    pairs += tails
+    pairs.sort()
+    if not (pairs[1:] == pairs[:-1]).any():
+        return None
     order = sort_order(heads, tails)
     is_first = run_starts(heads[order], tails[order])
     leaders = order[is_first][is_first.cumsum() - 1]

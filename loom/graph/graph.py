@@ -49,10 +49,17 @@ class Graph(Styled):
         """Build a graph from tables with the columns `id`, and `src` and `dst`.
 
         Other columns become properties, where null means absent. Row order is port order.
+        Rows that repeat a pair are further uses of its edge, and a self-loop turns `loops` on.
         """
         from loom.graph.arrow import from_arrow
 
         return from_arrow(vertices, edges)
+
+    def to_arrow(self) -> tuple[pa.Table, pa.Table]:
+        """The tables of vertices and of edges from which `from_arrow` builds the same graph."""
+        from loom.graph.to_arrow import to_arrow
+
+        return to_arrow(self)
 
     @staticmethod
     def from_hgraph(hgraph: Any) -> Graph:

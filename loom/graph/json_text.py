@@ -1,49 +1,104 @@
-"""Canonical JSON for whole Arrow arrays: what `loom.values.canonical` gives for each value."""
+"""JSON for whole Arrow arrays, made by Arrow's kernels wherever they spell it as Python would."""
 
 from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from loom.values import canonical
+from loom.graph.arrow_values import coded, is_list, is_text, to_python
+from loom.values import OPAQUE, canonical, sorted_json
 
-_TEXT = pa.large_string()
+Spell: TypeAlias = Callable[[Any], str]
+"""One value's JSON. Spellings differ only in what plain JSON lacks, and in the order of keys."""
+
+TEXT = pa.large_string()
+
+_PLAIN_FLOATS = (1e-4, 1e9)
+"""Between these sizes, neither Arrow nor Python writes an exponent."""
 
 
-def canonical_texts(array: pa.Array) -> pa.Array | None:
-    """Null stays null. None if the array's type needs Python."""
+def json_texts(array: pa.Array, spell: Spell) -> pa.Array:
+    """What `spell` gives for each value. Null stays null."""
     kind = array.type
     if pa.types.is_dictionary(kind):
-        texts = canonical_texts(array.dictionary)
-        return None if texts is None else texts.take(array.indices)
+        array = coded(array)
+        return json_texts(array.dictionary, spell).take(array.indices)
     if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
-        return array.cast(_TEXT)
-    if pa.types.is_string(kind) or pa.types.is_large_string(kind):
-        return _quoted(array.cast(_TEXT))
-    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
-        return _listed(array)
-    return None
+        return array.cast(TEXT)
+    if is_text(kind):
+        needs_escapes = pc.match_substring_regex(array, r'["\\\x00-\x1f]')
+        return _mended(_concatenated('"', array.cast(TEXT), '"'), needs_escapes, array, spell)
+    if pa.types.is_float32(kind) or pa.types.is_float64(kind):
+        size = pc.abs(array)
+        is_plain = pc.and_(pc.greater(size, _PLAIN_FLOATS[0]), pc.less(size, _PLAIN_FLOATS[1]))
+        is_other = pc.or_(pc.invert(is_plain), pc.equal(pc.floor(size), size))
+        return _mended(array.cast(TEXT), is_other, array, spell)
+    if is_list(kind):
+        return _listed(array, spell)
+    names = [field.name for field in kind] if pa.types.is_struct(kind) else []
+    # A key that starts with `$` may be escaped, or change how its whole dict is spelt.
+    if names and not any(name.startswith("$") for name in names):
+        fields = dict(zip(names, array.flatten(), strict=True))
+        order = sorted(names) if spell is sorted_json else names
+        members = {name: json_texts(fields[name], spell).fill_null("null") for name in order}
+        return pc.if_else(array.is_valid(), json_objects(members), None)
+    return _spelt_in_python(array, spell)
 
 
-def concatenated(*pieces: pa.Array | str) -> pa.Array:
+def canonical_texts(array: pa.Array) -> pa.Array:
+    """What `loom.values.canonical` gives for each value. Null stays null."""
+    if pa.types.is_dictionary(array.type):
+        array = coded(array)
+        return canonical_texts(array.dictionary).take(array.indices)
+    texts = json_texts(array, sorted_json)
+    if is_literal(array.type):
+        return texts
+    return pc.if_else(pc.match_substring(texts, OPAQUE), None, texts)
+
+
+def is_literal(kind: pa.DataType) -> bool:
+    """Whether all spellings agree on values of this type."""
+    if pa.types.is_dictionary(kind) or is_list(kind):
+        return is_literal(kind.value_type)
+    return is_text(kind) or pa.types.is_integer(kind) or bool(pa.types.is_boolean(kind))
+
+
+def json_objects(members: Mapping[str, pa.Array]) -> pa.Array:
+    """For each row, an object of the members whose JSON is not null there."""
+    pieces: list[pa.Array | str] = []
+    for key, texts in members.items():
+        label = f",{canonical(key)}:"
+        pieces += (
+            [_concatenated(label, texts).fill_null("")] if texts.null_count else [label, texts]
+        )
+    if isinstance(pieces[0], str):
+        return _concatenated("{" + pieces[0][1:], *pieces[1:], "}")
+    return _concatenated("{", pc.binary_replace_slice(_concatenated(*pieces), 0, 1, ""), "}")
+
+
+def _concatenated(*pieces: pa.Array | str) -> pa.Array:
     """The pieces end to end in each row, or null where one of them is."""
-    arguments = [pa.scalar(p, _TEXT) if isinstance(p, str) else p for p in (*pieces, "")]
+    arguments = [pa.scalar(p, TEXT) if isinstance(p, str) else p for p in (*pieces, "")]
     return pc.binary_join_element_wise(*arguments)
 
 
-def _quoted(strings: pa.Array) -> pa.Array:
-    texts = concatenated('"', strings, '"')
-    needs_escapes = pc.match_substring_regex(strings, r'["\\\x00-\x1f]').fill_null(False)
-    if not needs_escapes.true_count:
+def _mended(texts: pa.Array, is_wrong: pa.Array, array: pa.Array, spell: Spell) -> pa.Array:
+    if not (is_wrong := is_wrong.fill_null(False)).true_count:
         return texts
-    escaped = pa.array(map(canonical, strings.filter(needs_escapes).to_pylist()), _TEXT)
-    return pc.replace_with_mask(texts, needs_escapes, escaped)
+    return pc.replace_with_mask(texts, is_wrong, _spelt_in_python(array.filter(is_wrong), spell))
 
 
-def _listed(lists: pa.Array) -> pa.Array | None:
-    if (items := canonical_texts(lists.flatten())) is None:
-        return None
+def _spelt_in_python(array: pa.Array, spell: Spell) -> pa.Array:
+    array = coded(array)
+    return pa.array(list(map(spell, to_python(array.dictionary))), TEXT).take(array.indices)
+
+
+def _listed(lists: pa.Array, spell: Spell) -> pa.Array:
+    items = json_texts(lists.flatten(), spell).fill_null("null")
     sizes = pc.list_value_length(lists).fill_null(0).cast(pa.int64())
     offsets = pa.concat_arrays([pa.array([0]), pc.cumulative_sum(sizes)])
-    spelt = pa.LargeListArray.from_arrays(offsets, items.fill_null("null"), mask=lists.is_null())
-    return concatenated("[", pc.binary_join(spelt, pa.scalar(",", _TEXT)), "]")
+    spelt = pa.LargeListArray.from_arrays(offsets, items, mask=lists.is_null())
+    return _concatenated("[", pc.binary_join(spelt, pa.scalar(",", TEXT)), "]")

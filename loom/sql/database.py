@@ -22,14 +22,17 @@ from loom.compile.resolve_pattern import parse_unless, resolve_pattern
 from loom.compile.statistics import Statistics
 from loom.errors import ArgumentError, ArgumentTypeError, QueryError, UnknownNameError, did_you_mean
 from loom.graph.host import host_of
+from loom.interrupts import interruptible
 from loom.sql.matcher import Matcher, checked_limit
 from loom.sql.session import Session
 from loom.sql.stored.catalog import Catalog
 from loom.sql.stored.counts import read_statistics, write_statistics
 from loom.sql.stored.graph import StoredGraph
-from loom.sql.stored.ingest import Ingested, ingest_graph, ingest_staged, stage_arrow
+from loom.sql.stored.ingest import Ingested, ingest_graph, ingest_staged
 from loom.sql.stored.rows import GraphRows
 from loom.sql.stored.schema import GRAPH_TABLES, views
+from loom.sql.stored.spill import Spill
+from loom.sql.stored.stage import Staged
 from loom.sql.tables import Tables
 from loom.values import Props
 
@@ -123,11 +126,13 @@ class Database:
 
         Each may also be a `RecordBatchReader` or a dataset, and so larger than memory.
         """
-        types = self._catalog.types
+        types, path = self._catalog.types, self._catalog.path
         self._check_name(name, replace)
         session = self._catalog.session()
-        stage_arrow(session, vertices, edges, types)
-        self._replace(session, name, lambda n: ingest_staged(session, n, types), {}, replace)
+        with interruptible(), Spill(path and path.parent) as disk:
+            staged = Staged(disk, vertices, edges, types)
+            ingest = partial(ingest_staged, session, staged=staged, codes=types)
+            self._replace(session, name, ingest, staged.header.props, replace)
         return self[name]
 
     def sql(self, text: str, params: Any = None, **tables: Any) -> duckdb.DuckDBPyRelation:

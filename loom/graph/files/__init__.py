@@ -7,29 +7,35 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from loom.codec import UnstorableError
 from loom.errors import ArgumentError, FileError
 from loom.graph.bulk import collector_paused
 from loom.graph.files.locate import find_graphs, graph_name, table_pair
 from loom.graph.graph import Graph
+from loom.graph.to_arrow import Tables
 
 __all__ = ["find_graphs", "graph_name", "read_graph", "write_graph"]
 
-# Loaded on first use, so that only Parquet pays for importing pyarrow.
+# Loaded on first use, so that only Parquet pays for importing pyarrow.parquet.
 _FORMATS = {"json": "node_link", "csv": "csv_tables", "parquet": "parquet_tables"}
 
 
 def read_graph(path: str | os.PathLike[str]) -> Graph:
-    """Read a node-link `.json` file, or a pair of tables given as their folder or either file."""
+    """Read a node-link `.json` file, or a pair of tables given as their folder or either file.
+
+    A table of edges alone is a graph too.
+    """
     path = Path(path)
     try:
         path.stat()
-        if path.suffix.lower() == ".json" and not path.is_dir():
-            format, files = "json", [path]
-        else:
-            files = list(table_pair(path))
-            format = "parquet" if files[0].suffix.lower() == ".parquet" else "csv"
+        graph: Graph
         with collector_paused():
-            graph: Graph = _module(format).read(*files)
+            if path.suffix.lower() == ".json" and not path.is_dir():
+                graph = _module("json").read(path)
+            else:
+                vertices, edges = table_pair(path)
+                format = "parquet" if edges.suffix.lower() == ".parquet" else "csv"
+                graph = _module(format).read(vertices, edges)
     except OSError as error:
         raise FileError(f"{error.filename or path}: {error.strerror or error}") from error
     except RecursionError:
@@ -50,10 +56,10 @@ def write_graph(graph: Any, path: str | os.PathLike[str], format: str | None = N
         raise ArgumentError(f"{problem}: pass format='json', 'csv' or 'parquet'")
     try:
         with collector_paused():
-            _module(chosen.lower()).write(graph, path)
+            _module(chosen.lower()).write(Tables(graph), path)
     except OSError as error:
         raise FileError(f"cannot write {path}: {error.strerror or error}") from error
-    except FileError as error:
+    except (FileError, ArgumentError, UnstorableError) as error:
         raise FileError(f"cannot write {path}: {error}") from None
 
 

@@ -19,6 +19,16 @@ _WORDS = {"true": True, "false": False, "null": None}
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _DECIMAL_COMMA = re.compile(r"-?(0|[1-9][0-9]*),[0-9]+([eE][-+]?[0-9]+)?")
 _GROUPED = re.compile(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_LIKE_A_NUMBER = re.compile(
+    r"[-+\u2212(]?[$€£]?\s?((?!0\d)\d+([,.'\s_]\d+)*\.?|\.\d+)(e[-+]?\d+)?\s?[%$€£)]?"
+    r"|[-+]?(inf|infinity|nan|∞)|n/?a|#n/a|#div/0!|#num!|#value!|#ref!",
+    re.IGNORECASE,
+)
+
+
+def is_like_a_number(cell: str) -> bool:
+    """Whether a cell may have been meant as a number, or as a missing one."""
+    return bool(_LIKE_A_NUMBER.fullmatch(cell.strip()))
 
 
 def to_cell(value: Any) -> str:
@@ -29,6 +39,7 @@ def to_cell(value: Any) -> str:
         and value.isprintable()
         and value == value.strip()
         and value.lower() not in _WORDS
+        and not is_like_a_number(value)
     ):
         return value
     return dumps(value)

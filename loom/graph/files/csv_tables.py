@@ -4,57 +4,59 @@ from __future__ import annotations
 
 import csv
 import io
+import re
+import warnings
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from loom.errors import FileError
-from loom.graph.files.build import Rows, build, read_header
-from loom.graph.files.cells import from_cell, to_cell
+from loom.graph.files.build import WHOLE, ParsedTable, build
+from loom.graph.files.cells import from_cell, is_like_a_number, to_cell
 from loom.graph.files.columns import EDGE, VERTEX, Roles, has_roles, layout_of
 from loom.graph.files.disk import new_folder, read_text
-from loom.graph.files.json_text import dumps, loads
+from loom.graph.files.json_text import loads
 from loom.graph.files.locate import sidecar_of
-from loom.graph.files.records import columns_of, take_apart
+from loom.graph.files.text_rows import text_rows, with_type_column
 from loom.graph.graph import Graph
-from loom.values import Props
+from loom.graph.table_format import Header, read_header
+from loom.graph.to_arrow import Tables
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 50
 
 
-def read(vertices: Path, edges: Path) -> Graph:
+def read(vertices: Path | None, edges: Path) -> Graph:
+    if vertices is None:
+        return build(None, _read_table(edges, EDGE), Header())
     sidecar = sidecar_of(vertices)
-    fields = loads(read_text(sidecar), sidecar) if sidecar.exists() else {}
-    own, next_id = read_header(fields, sidecar)
-    vertex_rows, edge_rows = _read_table(vertices, VERTEX), _read_table(edges, EDGE)
-    _refuse_footer(vertex_rows, edge_rows)
-    return build(vertex_rows, edge_rows, own, next_id)
+    header = read_header(loads(read_text(sidecar), sidecar) if sidecar.exists() else {}, sidecar)
+    vertex_table, edge_table = _read_table(vertices, VERTEX), _read_table(edges, EDGE)
+    _refuse_footer(vertex_table, edge_table)
+    return build(vertex_table, edge_table, header)
 
 
-def write(graph: Any, path: Path) -> None:
-    records = take_apart(graph)
+def write(tables: Tables, path: Path) -> None:
     with new_folder(path) as folder:
-        _write_table(folder / "vertices.csv", records.vertices, ("id",))
-        _write_table(folder / "edges.csv", records.edges, ("src", "dst"))
-        own = dumps(records.graph | {"_loom": records.header})
-        sidecar_of(folder / "vertices.csv").write_text(own + "\n", encoding="utf-8")
+        _write_table(folder / "vertices.csv", with_type_column(tables.vertices(), 1))
+        _write_table(folder / "edges.csv", with_type_column(tables.edges(), 2))
+        sidecar_of(folder / "vertices.csv").write_text(tables.header + "\n", encoding="utf-8")
 
 
-def _write_table(path: Path, rows: list[Props], leading: tuple[str, ...]) -> None:
-    names = columns_of(rows, leading)
+def _write_table(path: Path, table: pa.Table) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(names)
-        writer.writerows([to_cell(row[n]) if n in row else "" for n in names] for row in rows)
+        rows = chain([table.column_names], text_rows(table, to_cell))
+        csv.writer(file, lineterminator="\n").writerows(rows)
 
 
-def _read_table(path: Path, roles: Roles) -> Rows:
+def _read_table(path: Path, roles: Roles) -> ParsedTable:
     text = read_text(path)
     # The limit is the process's own, so it is only ever raised: no cell is longer than the file.
     csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
-    table = Rows(path, "row {}", [])
+    table = ParsedTable(path, "row {}", len(roles))
     start, delimiter, header = _find_header(table, text, roles)
     named = [position for position, name in enumerate(header) if name.strip()]
     unnamed = [position for position, name in enumerate(header) if not name.strip()]
@@ -63,7 +65,8 @@ def _read_table(path: Path, roles: Roles) -> Rows:
     try:
         layout = layout_of([header[position] for position in named], roles)
     except FileError as error:
-        raise table.fault(start, error) from None
+        raise table.fault_at(start, error) from None
+    columns = {position: _Kinds() for position, _ in layout.props}
     for number, cells in islice(_records(table, text, delimiter), start, None):
         if not "".join(cells).strip():
             continue
@@ -79,32 +82,71 @@ def _read_table(path: Path, roles: Roles) -> Rows:
             if len(cells) <= named[-1]:
                 raise FileError(f"it has {len(cells)} of the header's {named[-1] + 1} cells")
             values = [from_cell(cells[position], delimiter == ";") for position in named]
-            for position in layout.ids:  # the IDs 1.1 and 1.10 are names, and differ
-                if not isinstance(values[position], str | int):
-                    values[position] = cells[named[position]].strip()
+            for position in layout.ids:
+                values[position] = _as_id(values[position], cells[named[position]].strip())
+            for position, kinds in columns.items():
+                kinds.add(number, values[position], cells[named[position]])
             table.add(number, layout, values)
         except FileError as error:
-            raise table.fault(number, error) from None
-    return table
+            raise table.fault_at(number, error) from None
+    for position, kinds in columns.items():
+        kinds.warn(table, header[named[position]].strip())
+    return table.finished()
 
 
-def _refuse_footer(vertices: Rows, edges: Rows) -> None:
+def _as_id(value: Any, cell: str) -> Any:
+    """1.0 is the number 1, while 1.1 and 1.10 are names, and differ."""
+    if isinstance(value, str | int):
+        return value
+    return int(whole[1]) if (whole := re.match(WHOLE, cell)) else cell
+
+
+class _Kinds:
+    """Counts a column's cells, to find text among numbers, which no comparison would match."""
+
+    def __init__(self) -> None:
+        self.numbers = self.words = self.doubtful = 0
+        self.first = (0, "")
+
+    def add(self, number: int, value: Any, cell: str) -> None:
+        if type(value) in (int, float):
+            self.numbers += 1
+        elif type(value) is str and value == cell.strip():  # or else it is quoted, and meant so
+            if not is_like_a_number(value):
+                self.words += 1
+            else:
+                self.first = self.first if self.doubtful else (number, value)
+                self.doubtful += 1
+
+    def warn(self, table: ParsedTable, name: str) -> None:
+        if self.numbers and self.doubtful and self.numbers + self.doubtful > self.words:
+            number, cell = self.first
+            more = f" (and {self.doubtful - 1:,} more)" * (self.doubtful > 1)
+            cause = (
+                f"column {name!r} holds numbers, but {cell!r}{more} is read as text; "
+                "write a plain number such as 1234.25, or leave the cell empty"
+            )
+            warnings.warn(str(table.fault_at(number, cause)), stacklevel=5)
+
+
+def _refuse_footer(vertices: ParsedTable, edges: ParsedTable) -> None:
     """A closing row such as "Total" would become a vertex, and have all the others renumbered."""
-    if len(vertices.rows) < 2 or not isinstance(name := vertices.rows[-1].ids[0], str):
+    (ids,) = vertices.ids
+    if len(ids) < 2 or not isinstance(name := ids[-1], str):
         return
     if (
         name[:1].isalpha()
-        and all(str(row.ids[0]).removesuffix(".0").isdigit() for row in vertices.rows[:-1])
-        and not any(name in row.ids for row in edges.rows)
+        and all(str(vertex).isdigit() for vertex in ids[:-1])
+        and not any(name in ends for ends in edges.ids)
     ):
         raise vertices.fault(
-            vertices.rows[-1].number,
+            len(ids) - 1,
             f"{name!r} looks like a footer, as all other IDs are numbers and no edge names it; "
             "remove the row, or give it a number",
         )
 
 
-def _find_header(table: Rows, text: str, roles: Roles) -> tuple[int, str, list[str]]:
+def _find_header(table: ParsedTable, text: str, roles: Roles) -> tuple[int, str, list[str]]:
     """The row and delimiter that show the required columns; rows above it are titles."""
     head = "".join(islice(io.StringIO(text, newline=""), _HEADER_WITHIN))
     found = []
@@ -120,11 +162,11 @@ def _find_header(table: Rows, text: str, roles: Roles) -> tuple[int, str, list[s
         wanted = " and ".join(" or ".join(map(repr, role)) for role in roles)
         first = next((line.strip() for line in head.splitlines() if line.strip()), None)
         seen = f"it starts with {first[:80]!r}" if first else "the file is empty"
-        raise FileError(f"{table.file}: no header row has {wanted}; {seen}")
+        raise FileError(f"{table.name}: no header row has {wanted}; {seen}")
     return min(found, key=lambda header: (header[0], -len(header[2])))
 
 
-def _records(table: Rows, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+def _records(table: ParsedTable, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     """Rows numbered as a spreadsheet shows them. Strict, or an open quote would swallow rows."""
     lines, number = io.StringIO(text, newline=""), 0
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -132,4 +174,4 @@ def _records(table: Rows, text: str, delimiter: str) -> Iterator[tuple[int, list
         for number, cells in enumerate(reader, 1):
             yield number, cells
     except csv.Error as error:
-        raise table.fault(number + 1, f"a quote is unclosed or misplaced ({error})") from None
+        raise table.fault_at(number + 1, f"a quote is unclosed or misplaced ({error})") from None

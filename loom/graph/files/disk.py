@@ -1,8 +1,8 @@
-"""Reading text in the encodings that people save, and where a graph may be written."""
+"""Reading Unicode text, and where a graph may be written."""
 
 from __future__ import annotations
 
-import codecs
+import json
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -20,21 +20,14 @@ _OWN_FILES = {
 
 def read_text(path: Path) -> str:
     data = path.read_bytes()
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encoding = "utf-32"
-    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif 0 in data[:2]:
-        encoding = "utf-16-le" if data[0] else "utf-16-be"
-    else:
-        encoding = "utf-8"
+    encoding = json.detect_encoding(data)  # which serves any text that starts in ASCII
     try:
         return data.decode(encoding).lstrip("\ufeff")
     except UnicodeDecodeError as error:
         # Legacy code pages cannot be told apart, and a wrong guess would garble names silently.
-        line = data.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise FileError(
-            f"{path}, line {line}: not {encoding.upper()} text; save the file as UTF-8"
+            f"{path}, line {line}: not {error.encoding.upper()} text; save the file as UTF-8"
         ) from None
 
 

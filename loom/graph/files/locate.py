@@ -25,9 +25,9 @@ def sidecar_of(vertices: Path) -> Path:
     return vertices.with_suffix(".loom.json")
 
 
-def table_pair(path: Path) -> tuple[Path, Path]:
+def table_pair(path: Path) -> tuple[Path | None, Path]:
     """The vertex and edge tables that a folder, or one of the two, stands for."""
-    if path.is_dir():
+    if path.is_dir() and not _table(path):
         groups = _groups(path.iterdir())
         if not groups:
             raise FileError(f"{path}: the folder has no vertices and edges as .csv or .parquet")
@@ -45,13 +45,14 @@ def table_pair(path: Path) -> tuple[Path, Path]:
             f"{path}: not a graph file; expected node-link .json, or .csv or .parquet tables "
             "named like vertices.csv and edges.csv, or NAME.vertices.csv and NAME.edges.csv"
         )
-    return _only(path, group, "vertices"), _only(path, group, "edges")
+    is_alone = all(table.holds_edges for table in group) and not _has_lost_vertices(group[0])
+    return None if is_alone else _only(path, group, "vertices"), _only(path, group, "edges")
 
 
 def find_graphs(folder: str | os.PathLike[str]) -> list[Path]:
     """Each graph under a folder once, in sorted order. Hidden files and folders are passed over.
 
-    A pair is given as its vertex table. Half a pair is listed too, so that reading reports it.
+    A pair is given as its vertex table. One without edges is listed too, and reading reports it.
     """
 
     def refuse(error: OSError) -> None:
@@ -59,8 +60,9 @@ def find_graphs(folder: str | os.PathLike[str]) -> list[Path]:
 
     found: list[Path] = []
     for parent, folders, names in os.walk(folder, onerror=refuse):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        files = [Path(parent, name) for name in names if not name.startswith(".")]
+        in_parts = [name for name in folders if _table(Path(parent, name))]
+        folders[:] = [name for name in folders if not name.startswith(".") and name not in in_parts]
+        files = [Path(parent, name) for name in names + in_parts if not name.startswith(".")]
         tables = [group[0].path for group in _groups(files)]
         sidecars = set(map(sidecar_of, tables))
         found += tables
@@ -71,7 +73,7 @@ def find_graphs(folder: str | os.PathLike[str]) -> list[Path]:
 def graph_name(path: str | os.PathLike[str]) -> str:
     """A file's stem; for tables, their common prefix or else the name of their folder."""
     path = Path(os.path.abspath(path))
-    if path.is_dir():
+    if path.is_dir() and not _table(path):
         groups = _groups(path.iterdir())
         return (groups[0][0].prefix if len(groups) == 1 else "") or path.name
     if table := _table(path):
@@ -82,8 +84,24 @@ def graph_name(path: str | os.PathLike[str]) -> str:
 def _table(path: Path) -> _Table | None:
     if not (match := _TABLE.fullmatch(path.name)):
         return None
-    holds_edges = match[2].lower() in ("edges", "links")
-    return _Table(path, match[1] or "", holds_edges, match[3].lower() == "parquet")
+    holds_edges, is_parquet = match[2].lower() in ("edges", "links"), match[3].lower() == "parquet"
+    # A folder of Parquet parts is a table, unless it holds a whole graph.
+    if path.is_dir() and (not is_parquet or _groups(path.iterdir())):
+        return None
+    return _Table(path, match[1] or "", holds_edges, is_parquet)
+
+
+def _has_lost_vertices(edges: _Table) -> bool:
+    """Whether the files beside these edges show that a table of vertices was meant to be there."""
+    folder = edges.path.parent
+    sidecars = (path.name.removesuffix(".loom.json") for path in folder.glob("*.loom.json"))
+    groups = _groups([*folder.iterdir(), *(folder / f"{name}.csv" for name in sidecars)])
+    return any(
+        group[0].prefix == edges.prefix
+        and not group[0].holds_edges
+        and (group[0].is_parquet == edges.is_parquet or not group[-1].holds_edges)
+        for group in groups
+    )
 
 
 def _groups(paths: Iterable[Path]) -> list[list[_Table]]:

@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from loom.codec import from_row, to_row
+from loom.codec import UnstorableError, escaped, exact_json, from_row, to_row, visible_json
+from loom.graph.arrow_parts import Records
 from loom.graph.bulk import Integers
 from loom.graph.column import Column, Part, scattered
+from loom.graph.json_text import TEXT, is_literal, json_objects, json_texts
 from loom.values import Props
+
+DOCUMENT = ("props", "exact")
 
 _BATCH_ROWS = 1 << 16
 """The most rows that are Python dicts at one time."""
@@ -54,7 +59,7 @@ class Documents(Part):
 
 def decoded(rows: pa.Table | dict[str, pa.Array]) -> Column:
     """The properties of rows that have both columns."""
-    table = pa.table({name: rows[name].cast(pa.large_string()) for name in ("props", "exact")})
+    table = pa.table({name: rows[name].cast(TEXT) for name in DOCUMENT})
     return Column((Documents(*(c.combine_chunks() for c in table.columns)),), np.arange(len(table)))
 
 
@@ -67,14 +72,39 @@ def encoded(
         if isinstance(part, Documents):
             pieces.append((positions, [texts.take(rows) for texts in part.columns]))
             continue
+        if isinstance(part, Records):
+            with suppress(UnstorableError):  # which the way below names with its place
+                pieces.append((positions, _encode_columns(part, rows, lossy)))
+                continue
         places = np.arange(len(props))[positions]
-        for batch in _batches(len(rows)):
+        for batch in [slice(None)] if len(part) <= _BATCH_ROWS else _batches(len(rows)):
             at = places[batch]
-            pieces.append((at, _encode(part, rows[batch], partial(_place_of, place, at), lossy)))
+            texts = _encode(part, rows[batch], partial(_place_of, place, at), lossy)
+            pieces.append((positions if len(at) == len(rows) else at, texts))
     return {
-        name: scattered(len(props), [(at, both[side]) for at, both in pieces], pa.large_string())
-        for side, name in enumerate(("props", "exact"))
+        name: scattered(len(props), [(at, both[side]) for at, both in pieces], TEXT)
+        for side, name in enumerate(DOCUMENT)
     }
+
+
+def _encode_columns(part: Records, rows: Integers, lossy: bool) -> list[pa.Array]:
+    """What `to_row` gives for each row, made a column at a time."""
+    samples, choice = part.samples(rows)
+    arrays = {key: field.taken(samples) for key, field in part.fields.items()}
+    visible = {key: json_texts(array, visible_json) for key, array in arrays.items()}
+    exact = (
+        visible
+        if lossy
+        else {
+            escaped(key): visible[key] if is_literal(array.type) else json_texts(array, exact_json)
+            for key, array in arrays.items()
+        }
+    )
+    columns = [json_objects(visible), pa.nulls(len(samples), TEXT)]
+    if exact != visible:
+        texts = json_objects(exact)
+        columns[1] = pc.if_else(pc.equal(texts, columns[0]), None, texts)
+    return columns if samples is rows else [texts.take(choice) for texts in columns]
 
 
 def _encode(
@@ -88,7 +118,7 @@ def _encode(
         if row >= 0 and id(own) not in known:
             known[id(own)] = to_row(own, partial(place, row), lossy=lossy)
     texts = zip(*(known.get(id(own), (None, None)) for own in values), strict=True)
-    return [pa.array(column, pa.large_string()).take(choice) for column in texts]
+    return [pa.array(column, TEXT).take(choice) for column in texts]
 
 
 def _place_of(place: Callable[[int], object], positions: Integers, row: int) -> object:

@@ -4,27 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from loom.compile.statistics import Statistics
-from loom.graph import arrow
 from loom.graph.bulk import NONE, sort_order
 from loom.graph.host import Host
 from loom.graph.memory import MemoryStore
 from loom.graph.type_codes import TypeCodes
 from loom.sql.mirror_rows import edge_rows
 from loom.sql.session import Session
-from loom.sql.stored.counts import count_rows
 from loom.sql.stored.documents import encoded
-from loom.sql.stored.edit_rows import rows_of, typed_edges
 from loom.sql.stored.schema import EDGE_COLUMNS
+from loom.sql.stored.stage import Staged
 from loom.sql.tally import Tally
-
-_BATCH_ROWS = 1 << 20
 
 
 class Ingested(NamedTuple):
@@ -64,92 +60,31 @@ def ingest_graph(
     return Ingested(len(ids), len(sources), host.next_id, statistics)
 
 
-def stage_arrow(session: Session, vertices: Any, edges: Any, codes: TypeCodes) -> None:
-    """Take the rows, a batch at a time, into temporary tables that can spill, and check them.
-
-    No transaction may be open, since it would keep every batch in memory until its end.
-    """
-    session.execute(
-        """
-        CREATE TEMP TABLE raw_vertex (row BIGINT, id BIGINT, type INTEGER, props TEXT, exact TEXT);
-        CREATE TEMP TABLE raw_edge (row BIGINT, src BIGINT, dst BIGINT, props TEXT, exact TEXT)"""
-    )
-    _stage(session, "raw_vertex", vertices, "vertices", ("id",), codes)
-    _stage(session, "raw_edge", edges, "edges", ("src", "dst"), None)
-    _check_structure(session)
+def ingest_staged(session: Session, graph: int, staged: Staged, codes: TypeCodes) -> Ingested:
+    vertices = _insert(session, "vertex", graph, staged.vertex_rows())
+    edges = _insert(session, "edge", graph, staged.edge_rows())
+    statistics = staged.tally.statistics(codes.by_text)
+    loops = statistics.loops or staged.header.loops
+    return Ingested(vertices, edges, staged.next_id, replace(statistics, loops=loops))
 
 
-def ingest_staged(session: Session, graph: int, codes: TypeCodes) -> Ingested:
-    vertices = session.count(
-        f"""INSERT INTO _loom.vertex
-        SELECT {graph:d}, id, type, coalesce(i.n, 0), coalesce(o.n, 0), props, exact
-        FROM raw_vertex
-        LEFT JOIN (SELECT dst AS id, count(*) AS n FROM raw_edge GROUP BY dst) i USING (id)
-        LEFT JOIN (SELECT src AS id, count(*) AS n FROM raw_edge GROUP BY src) o USING (id)
-        ORDER BY type, id"""
-    )
-    ported = "(SELECT src, dst, row AS in_port, row AS out_port, props, exact FROM raw_edge)"
-    edges = session.count(
-        f"INSERT INTO _loom.edge SELECT {graph:d}, * FROM ({typed_edges(ported, 'raw_vertex')})"
-    )
-    next_id = session.count("SELECT coalesce(max(id) + 1, 0) FROM raw_vertex")
-    counts = count_rows(session, codes.by_text, rows_of("vertex", graph), rows_of("edge", graph))
-    return Ingested(vertices, edges, next_id, counts)
+def _insert(session: Session, table: str, graph: int, rows: Iterator[pa.Table]) -> int:
+    """One statement, as the transaction would keep the batches of several in memory."""
+    if (first := next(rows, None)) is None:
+        return 0
+    with session.lend({"rows": _Stream(first.schema, chain([first], rows))}):
+        return session.count(f"INSERT INTO _loom.{table} SELECT {graph:d}, * FROM rows")
 
 
-def _stage(
-    session: Session,
-    table: str,
-    data: Any,
-    name: str,
-    ends: tuple[str, ...],
-    codes: TypeCodes | None,
-) -> None:
-    first = 0
-    for batch in _batches(data, name, ends):
-        columns: dict[str, Any] = {"row": np.arange(first, first + len(batch))}
-        columns |= {end: arrow.id_column(batch, name, end, first) for end in ends}
-        props = arrow.properties(batch, ends)
-        if codes is not None:
-            columns["type"] = codes.of(props)
-        columns |= encoded(props, partial(_row_of, name, first))
-        with session.lend({"batch": pa.table(columns)}):
-            session.execute(f"INSERT INTO {table} FROM batch")
-        first += len(batch)
+class _Stream:
+    """Batches that DuckDB pulls as it needs them. Given a pyarrow reader, it would read ahead."""
 
+    def __init__(self, schema: pa.Schema, tables: Iterator[pa.Table]) -> None:
+        batches = (batch for table in tables for batch in table.to_batches())
+        self._reader = pa.RecordBatchReader.from_batches(schema, batches)
 
-def _row_of(name: str, first: int, row: int) -> str:
-    return f"{name} row {first + row}"
+    def __arrow_c_schema__(self) -> Any:
+        return self._reader.schema.__arrow_c_schema__()
 
-
-def _batches(data: Any, name: str, required: tuple[str, ...]) -> Iterator[pa.Table]:
-    if hasattr(data, "scanner"):  # a pyarrow.dataset.Dataset
-        data = data.scanner().to_reader()
-    if not isinstance(data, pa.RecordBatchReader):
-        data = arrow.as_table(data, name, required).to_reader()
-    arrow.check_columns(data.schema.names, name, required)
-    for batch in data:
-        for start in range(0, len(batch), _BATCH_ROWS):
-            yield pa.Table.from_batches([batch.slice(start, _BATCH_ROWS)])
-
-
-def _check_structure(session: Session) -> None:
-    def first(query: str) -> tuple[Any, ...] | None:
-        return next(iter(session.execute(f"{query} ORDER BY row LIMIT 1")), None)
-
-    def repeats(table: str, key: str) -> str:
-        return f"""SELECT row, {key} FROM {table} JOIN (
-            SELECT {key}, min(row) AS earliest FROM {table} GROUP BY ALL HAVING count(*) > 1
-        ) USING ({key}) WHERE row > earliest"""
-
-    if found := first(repeats("raw_vertex", "id")):
-        raise arrow.repeated_id(*found)
-    for end in ("src", "dst"):
-        if found := first(
-            f"SELECT e.row AS row, {end} FROM raw_edge e ANTI JOIN raw_vertex ON id = {end}"
-        ):
-            raise arrow.dangling_edge(found[0], end, found[1])
-    if found := first("SELECT row, src FROM raw_edge WHERE src = dst"):
-        raise arrow.self_loop(*found)
-    if found := first(repeats("raw_edge", "src, dst")):
-        raise arrow.repeated_edge(*found)
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+        return self._reader.__arrow_c_stream__(requested_schema)

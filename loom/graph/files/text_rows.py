@@ -1,0 +1,31 @@
+"""A graph's tables as the rows of a text file."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from loom.codec import tagged
+from loom.graph.arrow_values import coded, to_python
+
+_BATCH_ROWS = 1 << 16
+
+
+def with_type_column(table: pa.Table, position: int) -> pa.Table:
+    """`_type` is always written, so that a property called `type` is not taken for it."""
+    if "_type" not in table.column_names:
+        return table.add_column(position, "_type", pa.nulls(len(table), pa.string()))
+    return table.drop_columns("_type").add_column(position, "_type", table["_type"])
+
+
+def text_rows(table: pa.Table, spell: Callable[[Any], str]) -> Iterator[tuple[str, ...]]:
+    """What `spell` gives for each tagged value, and nothing for an absent one."""
+    for batch in table.to_batches(_BATCH_ROWS):
+        columns = []
+        for array in map(coded, batch.columns):
+            texts = [*(spell(tagged(value)) for value in to_python(array.dictionary)), ""]
+            choice = array.indices.cast(pa.int64()).fill_null(-1).to_numpy().tolist()
+            columns.append(map(texts.__getitem__, choice))
+        yield from zip(*columns, strict=True)

@@ -1,0 +1,115 @@
+"""Rows and arrays that may be larger than memory, in files that vanish with their process."""
+
+from __future__ import annotations
+
+import mmap
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryFile, gettempdir
+from typing import IO, Any
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+
+from loom.errors import QueryError
+from loom.graph.assemble import ascending
+from loom.graph.bulk import NO_IDS, Integers
+
+BATCH_ROWS = 1 << 19
+"""About how many rows are in memory at one time."""
+
+_SAMPLES_PER_BATCH = 256
+
+
+class Spill(ExitStack):
+    """Makes files in a folder, or in the system's temporary one, and frees them as it closes."""
+
+    def __init__(self, folder: Path | None) -> None:
+        super().__init__()
+        self.folder = folder
+
+    def file(self) -> IO[bytes]:
+        with self.writing():
+            file = TemporaryFile(dir=self.folder)  # noqa: SIM115 - closed with this stack
+        self.callback(_discard, file)
+        return file
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            folder, cause = self.folder or gettempdir(), error.strerror or error
+            raise QueryError(f"cannot write a temporary file in {folder}: {cause}") from error
+
+    def zeros(self, count: int, dtype: npt.DTypeLike) -> npt.NDArray[Any]:
+        """An array that the system may page out."""
+        file, size = self.file(), max(1, count) * np.dtype(dtype).itemsize
+        # Were the file sparse, a full disk would kill the process in place of raising an error.
+        with self.writing():
+            file.writelines(bytes(min(BATCH_ROWS, size - at)) for at in range(0, size, BATCH_ROWS))
+            file.flush()
+        return np.frombuffer(mmap.mmap(file.fileno(), size), dtype, count)
+
+
+class Sorter:
+    """A merge sort of rows by their column `key`. Rows with equal keys keep their order."""
+
+    def __init__(self, spill: Spill) -> None:
+        self._spill, self._file = spill, spill.file()
+        self._starts: list[int] = []
+        self._samples: list[Integers] = []
+        self._step = max(1, BATCH_ROWS // _SAMPLES_PER_BATCH)
+        self.count = 0
+
+    def add(self, key: Integers, columns: Mapping[str, Any]) -> None:
+        """Write the rows as one sorted run."""
+        if len(key):
+            run = _sorted(pa.table({"key": key, **columns}).combine_chunks())
+            self._starts.append(self._file.tell())
+            self._samples.append(run["key"].to_numpy()[:: self._step].copy())
+            self.count += len(run)
+            with self._spill.writing():
+                with pa.ipc.new_stream(self._file, run.schema) as writer:
+                    writer.write_table(run)
+                self._file.flush()
+
+    def batches(self, *, whole_keys: bool) -> Iterator[pa.Table]:
+        """All rows, once. With `whole_keys`, those that share a key come in one batch."""
+        keys = np.concatenate([NO_IDS, *self._samples])
+        runs = np.arange(len(self._samples)).repeat(list(map(len, self._samples)))
+        done = [0] * len(self._starts)
+        for cut in [*keys.argsort(kind="stable")[_SAMPLES_PER_BATCH::_SAMPLES_PER_BATCH], None]:
+            pieces = []
+            for number, run in enumerate(self._runs()):
+                if cut is None:
+                    stop = len(run)
+                elif whole_keys or number != runs[cut]:
+                    has_ties = not whole_keys and number < runs[cut]
+                    stop = int(run["key"].to_numpy().searchsorted(keys[cut] + has_ties))
+                else:
+                    stop = int(cut - runs.searchsorted(number)) * self._step
+                if stop > done[number]:
+                    pieces.append(run[done[number] : stop])
+                    done[number] = stop
+            if pieces:
+                yield _sorted(pa.concat_tables(pieces).combine_chunks())
+        self._file.close()
+
+    def _runs(self) -> Iterator[pa.Table]:
+        """Mapped afresh for each batch, so that what has been read leaves the process's memory."""
+        if self._starts:
+            data = pa.py_buffer(mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ))
+            yield from (pa.ipc.open_stream(data[start:]).read_all() for start in self._starts)
+
+
+def _discard(file: IO[bytes]) -> None:
+    with suppress(OSError):  # on a full disk, closing fails to write the rest once more
+        file.close()
+
+
+def _sorted(table: pa.Table) -> pa.Table:
+    order = ascending(table["key"].to_numpy())
+    return table if isinstance(order, slice) else table.take(order)
