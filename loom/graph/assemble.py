@@ -6,7 +6,15 @@ from collections import defaultdict
 
 import numpy as np
 
-from loom.graph.bulk import NO_IDS, NONE, Integers, positions_in, run_starts, sort_order
+from loom.graph.bulk import (
+    NO_IDS,
+    NONE,
+    Integers,
+    positions_in,
+    run_starts,
+    sort_order,
+    sorted_rows,
+)
 from loom.graph.column import Column
 from loom.graph.delta import Delta, Ports
 from loom.graph.uses import folded
@@ -30,11 +38,14 @@ def assemble(
     A pair that is repeated becomes one edge, at the place of its first row.
     """
     tails, heads = places_of(ids, sources), places_of(ids, targets)
-    if folding := fold_repeats(tails, heads, edge_props):
-        rows, edge_props = folding
-        sources, targets, tails, heads = sources[rows], targets[rows], tails[rows], heads[rows]
+    pairs = sorted_rows([tails, heads])
+    if not run_starts(*pairs).all():
+        rows, edge_props = fold_repeats(tails, heads, edge_props)
         in_ports = None if in_ports is None else in_ports[rows]
+        return assemble(ids, props, sources[rows], targets[rows], edge_props, in_ports, next_id)
     by_head = input_order(heads, in_ports)
+    # Rows by target have each vertex's outputs in ascending order, as the sorted pairs do.
+    outputs = ids[pairs[1]] if isinstance(by_head, slice) else targets[ascending(tails)]
     fan_in, fan_out = (np.bincount(ends, minlength=len(ids)) for ends in (heads, tails))
     return Delta(
         max(next_id, int(ids[-1]) + 1 if len(ids) else 0),
@@ -42,7 +53,7 @@ def assemble(
         props,
         NO_IDS,
         Ports(ids, fan_in, sources[by_head], edge_props.take(by_head)),
-        Ports(ids, fan_out, targets[ascending(tails)]),
+        Ports(ids, fan_out, outputs),
     )
 
 
@@ -58,7 +69,15 @@ def places_of(ids: Integers, wanted: Integers) -> Integers:
 
 def ascending(values: Integers) -> Integers | slice:
     """The stable order of the rows: a slice, which copies nothing, if they are in it already."""
-    return slice(None) if (values[1:] >= values[:-1]).all() else sort_order(values - values.min())
+    if (values[1:] >= values[:-1]).all():
+        return slice(None)
+    values = values - values.min()
+    # NumPy sorts 16 bits by radix.
+    return (
+        values.astype(np.uint16).argsort(kind="stable")
+        if values.max() < 2**16
+        else sort_order(values)
+    )
 
 
 def input_order(heads: Integers, ports: Integers | None) -> Integers | slice:
@@ -69,16 +88,8 @@ def input_order(heads: Integers, ports: Integers | None) -> Integers | slice:
     return sort_order(heads - heads.min(), np.minimum(ports, given.max() + 1) - given.min())
 
 
-def fold_repeats(tails: Integers, heads: Integers, props: Column) -> tuple[Integers, Column] | None:
-    """The first row of each pair, and the properties of the edge that stands for all its rows.
-
-    None if no pair is repeated.
-    """
-    pairs = heads * (tails.max(initial=0) + 1)  # an overflow could only raise a false alarm
-    pairs += tails
-    pairs.sort()
-    if not (pairs[1:] == pairs[:-1]).any():
-        return None
+def fold_repeats(tails: Integers, heads: Integers, props: Column) -> tuple[Integers, Column]:
+    """The first row of each pair, and the properties of the edge that stands for all its rows."""
     order = sort_order(heads, tails)
     is_first = run_starts(heads[order], tails[order])
     leaders = order[is_first][is_first.cumsum() - 1]

@@ -6,6 +6,7 @@ import atexit
 import os
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from types import TracebackType
@@ -129,7 +130,7 @@ class Database:
         types, path = self._catalog.types, self._catalog.path
         self._check_name(name, replace)
         session = self._catalog.session()
-        with interruptible(), Spill(path and path.parent) as disk:
+        with interruptible(), closing(Spill(path and path.parent)) as disk:
             staged = Staged(disk, vertices, edges, types)
             ingest = partial(ingest_staged, session, staged=staged, codes=types)
             self._replace(session, name, ingest, staged.header.props, replace)

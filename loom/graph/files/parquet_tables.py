@@ -15,7 +15,14 @@ import pyarrow.parquet as pq
 from loom.errors import FileError
 from loom.graph.arrow import checked_properties, pandas_ranges, with_range, without_row_labels
 from loom.graph.arrow_parts import as_json
-from loom.graph.arrow_values import concatenated_arrays, decoded, is_text, repeats_often, value_type
+from loom.graph.arrow_values import (
+    concatenated_arrays,
+    decoded,
+    is_list,
+    is_text,
+    repeats_often,
+    value_type,
+)
 from loom.graph.files.build import FileTable, build
 from loom.graph.files.columns import EDGE, VERTEX, Roles, has_roles, layout_of
 from loom.graph.files.disk import new_folder
@@ -47,7 +54,8 @@ def write(tables: Tables, path: Path) -> None:
 def _write_table(table: pa.Table, id_columns: int, path: Path) -> None:
     table = with_type_column(table, id_columns)
     arrays = {name: _writable(table[name]) for name in table.column_names}
-    coded = [n for n in table.column_names[id_columns:] if repeats_often(arrays[n])]
+    names = table.column_names[id_columns:]
+    coded = [path for name in names for path in _repetitive_leaf(name, arrays[name])]
     # Other programs are told the values' own types, and so do not take text for categories.
     schema = pa.schema([(name, value_type(array.type)) for name, array in arrays.items()])
     schema = schema.with_metadata(table.schema.metadata)
@@ -67,6 +75,13 @@ def _write_table(table: pa.Table, id_columns: int, path: Path) -> None:
         writer.write_table(table)
         described = {b"ARROW:schema": base64.b64encode(schema.serialize())}
         writer.add_key_value_metadata(schema.metadata | described)
+
+
+def _repetitive_leaf(path: str, array: pa.Array) -> list[str]:
+    """The column's path in the file, if its values are worth a dictionary."""
+    if is_list(array.type):
+        return _repetitive_leaf(f"{path}.list.element", array.values)
+    return [path] if repeats_often(array) else []
 
 
 def _writable(column: pa.ChunkedArray) -> pa.Array:

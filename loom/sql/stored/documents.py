@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from loom.codec import UnstorableError, escaped, exact_json, from_row, to_row, visible_json
 from loom.graph.arrow_parts import Records
+from loom.graph.arrow_values import coded
 from loom.graph.bulk import Integers
 from loom.graph.column import Column, Part, scattered
 from loom.graph.json_text import TEXT, is_literal, json_objects, json_texts
@@ -37,9 +38,9 @@ class Documents(Part):
 
     def distinct(self, rows: Integers) -> tuple[list[Props], Integers]:
         props, exact = (texts.take(rows) for texts in self.columns)
-        coded = pc.dictionary_encode(pc.coalesce(exact, props))
-        choice = coded.indices.to_numpy().astype(np.int64)
-        samples = np.empty(len(coded.dictionary), np.int64)
+        texts = coded(pc.coalesce(exact, props))
+        choice = texts.indices.to_numpy().astype(np.int64)
+        samples = np.empty(len(texts.dictionary), np.int64)
         samples[choice] = rows
         return self.values(samples), choice
 
@@ -81,8 +82,10 @@ def encoded(
             at = places[batch]
             texts = _encode(part, rows[batch], partial(_place_of, place, at), lossy)
             pieces.append((positions if len(at) == len(rows) else at, texts))
+    if len(pieces) == 1 and isinstance(pieces[0][0], slice):
+        return dict(zip(DOCUMENT, pieces[0][1], strict=True))
     return {
-        name: scattered(len(props), [(at, both[side]) for at, both in pieces], TEXT)
+        name: scattered(len(props), [(at, both[side].cast(TEXT)) for at, both in pieces], TEXT)
         for side, name in enumerate(DOCUMENT)
     }
 
@@ -100,11 +103,11 @@ def _encode_columns(part: Records, rows: Integers, lossy: bool) -> list[pa.Array
             for key, array in arrays.items()
         }
     )
-    columns = [json_objects(visible), pa.nulls(len(samples), TEXT)]
+    columns = [json_objects(visible), _spread(pa.nulls(1, TEXT), np.zeros(len(samples), np.int64))]
     if exact != visible:
         texts = json_objects(exact)
         columns[1] = pc.if_else(pc.equal(texts, columns[0]), None, texts)
-    return columns if samples is rows else [texts.take(choice) for texts in columns]
+    return columns if samples is rows else [_spread(texts, choice) for texts in columns]
 
 
 def _encode(
@@ -118,7 +121,12 @@ def _encode(
         if row >= 0 and id(own) not in known:
             known[id(own)] = to_row(own, partial(place, row), lossy=lossy)
     texts = zip(*(known.get(id(own), (None, None)) for own in values), strict=True)
-    return [pa.array(column, TEXT).take(choice) for column in texts]
+    return [_spread(pa.array(column, TEXT), choice) for column in texts]
+
+
+def _spread(texts: pa.Array, choice: Integers) -> pa.Array:
+    """Texts that repeat stay a dictionary, so that sorting the rows moves only integers."""
+    return (coded(texts) if 2 * len(texts) <= len(choice) else texts).take(choice)
 
 
 def _place_of(place: Callable[[int], object], positions: Integers, row: int) -> object:

@@ -17,7 +17,8 @@ from loom.errors import ArgumentError
 from loom.graph import arrow
 from loom.graph.arrow_values import coded, is_text, repeats_often
 from loom.graph.assemble import fold_repeats, input_order
-from loom.graph.bulk import NONE, run_starts
+from loom.graph.bulk import NONE, run_starts, sorted_rows
+from loom.graph.json_text import TEXT
 from loom.graph.rows import ENDS, Origin, Rows, first_repeat, places_of_ends
 from loom.graph.type_codes import TypeCodes
 from loom.sql.stored import spill
@@ -40,11 +41,12 @@ class Staged:
         self._types, self._fan_in, self._fan_out = (
             disk.zeros(by_id.count, np.int32) for _ in range(3)
         )
+        self._place = np.int32 if by_id.count < 2**31 else np.int64  # half the bytes to sort
         self._vertices, self._edges = Sorter(disk), Sorter(disk)
         self._place_vertices(by_id)
         by_target = Sorter(disk)
         for rows in _batches(edges, "edges", ENDS)[1]:
-            tails, heads = places_of_ends(self._ids, rows)
+            tails, heads = (at.astype(self._place) for at in places_of_ends(self._ids, rows))
             ports = {} if rows.ports is None else {"port": rows.ports}
             by_target.add(heads, {"tail": tails, **ports, **_kept(rows)})
         self._type_count = len(codes.by_text) + 1
@@ -57,7 +59,7 @@ class Staged:
             types, places = rows["key"].to_numpy(), rows["place"].to_numpy()
             fans = {"fan_in": self._fan_in[places], "fan_out": self._fan_out[places]}
             self.tally.add_vertices(types, *fans.values())
-            yield pa.table({"id": self._ids[places], "type": types, **fans, **_documents(rows)})
+            yield pa.table({"id": self._ids[places], "type": types, **fans, **_texts(rows)})
 
     def edge_rows(self) -> Iterator[pa.Table]:
         for rows in self._edges.batches(whole_keys=False):
@@ -71,7 +73,7 @@ class Staged:
                 "peer_type": np.where(peers == NONE, NONE, self._types[peers]),
             }
             ports = {"in_port": rows["port"], "out_port": rows["row"]}
-            yield pa.table(ends | target | ports | _documents(rows))
+            yield pa.table(ends | target | ports | _texts(rows))
 
     def _place_vertices(self, by_id: Sorter) -> None:
         repeats = []
@@ -80,18 +82,19 @@ class Staged:
             repeats.append(first_repeat(ids, rows["row"].to_numpy()))
             start, stop = self._vertices.count, self._vertices.count + len(rows)
             self._ids[start:stop], self._types[start:stop] = ids, types
-            places = np.arange(start, stop)
-            self._vertices.add(types.astype(np.int64), {"place": places, **_documents(rows)})
+            places = np.arange(start, stop, dtype=self._place)
+            self._vertices.add(types, {"place": places, **_documents(rows)})
         if found := min(filter(None, repeats), default=None):
             raise Origin("vertices").repeated(found[0], found[1], "id", found[2])
 
     def _add_inputs(self, rows: pa.Table) -> None:
         """Takes all the rows of edges into some vertices."""
-        if folding := fold_repeats(rows["tail"].to_numpy(), rows["key"].to_numpy(), decoded(rows)):
-            rows = rows.take(folding[0]).drop_columns(list(DOCUMENT))
-            for name, texts in encoded(folding[1], lambda row: "a repeated edge").items():
-                rows = rows.append_column(name, texts)
         tails, heads = rows["tail"].to_numpy(), rows["key"].to_numpy()
+        if not run_starts(*sorted_rows([heads, tails])).all():
+            kept, props = fold_repeats(tails, heads, decoded(rows))
+            rows, tails, heads = rows.take(kept).drop_columns(DOCUMENT), tails[kept], heads[kept]
+            for name, texts in encoded(props, lambda row: "a repeated edge").items():
+                rows = rows.append_column(name, texts)
         (starts,) = run_starts(heads).nonzero()
         sizes = np.diff(starts, append=len(heads))
         self._fan_in[heads[starts]] = sizes
@@ -99,7 +102,7 @@ class Staged:
         given = rows["port"].to_numpy() if "port" in rows.column_names else None
         ports = np.empty(len(heads), np.int32)
         ports[input_order(heads, given)] = np.arange(len(heads)) - starts.repeat(sizes)
-        peers, pairs = np.full(len(heads), NONE), starts[sizes == 2]
+        peers, pairs = np.full_like(tails, NONE), starts[sizes == 2]
         peers[pairs], peers[pairs + 1] = tails[pairs + 1], tails[pairs]
         key = self._types[heads] * np.int64(self._type_count) + self._types[tails]
         columns = {"tail": tails, "head": heads, "peer": peers, "port": ports, "row": rows["row"]}
@@ -113,6 +116,11 @@ def _kept(rows: Rows) -> dict[str, Any]:
 
 def _documents(rows: pa.Table) -> dict[str, Any]:
     return {name: rows[name] for name in DOCUMENT}
+
+
+def _texts(rows: pa.Table) -> dict[str, Any]:
+    """In one type, which all batches of a stream must have."""
+    return {name: rows[name].cast(TEXT) for name in DOCUMENT}
 
 
 def _batches(data: Any, name: str, ends: tuple[str, ...]) -> tuple[pa.Schema, Iterator[Rows]]:
@@ -165,6 +173,6 @@ def _compact(table: pa.Table) -> pa.Table:
     """Text that repeats is hashed once here, and then spelt once."""
     for position, column in enumerate(table.columns):
         if is_text(column.type) and repeats_often(max(column.chunks, key=len)):
-            array = coded(column.cast(pa.large_string()).combine_chunks())
+            array = coded(column.cast(TEXT).combine_chunks())
             table = table.set_column(position, table.field(position).name, array)
     return table
