@@ -47,6 +47,24 @@ def test_version_1_is_read_and_rewritten(stored, processor):
         assert db["layers"].edges == [(0, 2), (3, 5)]
 
 
+def test_version_1_is_migrated_when_opened_for_writing(stored):
+    with Database(stored) as db:
+        db.add("looped", Graph(loops=True))
+    with Database(stored, read_only=True) as db:
+        assert db.sql("FROM _loom.format").fetchall() == [(2,)]
+        assert [db[name].loops for name in db] == [False, True, False]
+        assert contents(db["sample"]) == contents(sample())
+
+
+def test_version_1_is_left_as_it_is_when_only_read(stored):
+    before = files_beside(stored)
+    with Database(stored, read_only=True) as db:
+        assert contents(db["sample"]) == contents(sample())
+        assert not db["sample"].loops
+        assert len(db.match(FUSE["select"])) == 3
+    assert files_beside(stored) == before
+
+
 def test_a_newer_version_is_refused(stored):
     with closing(duckdb.connect(str(stored))) as connection:
         connection.execute("UPDATE _loom.format SET version = 99")

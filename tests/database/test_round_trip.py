@@ -108,8 +108,6 @@ def test_add_arrow_needs_no_edges(db):
         ([0, 1, 2, -1], (0, 2), "vertices row 3"),
         ([0, 1, 2], (0, 7), "edges row 2.*7"),
         ([0, 1, 2], (7, 0), "edges row 2.*7"),
-        ([0, 1, 2], (2, 2), "edges row 2"),
-        ([0, 1, 2], (0, 1), "edges row 2"),
     ],
 )
 def test_add_arrow_names_the_bad_row_and_stores_nothing(db, ids, last_edge, message):
@@ -118,3 +116,18 @@ def test_add_arrow_names_the_bad_row_and_stores_nothing(db, ids, last_edge, mess
         db.add_arrow("g", stream(pa.table({"id": ids})), stream(edges))
     assert db.names == []
     assert db.add("g", build(Graph, 1)).num_vx == 1
+
+
+def test_loops_stay_on_in_a_reopened_file(path):
+    with Database(path) as db:
+        db.add("looped", Graph(loops=True))
+        db.add_arrow("streamed", *db["looped"].to_arrow())
+        db.add("plain", Graph())
+    with Database(path) as db:
+        assert [db[name].loops for name in ("looped", "streamed", "plain")] == [True, True, False]
+
+
+def test_a_stored_graph_gives_its_tables_with_pending_edits(db):
+    graph = db.add("g", sample())
+    graph.add_edge(graph.add_vx(), 3)
+    assert contents(Graph.from_arrow(*graph.to_arrow())) == contents(graph) != contents(sample())

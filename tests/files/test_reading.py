@@ -1,11 +1,15 @@
 """Files as people save them give the clean graph, or an error that says where and why."""
 
 import json
+import re
+import warnings
 
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 
+from loom import write_graph
 from loom.errors import FileError
 from loom.graph.files import find_graphs, graph_name, read_graph
 
@@ -39,7 +43,7 @@ SAVED = {
 }
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
 @pytest.mark.parametrize("save", SAVED.values(), ids=SAVED)
 def test_csv_as_people_save_it(tmp_path, save, encoding):
     assert summary(tables(tmp_path, save(VERTICES), save(EDGES), encoding)) == CLEAN
@@ -49,8 +53,10 @@ def test_csv_as_people_save_it(tmp_path, save, encoding):
     ("files", "message"),
     [
         ({"edges": "Title\nsrc,dst\n\n0,7\n"}, r"edges.csv, row 4: dangling edge: target 7"),
-        ({"edges": EDGES + "1,1\n"}, "row 3: 1 -> 1 is a self-loop"),
-        ({"edges": EDGES + "0,1\n"}, "row 3: 0 -> 1 is parallel to row 2"),
+        ({"edges": "from,source,dst\n0,0,1\n"}, "row 1: it is ambiguous which of"),
+        ({"edges": "from,to,source,target\n0,1,1,0\n"}, "row 1: it is ambiguous which of"),
+        ({"edges": EDGES + "1,x\n"}, "row 3: dangling edge: target 'x' is not"),
+        ({"vertices": VERTICES + "1.0,,\n"}, "row 4: id 1 is repeated from row 3"),
         ({"edges": "0,1\n"}, "no header row has 'src'"),
         ({"vertices": VERTICES + "0,,\n"}, r"vertices.csv, row 4: id 0 is repeated from row 2"),
         ({"vertices": VERTICES + ",A,\n"}, "row 4: the id is empty"),
@@ -75,7 +81,7 @@ def test_names_as_ids_are_numbered_and_kept(tmp_path):
 
 @pytest.mark.parametrize("key", ["links", "edges"])
 def test_node_link(tmp_path, key):
-    nodes = [{"id": "0", "type": "Café", "alpha": 0.5}, {"id": 1, "_type": "Add"}]
+    nodes = [{"id": "0", "type": "Café", "alpha": 0.5}, {"id": 1, "type": "Add"}]
     document, path = {"nodes": nodes, key: [{"source": 0, "target": "1"}]}, tmp_path / "g.json"
     path.write_text(json.dumps(document), encoding="utf-16")
     assert summary(path) == CLEAN
@@ -105,11 +111,98 @@ def test_parquet_from_other_tools(tmp_path):
 def test_each_graph_is_found_once_and_half_a_pair_is_reported(tmp_path):
     (tmp_path / "c").mkdir()
     tables(tmp_path / "c")
-    for name in ["a.json", "b.v1.nodes.csv", "b.v1.edges.csv", "d_edges.csv", "x.csv", ".y.json"]:
+    for name in ["a.json", "b.v1.nodes.csv", "b.v1.edges.csv", "d_nodes.csv", "x.csv", ".y.json"]:
         (tmp_path / name).touch()
     found = find_graphs(tmp_path)
     assert list(map(graph_name, found)) == ["a", "b.v1", "c", "d"]
-    with pytest.raises(FileError, match=r"expected d_vertices\.csv"):
+    with pytest.raises(FileError, match=r"expected d_edges\.csv"):
         read_graph(found[-1])
     with pytest.raises(FileError, match="several graphs"):
         read_graph(tmp_path)
+
+
+def node_link(folder, nodes, links):
+    (folder / "g.json").write_text(json.dumps({"nodes": nodes, "links": links}))
+    return folder / "g.json"
+
+
+def test_text_files_fold_repeated_pairs_and_keep_self_loops(tmp_path):
+    tables(tmp_path, edges="src,dst,k\n0,1,1\n1,1,2\n0,1,3\n")
+    links = [{"source": s, "target": 1, "k": k} for s, k in [(0, 1), (1, 2), (0, 3)]]
+    for path in tmp_path, node_link(tmp_path, [{"id": 0}, {"id": 1}], links):
+        graph = read_graph(path)
+        assert (graph.in_vx(1), graph.loops) == ([0, 1], True)
+        assert graph.pmap[0, 1] == {"k": 1, "_also": [{"k": 3}]}
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.parametrize(
+    ("sources", "targets", "expected"),
+    [
+        ([7, 2], [2, 4], ({2: {}, 4: {}, 7: {}}, [(2, 4), (7, 2)])),
+        (["z", "a"], ["b", "z"], (dict(enumerate({"_id": n} for n in "zba")), [(0, 1), (2, 0)])),
+        ([], [], ({}, [])),
+    ],
+)
+def test_edges_alone_give_their_vertices(tmp_path, suffix, sources, targets, expected):
+    path, table = tmp_path / f"edges.{suffix}", pa.table({"from": sources, "to": targets})
+    (pq.write_table if suffix == "parquet" else pyarrow.csv.write_csv)(table, path)
+    assert summary(path) == summary(tmp_path) == expected
+
+
+def test_a_row_of_units_is_not_taken_for_an_edge(tmp_path):
+    (tmp_path / "edges.csv").write_text("src,dst,time\n-,-,ms\n0,1,5\n1,2,7\n")
+    with pytest.raises(FileError, match="row 2: it looks like a caption"):
+        read_graph(tmp_path)
+
+
+@pytest.mark.parametrize("neighbour", ["vertices.loom.json", "vertices.parquet"])
+def test_edges_that_have_lost_their_vertices_are_refused(tmp_path, neighbour):
+    (tables(tmp_path) / "vertices.csv").rename(tmp_path / neighbour)
+    with pytest.raises(FileError, match=r"expected vertices\.csv"):
+        read_graph(tmp_path / "edges.csv")
+
+
+@pytest.mark.parametrize(
+    ("header", "props"),
+    [("from,to,source", {"source": 1}), ("src,dst,to", {"to": 1}), ("src,target,k", {"k": 1})],
+)
+def test_the_ends_of_edges_are_names_that_belong_together(tmp_path, header, props):
+    graph = read_graph(tables(tmp_path, edges=header + "\n0,1,1\n"))
+    assert {edge: graph.pmap[edge] for edge in graph.edges} == {(0, 1): props}
+
+
+def test_strings_that_spell_one_number_are_two_ids(tmp_path):
+    path = node_link(tmp_path, [{"id": "1"}, {"id": "1.0"}], [{"source": "1.0", "target": "1"}])
+    assert summary(path) == ({0: {"_id": "1"}, 1: {"_id": "1.0"}}, [(1, 0)])
+    with pytest.raises(FileError, match=r"nodes\[1\]: id 1 is repeated from nodes\[0\]"):
+        read_graph(node_link(tmp_path, [{"id": 1}, {"id": 1.0}], []))
+
+
+def test_type_means_one_thing_in_a_file(tmp_path):
+    nodes = [{"id": 0, "type": "f32"}, {"id": 1, "_type": "Add", "type": "i64"}]
+    graph = read_graph(node_link(tmp_path, nodes, [{"source": 0, "target": 1, "type": "f32"}]))
+    assert graph.pmap[0] == graph.pmap[0, 1] == {"type": "f32"}
+
+
+@pytest.mark.parametrize(("key", "kept_as"), [("id", "_id"), ("name", "name")])
+def test_links_by_position_are_read(tmp_path, key, kept_as):
+    path = node_link(tmp_path, [{key: "a"}, {key: "b"}], [{"source": 1, "target": 0}])
+    assert summary(path) == ({0: {kept_as: "a"}, 1: {kept_as: "b"}}, [(1, 0)])
+
+
+def test_links_that_may_be_positions_or_ids_are_named_as_such(tmp_path):
+    path = node_link(tmp_path, [{"id": 1}, {"id": 2}], [{"source": 1, "target": 0}])
+    with pytest.raises(FileError, match=r"links\[0\].*links nodes by position"):
+        read_graph(path)
+
+
+@pytest.mark.parametrize("cell", ["1,234.25", "inf", "-Infinity", "NaN", "5%", "+1", ".5", "#N/A"])
+def test_text_among_numbers_gives_a_warning(tmp_path, cell):
+    tables(tmp_path, VERTICES + f'2,A,"{cell}"\n')
+    with pytest.warns(match=rf"vertices.csv, row 4: column 'alpha'.*{re.escape(cell)}") as caught:
+        graph = read_graph(tmp_path)
+    assert (graph.pmap[2]["alpha"], caught[0].filename) == (cell, __file__)
+    write_graph(graph, tmp_path / "own.csv")
+    with warnings.catch_warnings(action="error"):
+        assert summary(tmp_path / "own.csv")[0][2]["alpha"] == cell

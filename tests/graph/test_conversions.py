@@ -1,10 +1,11 @@
-"""Graphs from Arrow tables, and to and from HGraph."""
+"""Graphs to and from Arrow tables and HGraph."""
 
 import pyarrow as pa
 import pytest
 from hypothesis import given
 
-from loom import Graph, LoomError
+from loom import Graph, LoomError, edit, read_graph, write_graph
+from tests.database.samples import contents
 from tests.support.edits import random_edit
 from tests.support.graphs import build, found, realize, state
 from tests.support.strategies import random_model, randoms
@@ -76,3 +77,65 @@ def test_a_converted_graph_shares_no_properties_with_its_source(heterograph):
     source.pmap[0]["shape"].append(2)
     result.pmap[0]["shape"].append(3)
     assert graph.pmap[0] == {"shape": [1]}
+
+
+def test_from_arrow_takes_names_as_they_are():
+    props = {"type": "f32", "Name": "a", '"id"': 1, " b": 2, "_in_port": 3}
+    assert Graph.from_arrow(pa.Table.from_pylist([{"id": 0, **props}])).pmap[0] == props
+
+
+@given(random=randoms)
+def test_to_arrow_is_the_inverse_of_from_arrow(random):
+    model = random_model(random)
+    graph = realize(Graph, model)
+    for _ in range(3):
+        for _ in range(6):
+            random_edit(random, model, graph)
+        graph = Graph.from_arrow(*graph.to_arrow())
+        assert state(graph) == model.state()
+
+
+@pytest.mark.parametrize(
+    ("edges", "ports"),
+    [
+        ([(1, 2), (0, 2), (0, 3)], None),
+        ([(0, 3), (0, 2), (1, 2)], None),
+        ([(1, 2), (0, 3), (0, 2)], [None, 1, 0]),
+    ],
+)
+def test_ports_have_a_column_only_if_both_ends_are_out_of_order(edges, ports):
+    graph = build(Graph, 4, edges)
+    assert graph.to_arrow()[1].to_pydict().get("_in_port") == ports
+    assert contents(Graph.from_arrow(*graph.to_arrow())) == contents(graph)
+
+
+@pytest.mark.parametrize(
+    ("shape", "kind"),
+    [([3], pa.list_(pa.int64())), *((other, pa.json_()) for other in [(3,), [3.0], [True], None])],
+    ids=str,
+)
+def test_a_column_keeps_its_type_unless_an_edit_does_not_fit_it(processor, tmp_path, shape, kind):
+    columns = {"_type": pa.array(["A", "B"] * 200).dictionary_encode(), "shape": [[1, 2]] * 400}
+    graph = Graph.from_arrow(pa.table({"id": range(400), **columns, "attrs": [{}] * 400}))
+    processor.run(graph, select="a {A}", rewrite="a {C, k: 1}")
+    with edit(graph) as change:
+        change.add_vertices({"k": pa.array(range(100), pa.int8())})
+    graph.pmap[1]["shape"] = shape
+    graph.rm_vx(3)
+    vertices, edges = graph.to_arrow()
+    assert [vertices[key].type for key in ("_type", "k", "shape")] == [
+        pa.string(),
+        pa.int64(),
+        kind,
+    ]
+    write_graph(graph, tmp_path / "g.parquet")
+    for copy in Graph.from_arrow(vertices, edges), read_graph(tmp_path / "g.parquet"):
+        assert contents(copy) == contents(graph)
+
+
+@pytest.mark.parametrize("props", [{"f": [len]}, {"f": "\ud800"}, {1: 2}], ids=ascii)
+def test_to_arrow_names_a_property_that_no_table_can_hold(props):
+    graph = build(Graph, 2, [(0, 1)])
+    graph.pmap[0, 1] = props
+    with pytest.raises(LoomError, match=r"edge \(0, 1\), property ('f'|1)"):
+        graph.to_arrow()

@@ -28,10 +28,9 @@ def read_graph(path: str | os.PathLike[str]) -> Graph:
     path = Path(path)
     try:
         path.stat()
-        graph: Graph
         with collector_paused():
             if path.suffix.lower() == ".json" and not path.is_dir():
-                graph = _module("json").read(path)
+                graph: Graph = _module("json").read(path)
             else:
                 vertices, edges = table_pair(path)
                 format = "parquet" if edges.suffix.lower() == ".parquet" else "csv"

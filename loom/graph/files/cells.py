@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 import re
+import unicodedata
 from typing import Any
 
 from loom.codec import untagged
@@ -28,7 +29,7 @@ _LIKE_A_NUMBER = re.compile(
 
 def is_like_a_number(cell: str) -> bool:
     """Whether a cell may have been meant as a number, or as a missing one."""
-    return bool(_LIKE_A_NUMBER.fullmatch(cell.strip()))
+    return bool(_LIKE_A_NUMBER.fullmatch(unicodedata.normalize("NFKC", cell.strip())))
 
 
 def to_cell(value: Any) -> str:

@@ -31,7 +31,8 @@ _HEADER_WITHIN = 50
 
 def read(vertices: Path | None, edges: Path) -> Graph:
     if vertices is None:
-        return build(None, _read_table(edges, EDGE), Header())
+        _refuse_caption(edge_table := _read_table(edges, EDGE))
+        return build(None, edge_table, Header())
     sidecar = sidecar_of(vertices)
     header = read_header(loads(read_text(sidecar), sidecar) if sidecar.exists() else {}, sidecar)
     vertex_table, edge_table = _read_table(vertices, VERTEX), _read_table(edges, EDGE)
@@ -143,6 +144,18 @@ def _refuse_footer(vertices: ParsedTable, edges: ParsedTable) -> None:
             len(ids) - 1,
             f"{name!r} looks like a footer, as all other IDs are numbers and no edge names it; "
             "remove the row, or give it a number",
+        )
+
+
+def _refuse_caption(edges: ParsedTable) -> None:
+    """With no vertices to check it against, a row of units or totals would pass for an edge."""
+    rows = list(zip(*edges.ids, strict=True))
+    worded = [row for row, ends in enumerate(rows) if not any(type(end) is int for end in ends)]
+    if len(rows) > 2 and worded in ([0], [len(rows) - 1]):
+        raise edges.fault(
+            worded[0],
+            "it looks like a caption, as all other edges have numbers for ends; "
+            "remove the row, or add a table of vertices",
         )
 
 

@@ -7,7 +7,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from loom.codec import tagged
+from loom.codec import UnstorableError, tagged
+from loom.errors import FileError
 from loom.graph.arrow_values import coded, to_python
 
 _BATCH_ROWS = 1 << 16
@@ -24,8 +25,22 @@ def text_rows(table: pa.Table, spell: Callable[[Any], str]) -> Iterator[tuple[st
     """What `spell` gives for each tagged value, and nothing for an absent one."""
     for batch in table.to_batches(_BATCH_ROWS):
         columns = []
-        for array in map(coded, batch.columns):
-            texts = [*(spell(tagged(value)) for value in to_python(array.dictionary)), ""]
+        for name, array in zip(batch.schema.names, map(coded, batch.columns), strict=True):
+            try:
+                texts = [*(spell(tagged(value)) for value in to_python(array.dictionary)), ""]
+            except UnstorableError:
+                _raise_at_unstorable(batch, name)
+                raise
             choice = array.indices.cast(pa.int64()).fill_null(-1).to_numpy().tolist()
             columns.append(map(texts.__getitem__, choice))
         yield from zip(*columns, strict=True)
+
+
+def _raise_at_unstorable(batch: pa.RecordBatch, name: str) -> None:
+    for row, value in enumerate(to_python(batch[name])):
+        try:
+            tagged(value)
+        except UnstorableError as error:
+            ids = batch.schema.names[: 1 if batch.schema.names[0] == "id" else 2]
+            place = ", ".join(f"{column} {batch[column][row]}" for column in ids)
+            raise FileError(f"{place}, property {name!r}: {error}") from None

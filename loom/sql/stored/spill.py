@@ -22,7 +22,7 @@ from loom.graph.bulk import NO_IDS, Integers
 BATCH_ROWS = 1 << 19
 """About how many rows are in memory at one time."""
 
-_SAMPLES_PER_BATCH = 256
+SAMPLES_PER_BATCH = 256
 
 
 class Spill:
@@ -68,7 +68,7 @@ class Sorter:
         self._spill, self._file = spill, spill.file()
         self._starts: list[int] = []
         self._samples: list[Integers] = []
-        self._step = max(1, BATCH_ROWS // _SAMPLES_PER_BATCH)
+        self._step = max(1, BATCH_ROWS // SAMPLES_PER_BATCH)
         self._writing: Future[None] | None = None
         self.count = 0
 
@@ -84,7 +84,7 @@ class Sorter:
         keys = np.concatenate([NO_IDS, *self._samples])
         runs = np.arange(len(self._samples)).repeat(list(map(len, self._samples)))
         done = [0] * len(self._starts)
-        for cut in [*keys.argsort(kind="stable")[_SAMPLES_PER_BATCH::_SAMPLES_PER_BATCH], None]:
+        for cut in [*keys.argsort(kind="stable")[SAMPLES_PER_BATCH::SAMPLES_PER_BATCH], None]:
             pieces = []
             for number, run in enumerate(self._runs()):
                 if cut is None:
