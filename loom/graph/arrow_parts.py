@@ -262,7 +262,10 @@ def _from_python(values: Sequence[Any]) -> pa.Array:
     if not kinds <= _NATIVE.keys():  # NumPy's scalars, say, are plain once they are tagged
         forms = [value if value is ABSENT else codec.tagged(value) for value in values]
         kinds = {type(form) for form in forms if form is not ABSENT}
+    if are_lists := kinds == {list}:
+        kinds = {type(item) for form in forms if form is not ABSENT for item in form}
     if len(kinds) == 1 and (kind := _NATIVE.get(kinds.pop())):
+        kind = pa.list_(kind) if are_lists else kind
         with suppress(OverflowError):
             return pa.array([None if form is ABSENT else form for form in forms], kind)
     return pa.array([None if v is ABSENT else codec.dumps(v) for v in values], pa.json_())

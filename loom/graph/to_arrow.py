@@ -61,8 +61,9 @@ class Tables:
 
 def _descents(ports: Ports) -> Flags:
     """For each row but the last, whether the next is a lower neighbour of the same vertex."""
-    is_lower = ports.neighbours[1:] < ports.neighbours[:-1]
-    return np.logical_and(is_lower, ports.owners[1:] == ports.owners[:-1])
+    is_lower: Flags = ports.neighbours[1:] < ports.neighbours[:-1]
+    is_lower &= ports.owners[1:] == ports.owners[:-1]
+    return is_lower
 
 
 def _in_output_order(ins: Ports, outs: Ports) -> Integers:

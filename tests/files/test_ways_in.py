@@ -104,9 +104,9 @@ def test_a_typed_column_is_matched_and_written(read, processor, tmp_path, kind, 
 
 @pytest.mark.parametrize("format", ["csv", "json"])
 def test_a_typed_value_that_text_cannot_hold_is_named(tmp_path, format):
-    keys = pa.array([None, bytes(16)], pa.uuid())
-    graph = Graph.from_arrow(pa.table({"id": [3, 4], "key": keys}))
-    with pytest.raises(LoomError, match=r"id 4, property 'key'.*UUID"):
+    keys = pa.array([None] * 99 + [bytes(16)], pa.uuid())
+    graph = Graph.from_arrow(pa.table({"id": range(100), "key": keys}))
+    with pytest.raises(LoomError, match=r"vertex 99, property 'key'.*UUID"):
         write_graph(graph, tmp_path / f"g.{format}")
 
 

@@ -41,6 +41,8 @@ def _raise_at_unstorable(batch: pa.RecordBatch, name: str) -> None:
         try:
             tagged(value)
         except UnstorableError as error:
-            ids = batch.schema.names[: 1 if batch.schema.names[0] == "id" else 2]
-            place = ", ".join(f"{column} {batch[column][row]}" for column in ids)
+            first, second = batch[0][row], batch[1][row]
+            place = (
+                f"vertex {first}" if batch.schema.names[0] == "id" else f"edge ({first}, {second})"
+            )
             raise FileError(f"{place}, property {name!r}: {error}") from None
