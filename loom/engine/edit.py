@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
@@ -10,31 +10,38 @@ import numpy as np
 import pyarrow as pa
 
 from loom.engine.apply_delta import apply_with_initializers
-from loom.errors import ArgumentError, GraphError
+from loom.errors import ArgumentError, ArgumentTypeError, GraphError
 from loom.graph import arrow
 from loom.graph.assign import assigned
 from loom.graph.bulk import NO_IDS, NONE, Flags, Integers, distinct, positions_in
 from loom.graph.column import Column
 from loom.graph.delta import Delta
+from loom.graph.graph import vertex_list
 from loom.graph.host import Host, host_of
 from loom.graph.uses import folded
 from loom.graph.wiring import NO_EDGES, Edges, Links, Wiring, without
 from loom.interrupts import Shield
 
 
-def edit(graph: Any) -> AbstractContextManager[Change]:
-    """Undo all that the block did to the graph if it raises. Blocks nest, and may hold rewrites."""
-    return Shield(_editing(host_of(graph)))
+def edit(graph: Any, *, only: Iterable[int] | None = None) -> AbstractContextManager[Change]:
+    """Undo all that the block did to the graph if it raises. Blocks nest, and may hold rewrites.
+
+    `only` promises that the block makes ordinary calls on just these vertices, new ones and the
+    edges among them. That spares an `HGraph` a copy, and a stored graph a commit.
+    """
+    return Shield(_editing(host_of(graph), None if only is None else vertex_list(only)))
 
 
 @contextmanager
-def _editing(host: Host) -> Iterator[Change]:
+def _editing(host: Host, only: list[int] | None) -> Iterator[Change]:
     change = Change(host)
+    if only is not None:
+        change._refusal = "an edit with `only` takes no bulk calls; leave `only` out"
     try:
-        with host.transaction("everything"):
+        with host.undoing("everything") if only is None else host.undoing_only(only):
             yield change
     finally:
-        change._is_open = False
+        change._refusal = "this edit has ended; open another with loom.edit(graph)"
 
 
 class Change:
@@ -44,7 +51,7 @@ class Change:
     """
 
     def __init__(self, host: Host) -> None:
-        self._host, self._is_open = host, True
+        self._host, self._refusal = host, ""
 
     def add_vertices(self, table: Any) -> list[int]:
         """Add a vertex for each row, and give their IDs. An `id` column must hold new ones."""
@@ -92,7 +99,9 @@ class Change:
     def remove_vertices(self, ids: Any) -> None:
         """Remove these vertices, with their edges."""
         with self._call() as host:
-            ids = ids if hasattr(ids, "__getitem__") else list(ids)
+            if not isinstance(ids, Iterable):
+                raise ArgumentTypeError(f"ids must be a collection of vertices, not {ids!r}")
+            ids = ids if isinstance(ids, np.ndarray | pa.Array | pa.ChunkedArray) else list(ids)
             table = arrow.as_table({"id": ids}, "ids", ("id",))
             dead = distinct(self._existing(table, "ids", "id"))
             inputs, outputs = without(host.store, dead)
@@ -115,14 +124,17 @@ class Change:
             links = Links(new[ranks], none, ranks, targets, sources, none, sources, targets)
             self._link(links, (sources, targets), None)
 
+    def _call(self) -> Shield[Host]:
+        return Shield(self._undoing())
+
     @contextmanager
-    def _call(self) -> Iterator[Host]:
+    def _undoing(self) -> Iterator[Host]:
         host = self._host
-        if not self._is_open:
-            raise GraphError("this edit has ended; open another with loom.edit(graph)")
+        if self._refusal:
+            raise GraphError(self._refusal)
         host.require_writable()
         host.exposed()
-        with host.transaction("everything" if host.vinit or host.einit else "nothing"):
+        with host.undoing("everything" if host.vinit or host.einit else "nothing"):
             yield host
 
     def _existing(self, table: pa.Table, name: str, column: str) -> Integers:

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import chain
+from threading import main_thread
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -169,7 +170,7 @@ def _order(columns: Sequence[npt.NDArray[np.integer[Any]]], widths: list[int]) -
 
 
 def _sort(words: Integers, threads: int = os.cpu_count() or 1) -> None:
-    if threads < 2 or len(words) < _WORTH_A_THREAD:
+    if threads < 2 or len(words) < _WORTH_A_THREAD or not main_thread().is_alive():
         words.sort()
         return
     words.partition(middle := len(words) // 2)

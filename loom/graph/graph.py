@@ -178,7 +178,7 @@ class Graph(Styled):
 
     def check_vx(self, vs: int | Iterable[int], verify: bool = False) -> bool:
         """Whether all these vertices exist. With `verify`, a missing one is an error."""
-        return self._has_all(_vertex_list(vs), verify)
+        return self._has_all(vertex_list(vs), verify)
 
     def check_edge(self, edge: EdgeId | Iterable[EdgeId], verify: bool = False) -> bool:
         """Whether all these edges exist. With `verify`, a missing one is an error."""
@@ -199,7 +199,7 @@ class Graph(Styled):
     def add_edge(self, s: int | Iterable[int], t: int | Iterable[int]) -> list[EdgeId]:
         """Join each source to each target, but for existing edges and unwanted self-loops."""
         self._require_writable()
-        overlay, sources, targets = self._overlay, _vertex_list(s), _vertex_list(t)
+        overlay, sources, targets = self._overlay, vertex_list(s), vertex_list(t)
         for vertex in sources + targets if sources and targets else ():
             if overlay.vertices[vertex] is None:
                 raise missing(vertex)
@@ -216,7 +216,7 @@ class Graph(Styled):
     def rm_vx(self, vs: int | Iterable[int], verify: bool = True) -> None:
         """Remove vertices and their edges. Without `verify`, missing ones are passed over."""
         self._require_writable()
-        vertices = _vertex_list(vs)
+        vertices = vertex_list(vs)
         if not vertices:
             raise GraphError("rm_vx needs at least one vertex")
         self._has_all(vertices, verify)
@@ -257,7 +257,7 @@ class Graph(Styled):
 
         `induced` copies the edges among them. `ret_map` also gives the map from old IDs to new.
         """
-        vertices = self.vertices if vs is None else list(dict.fromkeys(_vertex_list(vs)))
+        vertices = self.vertices if vs is None else list(dict.fromkeys(vertex_list(vs)))
         self.check_vx(vertices, verify=True)
         if g is None:
             g = Graph(ginit=self._ginit, vinit=self._vinit, einit=self._einit, loops=self._loops)
@@ -328,7 +328,7 @@ class Graph(Styled):
             raise missing(vertex)
         if order is not None:
             self._require_writable()
-            if moved := _vertex_list(order):
+            if moved := vertex_list(order):
                 ports = _reorder(vertex, ports, moved, after, anchor)
                 self._overlay.reorder(table, int(vertex), ports)
         elif anchor is not None:
@@ -352,7 +352,7 @@ def _reorder(
     return rest[:position] + moved + rest[position:]
 
 
-def _vertex_list(vertices: Any) -> list[int]:
+def vertex_list(vertices: Any) -> list[int]:
     if type(vertices) is int:
         return [vertices]
     items = list(vertices) if isinstance(vertices, Iterable) else [vertices]

@@ -11,13 +11,13 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from importlib import metadata
-from itertools import repeat
+from itertools import product, repeat
 from typing import Any
 
 import numpy as np
 
 from loom.errors import ArgumentTypeError, GraphError, MissingExtraError
-from loom.graph.bulk import NONE, Integers, collector_paused, positions_in
+from loom.graph.bulk import NONE, Integers, collector_paused, edge_array, integers, positions_in
 from loom.graph.column import Column
 from loom.graph.delta import Delta, Store
 from loom.graph.graph import Graph
@@ -103,7 +103,7 @@ class HGraphHost(Host):
         return ids, ids[self.graph.igraph.get_edges().astype(np.int64, copy=False)]
 
     @contextmanager
-    def _transaction(self, exposure: Exposure) -> Iterator[None]:
+    def undoing(self, exposure: Exposure) -> Iterator[None]:
         graph, pmap = self.graph, self.graph.pmap
         attributes, (ids, edges) = dict(vars(graph)), self.topology()
         containers = [graph.to_ivx, graph.to_vx, self.inputs, self.outputs, pmap, pmap.vx, pmap.eg]
@@ -126,6 +126,37 @@ class HGraphHost(Host):
             if graph.num_vx != len(ids) or not np.array_equal(self.topology()[1], edges):
                 self._rebuild(ids, edges)
             raise
+
+    @contextmanager
+    def undoing_only(self, vertices: list[int]) -> Iterator[None]:
+        graph, pmap, first_new = self.graph, self.graph.pmap, self.next_id
+        old = set(filter(self.has_vertex, vertices))
+        tables = (self.inputs, self.outputs, pmap.vx)
+        entries = [(table, key, table[key]) for table in tables for key in old if key in table]
+        entries += [(pmap.eg, e, pmap.eg[e]) for e in self._edges_among(old) if e in pmap.eg]
+        containers = [pmap, *(entry for _, _, entry in entries)]
+        contents = [container.copy() for container in containers]
+        try:
+            yield
+        except BaseException:
+            named = old.union(range(first_new, self.next_id))
+            for edge in [edge for edge in pmap.eg if named.issuperset(edge)]:
+                del pmap.eg[edge]
+            for table, vertex in product(tables, named):
+                table.pop(vertex, None)
+            for table, key, entry in entries:
+                table[key] = entry
+            for container, copy in zip(containers, contents, strict=True):
+                refill(container, copy)
+            graph._HGraph__vx_counter = first_new
+            ids = sorted(old.union(vertex for vertex in graph.to_ivx if vertex < first_new))
+            self._rebuild(integers(ids), edge_array([(s, t) for s in ids for t in self.targets(s)]))
+            raise
+
+    def _edges_among(self, vertices: set[int]) -> list[EdgeId]:
+        """Those that may exist. A hub's ports are not read."""
+        sources = {v: min(self.sources(v), vertices, key=len) for v in vertices}
+        return [(s, target) for target in vertices for s in sources[target] if s in vertices]
 
     def apply(self, delta: Delta) -> None:
         graph, store, pmap = self.graph, self.store, self.graph.pmap

@@ -71,11 +71,16 @@ class Host(ABC):
         """The caller has a transaction open."""
 
     @abstractmethod
-    def _transaction(self, exposure: Exposure) -> AbstractContextManager[None]: ...
+    def undoing(self, exposure: Exposure) -> AbstractContextManager[None]:
+        """Put the graph back as it was if the block raises. Use it inside a `Shield`."""
+
+    def undoing_only(self, vertices: list[int]) -> AbstractContextManager[None]:
+        """Likewise, for ordinary calls on these vertices, new ones and the edges among them."""
+        return self.undoing("everything")
 
     def transaction(self, exposure: Exposure) -> AbstractContextManager[None]:
-        """Put the graph back as it was if the block raises."""
-        return Shield(self._transaction(exposure))
+        """A block that is all or nothing, whenever Ctrl-C comes."""
+        return Shield(self.undoing(exposure))
 
     def exposed(self) -> None:  # noqa: B027 - most graphs tell of their changes
         """Note that users' code has run, and may have changed the graph."""
@@ -137,7 +142,7 @@ class GraphHost(Host):
         self.overlay.apply(delta)
 
     @contextmanager
-    def _transaction(self, exposure: Exposure, *, undoes_deltas: bool = True) -> Iterator[None]:
+    def undoing(self, exposure: Exposure, *, undoes_deltas: bool = True) -> Iterator[None]:
         own_props = dict(self.graph.pmap)
         try:
             with self.overlay.transaction(undoes_deltas=undoes_deltas):

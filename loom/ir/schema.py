@@ -103,12 +103,12 @@ class IRSchema:
     def new_edge(
         self, graph: Any, source: int, target: int, edge_type: str, /, **props: Any
     ) -> EdgeId:
-        """Add an edge, which must be new and join two different vertices, and give its ends."""
+        """Add an edge, which must be new, and give its ends."""
         host = _writable(graph)
         edge = (_vertex_of(host, source), _vertex_of(host, target))
         stored = self._edge_types.normalize(_typed(edge_type, props))
-        if source == target:
-            raise GraphError(f"edge {edge} would be a self-loop, which a graph cannot hold")
+        if source == target and not host.loops:
+            raise GraphError(f"edge {edge} would be a self-loop, which needs a Graph(loops=True)")
         if host.has_edge(edge):
             raise GraphError(f"edge {edge} exists already: {PARALLEL_ADVICE}")
         with host.transaction("everything") if host.einit else nullcontext():

@@ -158,6 +158,8 @@ class Session:
 
     def _run_aside(self, statement: Callable[[], T]) -> T:
         """DuckDB looks for Ctrl-C only between tasks, and a task of a huge join can take hours."""
+        if not threading.main_thread().is_alive():  # Python is exiting, and starts no thread
+            return statement()
         with ThreadPoolExecutor(1) as pool:
             future = pool.submit(statement)
             try:

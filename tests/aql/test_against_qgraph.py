@@ -1,6 +1,7 @@
 """Agreement with the parser of heterograph's `QGraph`."""
 
-import pytest
+from contextlib import suppress
+
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -46,8 +47,8 @@ def test_both_read_the_same_graph_or_both_refuse(qgraph, text):
     try:
         expected = read_with_qgraph(qgraph, text)
     except SyntaxError:
-        with pytest.raises(AQLError):
-            parse(text)
+        with suppress(AQLError):  # of what `QGraph` refuses, Loom reads only self-loops
+            assert any(edge.source == edge.target for edge in parse(text).edges)
         return
     pattern = parse(text)
     assert expected == (

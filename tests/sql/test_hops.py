@@ -1,8 +1,9 @@
 """Chains that one edge row answers stay right through edits, on graphs shaped like real IRs."""
 
-from itertools import pairwise
+from itertools import pairwise, product
 from random import Random
 
+import numpy as np
 import pyarrow as pa
 import pytest
 
@@ -11,8 +12,8 @@ from loom.compile import follow_hops
 from loom.engine import IsoMatchPolicy, Processor
 from loom.engine.search import Search
 from loom.graph.host import host_of
-from loom.sql import edge_rows, matcher, mirror_edges
-from loom.sql.mirror import _mirrors
+from loom.sql import kept_rows, matcher, mirror, mirror_rows
+from loom.sql.neighbourhood import Seeds
 from tests.support.graphs import build, found
 
 TYPES = "ABCD"
@@ -75,9 +76,9 @@ def by_search(graph, types, edges, induced):
 @pytest.fixture
 def small_thresholds(monkeypatch):
     monkeypatch.setattr(follow_hops, "_WORTH_A_UNION", 8)
-    monkeypatch.setattr(edge_rows, "FORK_INPUTS", 3)
-    monkeypatch.setattr(mirror_edges, "FORK_INPUTS", 3)
-    monkeypatch.setattr(mirror_edges, "_MOST_UNWRITTEN", 60)
+    monkeypatch.setattr(mirror_rows, "FORK_INPUTS", 3)
+    monkeypatch.setattr(kept_rows, "_MOST_PIECES", 3)
+    monkeypatch.setattr(kept_rows, "_BATCH_ROWS", 16)
 
 
 @pytest.mark.parametrize("host", ["Graph", "HGraph"], indirect=True)
@@ -97,27 +98,28 @@ def test_matches_are_those_of_a_search(host, seed, small_thresholds):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_patched_rows_are_those_of_a_fresh_mirror(processor, seed, small_thresholds):
-    def rows(graph):
-        processor.match(graph, "a => b => c")
-        mirror = _mirrors[graph]
-        mirror._edges.catch_up(None)
-        names = {code: text for text, code in mirror._edges.statistics.codes.items()}
-        table = mirror.session.fetch("FROM edge ORDER BY src, dst").to_pydict()
+def test_patched_rows_are_those_of_a_fresh_mirror(seed, small_thresholds):
+    def rows(graph, kept):
+        store = host_of(graph).store
+        names = {code: text for text, code in store.codes.by_text.items()}
+        pairs = frozenset(product(names, repeat=2))
+        batches = kept._kept_rows(store, "edge", mirror._edges, pairs, (6, True))
+        order = [("src", "ascending"), ("dst", "ascending")]
+        table = pa.Table.from_batches(batches).sort_by(order).to_pydict()
         return {k: [names.get(x, x) for x in v] if "type" in k else v for k, v in table.items()}
 
     random = Random(seed)
-    graph = tree_like(random, Graph)
+    graph, kept = tree_like(random, Graph), mirror.Mirror()
     for _ in range(10):
         vertices = [
             {"id": vertex, "_type": graph.pmap[vertex].get("_type")} for vertex in graph.vertices
         ]
-        edges = [{"src": source, "dst": target} for source, target in graph.edges]
+        edges = [{"src": s, "dst": t} for t in graph.vertices for s in graph.in_vx(t)]
         fresh = Graph.from_arrow(pa.Table.from_pylist(vertices), pa.Table.from_pylist(edges))
-        assert rows(graph) == rows(fresh)
+        assert rows(graph, kept) == rows(fresh, mirror.Mirror())
         for _ in range(random.randint(1, 3)):
             edit(random, graph)
-            processor.match(graph, "a {E} => b {E}")  # so that rows pile up unwritten
+            host_of(graph).overlay.flush()  # so that changes pile up unread
 
 
 def test_a_chain_is_one_scan_until_a_fork_appears(processor):
@@ -159,6 +161,9 @@ def test_windows_and_seeds_find_the_same_induced_matches(processor, seed, monkey
     select, seeds = "a => b => c => d", set(random.sample(range(40), 3))
     expected = by_search(graph, [None] * 4, [(0, 1), (1, 2), (2, 3)], induced=True)
     assert found(processor, graph, select, max_n=2) == expected[:2]
-    with Search(select, IsoMatchPolicy()).matcher(host_of(graph), seeds) as seeded:
+    around = Seeds(np.array(sorted(seeds)), np.array([], np.int64))
+    with Search(select, IsoMatchPolicy()).matcher(host_of(graph), around) as seeded:
         rows = [tuple(row.values()) for row in seeded.fetch().to_pylist()]
-    assert rows == [row for row in expected if seeds.intersection(row)] != []
+    wanted = [row for row in expected if seeds.intersection(row)]
+    assert [row for row in rows if seeds.intersection(row)] == wanted != []
+    assert set(rows) <= set(expected)

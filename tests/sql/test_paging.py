@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 
 from loom import Database, Graph
+from loom.graph.pages import PagedTable
 from loom.sql.stored import paging
-from loom.sql.stored.rows import GraphRows
 from tests.support.edits import random_edit
 from tests.support.graphs import build, chain, realize, state
 from tests.support.strategies import random_model, randoms
@@ -15,7 +15,7 @@ from tests.support.strategies import random_model, randoms
 @pytest.fixture(scope="module")
 def database():
     with pytest.MonkeyPatch.context() as patch, Database() as opened:
-        patch.setattr(paging, "_READ_AHEAD", 2)
+        patch.setattr(paging.PagedOverlay, "page_size", 2)
         patch.setattr(paging, "_CACHED_VERTICES", 3)
         yield opened
 
@@ -42,11 +42,11 @@ def test_dict_that_was_kept_stays_live_past_the_cache_and_a_rewrite(database, pr
     assert graph.load().pmap[0] == {"shape": [1, 2], "seen": True, "late": 1}
 
 
-def test_rewrite_without_callbacks_reads_no_rows(database, processor, monkeypatch):
+def test_rewrite_without_callbacks_reads_no_pages(database, processor, monkeypatch):
     exotic = {"_type": "old", "shape": (1, 2.0), "weights": np.arange(3), "$tuple": b"\0"}
     graph = database.add("g", build(Graph, [{}, exotic], [(0, 1, exotic)]), replace=True)
     with monkeypatch.context() as patch:
-        patch.setattr(GraphRows, "read_page", None)
+        patch.setattr(PagedTable, "__missing__", None)
         processor.run(graph, select="a => b", rewrite="a => b {new} => c")
     loaded = graph.load()
     assert repr(loaded.pmap[1]) == repr(exotic | {"_type": "new"})

@@ -97,7 +97,7 @@ def test_a_failed_step_leaves_no_trace():
     with pytest.raises(KeyError), history.step(host_of(graph), opaque=True):
         graph.rm_vx(5)
         raise KeyError
-    assert (len(history.states), graph.num_vx, host_of(graph).journal.undo_logs) == (0, 999, [])
+    assert (len(history.states), graph.num_vx, host_of(graph).overlay.recorders) == (0, 999, [])
 
 
 @pytest.mark.parametrize(("limit", "value"), [("MAX_STATES", 3), ("MAX_BYTES", 10_000)])

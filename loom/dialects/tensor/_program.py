@@ -52,11 +52,11 @@ class TensorProgram:
         if not hasattr(self.graph, "pmap"):
             raise ArgumentTypeError(f"expected a graph, not {type(graph).__name__}")
         if not self.graph.num_vx and "_type" not in self.graph.pmap:
-            with edit(self):
+            with edit(self, only=()):
                 self.schema.new_graph(lambda: self.graph)
         if (kind := self.graph.pmap.get("_type")) != self.schema.name:
             raise ArgumentError(f"the graph's _type is {kind!r}, not {self.schema.name!r}")
-        self._built_in: dict[ScopedName, int] = {}
+        self._built_in: dict[ScopedName, int | None] = {}
 
     def __loom_graph__(self) -> Any:
         return self.graph
@@ -78,7 +78,7 @@ class TensorProgram:
         """Have `evaluate` return a tensor under this name. No rule removes it."""
         if (old := Reader(self).props(tensor, "tensor").get("output_name")) not in (None, name):
             raise ProgramError(f"vertex {tensor}", f"is the output {old!r} already")
-        with edit(self):
+        with edit(self, only=[tensor]):
             self.schema.update_vertex(self, tensor, output_name=name)
 
     def new_signature(
@@ -99,7 +99,8 @@ class TensorProgram:
         draft = replace(draft, ext=self.schema.extensions.normalize(ext or {}, location_of(draft)))
         _check_results(reader, draft)
         check_operation(reader, draft)
-        with edit(self):
+        tensors = [tensor for side in operands for _, _, tensor in slots(side)]
+        with edit(self, only=[signature, *tensors]):
             vertex = self.schema.new_vertex(self, "operation", ext=ext or {})
             for edge in operation_edges(vertex, signature, *operands):
                 connect(self.graph, *edge)
@@ -126,7 +127,7 @@ class TensorProgram:
             Reader(self).props(vertex, "operation")
         if Reader(self).reaches([second], {first}):
             raise ProgramError(f"vertex {first}", f"before vertex {second} would close a cycle")
-        with edit(self):
+        with edit(self, only=[first, second]):
             add_order(self.graph, first, second)
 
     def operation(self, vertex: int) -> Operation:
@@ -157,7 +158,7 @@ class TensorProgram:
             reader.signatures[vertex] = reader.signature(vertex)._replace(ext=ext)
             for operation in self.graph.in_vx(vertex):
                 check_operation(reader, reader.operation(operation))
-        with edit(self):
+        with edit(self, only=[vertex]):
             self.schema.set_extension(self, vertex, name, value)
 
     def shard(self, operation: int, dimension: str, count: int) -> list[int]:
@@ -190,18 +191,21 @@ class TensorProgram:
         return self._new_vertex("tensor", ext, shape=shape, dtype=dtype, input_name=input_name)
 
     def _new_vertex(self, kind: str, ext: Ext, **props: Any) -> int:
-        with edit(self):
+        with edit(self, only=()):
             return self.schema.new_vertex(self, kind, **props, ext=ext or {})
 
     def _new_form(
         self, name: ScopedName, value: Any, sources: list[int], result: TensorType
     ) -> int:
-        with edit(self):
-            signature, tensor = self._signature_of(name), self.new_tensor(*result)
+        signature = self._signature_of(name)
+        with edit(self, only=sources if signature is None else [signature, *sources]):
+            if signature is None:
+                signature = self._built_in[name] = self.new_signature(name)
+            tensor = self.new_tensor(*result)
             self.new_operation(signature, {SOURCES: sources}, {RESULT: tensor}, ext={name: value})
         return tensor
 
-    def _signature_of(self, name: ScopedName) -> int:
+    def _signature_of(self, name: ScopedName) -> int | None:
         """Remembered to spare a query, though a rule or an undo may have removed it since."""
         known = self._built_in.get(name)
         if (
@@ -209,8 +213,7 @@ class TensorProgram:
             or not self.graph.check_vx(known)
             or self.graph.pmap[known].get("name") != str(name)
         ):
-            found = find_signature(Reader(self), name)
-            known = self._built_in[name] = self.new_signature(name) if found is None else found
+            known = self._built_in[name] = find_signature(Reader(self), name)
         return known
 
 

@@ -9,7 +9,6 @@ from typing import Any
 from loom import edit
 from loom.dialects.tensor._core import add_order, slots
 from loom.dialects.tensor._reader import Operation, Reader
-from loom.dialects.tensor._writer import remove
 from loom.engine import Rule
 
 _PURE = "o {operation} => s {signature, is_external: False}"
@@ -32,11 +31,11 @@ class RemoveDead(Rule):
             return False
         results = [tensor for gone in dead.values() for _, _, tensor in slots(gone.results)]
         waiting = sorted({later for gone in dead for later in reader.after(gone)} - set(dead))
-        with edit(graph):
+        with edit(graph) as change:
             for later in waiting:
                 for earlier in _reached_through(reader, dead, later):
                     add_order(reader.graph, earlier, later)
-            remove(reader.graph, [*dead, *results])
+            change.remove_vertices([*dead, *results])
         return True
 
 

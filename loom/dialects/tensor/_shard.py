@@ -13,7 +13,7 @@ from loom.dialects.tensor._extensions import BUILT_IN, INDEX, POLYSIG, SHARD_OF,
 from loom.dialects.tensor._forms import resized
 from loom.dialects.tensor._project import moved_axes, project
 from loom.dialects.tensor._reader import Operation, Reader
-from loom.dialects.tensor._writer import Writer, remove
+from loom.dialects.tensor._writer import Writer
 from loom.engine import Rule
 from loom.errors import ArgumentError, ArgumentTypeError, RewriteError, did_you_mean
 from loom.ir import ScopedName
@@ -104,7 +104,7 @@ def _replace(reader: Reader, blocks: list[tuple[Block, int]], count: int) -> dic
     blocks = [(b, d) for b, d in blocks if min(count, b.index.shape[d]) > 1 and all(b.index.shape)]
     if not blocks:
         return {}
-    with edit(reader.graph):
+    with edit(reader.graph) as change:
         writer = Writer(reader)
         shards = {b.operation.id: _cut(writer, b, dimension, count) for b, dimension in blocks}
         ordered = {(first, old) for old in shards for first in reader.before(old)}
@@ -112,7 +112,7 @@ def _replace(reader: Reader, blocks: list[tuple[Block, int]], count: int) -> dic
         for pair in sorted(ordered):
             for first, second in product(*(shards.get(end, [end]) for end in pair)):
                 add_order(reader.graph, first, second)
-        remove(reader.graph, shards)
+        change.remove_vertices(shards)
     return shards
 
 

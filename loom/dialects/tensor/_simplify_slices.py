@@ -11,7 +11,7 @@ from loom.dialects.tensor._core import Props, TensorType, connect, parallel_edge
 from loom.dialects.tensor._extensions import BUILT_IN, CONCAT, SLICE, Box
 from loom.dialects.tensor._forms import Join, Slice, read_form
 from loom.dialects.tensor._reader import Reader
-from loom.dialects.tensor._writer import Writer, remove
+from loom.dialects.tensor._writer import Writer
 from loom.engine import Rule
 
 _SELECT = f"""
@@ -37,8 +37,8 @@ class SimplifySlices(Rule):
             round_.plan(inner, outer)
         if not round_.shortcuts:
             return False
-        with edit(graph):
-            round_.write()
+        with edit(graph) as change:
+            change.remove_vertices(round_.write())
         return True
 
 
@@ -83,7 +83,8 @@ class _Round:
         if len(parts) == 1 and box.shape == reader.type_of(source).shape and not is_marked:
             self._equal[result] = source
 
-    def write(self) -> None:
+    def write(self) -> list[int]:
+        """Add what takes the slices' place, and give the vertices that are to go."""
         graph, writer = self.reader.graph, self._writer
         for result, parts, axis, ext in self.shortcuts.values():
             if len(parts) > 1:
@@ -94,7 +95,7 @@ class _Round:
             for operation in graph.out_vx(tensor):
                 for use in parallel_edges(graph.pmap[tensor, operation]):
                     connect(graph, self._survivor(tensor), operation, dict(use))
-        remove(graph, [*self.shortcuts, *self._equal])
+        return [*self.shortcuts, *self._equal]
 
     def _form(self, vertex: int) -> Slice | Join | None:
         if vertex not in self._forms:

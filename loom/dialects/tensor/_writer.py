@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from loom.dialects.tensor._core import Operands, Props, TensorType, connect, operation_edges
 from loom.dialects.tensor._extensions import CONCAT, SLICE, Box
 from loom.dialects.tensor._forms import RESULT, SOURCES, find_signature
 from loom.dialects.tensor._reader import Reader
-from loom.engine import Processor
 from loom.ir import ScopedName
-
-_DOOMED = "_doomed"
 
 
 class Writer:
@@ -49,10 +46,3 @@ class Writer:
                 found = self._vertex("signature", name=str(name), is_external=False, ext={})
             self._signatures[name] = found
         self.operation(self._signatures[name], {SOURCES: sources}, {RESULT: [result]}, ext)
-
-
-def remove(graph: Any, vertices: Collection[int]) -> None:
-    """`rm_vx` would search a signature's edges for each operation; a pass does so once."""
-    for vertex in sorted(vertices):
-        graph.pmap[vertex] = {"_type": _DOOMED}
-    Processor(snapshot=False).run(graph, f'v {{"{_DOOMED}"}}', rewrite="0")

@@ -37,23 +37,29 @@ class StoredHost(GraphHost):
         return GraphHost(self.graph.load())
 
     @contextmanager
-    def _transaction(self, exposure: Exposure, *, undoes_deltas: bool = True) -> Iterator[None]:
+    def undoing(self, exposure: Exposure, *, undoes_deltas: bool = True) -> Iterator[None]:
         """One SQL transaction. DuckDB has no savepoints, so an inner one is undone as in memory."""
         overlay, rows = self.overlay, self.overlay.store
         with rows.lock:
             if rows.in_transaction:
-                with super()._transaction(exposure):
+                with super().undoing(exposure):
                     yield
                 return
             overlay.flush()
             try:
-                with super()._transaction(exposure, undoes_deltas=False), rows.transaction():
+                with super().undoing(exposure, undoes_deltas=False), rows.transaction():
                     yield
                     overlay.flush()
             except BaseException:
                 with suppress(QueryError):
                     overlay.rolled_back()
                 raise
+
+    @contextmanager
+    def undoing_only(self, vertices: list[int]) -> Iterator[None]:
+        """As in memory. The edits are written later, with others."""
+        with self.overlay.store.lock, super().undoing("everything"):
+            yield
 
 
 def _locked(method: Callable[..., Any]) -> Any:

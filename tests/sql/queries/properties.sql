@@ -23,7 +23,7 @@ JOIN (
     SELECT
       src,
       dst
-    FROM edge_value
+    FROM edge_use
     WHERE
       src_type = 3 AND dst_type = 4 AND key0 = '0'
   ) AS p2
