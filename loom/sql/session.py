@@ -62,6 +62,7 @@ class Session:
         self.connection, self.optimizers = connection, optimizers
         self.lock = threading.RLock()
         self._views: dict[str, _View] = {}
+        self._readers: list[pa.RecordBatchReader] = []
 
     def execute(self, sql: str, params: Any = None, *, long: bool = False) -> list[tuple[Any, ...]]:
         return self._run(lambda: self.connection.execute(sql, params).fetchall(), long)
@@ -81,8 +82,21 @@ class Session:
     @contextmanager
     def stream(self, sql: str, rows: int) -> Iterator[pa.RecordBatchReader]:
         """A result of any size, in batches of so many rows."""
-        with self.lock:
-            yield self._run(lambda: self.connection.sql(sql).to_arrow_reader(rows), True)
+        with self.lock, interruptible():
+            try:
+                self._run(lambda: self._readers.append(self._open_reader(sql, rows)), True)
+                yield self._readers[-1]
+            finally:
+                self._close_readers()
+
+    def _open_reader(self, sql: str, rows: int) -> pa.RecordBatchReader:
+        return self.connection.sql(sql).to_arrow_reader(rows)
+
+    def _close_readers(self) -> None:
+        """While a result is open, DuckDB refuses every statement, even a ROLLBACK."""
+        for reader in self._readers:
+            reader.close()
+        self._readers.clear()
 
     @contextmanager
     def lend(self, tables: Mapping[str, Any]) -> Iterator[None]:
@@ -138,6 +152,7 @@ class Session:
                 yield
                 self.execute("COMMIT")
             except BaseException:
+                self._close_readers()
                 with suppress(duckdb.Error):  # a failed commit has rolled back already
                     self.connection.execute("ROLLBACK")
                 raise

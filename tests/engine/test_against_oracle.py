@@ -11,12 +11,11 @@ from loom.engine import IsoMatchPolicy, Processor
 from tests.support.brute_force import find_matches
 from tests.support.budget import random_cases
 from tests.support.edits import random_edit
-from tests.support.graphs import realize, state
+from tests.support.graphs import random_graph, state
 from tests.support.overlap import any_overlap, without_conflicts
 from tests.support.sequential import rewrite
 from tests.support.strategies import (
     random_filter,
-    random_model,
     random_pattern,
     random_rule,
 )
@@ -43,8 +42,7 @@ def prepare(random, model, graph):
 
 @random_cases(stored=0.3)
 def test_matches_are_those_of_brute_force(host, random):
-    model = random_model(random)
-    graph = realize(host, model)
+    model, graph = random_graph(host, random)
     for _ in range(ROUNDS):
         processor, shape, options, expected = prepare(random, model, graph)
         assert processor.run(graph, select=shape.text, **options)["matches"] == expected
@@ -53,13 +51,12 @@ def test_matches_are_those_of_brute_force(host, random):
 
 
 @pytest.mark.parametrize("finalize", [None, lambda graph: False], ids=["bulk", "finalize"])
-@random_cases(stored=0.2)
+@random_cases(stored=0.3)
 def test_rewrites_are_those_of_the_sequential_rewriter(host, finalize, random):
-    model = random_model(random)
-    graph = realize(host, model)
+    model, graph = random_graph(host, random)
     for _ in range(ROUNDS):
         processor, shape, options, matches = prepare(random, model, graph)
-        rule = random_rule(random, shape)
+        rule = random_rule(random, shape, loops=model.loops)
         note(f"rewrite={rule.rhs}")
         options |= {"select": shape.text, "rewrite": rule.rhs.text, "finalize": finalize}
         overlap = random.choice(["error", "skip"])
@@ -85,10 +82,9 @@ def test_rewrites_are_those_of_the_sequential_rewriter(host, finalize, random):
 
 @random_cases(stored=0.25)
 def test_a_failed_pass_leaves_the_graph_and_its_mirror_as_they_were(host, random):
-    model = random_model(random)
-    graph = realize(host, model)
+    model, graph = random_graph(host, random)
     processor, shape, options, matches = prepare(random, model, graph)
-    rule = random_rule(random, shape)
+    rule = random_rule(random, shape, loops=model.loops)
     note(f"rewrite={rule.rhs}")
     applied = without_conflicts(model, rule, matches, finalize=True)
     calls = []

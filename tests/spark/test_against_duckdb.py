@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 from loom import Database, Graph
-from tests.support.graphs import build, realize
+from tests.support.graphs import build, from_columns
 from tests.support.rich_strategies import random_unless, rich_model, rich_pattern
 from tests.support.strategies import random_pattern
 
@@ -45,12 +45,12 @@ class Engines:
 
 @pytest.fixture(scope="module")
 def models():
-    return [rich_model(Random(seed)) for seed in range(12)]
+    return [rich_model(Random(seed), loops=seed % 3 == 0) for seed in range(12)]
 
 
 @pytest.fixture(scope="module")
 def engines(models, tmp_path_factory, open_corpus):
-    graphs = {f"random {i}": realize(Graph, model) for i, model in enumerate(models)}
+    graphs = {f"random {i}": from_columns(model) for i, model in enumerate(models)}
     return Engines(graphs, tmp_path_factory.mktemp("corpus"), open_corpus)
 
 
@@ -60,6 +60,13 @@ def awkward(tmp_path_factory, open_corpus):
     keys = [{"_type": text, text: {text: i}} for i, text in enumerate(AWKWARD)]
     graphs = {"it's {v}": build(Graph, [*values, "V"]), "${k}\n": build(Graph, keys)}
     return Engines(graphs, tmp_path_factory.mktemp("corpus") / "a [b] {c}* é%20", open_corpus)
+
+
+@pytest.mark.parametrize(
+    "select", ["a => a", "a =>+ a", "a => b", "a {@uses > 2} => b {@operands > 2} => b"]
+)
+def test_loops_and_uses(engines, select):
+    assert engines.agree(select)
 
 
 @pytest.mark.parametrize("seed", range(CASES))

@@ -1,6 +1,6 @@
 """The matcher of the oracle: try every assignment of vertices to nodes."""
 
-from itertools import permutations
+from itertools import permutations, product
 
 from tests.support.clauses import dig, passes
 from tests.support.model import holds
@@ -48,7 +48,7 @@ def _completions(model, shape, bound, induced):
 
 
 def _fits(model, shape, match, induced):
-    for pair in permutations(shape.nodes, 2):
+    for pair in product(shape.nodes, repeat=2):
         edge = match[pair[0]], match[pair[1]]
         if pair in shape.edges:
             if not _edge_fits(model, match, edge, shape.edges[pair], shape.clauses.get(pair, ())):
@@ -63,7 +63,12 @@ def _fits(model, shape, match, induced):
 def _vertex_fits(model, shape, match, name):
     vertex = match[name]
     props = model.vertices[vertex]
-    degrees = {"@in": len(model.ins[vertex]), "@out": len(model.outs[vertex])}
+    degrees = {
+        "@in": len(model.ins[vertex]),
+        "@out": len(model.outs[vertex]),
+        "@operands": sum(len(_uses(model, (source, vertex))) for source in model.ins[vertex]),
+        "@uses": sum(len(_uses(model, (vertex, target))) for target in model.outs[vertex]),
+    }
     return holds(props, shape.nodes[name]) and all(
         passes(model, match, clause, degrees.get(clause.subject, dig(props, clause.subject)))
         for clause in shape.clauses.get(name, ())
@@ -74,5 +79,9 @@ def _edge_fits(model, match, edge, values, clauses):
     return edge in model.edges and any(
         holds(props, values)
         and all(passes(model, match, clause, dig(props, clause.subject)) for clause in clauses)
-        for props in [model.edges[edge], *model.edges[edge].get("_also", [])]
+        for props in _uses(model, edge)
     )
+
+
+def _uses(model, edge):
+    return [model.edges[edge], *model.edges[edge].get("_also", [])]

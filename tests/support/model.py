@@ -12,6 +12,7 @@ class Model:
     outs: dict = field(default_factory=dict)  # ID: targets in port order
     props: dict = field(default_factory=dict)
     next_id: int = 0
+    loops: bool = False
 
     def add_vertex(self, props):
         vertex = self.next_id

@@ -14,11 +14,12 @@ VALUES = [*LITERALS, -1, -2.5, float(2**53), 2**70 + 1, "", "Z", "é", "a\n", []
 NOT_JSON = [b"1", float("inf")]
 VERTEX_KEYS = [("_type",), ("k",), ("K",), ("k", "k"), ("k", 0), ("n", QUOTED), ("n", "s")]
 VERTEX_KEYS += [("n", "s", -1), ("n", "s", 0), ("n", "s", 2)]
+DEGREES = ["@in", "@out", "@operands", "@uses"]
 OPERATORS = [":", ":", "!=", "!=", "<", "<=", ">", ">="]
 
 
-def rich_model(random, *, acyclic=False):
-    model = random_model(random, size=8)
+def rich_model(random, *, acyclic=False, **options):
+    model = random_model(random, size=8, **options)
     values = random.sample(VALUES + NOT_JSON, 4)  # few, so that references find equal ones
     for props in model.vertices.values():
         if random.random() < 0.8:
@@ -27,7 +28,7 @@ def rich_model(random, *, acyclic=False):
     if acyclic:
         order = random.sample(list(model.vertices), len(model.vertices))
         for s, t in list(model.edges):
-            if order.index(s) > order.index(t):
+            if order.index(s) >= order.index(t):
                 model.remove_edge(s, t)
     return model
 
@@ -52,6 +53,8 @@ def random_unless(random, lhs):
         shape = Shape({name: {} for name in names})
         pairs = list(permutations(names, 2))
         shape.edges = {pair: {} for pair in random.sample(pairs, min(len(pairs), len(names) - 1))}
+        if random.random() < 0.15:
+            shape.edges[names[0], names[0]] = {}
         for _ in range(random.randint(1, 2)):
             add = random.choice([_add_clause, _add_clause, _add_path])
             add(random, shape, [*names, *lhs.nodes])
@@ -59,9 +62,9 @@ def random_unless(random, lhs):
     return shapes
 
 
-def rich_rule(random, lhs):
+def rich_rule(random, lhs, *, loops=False):
     """A valid rule with references, parameters, nested keys and several rewire sources."""
-    rhs = random_rule(random, lhs).rhs
+    rhs = random_rule(random, lhs, loops=loops).rhs
     rule = Rule(lhs, rhs)
     for rewires in rhs.rewire_in, rhs.rewire_out:
         for name in rewires:
@@ -80,7 +83,7 @@ def rich_rule(random, lhs):
 
 def _add_clause(random, shape, readable):
     element = random.choice([*shape.nodes, *shape.nodes, *shape.edges])
-    subjects = [*VERTEX_KEYS, "@in", "@out"] if element in shape.nodes else [("_type",), ("w",)]
+    subjects = [*VERTEX_KEYS, *DEGREES] if element in shape.nodes else [("_type",), ("w",)]
     subject = random.choice(subjects)
     clauses = shape.clauses.setdefault(element, [])
     clause = _clause(random, subject, OPERATORS, readable)
@@ -89,20 +92,20 @@ def _add_clause(random, shape, readable):
 
 
 def _add_path(random, shape, readable):
-    if len(shape.nodes) > 1:
-        pair = tuple(random.sample(list(shape.nodes), 2))
-        if random.random() < 0.7:
-            shape.edges.pop(pair, None)
-            shape.clauses.pop(pair, None)
-        options = [("@via", [":", "!="]), (random.choice([("_type",), ("w",)]), OPERATORS)]
-        shape.paths[pair] = [
-            _clause(random, *option, []) for option in options if random.random() < 0.4
-        ]
+    ends = random.sample(list(shape.nodes), min(len(shape.nodes), random.choice([1, 2, 2, 2])))
+    pair = ends[0], ends[-1]
+    if random.random() < 0.7:
+        shape.edges.pop(pair, None)
+        shape.clauses.pop(pair, None)
+    options = [("@via", [":", "!="]), (random.choice([("_type",), ("w",)]), OPERATORS)]
+    shape.paths[pair] = [
+        _clause(random, *option, []) for option in options if random.random() < 0.4
+    ]
 
 
 def _clause(random, subject, operators, readable):
     values = VALUES
-    if subject in ("@in", "@out"):
+    if subject in DEGREES:
         values = [0, 1, 1, 2, 2.0, 1.5, 3, "1", True]
     elif subject in ("@via", ("_type",)):
         values = ["A", "B", "C"]

@@ -4,7 +4,7 @@ They come from a seeded `Random`, not from one Hypothesis draw for each choice: 
 empty graphs and patterns that match nothing, and each example here costs several queries.
 """
 
-from itertools import permutations
+from itertools import permutations, product
 from random import Random
 
 from hypothesis import strategies as st
@@ -38,19 +38,22 @@ def edge_props(random):
     return props
 
 
-def random_model(random, size=10):
+def random_model(random, size=10, *, loops=False, gaps=()):
     """A graph that may have cycles and two-way edges, with ports in no particular order."""
-    model = Model()
+    model = Model(loops=loops)
     if random.random() < 0.5:
         model.props["_parallel"] = True
     if random.random() < 0.5:
         model.props["_source_keys"] = ["output"]
     count = random.randint(size // 2, size)
     for _ in range(count):
+        model.next_id += random.choice(gaps) if gaps else 0
         model.add_vertex(vertex_props(random))
-    pairs = list(permutations(range(count), 2))
+    pairs = _pairs(model.vertices, loops)
+    pairs += [(vertex, vertex) for vertex in model.vertices] * loops  # which makes them likelier
     for edge in random.sample(pairs, min(len(pairs), random.randint(count // 2, count * 5 // 2))):
-        model.add_edge(*edge, edge_props(random))
+        if edge not in model.edges:
+            model.add_edge(*edge, edge_props(random))
     return model
 
 
@@ -62,7 +65,7 @@ def random_pattern(random, model, *, induced=True, attributes=True):
     names = dict(zip(vertices, random.sample(LHS_NAMES, len(vertices)), strict=True))
     chance = random.choice([0, 0.15, 0.4]) if attributes else 0
     shape = Shape({names[v]: _some_values(random, model.vertices[v], chance) for v in vertices})
-    for s, t in _shuffled(random, permutations(vertices, 2)):
+    for s, t in _shuffled(random, _pairs(vertices, model.loops)):
         if (s, t) in model.edges and (induced or random.random() < 0.7):
             props = random.choice([model.edges[s, t], *model.edges[s, t].get("_also", [])])
             shape.edges[names[s], names[t]] = _some_values(random, props, chance)
@@ -71,7 +74,7 @@ def random_pattern(random, model, *, induced=True, attributes=True):
     return shape
 
 
-def random_rule(random, lhs, *, values=True):
+def random_rule(random, lhs, *, values=True, loops=False):
     """A valid rule for a left-hand side."""
     chance = random.choice([0, 0.3]) if values else 0
     keep = random.choice([0.3, 0.6, 0.6, 1])
@@ -88,6 +91,9 @@ def random_rule(random, lhs, *, values=True):
     for edge in _shuffled(random, permutations(names, 2)):
         if edge in implied or random.random() < (0.7 if edge in lhs.edges else 0.3):
             rhs.edges[edge] = random_values(random, ["w", "output"], chance)
+    for edge in zip(names, names, strict=True) if loops else ():
+        if random.random() < (0.6 if edge in lhs.edges else 0.1):
+            rhs.edges[edge] = random_values(random, ["w", "output"], chance)
     return rule
 
 
@@ -95,6 +101,10 @@ def random_filter(random):
     """A `where` that depends on which node has which vertex."""
     offset = random.randrange(3)
     return lambda graph, **match: (offset + match[min(match)] + 2 * match[max(match)] // 3) % 3
+
+
+def _pairs(items, loops):
+    return list(product(items, repeat=2) if loops else permutations(items, 2))
 
 
 def _some_vertices(random, model, count):

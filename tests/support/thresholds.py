@@ -1,0 +1,35 @@
+"""Makes small graphs take the paths that are there for large ones."""
+
+from contextlib import contextmanager
+from importlib import import_module
+
+import pytest
+
+_LOWERED = {
+    "graph.column.FEW": 1,
+    "graph.assign.FEW": 1,
+    "graph.arrow_parts.FEW": 1,
+    "graph.properties.FEW": 1,
+    "graph.properties._SPARE_PARTS": 1,
+    "graph.bulk._WORTH_A_TABLE": 2,
+    "graph.host._BATCH_MATCHES": 2,
+    "engine.choose_matches._STALLED": 1,
+    "sql.kept_rows._MOST_PIECES": 1,
+    "sql.kept_rows._BATCH_ROWS": 4,
+    "sql.mirror._VERTICES_PER_JOIN": 1,
+    "sql.mirror_rows.FORK_INPUTS": 2,
+    "sql.stored.paging._CACHED_VERTICES": 8,
+}
+
+
+@contextmanager
+def lowered():
+    with pytest.MonkeyPatch.context() as patch:
+        # All are imported first, so that none copies a lowered value from another for good.
+        places = [name.rpartition(".") for name in _LOWERED]
+        modules = [import_module(f"loom.{module}") for module, _, _ in places]
+        for module, (_, _, name), value in zip(modules, places, _LOWERED.values(), strict=True):
+            patch.setattr(module, name, value)
+        patch.setattr("loom.graph.overlay.Overlay.page_size", 2)
+        patch.setattr("loom.sql.stored.paging.PagedOverlay.page_size", 4)
+        yield
