@@ -132,6 +132,7 @@ class HGraphHost(Host):
         graph, pmap, first_new = self.graph, self.graph.pmap, self.next_id
         old = set(filter(self.has_vertex, vertices))
         tables = (self.inputs, self.outputs, pmap.vx)
+        entries: list[tuple[Any, Element, Any]]
         entries = [(table, key, table[key]) for table in tables for key in old if key in table]
         entries += [(pmap.eg, e, pmap.eg[e]) for e in self._edges_among(old) if e in pmap.eg]
         containers = [pmap, *(entry for _, _, entry in entries)]

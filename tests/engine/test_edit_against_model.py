@@ -148,5 +148,6 @@ def test_edits_are_those_of_the_model(host, random):
     if hasattr(graph, "load"):
         graph = graph.load()
     if isinstance(graph, Graph):
-        assert state(graph := pickle.loads(pickle.dumps(graph))) == model.state()
+        graph = pickle.loads(pickle.dumps(graph))
+        assert state(graph) == model.state()
     assert graph.add_vx() == model.next_id

@@ -87,7 +87,8 @@ def test_a_call_that_raises_leaves_the_graph_as_it_was(host, name, request):
     for moment in moments(partial(call, make(host)), tries):
         graph = make(host)
         raised = interrupt(partial(call, graph), moment)
-        assert (seen := observed(graph)) in (allowed if raised else [after]), moment
+        seen = observed(graph)
+        assert seen in (allowed if raised else [after]), moment
         if seen == before:
             call(graph)
             assert observed(graph) == after, moment

@@ -81,9 +81,10 @@ def test_a_runner_does_too(host, random):
         runner.add_rule(rule)
     if random.random() < 0.3:  # after which an HGraph is read again
         runner.add_rule(RuleFn(lambda graph: False))
-    for iterations in range(1, 5):
-        if not any([full(reference)["modified"] for _, full in rules]) or reference.num_vx > 15:
-            break
+    iterations, modified = 0, [True]
+    while any(modified) and iterations < 4 and reference.num_vx <= 15:
+        modified = [full(reference)["modified"] for _, full in rules]
+        iterations += 1
     assert runner.execute(graph, max_iterations=iterations)["iterations"] == iterations
     assert state(graph) == state(reference)
 

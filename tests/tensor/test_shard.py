@@ -5,7 +5,7 @@ import pytest
 
 from loom import Graph
 from loom.dialects.tensor import INDEX, POLYSIG, RemoveDead, Shard
-from loom.dialects.tensor._writer import Writer, remove
+from loom.dialects.tensor._writer import Writer
 from loom.engine import Runner
 from tests.support.graphs import state
 from tests.tensor.programs import CONCAT, SLICE, Program, execute, polysig, simplify
