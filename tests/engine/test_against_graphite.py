@@ -55,6 +55,10 @@ def test_both_leave_the_same_edges(host, heterograph, graphite, random):
         last = {source: receiver for receiver, [source] in rewires.items()}
         for receiver in set(rewires) - set(last.values()):
             del rewires[receiver]
+    # Graphite forgets a node's `rewire_in` if its `rewire_out` names another source.
+    for receiver, sources in rule.rhs.rewire_out.items():
+        if rule.rhs.rewire_in.get(receiver, sources) != sources:
+            del rule.rhs.rewire_in[receiver]
     chosen, used = [], set()
     for match in find_matches(model, rule.lhs):
         if used.isdisjoint(match.values()):

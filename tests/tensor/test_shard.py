@@ -7,6 +7,7 @@ from loom import Graph
 from loom.dialects.tensor import INDEX, POLYSIG, RemoveDead, Shard
 from loom.dialects.tensor._writer import Writer
 from loom.engine import Runner
+from loom.engine.edit import Change
 from tests.support.graphs import state
 from tests.tensor.programs import CONCAT, SLICE, Program, execute, polysig, simplify
 
@@ -223,7 +224,7 @@ def test_one_invalid_projection_stops_the_whole_round():
 def test_an_interrupted_round_is_undone(host, moment, monkeypatch):
     p = Program(host())
     p.neg(p.neg(p.input(4, 1))[1])
-    before = state(p.graph)
+    before, remove = state(p.graph), Change.remove_vertices
 
     def interrupt(*arguments):
         if moment == "removing":
@@ -232,7 +233,7 @@ def test_an_interrupted_round_is_undone(host, moment, monkeypatch):
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         if moment == "removing":
-            patch.setattr("loom.dialects.tensor._shard.remove", interrupt)
+            patch.setattr(Change, "remove_vertices", interrupt)
         else:
             patch.setattr(Writer, "concat", interrupt)
         Shard("i", 2).apply(p)
