@@ -93,12 +93,15 @@ class Shield(Generic[T]):
     def _leave(self, error: BaseException | None) -> None:
         if self._is_outermost:
             signal.signal(signal.SIGINT, _handler.previous)
+            if error is None:
+                # Too late to take the work back, so the call ends well and its caller is
+                # interrupted. Nothing else is called here, as Python would look for signals.
+                if _handler.is_waiting:
+                    _handler.is_waiting = False
+                    _interrupt_soon()
+                return
         if not self._is_watching:
             return
-        if error is None and self._is_outermost and _handler.is_waiting:
-            # Too late to take the work back, so the call ends well and its caller is interrupted.
-            _handler.is_waiting = False
-            threading.Timer(_LATE_SECONDS, interrupt_main).start()
         self._deliver()
         if error is not None:
             raised, _handler.raised = _handler.raised, None
@@ -107,6 +110,10 @@ class Shield(Generic[T]):
 
 
 _SHIELDED = (Shield.__enter__.__code__, Shield.__exit__.__code__)
+
+
+def _interrupt_soon() -> None:
+    threading.Timer(_LATE_SECONDS, interrupt_main).start()
 
 
 def _is_nested() -> bool:

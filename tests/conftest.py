@@ -67,7 +67,10 @@ def spark(tmp_path_factory):
 
 @pytest.fixture(scope="session", params=["Graph", "HGraph", "stored"])
 def host(request):
-    """A function that makes an empty graph, once for each kind of host."""
+    """A function that makes an empty graph, once for each kind of host.
+
+    That for stored graphs also takes a graph to store.
+    """
     if request.param == "HGraph":
         return request.getfixturevalue("heterograph").HGraph
     loom = importlib.import_module("loom")
@@ -76,7 +79,7 @@ def host(request):
     database = loom.Database()
     request.addfinalizer(database.close)
     names = (f"graph {number}" for number in itertools.count())
-    return lambda: database.add(next(names), loom.Graph())
+    return lambda graph=None: database.add(next(names), loom.Graph() if graph is None else graph)
 
 
 @pytest.fixture

@@ -18,6 +18,7 @@ from loom.cli._sql import sql
 from loom.cli._stats import stats
 from loom.cli._view import view
 from loom.errors import LoomError
+from loom.interrupts import interruptible
 
 app = typer.Typer(
     add_completion=False,
@@ -54,10 +55,10 @@ def _options(
     """Match and rewrite graphs with patterns, compiled to SQL."""
 
 
-def main() -> None:
-    """Run the command line in `sys.argv`, and exit."""
+def run_app() -> None:
     try:
-        app(prog_name="loom")
+        with interruptible():
+            app(prog_name="loom")
     except LoomError as error:
         print_error(str(error))
         sys.exit(1)

@@ -91,18 +91,19 @@ class Processor(Recording):
     def to_sql(self, graph: Any, select: Any, **options: Any) -> str:
         """The SQL that `match` would run on this graph."""
         search = Search(select, self.match_policy, **options)
-        with search.matcher(host_of(graph)) as matcher:
+        with interruptible(), search.matcher(host_of(graph)) as matcher:
             return readable_sql(matcher, search.sql_limit)
 
     def explain(self, graph: Any, select: Any, **options: Any) -> str:
         """The plan of `match`, with each step's estimated and actual rows."""
         search = Search(select, self.match_policy, **options)
-        with search.matcher(host_of(graph)) as matcher:
+        with interruptible(), search.matcher(host_of(graph)) as matcher:
             return explain(matcher, search.sql_limit)
 
     def why_not(self, graph: Any, select: Any, *, limit: int = 5, **options: Any) -> WhyNot:
         """Up to `limit` of the nearest misses, each with its vertices and the clause that fails."""
-        return why_not(graph, select, self.match_policy, limit=limit, **options)
+        with interruptible():
+            return why_not(graph, select, self.match_policy, limit=limit, **options)
 
     def _apply(self, rule: RewritePass, host: Host) -> Outcome:
         if self._history is None:

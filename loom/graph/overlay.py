@@ -100,7 +100,9 @@ class Overlay:
             self.journal.volatile.add(element)
         self._take_back(element)
         if isinstance(element, tuple):
-            self.journal.outputs.add(element[0])
+            self.journal.note(element)
+            if self.journal.undo is not None:  # the source's count of uses may change back
+                self.journal.undo.append((self.journal.note, (element,)))
             self.own(self.inputs, element[1])[element[0]] = props
         else:
             self._put(self.vertices, element, props)
@@ -174,6 +176,7 @@ class Overlay:
             )
             self._write(delta, undoable=False)
             journal.props, journal.inputs, journal.outputs = set(), set(), set()
+            journal.saved.clear()  # new lists may get the addresses of those that are freed here
             for table in self._tables if dead else ():
                 for vertex in dead:
                     table.pop(vertex, None)

@@ -1,19 +1,26 @@
 """A `RewriteRule` that is applied again must do what a full match would."""
 
+from copy import copy
+from functools import partial
+
+import pytest
 from hypothesis import note
 
-from loom import Graph
-from loom.engine import IsoMatchPolicy, Processor, RewriteRule
+from loom import Graph, edit
+from loom.engine import IsoMatchPolicy, Processor, RewriteRule, RuleFn, Runner
+from loom.graph.host import host_of
 from loom.sql.matcher import Matcher
 from tests.support.budget import random_cases
-from tests.support.graphs import build, chain, realize, state
-from tests.support.strategies import random_model, random_pattern, random_rule
+from tests.support.clauses import Clause
+from tests.support.graphs import build, chain, random_graph, state
+from tests.support.rich_strategies import DEGREES
+from tests.support.strategies import random_pattern, random_rule
 
 
 def disturb(random, graphs):
     """The same small edit to each graph, as another rule might make."""
     vertices, edges = graphs[0].vertices, sorted(graphs[0].edges)
-    kind = random.randrange(4)
+    kind = random.randrange(5)
     if len(vertices) < 2:
         return
     first, second = random.sample(vertices, 2)
@@ -25,27 +32,61 @@ def disturb(random, graphs):
             graph.add_edge(first, second)
         elif kind == 2:
             graph.pmap[first] = dict(graph.pmap[second])
+        elif kind == 3 and edge:
+            graph.pmap[edge]["_also"] = [] if graph.pmap[edge].get("_also") else [{}]
 
 
-@random_cases(stored=0.15)
-def test_rules_give_the_graph_that_matching_in_full_gives(host, random):
-    model = random_model(random)
-    graph, reference = realize(host, model), realize(Graph, model)
+def twins_and_rules(host, random):
+    """Two equal graphs, and rules, each with a function that applies it by matching in full."""
+    twin = copy(random)
+    (model, graph), (_, reference) = random_graph(host, random), random_graph(host, twin)
     rules = []
     for _ in range(2):
         policy = IsoMatchPolicy(induced=random.random() < 0.7)
         shape = random_pattern(random, model, induced=policy.induced)
-        sides = {"select": shape.text, "rewrite": random_rule(random, shape).rhs.text}
+        if random.random() < 0.4:
+            degree = Clause(random.choice(DEGREES), random.choice(["<=", ">"]), [1])
+            shape.clauses[random.choice(list(shape.nodes))] = [degree]
+        rhs = random_rule(random, shape, loops=model.loops).rhs
+        sides = {"select": shape.text, "rewrite": rhs.text, "overlap": "skip"}
         note(f"{model}\n{sides}, {policy}")
-        full = Processor(policy, snapshot=False)
-        rules.append((RewriteRule("random", **sides, match_policy=policy), full, sides))
+        full = partial(Processor(policy, snapshot=False).run, **sides)
+        rules.append((RewriteRule("random", **sides, match_policy=policy), full))
+    return graph, host_of(reference).in_memory().graph, rules
+
+
+@random_cases(stored=0.15)
+def test_rules_give_the_graph_that_matching_in_full_gives(host, random):
+    graph, reference, rules = twins_and_rules(host, random)
     for _ in range(4):
-        for rule, full, sides in rules:
+        for rule, full in rules:
             if reference.num_vx > 25:
                 return
-            assert rule.apply(graph) is full.run(reference, overlap="skip", **sides)["modified"]
+            assert rule.apply(graph) is full(reference)["modified"]
             assert state(graph) == state(reference)
+        if random.random() < 0.3:
+            with pytest.raises(ZeroDivisionError), edit(graph):
+                disturb(random, [graph])
+                rules[0][0].apply(graph)
+                raise ZeroDivisionError
         disturb(random, [graph, reference])
+
+
+@pytest.mark.filterwarnings("ignore:no fixed point")
+@random_cases(stored=0.05, others=0.5)
+def test_a_runner_does_too(host, random):
+    graph, reference, rules = twins_and_rules(host, random)
+    runner = Runner(snapshot=False)
+    for rule, _ in rules:
+        runner.add_rule(rule)
+    if random.random() < 0.3:  # after which an HGraph is read again
+        runner.add_rule(RuleFn(lambda graph: False))
+    iterations, modified = 0, [True]
+    while any(modified) and iterations < 4 and reference.num_vx <= 15:
+        modified = [full(reference)["modified"] for _, full in rules]
+        iterations += 1
+    assert runner.execute(graph, max_iterations=iterations)["iterations"] == iterations
+    assert state(graph) == state(reference)
 
 
 def test_removing_an_edge_makes_an_induced_match(host):

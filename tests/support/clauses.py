@@ -25,7 +25,7 @@ class Param:
 
 @dataclass
 class Clause:
-    subject: tuple | str  # a key, or "@in", "@out" or "@via"
+    subject: tuple | str  # a key, or a word such as "@in"
     operator: str
     operands: list
 

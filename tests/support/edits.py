@@ -12,7 +12,7 @@ def random_edit(random, model, graph):
         edits += [_add_edge, _add_edge, _remove_vertex, _replace_props, _reorder_ports]
         edits += [_set_key, _set_key, _delete_key]
     if model.edges:
-        edits += [_remove_edge, _remove_and_restore_edge]
+        edits += [_remove_edge, _remove_and_restore_edge, _add_use]
     edit = random.choice(edits)
     return f"{edit.__name__} {edit(random, model, graph)}"
 
@@ -27,6 +27,8 @@ def _add_vertex(random, model, graph):
 
 def _add_edge(random, model, graph):
     edge = tuple(random.sample(list(model.vertices), 2))
+    if model.loops and random.random() < 0.25:
+        edge = edge[0], edge[0]
     graph.add_edge(*edge)
     if edge not in model.edges:
         model.add_edge(*edge, edge_props(random))
@@ -52,6 +54,14 @@ def _remove_and_restore_edge(random, model, graph):
     edge = _remove_edge(random, model, graph)
     model.add_edge(*edge, {})
     graph.add_edge(*edge)
+    return edge
+
+
+def _add_use(random, model, graph):
+    edge = random.choice(list(model.edges))
+    props = model.edges[edge]
+    graph.pmap[edge]["_also"] = [*props.get("_also", []), {"w": 1}]
+    props.setdefault("_also", []).append({"w": 1})
     return edge
 
 
