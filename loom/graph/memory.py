@@ -152,10 +152,10 @@ class MemoryStore(Store):
 
     def _remove(self, slots: Integers) -> None:
         slots = slots[self.types[slots] != NONE]
-        self.types[slots] = NONE
-        self.vertex_count -= len(slots)
         for table in (self.ins, self.outs, self.vertex_props):
             table.clear(slots)
+        self.types[slots] = NONE  # last, so that a removal which is cut short can be repeated
+        self.vertex_count -= len(slots)
 
     def _make_room(self, vertices: Integers) -> None:
         early = vertices[vertices <= self._sparse[-1]] if len(self._sparse) else NO_IDS

@@ -1,12 +1,16 @@
 """The forms that `QGraph` lacks, with `unless` and `safe`, on random graphs against the oracle."""
 
+from random import Random
+
+import pytest
 from hypothesis import note
 
+from loom import Database
 from loom.engine import IsoMatchPolicy, Processor, RewriteRule
 from tests.support.brute_force import find_matches
 from tests.support.budget import random_cases
 from tests.support.edits import random_edit
-from tests.support.graphs import realize, state
+from tests.support.graphs import from_columns, random_graph, realize, state
 from tests.support.harm import loses_consumer, merges, on_cycles
 from tests.support.overlap import without_conflicts
 from tests.support.rich_strategies import random_unless, rich_model, rich_pattern, rich_rule
@@ -19,13 +23,13 @@ LARGEST = 12  # vertices; brute force takes their sixth power for a pattern and 
 class Case:
     """A random rule, as the oracle takes it and as Loom does."""
 
-    def __init__(self, random, model, *, rich=True):
+    def __init__(self, random, model, *, rich=True, noted=True):
         self.policy = IsoMatchPolicy(induced=random.random() < 0.6)
         self.processor = Processor(self.policy, snapshot=False)
         pattern = rich_pattern if rich else random_pattern
         shape = pattern(random, model, induced=self.policy.induced)
         self.unless = random_unless(random, shape) if rich else []
-        self.rule = rich_rule(random, shape)
+        self.rule = rich_rule(random, shape, loops=model.loops)
         texts = [other.text for other in self.unless]
         self.query = {
             "select": shape.text,
@@ -37,7 +41,8 @@ class Case:
             },
         }
         self.sides = self.query | {"rewrite": self.rule.rhs.text, "overlap": "skip"}
-        note(f"{model}\n{self.sides}, {self.policy}")
+        if noted:
+            note(f"{model}\n{self.sides}, {self.policy}")
 
     def matches(self, model, **options):
         options |= {"induced": self.policy.induced, "unless": self.unless}
@@ -46,8 +51,7 @@ class Case:
 
 @random_cases(stored=0.3)
 def test_matches_are_those_of_brute_force(host, random):
-    model = rich_model(random)
-    graph = realize(host, model)
+    model, graph = random_graph(host, random, rich_model)
     for _ in range(3):
         case = Case(random, model)
         options = {
@@ -60,10 +64,26 @@ def test_matches_are_those_of_brute_force(host, random):
         note(random_edit(random, model, graph))
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_database_finds_those_matches_in_each_graph(seed):
+    random = Random(seed)
+    models = [rich_model(random, loops=number != seed) for number in range(3)]
+    with Database() as database:
+        for number, model in enumerate(models):
+            database.add(str(number), from_columns(model))
+        for _ in range(8):
+            case = Case(random, random.choice(models), noted=False)
+            found = database.match(**case.query, induced=case.policy.induced).to_pylist()
+            assert found == [
+                {"_graph": str(number), **match}
+                for number, model in enumerate(models)
+                for match in case.matches(model)
+            ], case.query
+
+
 @random_cases(stored=0.25)
 def test_rewrites_are_those_of_the_sequential_rewriter(host, random):
-    model = rich_model(random)
-    graph = realize(host, model)
+    model, graph = random_graph(host, random, rich_model)
     for _ in range(2):
         case = Case(random, model)
         finalize = random.choice([None, None, lambda graph: False])
@@ -77,8 +97,7 @@ def test_rewrites_are_those_of_the_sequential_rewriter(host, random):
 
 @random_cases(stored=0.15, others=0.6)
 def test_a_rule_applied_again_does_what_the_oracle_does(host, random):
-    model = rich_model(random)
-    graph = realize(host, model)
+    model, graph = random_graph(host, random, rich_model)
     case = Case(random, model)
     rule = RewriteRule("random", **case.sides, match_policy=case.policy)
     for _ in range(4):
@@ -93,8 +112,7 @@ def test_a_rule_applied_again_does_what_the_oracle_does(host, random):
 
 @random_cases(stored=0.3, others=1.5)
 def test_a_safe_pass_does_no_harm(host, random):
-    model = rich_model(random, acyclic=random.random() < 0.7)
-    graph = realize(host, model)
+    model, graph = random_graph(host, random, rich_model, acyclic=random.random() < 0.7)
     case = Case(random, model, rich=random.random() < 0.3)
     rule, matches = case.rule, case.matches(model)
 
@@ -119,8 +137,7 @@ def test_a_safe_pass_does_no_harm(host, random):
 
 @random_cases(stored=0.3)
 def test_a_safe_pass_applies_a_single_match_if_it_is_harmless(host, random):
-    model = rich_model(random, acyclic=True)
-    graph = realize(host, model)
+    model, graph = random_graph(host, random, rich_model, acyclic=True)
     case = Case(random, model, rich=False)
     rule, matches = case.rule, case.matches(model, max_n=1)
     merged = merges(model, rule, matches)

@@ -1,24 +1,34 @@
 """How many random cases a property test gets on each host."""
 
 import inspect
+import os
+from contextlib import nullcontext
+from random import Random
 
-from hypothesis import given, seed, settings
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
 
-from tests.support.strategies import randoms
+from tests.support.thresholds import lowered
 
 
 def random_cases(*, stored, others=1.0):
-    """Run a test on these shares of the usual number of seeds; a stored graph is slow."""
+    """Run a test on these shares of the usual number of seeds; a stored graph is slow.
+
+    Each test and host has seeds of its own, and `LOOM_SEED` gives others. Every second case runs
+    with the thresholds lowered.
+    """
 
     def decorate(test):
         def run(request, **fixtures):
             share = stored if request.node.callspec.params["host"] == "stored" else others
+            count = max(1, round(share * settings.default.max_examples))
 
-            @seed(request.node.name)
-            @settings(max_examples=max(1, round(share * settings.default.max_examples)))
-            @given(random=randoms)
-            def case(random):
-                test(random=random, **fixtures)
+            @settings(max_examples=count, phases=[Phase.generate])
+            @given(number=st.sampled_from(range(count)))
+            def case(number):
+                seed = f"{request.node.nodeid} {os.environ.get('LOOM_SEED', '')} {number}"
+                with lowered() if number % 2 else nullcontext():
+                    test(random=Random(seed), **fixtures)
 
             case()
 

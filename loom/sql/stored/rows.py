@@ -22,6 +22,7 @@ from loom.graph.bulk import (
 )
 from loom.graph.column import Column
 from loom.graph.delta import NO_VALUES, Delta, Ports, Store
+from loom.interrupts import Shield
 from loom.sql.stored.catalog import Catalog
 from loom.sql.stored.counts import read_statistics, write_statistics
 from loom.sql.stored.documents import decoded, encoded
@@ -42,7 +43,7 @@ class GraphRows(Store):
         super().__init__()
         self.catalog, self.number, self.session = catalog, number, catalog.session()
         self.lock = self.session.lock
-        self.deleted = self.in_transaction = False
+        self.deleted = self.in_transaction = self._is_broken = False
         self._read_header()
 
     @property
@@ -80,18 +81,30 @@ class GraphRows(Store):
     def outputs(self, vertices: Integers) -> Ports:
         return _ports(vertices, self._read("edge", "src", vertices, "dst", "out_port"))[0]
 
+    def transaction(self) -> Shield[None]:
+        """Within another, it is part of that one, and must not fail alone."""
+        return Shield(self._transaction())
+
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """Within another, it is part of that one."""
+    def _transaction(self) -> Iterator[None]:
         with self.lock:
             self.require_present()
             if self.in_transaction:
+                was_broken, self._is_broken = self._is_broken, True
                 yield
+                self._is_broken = was_broken
                 return
             try:
-                self.in_transaction = True
+                self.in_transaction, self._is_broken = True, False
                 with self.catalog.transaction(self.session):
                     yield
+                    if self._is_broken:
+                        raise GraphError(
+                            "a write to the database failed halfway, and the block went on; "
+                            "all of the block is undone"
+                        )
+                    # If a query was interrupted, this raises, while COMMIT would quietly roll back.
+                    self.session.execute("SELECT 1")
             except BaseException:
                 for reader in self._readers:
                     reader.overflow()
