@@ -9,6 +9,7 @@ from loom.errors import LoomError
 
 if TYPE_CHECKING:
     from loom.engine.edit import edit
+    from loom.engine.program import Program
     from loom.graph import Graph
     from loom.graph.files import read_graph, write_graph
     from loom.graph.order import topological_order
@@ -22,6 +23,7 @@ __all__ = [
     "IRSchema",
     "Issue",
     "LoomError",
+    "Program",
     "Severity",
     "ValidationReport",
     "edit",
@@ -35,6 +37,7 @@ __all__ = [
 _HOMES = {
     "Database": "loom.sql.database",
     "edit": "loom.engine.edit",
+    "Program": "loom.engine.program",
     "query": "loom.sql.query",
     "read_graph": "loom.graph.files",
     "topological_order": "loom.graph.order",

@@ -112,7 +112,6 @@ class Reads(NamedTuple):
     edges: frozenset[Pair] = frozenset()
     uses: frozenset[Pair] = frozenset()
     vertices: frozenset[int] = frozenset()
-    operands: frozenset[Pair] = frozenset()
     hops: int = 0
     source_inputs: bool = False
 
@@ -139,6 +138,8 @@ class Plan:
     """Whether the first node is confined to IDs up to the parameter `$last`."""
     domains: tuple[frozenset[int], ...] = field(default=(), compare=False)
     """The types that each node can have."""
+    sizes: tuple[int, ...] = field(default=(), compare=False)
+    """About how many vertices have those types."""
     reads: Reads = field(default=Reads(), compare=False)
 
     def __hash__(self) -> int:

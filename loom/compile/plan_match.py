@@ -24,6 +24,15 @@ def plan_match(query: Query, statistics: Statistics, deduplicate: bool, window: 
     return _plan(Facts(query, statistics), deduplicate, window)
 
 
+@lru_cache(maxsize=4096)
+def can_match(query: Query, statistics: Statistics) -> bool:
+    """Quicker than planning, and quickest where a type is missing altogether."""
+    wanted = (t for tests in query.tests for t in tests if t.is_on_type and t.operator == ":")
+    if any(statistics.codes.keys().isdisjoint(test.operands) for test in wanted):
+        return False
+    return Facts(query, statistics).can_match
+
+
 def plan_for_walks(query: Query, statistics: Statistics) -> Plan:
     """For walking the paths of matches whose vertices may have changed type since."""
     pairs = frozenset(statistics.edges)
@@ -64,6 +73,7 @@ def _plan(facts: Facts, deduplicate: bool, window: int = 0, given_rows: float = 
         deduplicate=symmetry.may_repeat,
         windowed=bool(window),
         domains=tuple(facts.domains),
+        sizes=tuple(sum(map(facts.statistics.vertices.__getitem__, d)) for d in facts.domains),
         reads=_list_reads(facts, edges, no_edges, [other.reads for other in unless]),
     )
 
@@ -107,7 +117,6 @@ def _list_reads(
         frozenset(edges).union(*(other.edges for other in others)),
         frozenset(uses).union(*(other.uses for other in others)),
         types.union(*(other.vertices for other in others)),
-        frozenset(p for e in query.edges * query.is_term for p in facts.pairs(e.source, e.target)),
         max([0, *(len(scan.hops) for scan in scans), *(other.hops for other in others)]),
         any(scan.with_inputs for scan in scans) or any(other.source_inputs for other in others),
     )

@@ -4,12 +4,14 @@
 # import of conda's graph-tool, while conda's NumPy loads conda's.
 import numpy  # noqa: F401
 
+from loom.engine.dialect import Dialect
 from loom.engine.policy import IsoMatchPolicy, MatchPolicy
 from loom.engine.processor import Processor
 from loom.engine.rules import RewriteRule, Rule, RuleFn
 from loom.engine.runner import RulePhase, Runner
 
 __all__ = [
+    "Dialect",
     "IsoMatchPolicy",
     "MatchPolicy",
     "Processor",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from loom.engine.callback import Callback
@@ -12,7 +13,7 @@ from loom.graph.column import Column
 from loom.graph.delta import Delta
 from loom.graph.host import Host
 from loom.graph.tracked import plain_copy
-from loom.graph.wiring import Edges, without
+from loom.graph.wiring import NO_EDGES, Edges, without
 from loom.values import NO_PROPS
 
 
@@ -31,12 +32,17 @@ def apply_rewrite(host: Host, change: RewriteDelta, finalize: Callback | None) -
     waiting = [edge not in remade for edge in zip(sources.tolist(), targets.tolist(), strict=True)]
     cut = sources[waiting], targets[waiting]
     if finalize is not None:
-        modified |= _finalize(host, finalize, change.bindings)
-        _require_present(host, change.dead, cut)
-    if len(change.dead) or len(cut[0]):
-        inputs, outputs = without(host.store, change.dead, cut)
-        host.apply(Delta(host.next_id, dead=change.dead, inputs=inputs, outputs=outputs))
+        modified |= finalize_all(host, finalize, host.visit(change.bindings))
+    remove(host, change.dead, cut)
     return modified
+
+
+def remove(host: Host, dead: Integers, cut: Edges = NO_EDGES) -> None:
+    """The last step of a rewrite that has let users' code run."""
+    if len(dead) or len(cut[0]):
+        _require_present(host, dead, cut)
+        inputs, outputs = without(host.store, dead, cut)
+        host.apply(Delta(host.next_id, dead=dead, inputs=inputs, outputs=outputs))
 
 
 def apply_with_initializers(host: Host, delta: Delta, added: Edges) -> None:
@@ -64,9 +70,9 @@ def _bare(props: Column, rows: Integers) -> Column:
     return props.replaced(rows, Column.repeated(NO_PROPS, len(rows)))
 
 
-def _finalize(host: Host, finalize: Callback, bindings: list[Integers]) -> bool:
+def finalize_all(host: Host, finalize: Callback, rows: Iterable[Sequence[int]]) -> bool:
     modified = False
-    for row in host.visit(bindings):
+    for row in rows:
         outcome = finalize(host.graph, row)
         if type(outcome) is not bool:
             raise RewriteError(

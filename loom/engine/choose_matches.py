@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,8 @@ from loom.graph.bulk import NONE, Flags, Integers, run_starts, sort_order
 
 _STALLED = 8
 """A round that settles less than one claim in so many has met long chains of conflicts."""
+_GOLDEN = 1_327_217_885
+"""Odd, and the golden share of 2**31, so its multiples differ and neighbours land far apart."""
 
 
 class Claims(NamedTuple):
@@ -42,9 +44,14 @@ def claims_of(
         groups.append((numbers, columns[pair[0]], columns[pair[1]], pair in edges))
     if rewrite and query.paths and (nodes or edges):
         groups.append((*on_paths(bool(edges)), False))  # type: ignore[arg-type]
+    return contested(groups)
+
+
+def contested(groups: Sequence[tuple[Integers, Integers, Integers, bool]]) -> Claims:
+    """A group has matches, a vertex and a further key for each, and whether they change that."""
     match, first, second = (np.concatenate([group[i] for group in groups]) for i in range(3))
     writes = np.repeat([group[3] for group in groups], [len(group[0]) for group in groups])
-    order = sort_order(first, second + 1) if edges else sort_order(first)
+    order = sort_order(first, second + 1) if np.ptp(second) else sort_order(first)
     (starts,) = (is_new := run_starts(first[order], second[order])).nonzero()
     if len(starts) < len(order):
         match, writes = match[order], writes[order]
@@ -65,11 +72,12 @@ def overlap_error(claims: Claims, describe: Callable[[int], Any]) -> RewriteErro
     )
 
 
-def losers(claims: Claims, idle: Flags) -> Flags:
+def losers(claims: Claims, idle: Flags, *, in_order: bool = True) -> Flags:
     """The matches that conflict with one that is kept, when each is kept if it can be.
 
     Matches take their turns in order, but the `idle` ones last: they would change nothing, and so
-    must not keep out, pass after pass, one that would.
+    must not keep out, pass after pass, one that would. Unless they must stay `in_order`, those in
+    long chains of conflicts are shuffled, the same way each time, which cuts the chains short.
     """
     count, lost = len(idle), np.zeros(len(idle), bool)
     match, thing, writes = claims[:3]
@@ -79,7 +87,7 @@ def losers(claims: Claims, idle: Flags) -> Flags:
         (starts,) = (is_new := run_starts(thing)).nonzero()
         thing, turn = is_new.cumsum() - 1, turns[match]
         first_user = np.minimum.reduceat(turn, starts)[thing]
-        first_writer = np.minimum.reduceat(np.where(writes, turn, 2 * count), starts)[thing]
+        first_writer = np.minimum.reduceat(np.where(writes, turn, turn.max()), starts)[thing]
         waits = np.zeros(count, bool)
         waits[match[np.where(writes, first_user, first_writer) < turn]] = True
         is_kept = ~waits[match]
@@ -89,8 +97,10 @@ def losers(claims: Claims, idle: Flags) -> Flags:
         is_open = ~is_kept & ~lost[match]
         match, thing, writes = match[is_open], thing[is_open], writes[is_open]
         if _STALLED * (len(is_open) - len(match)) < len(is_open):
-            lost[_in_turn(match, thing, writes, turns[match])] = True
-            break
+            if in_order:
+                lost[_in_turn(match, thing, writes, turns[match])] = True
+                break
+            turns = turns * _GOLDEN % 2**31
     return lost
 
 

@@ -8,16 +8,19 @@ from typing import Any
 
 import pyarrow as pa
 
+from loom.engine.choose_kind import new_pass, new_search
 from loom.engine.policy import MatchPolicy, checked_policy
 from loom.engine.recording import Recording
+from loom.engine.request import Request, matcher_for
 from loom.engine.result import Outcome, RunResult, listed
 from loom.engine.rewrite_pass import RewritePass, check_overlap
-from loom.engine.search import Search
 from loom.engine.why_not import WhyNot, why_not
 from loom.errors import ArgumentError
 from loom.graph.host import Host, host_of
 from loom.interrupts import interruptible
+from loom.sql.compute import condition_sql
 from loom.sql.explain import explain, readable_sql
+from loom.sql.matcher import Matcher
 
 
 class Processor(Recording):
@@ -31,7 +34,7 @@ class Processor(Recording):
         self,
         graph: Any,
         select: Any,
-        where: Callable[..., Any] | None = None,
+        where: Callable[..., Any] | str | None = None,
         rewrite: Any = None,
         finalize: Callable[..., bool] | None = None,
         *,
@@ -41,13 +44,14 @@ class Processor(Recording):
         deduplicate: bool = True,
         overlap: str = "error",
         safe: bool = False,
+        functions: Mapping[str, Callable[..., Any]] | None = None,
     ) -> RunResult:
         """Find the matches of `select` that pass `where` and, given `rewrite`, replace them.
 
         The result is a dict of `matches`, `pattern` and `modified`; its attribute `skipped` lists
         the matches that were left alone. If anything raises, the graph is as it was.
         """
-        search = Search(
+        search = new_search(
             select,
             self.match_policy,
             where=where,
@@ -55,6 +59,7 @@ class Processor(Recording):
             params=params,
             max_n=max_n,
             deduplicate=deduplicate,
+            functions=functions,
         )
         host, result = host_of(graph), RunResult()
 
@@ -69,11 +74,9 @@ class Processor(Recording):
             if finalize is not None:
                 raise ArgumentError("finalize needs a rewrite; repeat select to keep the match")
             with _reading(host, search):
-                report(Outcome(search.pattern.names, search.matches(host)))
+                report(Outcome(search.names, search.matches(host)))
             return result
-        rule = RewritePass(
-            search, rewrite, finalize=finalize, params=params, overlap=overlap, safe=safe
-        )
+        rule = new_pass(search, rewrite, finalize=finalize, overlap=overlap, safe=safe)
         with rule.transaction(host):  # which Ctrl-C undoes until the result is ready
             report(self._apply(rule, host))
         return result
@@ -81,24 +84,24 @@ class Processor(Recording):
     def match(self, graph: Any, select: Any, **options: Any) -> pa.Table:
         """The matches as an Arrow table, with an integer column for each node of the pattern.
 
-        The options are `run`'s for matching: `where`, `unless`, `params`, `max_n`, `deduplicate`.
+        The options are `run`'s for matching: `where`, `unless`, `params`, `max_n`, `deduplicate`
+        and `functions`.
         """
-        search = Search(select, self.match_policy, **options)
-        host = host_of(graph)
+        search, host = new_search(select, self.match_policy, **options), host_of(graph)
         with _reading(host, search):
-            return search.find(host).rename_columns(search.pattern.names)
+            return search.table(host)
 
     def to_sql(self, graph: Any, select: Any, **options: Any) -> str:
         """The SQL that `match` would run on this graph."""
-        search = Search(select, self.match_policy, **options)
-        with interruptible(), search.matcher(host_of(graph)) as matcher:
-            return readable_sql(matcher, search.sql_limit)
+        search = new_search(select, self.match_policy, **options)
+        queries = _described(host_of(graph), search, readable_sql)
+        return ";\n\n".join([*queries, *map(condition_sql, search.all_conditions())])
 
     def explain(self, graph: Any, select: Any, **options: Any) -> str:
         """The plan of `match`, with each step's estimated and actual rows."""
-        search = Search(select, self.match_policy, **options)
-        with interruptible(), search.matcher(host_of(graph)) as matcher:
-            return explain(matcher, search.sql_limit)
+        search = new_search(select, self.match_policy, **options)
+        tests = [f"then keep the rows where {test.text}" for test in search.all_conditions()]
+        return "\n".join([*_described(host_of(graph), search, explain), *tests])
 
     def why_not(self, graph: Any, select: Any, *, limit: int = 5, **options: Any) -> WhyNot:
         """Up to `limit` of the nearest misses, each with its vertices and the clause that fails."""
@@ -115,6 +118,14 @@ class Processor(Recording):
         return outcome
 
 
-def _reading(host: Host, search: Search) -> AbstractContextManager[None]:
+def _described(host: Host, search: Request, describe: Callable[[Matcher, int], str]) -> list[str]:
+    texts = []
+    for query, deduplicate, limit in search.queries():
+        with interruptible(), matcher_for(host, query, deduplicate) as matcher:
+            texts.append(describe(matcher, limit))
+    return texts
+
+
+def _reading(host: Host, search: Request) -> AbstractContextManager[None]:
     """Even without a rewrite, what a failing callback wrote is undone."""
     return host.transaction("properties") if search.filters_in_python else interruptible()

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar, overload
+from typing import Any, NamedTuple, TypeVar, cast, overload
 
 from loom.graph.bulk import Flags, Integers, collector_paused
+from loom.graph.column import Column
 
 T = TypeVar("T")
+M = TypeVar("M", bound="Matches")
 _BATCH_ROWS = 16384
 
 
@@ -17,12 +19,23 @@ class Matches:
 
     def __init__(self, columns: Sequence[Integers] = ()) -> None:
         self.columns = columns
+        self.computed: Mapping[Any, Column] = {}
+        """By expression, the values that the right side takes."""
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
 
     def take(self, rows: Integers | Flags | slice) -> Matches:
-        return Matches([column[rows] for column in self.columns])
+        return self._with_computed(Matches([column[rows] for column in self.columns]), rows)
+
+    def dicts(self, names: Sequence[str]) -> list[dict[str, Any]]:
+        with collector_paused():
+            rows = zip(*(column.tolist() for column in self.columns), strict=True)
+            return [dict(zip(names, row)) for row in rows]  # noqa: B905 - a third quicker
+
+    def _with_computed(self, taken: M, rows: Integers | Flags | slice) -> M:
+        taken.computed = {key: values.take(rows) for key, values in self.computed.items()}
+        return taken
 
 
 class Skipped(NamedTuple):
@@ -83,10 +96,21 @@ class Outcome:
     applied: Matches = field(default_factory=Matches)
     left_out: list[tuple[str, Matches]] = field(default_factory=list)
     modified: bool = False
+    postponed: list[Matches] = field(default_factory=list)
+    """Those that `unless` refused, which a change anywhere may let through."""
+    is_partial: bool = False
+    """Whether there may be matches that the pass did not look at."""
+
+    def without(self, matches: M, leaving: Flags, reason: str) -> M:
+        """The matches that remain once these are left out."""
+        if not leaving.any():
+            return matches
+        self.left_out.append((reason, matches.take(leaving)))
+        return cast(M, matches.take(~leaving))
 
     def unfinished(self, repeats: bool) -> list[Matches]:
         """The matches that a later pass may act on, even if none of their vertices changes."""
-        return [hits for _, hits in self.left_out] + [self.applied] * repeats
+        return [hits for _, hits in self.left_out] + [self.applied] * repeats + self.postponed
 
     def skipped(self, *, lazily: bool) -> Sequence[Skipped]:
         parts = [
@@ -106,11 +130,5 @@ class Outcome:
 
 def listed(names: Sequence[str], hits: Matches, *, lazily: bool) -> Sequence[dict[str, int]]:
     if not lazily:
-        return as_dicts(names, hits)
-    return LazyList(len(hits), lambda start, stop: as_dicts(names, hits.take(slice(start, stop))))
-
-
-def as_dicts(names: Sequence[str], matches: Matches) -> list[dict[str, int]]:
-    with collector_paused():
-        rows = zip(*(column.tolist() for column in matches.columns), strict=True)
-        return [dict(zip(names, row)) for row in rows]  # noqa: B905 - a third quicker
+        return hits.dicts(names)
+    return LazyList(len(hits), lambda start, stop: hits.take(slice(start, stop)).dicts(names))

@@ -10,14 +10,17 @@ import numpy as np
 
 from loom.compile.resolve_pattern import Field, Pair
 from loom.compile.resolve_rewrite import Assignment, End, Rewrite
+from loom.engine.dialect import Rewritten
+from loom.engine.result import Matches
 from loom.graph.assign import assigned
-from loom.graph.bulk import NONE, Flags, Integers, among, joined, positions_in, sort_order
+from loom.graph.bulk import NONE, Flags, Integers, among, distinct, joined, positions_in, sort_order
 from loom.graph.column import Column
 from loom.graph.delta import Delta
 from loom.graph.host import Host
 from loom.graph.tracked import plain_copy
 from loom.graph.uses import carried, folded
 from loom.graph.wiring import NO_EDGES, Edges, Links, Placement, Wiring, all_of, edges_at
+from loom.language.expression import Expression
 from loom.values import NO_PROPS, source_keys
 
 _RANKS_PER_MATCH = 1 << 20
@@ -26,8 +29,9 @@ _RANKS_PER_MATCH = 1 << 20
 class RewriteDelta:
     """Reads the graph, which must not change meanwhile. The matches have a column for each node."""
 
-    def __init__(self, host: Host, rewrite: Rewrite, matches: Sequence[Integers]) -> None:
+    def __init__(self, host: Host, rewrite: Rewrite, found: Matches) -> None:
         self.rewrite, self.store = rewrite, host.store
+        matches, self._computed = found.columns, found.computed
         self.keeps_parallel = host.graph.pmap.get("_parallel") is True
         self._source_keys = source_keys(host.graph.pmap)
         self.numbers = np.arange(len(matches[0]))
@@ -66,6 +70,15 @@ class RewriteDelta:
         delta = Delta(self.next_id, vertices, props, dead, placed.inputs, placed.outputs)
         modified |= placed.merged or len(placed.added) > 0 or self.rewrite.always_changes
         return delta, placed, modified
+
+    def report(self) -> Rewritten:
+        written = distinct(self.created, *(self.bindings[n] for n in self.rewrite.node_assignments))
+        replaced = []
+        for node, (heir, *_) in self.rewrite.out_heirs.items():
+            props, heirs = self.store.props(self.bindings[node]), self.bindings[heir.node].tolist()
+            replaced += [(own, vertex, 0) for own, vertex in zip(props.to_list(), heirs, strict=True)]
+        released = distinct(self.store.inputs(self.dead).neighbours, self.cut[0])
+        return Rewritten(written.tolist(), replaced, released[~among(released, self.dead)].tolist())
 
     @cached_property
     def wiring(self) -> Wiring:
@@ -108,6 +121,8 @@ class RewriteDelta:
         def column(value: Any) -> Column:
             if isinstance(value, Field):
                 return self.store.props(self.bindings[value.node][matches]).get(value.key)
+            if isinstance(value, Expression):
+                return self._computed[value].take(matches)
             return Column.repeated(plain_copy(value), len(props))
 
         return assigned(props, [(key, column(value)) for key, value in assignments])

@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from abc import ABC, abstractmethod
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from loom.aql import parse
+from loom.aql import Pattern
 from loom.compile.resolve_rewrite import resolve_rewrite
 from loom.engine.apply_delta import apply_rewrite
+from loom.engine.bindings import Bindings
 from loom.engine.callback import Callback
 from loom.engine.choose_matches import Claims, claims_of, losers, overlap_error
-from loom.engine.result import Matches, Outcome, as_dicts
+from loom.engine.dialect import Dialect, Rewritten, dialect_of
+from loom.engine.evaluate import Evaluator
+from loom.engine.request import Request
+from loom.engine.result import Matches, Outcome
 from loom.engine.rewrite_delta import RewriteDelta
 from loom.engine.search import Search
 from loom.engine.snapshots import Step
@@ -22,73 +28,138 @@ from loom.engine.unsafe_matches import CUTS_OFF, cutting, unsafe_together
 from loom.errors import ArgumentError, RewriteError
 from loom.graph.bulk import Flags, collector_paused
 from loom.graph.host import Exposure, Host
+from loom.language.expression import Expression
 from loom.sql.neighbourhood import Seeds
 
-_CONFLICT = "it conflicts with another match"
+M = TypeVar("M", bound=Matches)
+
+CONFLICT = "it conflicts with another match"
 _resolve_once = lru_cache(maxsize=512)(resolve_rewrite)
 
 
-class RewritePass:
+class RewritePass(ABC):
     """A checked rule, which can be applied to any graph."""
+
+    search: Request
+    repeats: bool
+    """Whether the rule acts on a match however often it has done so before."""
+    is_local: bool
+    """Whether unchanged vertices are sure to give the same matches with the same effect."""
 
     def __init__(
         self,
-        search: Search,
-        rewrite: Any,
-        *,
+        names: Sequence[str],
+        values: Iterable[Expression],
         finalize: Callable[..., Any] | None,
-        params: Mapping[str, Any] | None,
         overlap: str,
-        safe: bool,
+        uses_dialect: bool,
     ) -> None:
-        if search.query.shared:
-            raise ArgumentError("matches with shared nodes cannot be rewritten")
-        self.safe = safe
-        self.search, self.overlap = search, check_overlap(overlap)
-        sides = search.pattern, parse(rewrite)
-        self.rewrite = resolve_rewrite(*sides, params) if params else _resolve_once(*sides)
-        self.finalize = None
-        if finalize is not None:
-            self.finalize = Callback("finalize", finalize, self.rewrite.names)
+        self.values, self.overlap = list(values), check_overlap(overlap)
+        self.finalize = None if finalize is None else Callback("finalize", finalize, names)
+        self._uses_dialect = uses_dialect
+        expressions = [*self.search.all_conditions(), *self.values]
+        self._parameterized = [e for e in expressions if "$" in e.text]
 
-    @property
-    def repeats(self) -> bool:
-        """Whether the rule acts on a match however often it has done so before."""
-        return self.rewrite.always_changes or self.finalize is not None
+    def check(self, host: Host) -> None:
+        """Raise if the rule cannot be used on this graph, whether or not it matches."""
+        host.require_writable()
+        self.search.evaluator(host).require_params(self._parameterized)
 
     def transaction(self, host: Host) -> AbstractContextManager[None]:
         """What `apply` must be called in."""
-        host.require_writable()
-        if self.rewrite.makes_loop and not host.loops:
-            raise RewriteError("the rewrite makes a self-loop, which needs a Graph(loops=True)")
+        self.check(host)
         return host.transaction(self._exposure(host))
 
     def apply(self, host: Host, seeds: Seeds | None = None, step: Step | None = None) -> Outcome:
         """Rewrite the graph. With `seeds`, matches that bind none may be passed over."""
-        outcome = Outcome(self.search.pattern.names)
         pause = collector_paused() if self._exposure(host) == "nothing" else nullcontext()
         with pause, host.store.lock:
-            if found := self.search.matches(host, seeds):
-                self._choose(host, found, outcome)
-            if outcome.applied:
-                change = RewriteDelta(host, self.rewrite, outcome.applied.columns)
-                if step:
-                    step.before_edit(change.bindings)
-                outcome.modified = apply_rewrite(host, change, self.finalize)
+            return self._apply(host, seeds, step)
+
+    @abstractmethod
+    def _apply(self, host: Host, seeds: Seeds | None, step: Step | None) -> Outcome: ...
+
+    def _dialect(self, host: Host) -> Dialect | None:
+        return dialect_of(host.graph) if self._uses_dialect else None
+
+    def _exposure(self, host: Host) -> Exposure:
+        if self.finalize or host.vinit or host.einit or self._dialect(host):
+            return "everything"
+        return "properties" if self.search.filters_in_python else "nothing"
+
+    def _with_values(self, evaluator: Evaluator, found: M, named: Bindings, outcome: Outcome) -> M:
+        """The matches for which all the right side's values can be computed, with those."""
+        for expression in self.values:
+            evaluator.last_error = ""
+            values, fails = evaluator.computed(expression, named)
+            found.computed = {**found.computed, expression: values}
+            if fails.any():
+                cause = f" ({evaluator.last_error})" * bool(evaluator.last_error)
+                reason = f"{expression.text} cannot be computed{cause}"
+                found, named = outcome.without(found, fails, reason), named.take(~fails)
+        return found
+
+    def _refuse_overlap(self, claims: Claims, found: Matches) -> None:
+        if self.overlap == "error":
+            names = self.search.names
+            raise overlap_error(claims, lambda m: found.take(slice(m, m + 1)).dicts(names)[0])
+
+
+class AqlPass(RewritePass):
+    search: Search
+
+    def __init__(
+        self,
+        search: Search,
+        rewrite: Pattern,
+        values: Mapping[str, Expression],
+        finalize: Callable[..., Any] | None,
+        overlap: str,
+        *,
+        safe: bool,
+        uses_dialect: bool,
+    ) -> None:
+        if search.query.shared:
+            raise ArgumentError("matches with shared nodes cannot be rewritten")
+        self.search, self.safe = search, safe
+        sides = search.pattern, rewrite
+        params: Any = ChainMap(values, search.params or {}) if values else search.params  # type: ignore[arg-type]
+        self.rewrite = resolve_rewrite(*sides, params) if params else _resolve_once(*sides)
+        super().__init__(self.rewrite.names, values.values(), finalize, overlap, uses_dialect)
+        self.repeats = self.rewrite.always_changes or self.finalize is not None
+        # Two matches can set values on one existing edge, and then even an idle one has a say.
+        contends = not search.query.induced and any(link.assignments for link in self.rewrite.links)
+        reads_afar = search.filters_in_python or search.query.paths or search.query.unless
+        self.is_local = not (reads_afar or search.unless or search.max_n or contends)
+
+    def check(self, host: Host) -> None:
+        super().check(host)
+        if self.rewrite.makes_loop and not host.loops:
+            raise RewriteError("the rewrite makes a self-loop, which needs a Graph(loops=True)")
+
+    def _apply(self, host: Host, seeds: Seeds | None, step: Step | None) -> Outcome:
+        outcome = Outcome(self.search.names)
+        found = self.search.matches(host, seeds)
+        if found and self.values:
+            named = Bindings.of(outcome.names, found.columns)
+            found = self._with_values(self.search.evaluator(host), found, named, outcome)
+        if found:
+            self._choose(host, found, outcome)
+        if outcome.applied:
+            change, dialect = RewriteDelta(host, self.rewrite, outcome.applied), self._dialect(host)
+            if step:
+                step.before_edit(change.bindings)
+            report = change.report() if dialect else None
+            outcome.modified = apply_rewrite(host, change, self.finalize)
+            if dialect and report and outcome.modified:
+                tell_dialect(host, dialect, report)
         return outcome
 
     def _choose(self, host: Host, found: Matches, outcome: Outcome) -> None:
         """Sort the matches into the outcome's applied and left out."""
-
-        def without(matches: Matches, leaving: Flags, reason: str) -> Matches:
-            if not leaving.any():
-                return matches
-            outcome.left_out.append((reason, matches.take(leaving)))
-            return matches.take(~leaving)
-
         query, rewrite = self.search.query, self.rewrite
         if self.safe:
-            found = without(found, cutting(host, query, rewrite, found), CUTS_OFF)
+            found = outcome.without(found, cutting(host, query, rewrite, found), CUTS_OFF)
         lost = self._losers(host, found)
         # A match that proves unsafe must not keep out those that it conflicts with.
         while self.safe and found:
@@ -96,23 +167,16 @@ class RewritePass:
             if not fails.any():
                 break
             (unsafe := np.zeros(len(found), bool))[~lost] = fails
-            found = without(found, unsafe, reason)
+            found = outcome.without(found, unsafe, reason)
             lost = self._losers(host, found)
-        outcome.applied = without(found, lost, _CONFLICT)
-
-    def _exposure(self, host: Host) -> Exposure:
-        if self.finalize or host.vinit or host.einit:
-            return "everything"
-        return "properties" if self.search.filters_in_python else "nothing"
+        outcome.applied = outcome.without(found, lost, CONFLICT)
 
     def _losers(self, host: Host, found: Matches) -> Flags:
         nobody = np.zeros(len(found), bool)
         if len(found) < 2 or not len((claims := self._contested(host, found)).match):
             return nobody
-        if self.overlap == "error":
-            names = self.search.pattern.names
-            raise overlap_error(claims, lambda m: as_dicts(names, found.take(slice(m, m + 1)))[0])
-        idle = nobody if self.repeats else RewriteDelta(host, self.rewrite, found.columns).idle()
+        self._refuse_overlap(claims, found)
+        idle = nobody if self.repeats else RewriteDelta(host, self.rewrite, found).idle()
         return losers(claims, idle)
 
     def _contested(self, host: Host, found: Matches) -> Claims:
@@ -122,6 +186,11 @@ class RewritePass:
 
         rewrite = None if self.overlap == "error" else self.rewrite
         return claims_of(self.search.query, rewrite, found, on_paths)
+
+
+def tell_dialect(host: Host, dialect: Dialect, report: Rewritten) -> None:
+    dialect.after_pass(report)
+    host.exposed()
 
 
 def check_overlap(overlap: str) -> str:

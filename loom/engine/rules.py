@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from loom.engine.choose_kind import new_pass, new_search
 from loom.engine.policy import MatchPolicy, checked_policy
-from loom.engine.rewrite_pass import RewritePass
-from loom.engine.search import Search
 from loom.engine.semi_naive import Frontiers
 from loom.errors import ArgumentTypeError, RewriteError
 from loom.graph.host import host_of
@@ -44,7 +43,7 @@ class RuleFn(Rule):
 
 
 class RewriteRule(Rule):
-    """An AQL rewrite as a rule, with the options of `Processor.run`. It is checked when made.
+    """A rewrite as a rule, with the options of `Processor.run`. It is checked when made.
 
     Applied to a graph again, it looks only at what has changed since, wherever that is known to
     give the same result.
@@ -56,7 +55,7 @@ class RewriteRule(Rule):
         select: Any,
         rewrite: Any,
         *,
-        where: Callable[..., Any] | None = None,
+        where: Callable[..., Any] | str | None = None,
         finalize: Callable[..., bool] | None = None,
         unless: Any = None,
         params: Mapping[str, Any] | None = None,
@@ -66,10 +65,11 @@ class RewriteRule(Rule):
         safe: bool = False,
         match_policy: MatchPolicy | None = None,
         description: str = "",
+        functions: Mapping[str, Callable[..., Any]] | None = None,
     ) -> None:
         super().__init__(name, description)
         try:
-            search = Search(
+            search = new_search(
                 select,
                 checked_policy(match_policy),
                 where=where,
@@ -77,14 +77,13 @@ class RewriteRule(Rule):
                 params=params,
                 max_n=max_n,
                 deduplicate=deduplicate,
+                functions=functions,
             )
-            self._pass = RewritePass(
-                search, rewrite, finalize=finalize, params=params, overlap=overlap, safe=safe
-            )
+            rule = new_pass(search, rewrite, finalize=finalize, overlap=overlap, safe=safe)
         except Exception as error:
             error.add_note(f"in rule {name!r}")
             raise
-        self._frontiers = Frontiers(self._pass)
+        self._frontiers = Frontiers(rule)
 
     def apply(self, graph: Any) -> bool:
         return self._frontiers.apply(host_of(graph)).modified

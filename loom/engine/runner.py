@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import time
 import warnings
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any
+from typing import Any, TypeAlias
 
 from loom.engine.progress import Progress
 from loom.engine.recording import Recording
 from loom.engine.result import Outcome
 from loom.engine.rules import RewriteRule, Rule, checked_result, name_of
 from loom.errors import ArgumentError, ArgumentTypeError
-from loom.graph.host import host_of
+from loom.graph.host import Host, host_of
 
 
 class RulePhase(Enum):
@@ -43,6 +44,10 @@ class RunnerResult(dict[str, Any]):
     rules: dict[str, RuleRecord]
 
 
+Watch: TypeAlias = Callable[[list[str], Mapping[str, RuleRecord]], None]
+"""Called after each iteration with the rules that fired in it, and all records so far."""
+
+
 class Runner(Recording):
     """Applies rules to a graph until it reaches a fixed point."""
 
@@ -65,25 +70,31 @@ class Runner(Recording):
 
         Stopping at `max_iterations` instead gives a warning, and `converged` is then false.
         """
+        return self._execute(graph, host_of(graph), max_iterations, verbose)
+
+    def _execute(
+        self, graph: Any, host: Host, max_iterations: int | None, verbose: bool, watch: Watch | None = None
+    ) -> RunnerResult:
         if max_iterations is not None and (type(max_iterations) is not int or max_iterations < 1):
             raise ArgumentError(f"max_iterations must be 1 or more, or None: {max_iterations!r}")
-        host = host_of(graph)
         if self._history is not None:
             self._history.record(f"original #{self._next_number()}", host)
         with Progress() as progress:
-            run = _Execution(self, graph, progress, verbose)
+            run = _Execution(self, graph, host, progress, verbose)
             run.phase(RulePhase.PRE, "the PRE phase")
             iterations = 1
             while (fired := run.phase(RulePhase.NORMAL, f"iteration {iterations}")) and (
                 iterations != max_iterations
             ):
+                if watch:
+                    watch(fired, run.records)
                 iterations += 1
             if fired:
                 warnings.warn(
                     f"no fixed point after {iterations} iterations; "
                     f"these rules still fire: {', '.join(fired)}",
                     RuntimeWarning,
-                    stacklevel=2,
+                    stacklevel=3,
                 )
             run.phase(RulePhase.POST, "the POST phase")
         modified = any(record.applications for record in run.records.values())
@@ -93,9 +104,9 @@ class Runner(Recording):
 
 
 class _Execution:
-    def __init__(self, runner: Runner, graph: Any, progress: Progress, verbose: bool) -> None:
+    def __init__(self, runner: Runner, graph: Any, host: Host, progress: Progress, verbose: bool) -> None:
         self.runner, self.graph, self.progress, self.verbose = runner, graph, progress, verbose
-        self.host = host_of(graph)
+        self.host = host
         self.records: dict[str, RuleRecord] = {}
         self.rules: list[tuple[str, Rule, RulePhase]] = []
         for rule, phase in runner._rules:

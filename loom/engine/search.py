@@ -1,9 +1,9 @@
-"""The matching half of a pass: SQL first, then the filters that only Python can run."""
+"""Matching AQL: the pattern's joins, then its conditions, then the filters that only Python can run."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from functools import lru_cache
 from itertools import islice
 from typing import Any
@@ -11,16 +11,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from loom.aql import parse
-from loom.compile.resolve_pattern import parse_unless, resolve_pattern
-from loom.compile.select_matches import node_columns
-from loom.engine.callback import Callback
+from loom.aql import Pattern
+from loom.compile.plan_match import can_match, plan_match
+from loom.compile.resolve_pattern import Query, resolve_pattern
+from loom.engine.bindings import Bindings
 from loom.engine.policy import MatchPolicy
+from loom.engine.request import Request, first_of_each_set, matcher_for, read_only, statistics_of
 from loom.engine.result import Matches
-from loom.errors import ArgumentTypeError
 from loom.graph.host import Host
-from loom.sql.matcher import Matcher, checked_limit
-from loom.sql.mirror import mirror_tables
+from loom.language.selection import Condition
+from loom.sql.matcher import Matcher
 from loom.sql.neighbourhood import Seeds
 
 Row = tuple[int, ...]
@@ -30,87 +30,88 @@ _BATCH_ROWS = 4096
 _resolve_once = lru_cache(maxsize=512)(resolve_pattern)
 
 
-class Search:
-    """A checked request for matches, which can be put to any graph."""
+class Search(Request):
+    pattern: Pattern
 
     def __init__(
-        self,
-        select: Any,
-        policy: MatchPolicy,
-        *,
-        where: Callable[..., Any] | None = None,
-        unless: Any = None,
-        params: Mapping[str, Any] | None = None,
-        max_n: int = 0,
-        deduplicate: bool = True,
+        self, pattern: Pattern, policy: MatchPolicy, within: Sequence[Pattern] = (), **options: Any
     ) -> None:
-        if params is not None and not isinstance(params, Mapping):
-            raise ArgumentTypeError(f"params must be a dict, not {type(params).__name__}")
-        self.pattern, self.policy = parse(select), policy
-        self.max_n, self.deduplicate = checked_limit(max_n), bool(deduplicate)
-        self.where = None if where is None else Callback("where", where, self.pattern.names)
-        self.checks = getattr(policy.check, "__func__", None) is not MatchPolicy.check
-        self.filters_in_python = self.checks or self.where is not None
-        options: dict[str, Any] = {
+        """`within` has the `unless` patterns that are part of the query."""
+        super().__init__(pattern, policy, **options)
+        settings: dict[str, Any] = {
             "induced": bool(policy.induced),
             "attributes": bool(policy.attributes),
             "shared": frozenset(policy.shared),
-            "unless": parse_unless(unless),
+            "unless": tuple(within),
         }
-        if params:
-            self.query = resolve_pattern(self.pattern, params, **options)
+        if self.params:
+            self.query = resolve_pattern(pattern, self.params, **settings)
         else:
-            self.query = _resolve_once(self.pattern, **options)
+            self.query = _resolve_once(pattern, **settings)
+        # A filter may refuse one permutation of a match and pass the next, so it sees them all.
+        self._is_filtered = bool(self.filters_in_python or self.conditions or self.unless)
 
-    @property
-    def sql_limit(self) -> int:
-        return 0 if self.filters_in_python else self.max_n
+    def queries(self) -> Iterator[tuple[Query, bool, int]]:
+        yield (self.query, False, 0) if self._is_filtered else (self.query, self.deduplicate, self.max_n)
 
-    @contextmanager
-    def matcher(self, host: Host, seeds: Seeds | None = None) -> Iterator[Matcher]:
-        """The SQL side, on tables that no other thread changes during the block.
+    def matcher(self, host: Host, seeds: Seeds | None = None) -> AbstractContextManager[Matcher]:
+        return matcher_for(host, self.query, self.deduplicate and not self._is_filtered, seeds)
 
-        With `seeds`, it need only find the matches that bind one.
-        """
-        with (store := host.store).lock:
-            tables = host.tables() if host.tables else mirror_tables(store, self.query, seeds)
-            # A filter may refuse one permutation of a match and pass the next, so it sees them all.
-            yield Matcher(tables, self.query, self.deduplicate and not self.filters_in_python)
+    def is_possible(self, host: Host) -> bool:
+        return can_match(self.query, statistics_of(host))
 
-    def find(self, host: Host, seeds: Seeds | None = None, bytes_per_row: int = 0) -> pa.Table:
-        """The matches. With Python filters, the caller has a transaction open."""
-        if not self.filters_in_python:
-            with self.matcher(host, seeds) as matcher:
-                return matcher.fetch(self.max_n, bytes_per_row)
-        was_read_only = host.graph.read_only
-        try:
-            host.graph.read_only = True
-            passed = self._passing(host, self._candidates(host, bytes_per_row))
-            rows = np.array(list(islice(passed, self.max_n or None)), np.int64)
-        finally:
-            host.graph.read_only = was_read_only
-            host.exposed()
-        width = len(self.query.names)
-        return pa.table(list(rows.reshape(len(rows), width).T), names=node_columns(width))
+    def table(self, host: Host) -> pa.Table:
+        return pa.table(list(self._find(host, None, 0).columns), names=self.names)
 
     def matches(self, host: Host, seeds: Seeds | None = None) -> Matches:
-        """Like `find`, for a caller that will list them."""
-        table = self.find(host, seeds, 0 if host.tables else _BYTES_PER_DICT)
-        return Matches([column.to_numpy() for column in table.columns])
+        return self._find(host, seeds, 0 if host.tables else _BYTES_PER_DICT)
 
-    def _candidates(self, host: Host, bytes_per_row: int) -> Iterator[Row]:
-        """In sort order. With `max_n` the first few may do, so they come in growing prefixes."""
+    def _find(self, host: Host, seeds: Seeds | None, bytes_per_row: int) -> Matches:
+        if not self._is_filtered:
+            return self._fetch(host, seeds, self.max_n, bytes_per_row)
+        self.evaluator(host).require_params(self.conditions)
+        if self.filters_in_python:
+            with read_only(host):
+                passed = self._passing(host, self._candidates(host, bytes_per_row))
+                rows = np.array(list(islice(passed, self.max_n or None)), np.int64)
+            return Matches(list(rows.reshape(len(rows), len(self.names)).T))
+        for found in self._prefixes(host, seeds, 0):
+            if self.deduplicate and len(found) and self._may_repeat(host):
+                found = found.take(first_of_each_set(found.columns))
+            if 0 < self.max_n <= len(found):
+                return found.take(slice(self.max_n))
+        return found
+
+    def _may_repeat(self, host: Host) -> bool:
+        plan = plan_match(self.query, statistics_of(host), True)
+        return plan.deduplicate or bool(plan.ordered)
+
+    def _fetch(self, host: Host, seeds: Seeds | None, limit: int, bytes_per_row: int) -> Matches:
+        with self.matcher(host, seeds) as matcher:
+            return Matches([c.to_numpy() for c in matcher.fetch(limit, bytes_per_row).columns])
+
+    def _prefixes(self, host: Host, seeds: Seeds | None, bytes_per_row: int) -> Iterator[Matches]:
+        """What passes the conditions, in sort order. With `max_n`, of ever more of the rows."""
         limit = self.max_n and max(_BATCH_ROWS, 4 * self.max_n)
-        last: Row = ()
         while True:
-            with self.matcher(host) as matcher:
-                table, done = matcher.fetch(limit, bytes_per_row), last
-            for last in host.visit([c.to_numpy() for c in table.columns]) if len(table) else ():
-                if last > done:
-                    yield last
-            if not limit or len(table) < limit:
+            with host.store.lock:
+                rows = self._fetch(host, seeds, limit, bytes_per_row)
+                found = Bindings.of(self.names, rows.columns)
+                conditions = [Condition(condition, {}) for condition in self.conditions]
+                found = self.evaluator(host).passing(conditions, found)
+                found = found.take(~self.excluded(host, found)) if self.unless else found
+            yield Matches(found.columns)
+            if not limit or len(rows) < limit:
                 return
             limit *= 16
+
+    def _candidates(self, host: Host, bytes_per_row: int) -> Iterator[Row]:
+        last: Row = ()
+        for found in self._prefixes(host, None, bytes_per_row):
+            done = last
+            for last in host.visit(found.columns) if len(found) else ():
+                if last > done:
+                    yield last
             host.exposed()
 
     def _passing(self, host: Host, candidates: Iterator[Row]) -> Iterator[Row]:

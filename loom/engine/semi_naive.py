@@ -33,11 +33,13 @@ class Frontiers:
         finish: Callable[[Outcome], None] = lambda outcome: None,
     ) -> Outcome:
         """One pass, which is undone if it or `finish` raises."""
-        rule, transaction = self._rule, self._rule.transaction(host)
-        unseen = self._unseen.get(store := host.store)
-        if unseen is not None and not unseen:
-            return Outcome(rule.search.pattern.names)
-        with transaction:
+        rule, unseen = self._rule, self._unseen.get(store := host.store)
+        if (unseen is not None and not unseen) or not rule.search.is_possible(host):
+            rule.check(host)
+            if unseen:
+                unseen.clear()
+            return Outcome(rule.search.names)
+        with rule.transaction(host):
             # Set again only at the end, so that a pass which fails is followed by a full one.
             self._unseen.pop(store, None)
             seeds, later = _seeds(store, unseen), store.watch()
@@ -45,17 +47,9 @@ class Frontiers:
             finish(outcome)
             for matches in filter(len, outcome.unfinished(rule.repeats)):
                 later.add(matches.columns[0])  # one vertex is enough to find a match again
-            if self._is_local():
+            if rule.is_local and not outcome.is_partial:
                 self._unseen[store] = later
         return outcome
-
-    def _is_local(self) -> bool:
-        """Whether unchanged vertices are sure to give the same matches with the same effect."""
-        search, rewrite = self._rule.search, self._rule.rewrite
-        # Two matches can set values on one existing edge, and then even an idle one has a say.
-        contends = not search.query.induced and any(link.assignments for link in rewrite.links)
-        reads_afar = search.filters_in_python or search.query.paths or search.query.unless
-        return not (reads_afar or search.max_n or contends)
 
 
 def _seeds(store: Store, unseen: Changes | None) -> Seeds | None:

@@ -39,7 +39,7 @@ def unsafe_together(
     host: Host, query: Query, rewrite: Rewrite, matches: Matches
 ) -> tuple[str, Flags]:
     """The matches that are unsafe beside earlier ones, by the first check that any fails."""
-    change, fails = RewriteDelta(host, rewrite, matches.columns), np.zeros(len(matches), bool)
+    change, fails = RewriteDelta(host, rewrite, matches), np.zeros(len(matches), bool)
     if not change.keeps_parallel:
         _mark_merging(change, fails)
     if fails.any():

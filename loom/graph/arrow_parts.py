@@ -20,8 +20,7 @@ from loom.graph.arrow_values import (
     to_python,
     value_type,
 )
-from loom.graph.assemble import places_of
-from loom.graph.bulk import NONE, Integers
+from loom.graph.bulk import NONE, Integers, places_of
 from loom.graph.column import FEW, Column, Part, Positions
 from loom.graph.json_text import canonical_texts, json_texts
 from loom.values import ABSENT, NO_PROPS, SCALARS, Props

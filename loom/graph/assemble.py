@@ -8,9 +8,8 @@ import numpy as np
 
 from loom.graph.bulk import (
     NO_IDS,
-    NONE,
     Integers,
-    positions_in,
+    places_of,
     run_starts,
     sort_order,
     sorted_rows,
@@ -55,16 +54,6 @@ def assemble(
         Ports(ids, fan_in, sources[by_head], edge_props.take(by_head)),
         Ports(ids, fan_out, outputs),
     )
-
-
-def places_of(ids: Integers, wanted: Integers) -> Integers:
-    """Like `positions_in`, for IDs that differ. Without gaps, they need no search."""
-    if not len(ids) or not len(wanted) or ids[-1] - ids[0] >= len(ids):
-        return positions_in(ids, wanted)
-    places = wanted - ids[0] if ids[0] else wanted
-    if places.view(np.uint64).max() < len(ids):
-        return places
-    return np.where(places.view(np.uint64) < len(ids), places, NONE)
 
 
 def ascending(values: Integers) -> Integers | slice:

@@ -7,7 +7,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
+from loom.graph.arrow_parts import Typed, from_table, survives_arrow, to_array
 from loom.graph.bulk import Flags
 from loom.graph.column import FEW, Column
 from loom.values import ABSENT, lookup, same_value
@@ -29,12 +31,28 @@ def assigned(
                     dicts[row], changed[row] = _with_value(key, dicts[row], value), True
         return Column.of(dicts), changed
     for key, values in assignments:
-        (rows,) = (values.present() & ~props.get(key).equals(values)).nonzero()
+        is_new, former = values.present(), props.get(key)
+        (both,) = (is_new & former.present()).nonzero()
+        is_new[both] = ~former.take(both).equals(values.take(both))
+        (rows,) = is_new.nonzero()
         old, values, changed[rows] = props.take(rows), values.take(rows), True
         if len(key) > 1:
             values = old.get(key[:1]).map(partial(_with_value, key[1:]), values)
-        props = props.replaced(rows, old.set(key[0], values))
+        props = props.replaced(rows, _in_columns(old, key[0], values) or old.set(key[0], values))
     return props, changed
+
+
+def _in_columns(props: Column, key: str, values: Column) -> Column | None:
+    """Where all rows share one plain dict, values that are in Arrow need not become dicts."""
+    if len(props) <= FEW or props.codes.min() != props.codes.max():
+        return None
+    if not all(isinstance(part, Typed) for part, _, _ in values.groups()):
+        return None
+    (shared,) = props.take(slice(1)).to_list()
+    if not all(type(name) is str for name in shared) or not survives_arrow(Column.of([shared])):
+        return None
+    arrays = {name: to_array(Column.repeated(own, len(props))) for name, own in shared.items()}
+    return from_table(pa.table(arrays | {key: to_array(values)}), len(props))
 
 
 def _with_value(key: tuple[str, ...], container: Any, value: Any) -> Any:

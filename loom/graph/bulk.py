@@ -85,6 +85,16 @@ def positions_in(ids: Integers, wanted: Integers) -> Integers:
     return at
 
 
+def places_of(ids: Integers, wanted: Integers) -> Integers:
+    """Like `positions_in`, for IDs that differ. Without gaps, they need no search."""
+    if not len(ids) or not len(wanted) or ids[-1] - ids[0] >= len(ids):
+        return positions_in(ids, wanted)
+    places = wanted - ids[0] if ids[0] else wanted
+    if places.view(np.uint64).max() < len(ids):
+        return places
+    return np.where(places.view(np.uint64) < len(ids), places, NONE)
+
+
 def among(wanted: Integers, ids: Integers) -> Flags:
     """Whether each wanted ID is one of the ascending `ids`."""
     return positions_in(ids, wanted) >= 0
@@ -104,6 +114,14 @@ def sort_order(*columns: Integers) -> Integers:
     if len(columns) == 1 and (columns[0][1:] >= columns[0][:-1]).all():
         return np.arange(len(columns[0]))
     return _order(columns, [int(column.max()).bit_length() for column in columns])
+
+
+def row_ranks(*columns: Integers) -> Integers:
+    """For each row, how many distinct ones sort before it. No value is negative."""
+    order = sort_order(*columns)
+    ranks = np.empty(len(order), np.int64)
+    ranks[order] = run_starts(*(column[order] for column in columns)).cumsum() - 1
+    return ranks
 
 
 def with_room(array: npt.NDArray[Any], size: int, fill: int) -> npt.NDArray[Any]:

@@ -7,11 +7,23 @@ from typing import NamedTuple
 import numpy as np
 
 from loom.graph.assemble import fold_repeats
-from loom.graph.bulk import NONE, Flags, Integers, among, distinct, positions_in, run_starts, sort_order
+from loom.graph.assign import assigned
+from loom.graph.bulk import (
+    NONE,
+    Flags,
+    Integers,
+    among,
+    distinct,
+    positions_in,
+    run_starts,
+    sort_order,
+    sorted_rows,
+)
 from loom.graph.column import Column
 from loom.graph.delta import Ports, Store
 from loom.graph.uses import unfolded
 from loom.graph.wiring import Edges
+from loom.values import Props, operand_type, source_keys
 
 _MOST_SLOTS = 1 << 20
 
@@ -30,17 +42,17 @@ class Uses(NamedTuple):
         return Uses(*(column[rows] for column in self[:4]), self.props.take(rows))  # type: ignore[call-arg]
 
 
-def uses_into(store: Store, vertices: Integers, operand_type: str | None) -> Uses:
+def uses_into(store: Store, vertices: Integers, edge_type: str | None) -> Uses:
     """A slot is the use's `index`, or else its place. Where two would clash, all go by place.
 
-    With an `operand_type`, only edges of that type are operands.
+    With an `edge_type`, only edges of that type are operands.
     """
     ports = store.inputs(vertices)
     edges, props = unfolded(ports.props)
     targets, slots, rows = ports.owners[edges], np.full(len(edges), NONE), np.arange(len(edges))
-    if operand_type is not None:
+    if edge_type is not None:
         kinds, choice = props.get(("_type",)).distinct()
-        rows = rows[np.array([type(k) is str and k == operand_type for k in kinds])[choice]]
+        rows = rows[np.array([type(k) is str and k == edge_type for k in kinds])[choice]]
     is_first = run_starts(targets[rows])
     lists = is_first.cumsum() - 1
     places = np.arange(len(rows)) - is_first.nonzero()[0][lists]
@@ -70,6 +82,60 @@ def widths(uses: Uses, vertices: Integers) -> Integers:
     return most
 
 
+def degrees(store: Store, vertices: Integers, degree: str) -> Integers:
+    """For ascending vertices, one of `in`, `out`, `operands` and `uses`."""
+    if degree in ("in", "out"):
+        return (store.inputs if degree == "in" else store.outputs)(vertices).sizes
+    heads = vertices if degree == "operands" else distinct(store.outputs(vertices).neighbours)
+    ports = store.inputs(heads)
+    ends = positions_in(vertices, ports.owners if degree == "operands" else ports.neighbours)
+    edges, _ = unfolded(ports.props.take(ends != NONE))
+    return np.bincount(ends[ends != NONE][edges], minlength=len(vertices))
+
+
+def new_uses(
+    graph_props: Props, sources: Integers, outputs: Integers, targets: Integers, slots: Integers
+) -> Uses:
+    """With the properties that make them these operands."""
+    kind, names_outputs = operand_type(graph_props), "output" in source_keys(graph_props)
+
+    def props(key: int) -> Props:
+        slot, output = divmod(key, _MOST_SLOTS)
+        own: Props = {"index": slot} if kind is None else {"_type": kind, "index": slot}
+        return own | {"output": output} if output or names_outputs else own
+
+    known = distinct(keys := slots * _MOST_SLOTS + outputs)
+    column = Column.of(list(map(props, known.tolist()))).take(positions_in(known, keys))
+    return Uses(sources, targets, outputs, slots, column)
+
+
+def with_outputs(uses: Uses, outputs: Integers) -> Uses:
+    (rows,) = (uses.outputs != outputs).nonzero()
+    return uses._replace(outputs=outputs, props=_with_number(uses.props, rows, "output", outputs))
+
+
+def pinned(uses: Uses) -> Uses:
+    """With an `index` wherever folding a repeated operand into its edge would move another."""
+    if not len(heads := _repeating(uses)):
+        return uses
+    (rows,) = (among(uses.targets, heads) & (uses.slots != NONE)).nonzero()
+    rows = rows[positions_at(uses.props.take(rows), "index") != uses.slots[rows]]
+    return uses._replace(props=_with_number(uses.props, rows, "index", uses.slots))
+
+
+def _repeating(uses: Uses) -> Integers:
+    """The targets that use one vertex more than once."""
+    targets, sources = sorted_rows([uses.targets, uses.sources])
+    return distinct(targets[~run_starts(targets, sources)])
+
+
+def _with_number(props: Column, rows: Integers, key: str, numbers: Integers) -> Column:
+    if not len(known := distinct(numbers[rows])):
+        return props
+    values = Column.of(known.tolist()).take(positions_in(known, numbers[rows]))
+    return props.replaced(rows, assigned(props.take(rows), [((key,), values)])[0])
+
+
 def relisted(
     store: Store, heads: Integers, uses: Uses, tails: Integers, dead: Integers
 ) -> tuple[Ports, Ports, Edges]:
@@ -77,7 +143,9 @@ def relisted(
 
     `tails` has each living vertex that gains or loses a use. A new edge is last among its outputs.
     """
-    rows, props = fold_repeats(uses.sources, uses.targets, uses.props)
+    rows, props = np.arange(len(uses.sources)), uses.props
+    if len(_repeating(uses)):
+        rows, props = fold_repeats(uses.sources, uses.targets, props)
     sizes = np.bincount(positions_in(heads, uses.targets[rows]), minlength=len(heads))
     inputs, old = Ports(heads, sizes, uses.sources[rows], props), store.outputs(tails)
     (asked,) = among(old.neighbours, heads).nonzero()

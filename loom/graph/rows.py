@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from loom.errors import ArgumentError, LoomError
-from loom.graph.assemble import ascending, assemble, places_of
-from loom.graph.bulk import NONE, Integers
+from loom.graph.assemble import ascending, assemble
+from loom.graph.bulk import NONE, Integers, places_of
 from loom.graph.column import Column
 from loom.graph.graph import Graph
 from loom.graph.table_format import Header

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from typing import TypeVar
 
+T = TypeVar("T")
 Successors = Callable[[int], Iterable[int]]
 
 
-def reached_from(start: int, successors: Successors) -> set[int]:
+def reached_from(start: T, successors: Callable[[T], Iterable[T]]) -> set[T]:
     """The start, and all that can be reached from it."""
     reached, waiting = {start}, [start]
     while waiting:

@@ -49,8 +49,11 @@ class KeptRows:
 
     def _fill(self, rows: pa.RecordBatch) -> None:
         self.size = rows.get_total_buffer_size()
-        starts = range(0, max(1, len(rows)), _BATCH_ROWS)
-        self.batches = [rows.slice(start, _BATCH_ROWS) for start in starts]
+        self.batches = in_batches(rows)
+
+
+def in_batches(rows: pa.RecordBatch) -> list[pa.RecordBatch]:
+    return [rows.slice(start, _BATCH_ROWS) for start in range(0, max(1, len(rows)), _BATCH_ROWS)]
 
 
 def as_batch(columns: Mapping[str, Any]) -> pa.RecordBatch:

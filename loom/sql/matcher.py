@@ -94,7 +94,7 @@ class Matcher:
     def _refuse_flood(self, bytes_per_row: int) -> None:
         """DuckDB would spill a huge result, but the process would then die of taking it in."""
         assert self.plan.tree
-        most = _physical_memory() // 2 // (bytes_per_row + 24 * len(self.query.names))
+        most = most_rows(bytes_per_row + 24 * len(self.query.names))
         if self.plan.tree.rows <= most:
             return
         # A cross product does not stop at a LIMIT, so its factors are counted instead.
@@ -118,6 +118,11 @@ def checked_limit(max_n: int) -> int:
     if isinstance(max_n, bool) or not isinstance(max_n, int | np.integer) or max_n < 0:
         raise ArgumentError(f"max_n must be a count, or 0 for all matches, not {max_n!r}")
     return min(int(max_n), 2**62)
+
+
+def most_rows(bytes_per_row: int) -> int:
+    """How many a result may have."""
+    return _physical_memory() // 2 // bytes_per_row
 
 
 def _factors(step: Step) -> list[Step]:

@@ -14,7 +14,8 @@ import pyarrow.compute as pc
 
 from loom.aql.pattern import Key
 from loom.compile.layout import SOURCE_INPUTS, hop_columns, value_columns
-from loom.graph.bulk import NONE, Integers, among, distinct, positions_in
+from loom.graph import operands
+from loom.graph.bulk import NONE, Integers, distinct
 from loom.graph.column import Column
 from loom.graph.memory import MemoryStore
 from loom.graph.uses import unfolded
@@ -28,16 +29,16 @@ FORK_INPUTS = 16
 def edge_rows(
     store: MemoryStore, sources: Integers, targets: Integers, hops: int = 0, inputs: bool = False
 ) -> Columns:
-    rows = _ends(store, src=sources) | {"fan_in": store.ins.sizes[targets].astype(np.int32)}
+    rows = id_columns(store, src=sources) | {"fan_in": store.ins.sizes[targets].astype(np.int32)}
     for name, port in zip(SOURCE_INPUTS if inputs else (), (0, 1), strict=False):
         sizes, first = store.ins.sizes[sources], store.ins.starts[sources]
         found = np.where((port < sizes) & (sizes <= 2), store.ins.pool[first + port], NONE)
-        rows[name] = _ends(store, found=found)["found"]
+        rows[name] = id_columns(store, found=found)["found"]
     for hop in range(hops + 1):
         if hop:
             sources, targets = targets, next_hop(store, targets)
         target, peer = hop_columns(hop)
-        rows |= _ends(store, **{target: targets, peer: _peers(store, sources, targets)})
+        rows |= id_columns(store, **{target: targets, peer: _peers(store, sources, targets)})
     return rows
 
 
@@ -46,30 +47,19 @@ def use_rows(
 ) -> Columns:
     """For the edges at these positions among the store's inputs."""
     edges, props = unfolded(store.ins.props.take(positions))
-    ends = _ends(store, src=store.ins.pool[positions[edges]], dst=targets[edges])
+    ends = id_columns(store, src=store.ins.pool[positions[edges]], dst=targets[edges])
     return ends | _values(props, keys)
 
 
 def vertex_rows(
     store: MemoryStore, slots: Integers, keys: Sequence[Key], degrees: Collection[Any]
 ) -> Columns:
-    rows: Columns = dict(zip(("id", "type"), _ends(store, id=slots).values(), strict=True))
+    rows: Columns = dict(zip(("id", "type"), id_columns(store, id=slots).values(), strict=True))
     rows |= {"fan_in": store.ins.sizes[slots], "fan_out": store.outs.sizes[slots]}
     for degree in ("operands", "uses"):
         if degree in degrees:
-            rows[f"fan_{degree}"] = count_uses(store, slots, of_outputs=degree == "uses")
+            rows[f"fan_{degree}"] = operands.degrees(store, store.ids(slots), degree)
     return rows | _values(store.vertex_props.take(slots), keys) if keys else rows
-
-
-def count_uses(store: MemoryStore, slots: Integers, *, of_outputs: bool) -> Integers:
-    """For ascending slots, how many uses they make of others, or others make of them."""
-    heads = distinct(store.outs.edges(slots)[1]) if of_outputs else slots
-    ends, sources = store.ins.edges(heads)
-    positions = store.ins.positions(heads)
-    if of_outputs:
-        positions, ends = positions[wanted := among(sources, slots)], sources[wanted]
-    edges, _ = unfolded(store.ins.props.take(positions))
-    return np.bincount(positions_in(slots, ends[edges]), minlength=len(slots))
 
 
 def next_hop(store: MemoryStore, slots: Integers) -> Integers:
@@ -114,7 +104,7 @@ def _peers(store: MemoryStore, sources: Integers, targets: Integers) -> Integers
     return np.where(store.ins.sizes[targets] == 2, others, NONE)
 
 
-def _ends(store: MemoryStore, **ends: Integers) -> Columns:
+def id_columns(store: MemoryStore, **ends: Integers) -> Columns:
     """Each column of slots as IDs and as types, in as few bytes as hold them."""
     ids = np.int32 if store.next_id < 2**31 else np.int64
     codes = np.int16 if len(store.codes.by_text) < 2**15 - 1 else np.int32

@@ -36,7 +36,7 @@ def neighbourhood(store: MemoryStore, plan: Plan, seeds: Seeds) -> Integers | No
     Seeds are carried along a tree of the pattern's edges to its root, and from there to every node.
     """
     query = plan.query
-    root, tree = _spanning_tree(query)
+    root, tree = spanning_tree(query)
     if len(tree) + 1 < len(query.names):
         return None
     budget = 1000 + store.edge_count // 2
@@ -71,7 +71,7 @@ def neighbourhood(store: MemoryStore, plan: Plan, seeds: Seeds) -> Integers | No
 
 
 @lru_cache(maxsize=512)
-def _spanning_tree(query: Query) -> tuple[int, list[_Branch]]:
+def spanning_tree(query: Query) -> tuple[int, list[_Branch]]:
     """The one with the fewest steps from a node to its consumers, of which a hub has many."""
     sources = {edge.source for edge in query.edges}
     roots = [node for node in range(len(query.names)) if node not in sources] or [0]

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 
 from loom import Graph
+from loom.aql import parse
 from loom.compile import follow_hops
 from loom.engine import IsoMatchPolicy, Processor
 from loom.engine.search import Search
@@ -162,7 +163,7 @@ def test_windows_and_seeds_find_the_same_induced_matches(processor, seed, monkey
     expected = by_search(graph, [None] * 4, [(0, 1), (1, 2), (2, 3)], induced=True)
     assert found(processor, graph, select, max_n=2) == expected[:2]
     around = Seeds(np.array(sorted(seeds)), np.array([], np.int64))
-    with Search(select, IsoMatchPolicy()).matcher(host_of(graph), around) as seeded:
+    with Search(parse(select), IsoMatchPolicy()).matcher(host_of(graph), around) as seeded:
         rows = [tuple(row.values()) for row in seeded.fetch().to_pylist()]
     wanted = [row for row in expected if seeds.intersection(row)]
     assert [row for row in rows if seeds.intersection(row)] == wanted != []

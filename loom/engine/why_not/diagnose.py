@@ -9,8 +9,8 @@ from typing import Any
 
 from loom.aql import Pattern
 from loom.compile.resolve_pattern import parse_unless
+from loom.engine.choose_kind import new_search
 from loom.engine.policy import MatchPolicy
-from loom.engine.search import Search
 from loom.engine.why_not.hints import unknown_words
 from loom.engine.why_not.one_clause import missing_edges, wrong_attributes
 from loom.engine.why_not.parts import largest_parts, loose_ends
@@ -31,7 +31,7 @@ def why_not(
     """At most `limit` of the nearest misses; with 0, all that were found."""
     if isinstance(limit, bool) or not isinstance(limit, int) or limit < 0:
         raise ArgumentError(f"limit must be a count, or 0 for all misses, not {limit!r}")
-    search, host = Search(select, policy, **options), host_of(graph)
+    search, host = new_search(select, policy, **options), host_of(graph)
     pattern = spelled_out(search.pattern, attributes=policy.attributes)
     if not pattern.nodes:
         return WhyNot((), ("the pattern has no nodes",), matched=False)

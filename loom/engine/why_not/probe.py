@@ -58,11 +58,9 @@ class Probe:
         search = Search(
             pattern,
             IsoMatchPolicy(induced=induced, attributes=self.policy.attributes, shared=shared),
-            unless=list(unless) or None,
+            unless,
             params=self.params,
             max_n=most or self.sample,
             deduplicate=False,
         )
-        table = search.find(self.host)
-        rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
-        return [dict(zip(pattern.names, row, strict=True)) for row in rows]
+        return search.matches(self.host).dicts(pattern.names)

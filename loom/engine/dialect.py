@@ -1,0 +1,64 @@
+"""`Dialect`: what rules need to know about one kind of graph, and what it does after each pass."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from importlib import import_module
+from typing import Any, ClassVar, NamedTuple
+
+from loom.values import Props
+
+_BUILT_IN = {"onnx": "loom.dialects.onnx"}
+"""Imported once a graph of that kind is met."""
+
+_by_graph_type: dict[str, type[Dialect]] = {}
+
+
+class Rewritten(NamedTuple):
+    """What one pass has done."""
+
+    created: list[int]
+    """The vertices that it made or gave new values, ascending."""
+    replaced: list[tuple[Props, int, int]]
+    """For each replaced value: its vertex's properties, and the vertex and output in its place."""
+    released: list[int]
+    """The vertices that remain, and have lost a consumer."""
+
+
+class Dialect:
+    """A subclass serves each graph whose own `_type` is its `graph_type`."""
+
+    graph_type: ClassVar[str] = ""
+    fixed_types: ClassVar[Collection[str]] = ()
+    """Vertices of these types are never replaced or removed by a term rule."""
+
+    def __init_subclass__(cls) -> None:
+        if "graph_type" in vars(cls):
+            _by_graph_type[cls.graph_type] = cls
+
+    def __init__(self, graph: Any) -> None:
+        self.graph = graph
+
+    def params(self) -> Mapping[str, Any]:
+        """The `$names` that expressions can read without being given them."""
+        return {}
+
+    def known_types(self) -> Collection[str]:
+        """Types that are no misspelling, even if this graph has none of them."""
+        return ()
+
+    def tensor(self, vertex: int, output: int) -> Any:
+        """What `x.tensor` is. Only registered functions are given it, as it may be large."""
+        return self.graph.pmap[vertex].get("tensor")
+
+    def after_pass(self, change: Rewritten) -> None:
+        """Complete the new vertices, or tidy up. If this raises, the pass is undone."""
+
+
+def dialect_of(graph: Any) -> Dialect | None:
+    kind = graph.pmap.get("_type")
+    if not isinstance(kind, str):
+        return None
+    if kind in _BUILT_IN and kind not in _by_graph_type:
+        import_module(_BUILT_IN[kind])
+    return _by_graph_type[kind](graph) if kind in _by_graph_type else None

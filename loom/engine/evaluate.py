@@ -1,0 +1,218 @@
+"""Conditions and computed values for many matches at once: inputs are gathered, and SQL does the rest."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from loom.engine.bindings import Bindings, Lists, Values
+from loom.engine.dialect import Dialect, dialect_of
+from loom.errors import ArgumentError, ArgumentTypeError
+from loom.graph.arrow_parts import Typed
+from loom.graph.bulk import NONE, Flags, Integers, distinct, positions_in, run_starts, sort_order
+from loom.graph.column import Column
+from loom.graph.host import Host
+from loom.graph.json_text import TEXT
+from loom.graph.operands import degrees
+from loom.graph.tracked import plain_copy
+from loom.language.expression import Expression, FunctionCall, Input, Parameter, Read
+from loom.language.read_expression import LAZY_KEY
+from loom.language.selection import Condition
+from loom.sql import compute
+from loom.values import ABSENT, expression_text, output_keys
+
+Functions: TypeAlias = Mapping[str, Callable[..., Any]]
+
+RESULTS = "_results"
+
+_WORTH_A_STATEMENT = 4096
+"""With more rows, each condition runs alone, and spares the next the rows that it refuses."""
+
+
+class Computed(NamedTuple):
+    """`values` is absent where there is nothing to write, and so wherever `fails` is set."""
+
+    values: Column
+    fails: Flags
+
+
+def checked_functions(functions: Functions | None) -> Functions:
+    if functions is None:
+        return {}
+    if not isinstance(functions, Mapping):
+        raise ArgumentTypeError(f"functions must be a dict, not {type(functions).__name__}")
+    for name, function in functions.items():
+        if not isinstance(name, str) or not callable(function):
+            raise ArgumentTypeError(f"functions must map names to functions, not {name!r} to {function!r}")
+    return dict(functions)
+
+
+class Evaluator:
+    """Reads one graph, which must not change meanwhile."""
+
+    def __init__(self, host: Host, params: Mapping[str, Any] | None, functions: Functions) -> None:
+        self.host, self._given, self._functions = host, params or {}, functions
+        self.last_error = ""
+        """What a registered function raised most recently."""
+
+    @cached_property
+    def dialect(self) -> Dialect | None:
+        return dialect_of(self.host.graph)
+
+    def require_params(self, expressions: Iterable[Expression]) -> None:
+        for input in (input for expression in expressions for input in expression.all_inputs()):
+            if isinstance(input, Parameter):
+                self._parameter(input.name)
+
+    def passing(self, conditions: Sequence[Condition], found: Bindings) -> Bindings:
+        """The matches for which all hold. Those that call Python see only what passed the rest."""
+        waiting = sorted(conditions, key=lambda condition: condition.expression.calls_python)
+        while waiting and len(found):
+            count = 1
+            if len(found) < _WORTH_A_STATEMENT:
+                count = max(1, sum(not c.expression.calls_python for c in waiting))
+            holds = self.holding(waiting[:count], found)
+            found, waiting = found if holds.all() else found.take(holds), waiting[count:]
+        return found
+
+    def holding(self, conditions: Sequence[Condition], found: Bindings) -> Flags:
+        known: dict[Read, compute.Argument] = {}
+        arguments = [self._arguments(*condition, found, known) for condition in conditions]
+        return compute.holding([c.expression for c in conditions], arguments, len(found))
+
+    def computed(
+        self, expression: Expression, found: Bindings, names: Mapping[str, str] = {}
+    ) -> Computed:
+        """A value that is only read or handed on stays as it is, whatever its type."""
+        input, none = expression.whole_input, np.zeros(len(found), bool)
+        if isinstance(expression.tree, ast.Constant):
+            return Computed(Column.repeated(plain_copy(expression.tree.value), len(found)), none)
+        if isinstance(input, Parameter):
+            value = plain_copy(self._parameter(input.name))
+            return Computed(Column.repeated(value, len(found)), none)
+        if isinstance(input, Read):
+            return Computed(self._read(_renamed(input, names), found), none)
+        if isinstance(input, FunctionCall):
+            values = self._call(input, found, names)
+        elif len(found):
+            arguments = self._arguments(expression, names, found, {})
+            values = compute.computed(expression, arguments, len(found))
+        else:
+            values = Column.of([])
+        return Computed(values, ~values.present())
+
+    def _arguments(
+        self,
+        expression: Expression,
+        names: Mapping[str, str],
+        found: Bindings,
+        known: dict[Read, compute.Argument],
+    ) -> list[compute.Argument]:
+        def argument(input: Input) -> compute.Argument:
+            if isinstance(input, Parameter):
+                return expression_text(self._parameter(input.name))
+            if isinstance(input, FunctionCall):
+                results = self._call(input, found, names)
+                texts = pc.if_else(results.present(), compute.as_json(results).storage, None)
+                return pa.json_(TEXT).wrap_array(texts)
+            if (read := _renamed(input, names)) not in known:
+                known[read] = self._array(read, found)
+            return known[read]
+
+        return list(map(argument, expression.inputs))
+
+    def _array(self, read: Read, found: Bindings) -> pa.Array:
+        if read.kind == "count" or read.name not in found.lists:
+            return compute.as_array(self._read(read, found))
+        lists = found.lists[read.name]
+        texts = compute.as_json(self._of_values(read, lists.flat()[1])).storage
+        listed = pa.LargeListArray.from_arrays(np.append(0, lists.sizes.cumsum()), texts)
+        pieces = ("[", pc.binary_join(listed, pa.scalar(",", TEXT)), "]", "")
+        arguments = [pa.scalar(p, TEXT) if isinstance(p, str) else p for p in pieces]
+        return pa.json_(TEXT).wrap_array(pc.binary_join_element_wise(*arguments))
+
+    def _read(self, read: Read, found: Bindings) -> Column:
+        if read.name not in found.lists:
+            return self._of_values(read, found.value(read.name))
+        lists = found.lists[read.name]
+        if read.kind == "count":
+            return _integers(lists.sizes)
+        return _listed(lists, self._of_values(read, lists.flat()[1]))
+
+    def _of_values(self, read: Read, values: Values) -> Column:
+        (rows,) = (values.vertices != NONE).nonzero()
+        if len(rows) < len(values.vertices):
+            pieces = [(rows, self._of_values(read, values.take(rows)))]
+            return Column.assembled(len(values.vertices), pieces)
+        store, (vertices, outputs) = self.host.store, values
+        if read.kind == "degree":
+            known = distinct(vertices)
+            return _integers(degrees(store, known, read.key[0])[positions_in(known, vertices)])
+        if not read.key:
+            return _integers(vertices)
+        if read.key == (LAZY_KEY,) and self.dialect:
+            return _for_each_distinct(self.dialect.tensor, [_integers(vertices), _integers(outputs)])
+        props = store.props(vertices)
+        column = props.get(read.key)
+        if outputs.any() and read.key[0] in output_keys(self.host.graph.pmap):
+            for output in distinct(outputs[outputs > 0]).tolist():
+                (rows,) = (outputs == output).nonzero()
+                column = column.replaced(rows, props.take(rows).get((RESULTS, output, *read.key)))
+        return column
+
+    def _call(self, call: FunctionCall, found: Bindings, names: Mapping[str, str]) -> Column:
+        """Absent where an argument cannot be computed, or the function raises."""
+        function = self._functions[call.function]
+
+        def result(*arguments: Any) -> Any:
+            try:
+                return function(*(None if a is ABSENT else plain_copy(a) for a in arguments))
+            except MemoryError:
+                raise
+            except Exception as error:
+                self.last_error = f"{call.function} raised {type(error).__name__}: {error}"
+                return ABSENT
+
+        arguments = [self.computed(argument, found, names) for argument in call.arguments]
+        (rows,) = (~np.any([np.zeros(len(found), bool), *(a.fails for a in arguments)], 0)).nonzero()
+        columns = [argument.values.take(rows) for argument in arguments]
+        results = _for_each_distinct(result, columns) if columns else Column.repeated(result(), len(rows))
+        return Column.assembled(len(found), [(rows, results)])
+
+    def _parameter(self, name: str) -> Any:
+        if name in self._given:
+            return self._given[name]
+        if self.dialect and name in (own := self.dialect.params()):
+            return own[name]
+        raise ArgumentError(f"an expression uses ${name}, but params has no {name!r}")
+
+
+def _renamed(read: Read, names: Mapping[str, str]) -> Read:
+    return read._replace(name=names.get(read.name, read.name))
+
+
+def _integers(numbers: Integers) -> Column:
+    return Column((Typed(pa.array(numbers)),), np.arange(len(numbers)))
+
+
+def _listed(lists: Lists, items: Column) -> Column:
+    flat = [None if item is ABSENT else item for item in items.to_list()]
+    stops = lists.sizes.cumsum().tolist()
+    return Column.of([flat[start:stop] for start, stop in zip([0, *stops], stops, strict=False)])
+
+
+def _for_each_distinct(function: Callable[..., Any], columns: Sequence[Column]) -> Column:
+    """The function of each row. Rows that are known to be alike share a call."""
+    values, choices = zip(*(column.distinct() for column in columns), strict=True)
+    order = sort_order(*choices)
+    is_first = run_starts(*(choice[order] for choice in choices))
+    picked = ([own[i] for i in c[order[is_first]].tolist()] for own, c in zip(values, choices, strict=True))
+    rows = np.empty(len(order), np.int64)
+    rows[order] = is_first.cumsum() - 1
+    return Column.of(list(map(function, *picked))).take(rows)

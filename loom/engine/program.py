@@ -1,0 +1,161 @@
+"""`Program`: a rule file, read and checked, which can be applied to any graph."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from loom.engine.choose_kind import new_pass, new_search
+from loom.engine.evaluate import Functions, checked_functions
+from loom.engine.misspelt_types import misspelt_types
+from loom.engine.policy import IsoMatchPolicy
+from loom.engine.rewrite_pass import RewritePass
+from loom.engine.rules import RewriteRule, Rule
+from loom.engine.runner import RuleRecord, Runner, RunnerResult
+from loom.engine.semi_naive import Frontiers
+from loom.engine.why_not import WhyNot, why_not
+from loom.errors import (
+    ArgumentError,
+    ArgumentTypeError,
+    RewriteError,
+    UnknownNameError,
+    did_you_mean,
+)
+from loom.graph.host import Host, host_of
+from loom.interrupts import interruptible
+from loom.language.statements import RuleStatement, read_source, read_statements
+from loom.language.tokens import Source
+
+MAX_ROUNDS = 1000
+MAX_REWRITES_PER_VERTEX = 20
+"""These limits count from when the graph was last smaller than ever before."""
+
+
+class Program:
+    """Rules from text. `functions` are those that its expressions may call, by name."""
+
+    def __init__(self, text: str, functions: Functions | None = None) -> None:
+        if not isinstance(text, str):
+            advice = "; for a file, use Program.read" * isinstance(text, os.PathLike)
+            raise ArgumentTypeError(f"a program is text, not {type(text).__name__}{advice}")
+        self._load(Source(text.removeprefix("\ufeff")), functions)
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str], functions: Functions | None = None) -> Program:
+        """The program in a UTF-8 file. Its `use` statements name files from that one's folder."""
+        program = cls.__new__(cls)
+        program._load(read_source(Path(path).expanduser()), functions)
+        return program
+
+    @property
+    def rules(self) -> list[Rule]:
+        """Its rules in order, for a `Runner`."""
+        return self._rules(None)
+
+    def rewrite(
+        self, graph: Any, params: Mapping[str, Any] | None = None, max_iterations: int | None = None
+    ) -> RunnerResult:
+        """Apply the rules in order, in rounds, until none changes the graph. All or nothing.
+
+        The result is that of `Runner.execute`, and so is the meaning of `max_iterations`. Without
+        that, rules that never settle raise `RewriteError`.
+        """
+        return self._rewrite(Runner(snapshot=False), graph, params, max_iterations)
+
+    def why_not(
+        self, graph: Any, rule: str, params: Mapping[str, Any] | None = None, *, limit: int = 5
+    ) -> WhyNot:
+        """Up to `limit` of the places where the rule nearly applies, each with what fails there."""
+        by_name = {statement.name: statement for statement in reversed(self._statements.rules)}
+        if rule not in by_name:
+            raise UnknownNameError(f"there is no rule named {rule!r}{did_you_mean(rule, by_name)}")
+        select, where, unless, _ = by_name[rule].sides
+        options = {"where": where or None, "unless": unless, "params": params}
+        with interruptible():
+            return why_not(graph, select, IsoMatchPolicy(), limit=limit, functions=self._functions, **options)
+
+    def _load(self, source: Source, functions: Functions | None) -> None:
+        self._functions = checked_functions(functions)
+        self._statements = read_statements(source, self._functions)
+        for statement in self._statements.rules:
+            try:
+                _pass_of(statement, _AnyParams(), self._functions)
+            except (RewriteError, ArgumentError) as error:
+                raise statement.place.error(str(error)) from None
+
+    def _rules(self, params: Mapping[str, Any] | None) -> list[Rule]:
+        return [_FileRule(rule, params, self._functions) for rule in self._statements.rules]
+
+    def _rewrite(
+        self, runner: Runner, graph: Any, params: Mapping[str, Any] | None, max_iterations: int | None
+    ) -> RunnerResult:
+        host = host_of(graph)
+        host.require_writable()
+        for rule in self._rules(params):
+            runner.add_rule(rule)
+        for message in misspelt_types(host, self._statements.rules):
+            warnings.warn(message, UserWarning, stacklevel=3)
+        with host.transaction("everything"):
+            watch = None if max_iterations else _Convergence(host)
+            return runner._execute(graph, host, max_iterations, False, watch)
+
+
+class _FileRule(RewriteRule):
+    """It is put together when first applied, since only then must its parameters be known."""
+
+    def __init__(
+        self, statement: RuleStatement, params: Mapping[str, Any] | None, functions: Functions
+    ) -> None:
+        Rule.__init__(self, statement.name, statement.description)
+        self._parts = statement, params, functions
+
+    @cached_property
+    def _frontiers(self) -> Frontiers:  # type: ignore[override]
+        return Frontiers(_pass_of(*self._parts))
+
+
+class _AnyParams(dict[str, Any]):
+    """For checking a rule before its parameters are known."""
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __contains__(self, name: object) -> bool:
+        return True
+
+    def __missing__(self, name: str) -> int:
+        return 0
+
+
+class _Convergence:
+    """Rules may take as long as they like while the graph shrinks."""
+
+    def __init__(self, host: Host) -> None:
+        self._host, self._least = host, host.store.vertex_count
+        self._rounds = self._rewrites_before = 0
+
+    def __call__(self, fired: list[str], records: Mapping[str, RuleRecord]) -> None:
+        size, rewrites = self._host.store.vertex_count, sum(r.matches for r in records.values())
+        self._rounds += 1
+        if size < self._least:
+            self._least, self._rounds, self._rewrites_before = size, 0, rewrites
+        rewrites -= self._rewrites_before
+        if self._rounds >= MAX_ROUNDS or rewrites > MAX_REWRITES_PER_VERTEX * (self._least + 1000):
+            raise RewriteError(
+                f"the rules do not settle: after {self._rounds:,} rounds and {rewrites:,} rewrites "
+                f"that left the graph no smaller, these still fire: {', '.join(fired)}. All is "
+                "undone. If they need longer, pass max_iterations"
+            )
+
+
+def _pass_of(
+    statement: RuleStatement, params: Mapping[str, Any] | None, functions: Functions
+) -> RewritePass:
+    select, where, unless, rewrite = statement.sides
+    options = {"where": where or None, "unless": unless, "params": params, "functions": functions}
+    search = new_search(select, IsoMatchPolicy(), **options)
+    return new_pass(search, rewrite, finalize=None, overlap="skip", safe=False, uses_dialect=True)

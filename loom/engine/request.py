@@ -1,0 +1,139 @@
+"""What a search is asked for, whether its pattern is AQL or terms."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from loom.compile.resolve_pattern import Query
+from loom.compile.statistics import Statistics
+from loom.engine.bindings import Bindings
+from loom.engine.callback import Callback
+from loom.engine.evaluate import Evaluator, Functions, checked_functions
+from loom.engine.policy import MatchPolicy
+from loom.engine.result import Matches
+from loom.errors import ArgumentTypeError
+from loom.graph.bulk import NO_IDS, NONE, Flags, Integers, among, distinct, row_ranks
+from loom.graph.host import Host
+from loom.language.expression import Expression
+from loom.language.read_options import Select, where_option
+from loom.sql.matcher import Matcher, checked_limit
+from loom.sql.mirror import mirror_statistics, mirror_tables
+from loom.sql.neighbourhood import Seeds
+from loom.values import operand_type
+
+
+class Request(ABC):
+    """A checked request for matches, which can be put to any graph."""
+
+    def __init__(
+        self,
+        pattern: Select,
+        policy: MatchPolicy,
+        *,
+        where: Any = None,
+        unless: Sequence[Request] = (),
+        params: Mapping[str, Any] | None = None,
+        max_n: int = 0,
+        deduplicate: bool = True,
+        functions: Functions | None = None,
+    ) -> None:
+        """`unless` has the patterns that are matched apart, and not within the main query."""
+        if params is not None and not isinstance(params, Mapping):
+            raise ArgumentTypeError(f"params must be a dict, not {type(params).__name__}")
+        self.pattern, self.policy, self.params, self.unless = pattern, policy, params, unless
+        self.names: Sequence[str] = (*pattern.names, *getattr(pattern, "starred", ()))
+        self.max_n, self.deduplicate = checked_limit(max_n), bool(deduplicate)
+        self.functions = checked_functions(functions)
+        self.where = Callback("where", where, self.names) if callable(where) else None
+        is_text = where is not None and self.where is None
+        self.conditions = where_option(where, pattern, self.functions) if is_text else []
+        self.checks = getattr(policy.check, "__func__", None) is not MatchPolicy.check
+        self.filters_in_python = self.checks or self.where is not None
+
+    @abstractmethod
+    def matches(self, host: Host, seeds: Seeds | None = None) -> Matches:
+        """With `seeds`, those that bind none may be left out.
+
+        With Python filters, the caller has a transaction open.
+        """
+
+    @abstractmethod
+    def table(self, host: Host) -> pa.Table:
+        """The matches, with a column for each name."""
+
+    @abstractmethod
+    def queries(self) -> Iterator[tuple[Query, bool, int]]:
+        """Each that it runs, with whether that deduplicates, and its limit."""
+
+    @abstractmethod
+    def is_possible(self, host: Host) -> bool:
+        """False if the graph's statistics rule out any match."""
+
+    def all_conditions(self) -> list[Expression]:
+        return self.conditions
+
+    def evaluator(self, host: Host) -> Evaluator:
+        return Evaluator(host, self.params, self.functions)
+
+    def excluded(self, host: Host, found: Bindings) -> Flags:
+        """The matches with which one of `unless` agrees on all the names that they share."""
+        flags = np.zeros(len(found), bool)
+        for other in self.unless if len(found) else ():
+            shared = [name for name in other.pattern.names if name in self.pattern.names]
+            own = [found.value(name).vertices for name in shared]
+            seeds = Seeds(distinct(own[0][own[0] != NONE]), NO_IDS) if shared else None
+            if len(hits := other.matches(host, seeds)):
+                theirs = hits if isinstance(hits, Bindings) else Bindings.of(other.names, hits.columns)
+                # AQL binds vertices, whichever of their outputs an edge carries.
+                both_terms = type(other) is type(self)
+                facets = [
+                    np.concatenate([found.value(name)[facet], theirs.value(name)[facet]]) + 1
+                    for name in shared
+                    for facet in range(1 + both_terms)
+                ]
+                ranks = row_ranks(*facets) if facets else np.zeros(len(found) + 1, np.int64)
+                flags |= among(ranks[: len(found)], distinct(ranks[len(found) :]))
+        return flags
+
+
+def statistics_of(host: Host) -> Statistics:
+    return host.tables().statistics if host.tables else mirror_statistics(host.store)
+
+
+@contextmanager
+def matcher_for(
+    host: Host, query: Query, deduplicate: bool, seeds: Seeds | None = None
+) -> Iterator[Matcher]:
+    """The SQL side, on tables that no other thread changes during the block."""
+    with (store := host.store).lock:
+        if host.tables:
+            yield Matcher(host.tables(), query, deduplicate)
+        else:
+            tables = mirror_tables(store, query, seeds, operand_type(host.graph.pmap))
+            yield Matcher(tables, query, deduplicate)
+
+
+@contextmanager
+def read_only(host: Host) -> Iterator[None]:
+    """For users' filters, which may still write to properties."""
+    was_read_only = host.graph.read_only
+    try:
+        host.graph.read_only = True
+        yield
+    finally:
+        host.graph.read_only = was_read_only
+        host.exposed()
+
+
+def first_of_each_set(columns: Sequence[Integers]) -> Integers:
+    """The rows whose vertices no earlier row has in another order."""
+    ranks = row_ranks(*np.sort(np.array(columns), axis=0))
+    firsts = np.empty(int(ranks.max(initial=NONE)) + 1, np.int64)
+    firsts[ranks[::-1]] = np.arange(len(ranks))[::-1]
+    return np.sort(firsts)

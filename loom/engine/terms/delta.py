@@ -1,0 +1,203 @@
+"""A term rule and its chosen matches to a delta."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from loom.engine.bindings import Bindings, Values
+from loom.engine.dialect import Rewritten
+from loom.engine.terms.search import OPERATORS, VARIABLES
+from loom.graph.assign import assigned
+from loom.graph.bulk import (
+    NO_IDS,
+    NONE,
+    Flags,
+    Integers,
+    among,
+    distinct,
+    joined,
+    positions_in,
+    row_ranks,
+    sort_order,
+)
+from loom.graph.column import Column
+from loom.graph.delta import Delta
+from loom.graph.host import Host
+from loom.graph.operands import Uses, new_uses, pinned, relisted, uses_into, with_outputs
+from loom.graph.wiring import Edges
+from loom.language.replacement import Replacement, Source
+from loom.values import operand_type
+
+
+class Substitution:
+    """The values that the matches replace, each with the one in its place."""
+
+    def __init__(self, old: Values, new: Values, matches: Integers) -> None:
+        self.vertices = distinct(old.vertices)
+        self._width = int(old.outputs.max(initial=0)) + 2
+        order = sort_order(keys := self._keys_of(old))
+        self._keys, self.matches = keys[order], matches[order]
+        self.old, self.new = old.take(order), new.take(order)
+        # What replaces one root may be the root of another match, and so on along a chain.
+        rows, following = np.arange(len(order)), self.find(self.new, self.matches)
+        last, least = np.where(following == NONE, rows, following), self.matches
+        for _ in range(len(rows).bit_length()):
+            if (following[last] == NONE).all():
+                break
+            last, least = last[last], np.minimum(least, least[last])
+        self.new = self.new.take(last)
+        self.circular = least[last[following[last] != NONE]]
+        """A match of each set that replace one another in a circle."""
+
+    def find(self, values: Values, readers: Integers | int = NONE) -> Integers:
+        """The row of each value, or NONE. A right side that names its own root means the old one."""
+        rows = positions_in(self._keys, self._keys_of(values))
+        return np.where((rows != NONE) & (self.matches[rows] != readers), rows, NONE)
+
+    def _keys_of(self, values: Values) -> Integers:
+        places = positions_in(self.vertices, values.vertices)
+        return places * self._width + values.outputs.clip(max=self._width - 1)
+
+
+class TermDelta:
+    """Reads the graph, which must not change meanwhile. Each match replaces at least one root."""
+
+    def __init__(
+        self, host: Host, right: Replacement, roots: Sequence[str], found: Bindings
+    ) -> None:
+        self.host, self.store, self.right, self.found = host, host.store, right, found
+        each, self._first = len(right.vertices), host.next_id
+        self.created = np.arange(self._first, self._first + each * len(found))
+        self._results = Values.concat(list(map(self.values_of, right.results)))
+        old = Values.concat([found.values[root] for root in roots])
+        differs = np.any(np.not_equal(old, self._results), 0)
+        matches = np.tile(np.arange(len(found)), len(roots))[differs]
+        self.substitution = Substitution(old.take(differs), self._results.take(differs), matches)
+        self._roots = self.substitution.vertices
+        self._heads = distinct(self.store.outputs(self._roots).neighbours)
+        self._old_uses = uses_into(self.store, self._heads, operand_type(host.graph.pmap))
+        self._old_rows = self.substitution.find(Values(self._old_uses.sources, self._old_uses.outputs))
+
+    def values_of(self, source: Source) -> Values:
+        if isinstance(source.origin, int):
+            return Values.of(self.created[source.origin :: len(self.right.vertices)], source.output or 0)
+        values = self.found.value(source.origin)
+        return values if source.output is None else Values.of(values.vertices, source.output)
+
+    def idle(self) -> Flags:
+        """The matches whose roots nothing uses, while other outputs of the same vertices are used."""
+        change, is_idle = self.substitution, np.ones(len(self.found), bool)
+        is_idle[change.matches[self._old_rows[self._old_rows != NONE]]] = False
+        sizes = self.store.outputs(self._roots).sizes[positions_in(self._roots, change.old.vertices)]
+        is_idle[change.matches[sizes == 0]] = False
+        return is_idle
+
+    def looping(self) -> Integers:
+        """Matches that would shorten a cycle to less than the graph can hold."""
+        if len(self.substitution.circular) or self.host.loops:
+            return self.substitution.circular
+        uses, rows = self._uses
+        return self.substitution.matches[rows[(uses.sources == uses.targets) & (rows != NONE)]]
+
+    def dead(self, fixed: Integers = NO_IDS) -> Integers:
+        """The matched operators that nothing uses any more, but for the `fixed` ones."""
+        waiting = self._removable(fixed)
+        uses, others = self._uses[0], self.store.outputs(waiting)
+        is_other = ~among(others.neighbours, self._heads)
+        sources = positions_in(waiting, np.concatenate([uses.sources, others.owners[is_other]]))
+        targets = positions_in(waiting, np.concatenate([uses.targets, others.neighbours[is_other]]))
+        users = np.bincount(sources[sources != NONE], minlength=len(waiting))
+        (inner,) = ((sources != NONE) & (targets != NONE)).nonzero()
+        inner = inner[sort_order(targets[inner])]
+        sources, targets, (newest,) = sources[inner], targets[inner], (users == 0).nonzero()
+        while len(newest):
+            freed = sources[joined(targets, newest)[1]]
+            np.subtract.at(users, freed, 1)
+            newest = distinct(freed[users[freed] == 0])
+        return waiting[users == 0]
+
+    def delta(self, dead: Integers) -> tuple[Delta, Edges]:
+        """With the edges that it adds."""
+        uses, rows = self._uses
+        is_changed = (rows != NONE) | (uses.targets >= self._first)
+        lives = ~among(uses.targets, dead)
+        heads = distinct(self._heads[~among(self._heads, dead)], self.created)
+        tails = distinct(uses.sources[is_changed & lives], self._roots, self.store.inputs(dead).neighbours)
+        tails = tails[~among(tails, dead)]
+        inputs, outputs, added = relisted(self.store, heads, pinned(uses.take(lives)), tails, dead)
+        next_id = self._first + len(self.created)
+        return Delta(next_id, self.created, self._new_props(), dead, inputs, outputs), added
+
+    def report(self, dead: Integers) -> Rewritten:
+        change = self.substitution
+        props = self.store.props(change.old.vertices).to_list()
+        replaced = list(zip(props, *(column.tolist() for column in change.new), strict=True))
+        released = distinct(self._roots, self.store.inputs(dead).neighbours)
+        return Rewritten(self.created.tolist(), replaced, released[~among(released, dead)].tolist())
+
+    @cached_property
+    def _uses(self) -> tuple[Uses, Integers]:
+        """All of the roots' users and the new vertices afterwards, and which row changed each."""
+        old, (values, targets, slots) = self._old_uses, self._new_operands()
+        readers = (targets - self._first) // max(1, len(self.right.vertices))
+        new_rows = self.substitution.find(values, readers)
+        values = self._substituted(values, new_rows)
+        new = new_uses(self.host.graph.pmap, *values, targets, slots)
+        sources, outputs = self._substituted(Values(old.sources, old.outputs), self._old_rows)
+        old = with_outputs(old._replace(sources=sources), outputs)
+        columns = (np.concatenate(pair) for pair in zip(old[:4], new[:4], strict=True))
+        uses = Uses(*columns, Column.concat([old.props, new.props]))  # type: ignore[call-arg]
+        return uses, np.concatenate([self._old_rows, new_rows])
+
+    def _substituted(self, values: Values, rows: Integers) -> Values:
+        pairs = zip(values, self.substitution.new, strict=True)
+        return Values(*(np.where(rows == NONE, own, new[rows]) for own, new in pairs))
+
+    def _new_operands(self) -> tuple[Values, Integers, Integers]:
+        """With their targets and slots, in port order."""
+        values, targets, slots = [], [NO_IDS], [NO_IDS]
+        for number, vertex in enumerate(self.right.vertices):
+            own, slot = self.values_of(Source(number)).vertices, np.zeros(len(self.found), np.int64)
+            for operand in vertex.operands:
+                if operand.is_starred:
+                    lists = self.found.lists[str(operand.origin)]
+                    matches, items = lists.flat()
+                    places = np.arange(len(matches)) - (lists.sizes.cumsum() - lists.sizes)[matches]
+                    values.append(items)
+                    targets.append(own[matches])
+                    slots.append(slot[matches] + places)
+                    slot = slot + lists.sizes
+                else:
+                    values.append(self.values_of(operand))
+                    targets.append(own)
+                    slots.append(slot)
+                    slot = slot + 1
+        sources, heads = Values.concat(values), np.concatenate(targets)
+        order = sort_order(heads)
+        order = order[sources.vertices[order] != NONE]
+        return sources.take(order), heads[order], np.concatenate(slots)[order]
+
+    def _removable(self, fixed: Integers) -> Integers:
+        """An operator stays if it is a result, or a variable of each match that has it."""
+        matches, (operators, _) = self.found.lists[OPERATORS].flat()
+        known = distinct(operators)
+        staying = [lists.flat() for name, lists in self.found.lists.items() if name == VARIABLES or name[0] != "#"]
+        owners = np.concatenate([own for own, _ in staying])
+        variables = np.concatenate([items.vertices for _, items in staying])
+        if (is_both := among(variables, known)).any():
+            ranks = row_ranks(np.append(matches, owners[is_both]), np.append(operators, variables[is_both]))
+            is_variable = among(ranks[: len(matches)], distinct(ranks[len(matches) :]))
+            known = distinct(operators[~is_variable], self._roots)
+        own_roots = self._results.vertices[self.substitution.find(self._results) == NONE]
+        return known[~among(known, distinct(self.substitution.new.vertices, own_roots, fixed))]
+
+    def _new_props(self) -> Column:
+        pieces = []
+        for number, vertex in enumerate(self.right.vertices):
+            props = Column.repeated({} if vertex.type is None else {"_type": vertex.type}, len(self.found))
+            values = [(key, self.found.computed[expression]) for key, expression in vertex.values]
+            pieces.append((slice(number, None, len(self.right.vertices)), assigned(props, values)[0]))
+        return Column.assembled(len(self.created), pieces)

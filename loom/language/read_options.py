@@ -1,0 +1,83 @@
+"""The options `select`, `where`, `unless` and `rewrite`, which are each one text or already read."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+from loom.aql import Pattern, parse
+from loom.errors import AQLError, ArgumentTypeError
+from loom.language.expression import Expression
+from loom.language.read_expression import read_conditions
+from loom.language.replacement import Replacement
+from loom.language.selection import Definitions, Selection
+from loom.language.statements import read_right_side, read_select, scope_of
+from loom.language.terms import has_term
+from loom.language.tokens import Source, tokenize
+
+Select: TypeAlias = Pattern | Selection
+RightSide: TypeAlias = tuple[Pattern, dict[str, Expression]] | Replacement
+
+_APPLICATION = re.compile(r'[\w"]\s*\(')
+
+
+def select_option(select: Any) -> Select:
+    if isinstance(select, Selection):
+        return select
+    may_be_term = isinstance(select, str) and _APPLICATION.search(select)
+    return _read_select(select) if may_be_term else parse(select)
+
+
+def unless_option(unless: Any) -> tuple[Select, ...]:
+    """Nothing, a pattern, or a list of them."""
+    several = unless if isinstance(unless, list | tuple) else [unless]
+    return () if unless is None else tuple(map(select_option, several))
+
+
+def where_option(where: Any, select: Select, functions: Collection[str] = ()) -> list[Expression]:
+    """The conditions of a `where` that is no function."""
+    if isinstance(where, str):
+        return _read_where(where, select, frozenset(functions))
+    if isinstance(where, list) and where and all(isinstance(part, Expression) for part in where):
+        return where
+    raise ArgumentTypeError(f"where must be a function or an expression, not {type(where).__name__}")
+
+
+def rewrite_option(rewrite: Any, select: Select, functions: Collection[str] = ()) -> RightSide:
+    if isinstance(rewrite, Replacement | tuple) and rewrite:
+        return rewrite
+    if isinstance(rewrite, str):
+        return _read_rewrite(rewrite, select, frozenset(functions))
+    if isinstance(select, Selection):
+        raise ArgumentTypeError(f"a term is rewritten to a term, as text, not {rewrite!r}")
+    return parse(rewrite), {}
+
+
+@lru_cache(maxsize=256)
+def _read_select(text: str) -> Select:
+    span = tokenize(Source(text))
+    return read_select(span, Definitions()) if has_term(span) else parse(text)
+
+
+@lru_cache(maxsize=256)
+def _read_where(text: str, select: Select, functions: frozenset[str]) -> list[Expression]:
+    return read_conditions(tokenize(Source(text)), scope_of(select, functions))
+
+
+@lru_cache(maxsize=256)
+def _read_rewrite(text: str, select: Select, functions: frozenset[str]) -> RightSide:
+    if isinstance(select, Selection):
+        span = tokenize(Source(text))
+        if (arrow := span.find("=>", "=>+", ";")) is not None:
+            raise span[arrow:].error("a term is rewritten to a term, such as Gemm(x, w, b)")
+        return read_right_side(span, select, functions)
+    try:
+        return parse(text), {}
+    except AQLError as error:
+        try:
+            span = tokenize(Source(text))
+        except AQLError:
+            raise error from None
+    return read_right_side(span, select, functions)

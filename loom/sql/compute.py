@@ -1,0 +1,195 @@
+"""Runs expressions in DuckDB, on columns of their inputs."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from functools import lru_cache, reduce
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from loom.compile.expressions import formula
+from loom.compile.expressions.dynamic import Dynamic, constant, from_json
+from loom.compile.expressions.formula import FALSE, Maybe, both, column, first, op, when
+from loom.compile.expressions.spellings import DUCKDB
+from loom.compile.expressions.translate import translate
+from loom.graph.arrow_parts import Typed
+from loom.graph.arrow_values import coded, decoded, is_text, repeats_often, value_type
+from loom.graph.bulk import Flags, Integers
+from loom.graph.column import FEW, Column, scattered
+from loom.graph.json_text import TEXT, json_texts
+from loom.language.expression import Expression, Input
+from loom.sql.session import parsed, scratch_session
+from loom.values import ABSENT, OPAQUE, expression_text
+
+Argument: TypeAlias = pa.Array | str
+"""An input's values, as `as_array` gives them, or the JSON of one value for all rows."""
+
+Arguments: TypeAlias = Sequence[Sequence[Argument]]
+"""For each of some expressions, an argument for each of its inputs."""
+
+_Kinds: TypeAlias = tuple[tuple[tuple[str, str], ...], ...]
+
+_INPUTS = "inputs"
+_BATCH_ROWS = 1 << 15
+"""DuckDB gives each batch to one thread."""
+_LONG_ROWS = 100_000
+
+
+def as_array(values: Column) -> pa.Array:
+    """Integers or strings if all values are, or else JSON, with `null` for an absent one."""
+    groups = list(values.groups())
+    if len(values) > FEW and values.present().all():
+        if all(isinstance(part, Typed) for part, _, _ in groups):
+            pieces = [(at, part.taken(rows)) for part, at, rows in groups]  # type: ignore[attr-defined]
+            kinds = {_plain_type(array) for _, array in pieces}
+            if len(kinds) == 1 and (kind := kinds.pop()):
+                plain = [(at, decoded(array).cast(kind)) for at, array in pieces]
+                return scattered(len(values), plain, kind)
+    return as_json(values)
+
+
+def as_json(values: Column) -> pa.Array:
+    pieces = []
+    for part, positions, rows in values.groups():
+        if isinstance(part, Typed) and len(rows) > FEW:
+            texts = json_texts(part.taken(rows), expression_text)
+        else:
+            distinct, choice = part.distinct(rows)
+            texts = pa.array(list(map(expression_text, distinct)), TEXT).take(choice)
+        pieces.append((positions, texts))
+    return pa.json_(TEXT).wrap_array(scattered(len(values), pieces, TEXT).fill_null("null"))
+
+
+def holding(conditions: Sequence[Expression], arguments: Arguments, count: int) -> Flags:
+    """The rows for which all the conditions are true."""
+    table, choice = _run(tuple(conditions), arguments, count, as_condition=True)
+    flags: Flags = table[0].to_numpy()
+    return flags[choice]
+
+
+def computed(
+    expression: Expression, arguments: Sequence[Argument], count: int
+) -> Column:
+    """The value for each row, which is absent where it cannot be computed."""
+    table, choice = _run((expression,), [arguments], count, as_condition=False)
+    pieces = []
+    for name, chunks in zip(table.column_names, table.columns, strict=True):
+        if chunks.null_count < len(chunks):
+            array = chunks.combine_chunks()
+            (rows,) = array.is_valid().to_numpy(zero_copy_only=False).nonzero()
+            values = _parsed(array.take(rows)) if name == "other" else Column((Typed(array),), rows)
+            pieces.append((rows, values))
+    return Column.assembled(len(table), pieces).take(choice)
+
+
+def condition_sql(condition: Expression) -> str:
+    """The query that tests it, where `inputs` has a column of JSON for each value that it reads."""
+    kinds = tuple(("json", f"c{i}") for i in range(len(condition.inputs)))
+    return f"-- where {condition.text!r}\n" + _generate((condition,), (kinds,), True)
+
+
+def _run(
+    expressions: tuple[Expression, ...], arguments: Arguments, count: int, *, as_condition: bool
+) -> tuple[pa.Table, Integers | slice]:
+    """Results, and which one each row has. Rows that are alike are computed once."""
+    arrays = {id(a): a for own in arguments for a in own if not isinstance(a, str)}
+    names = {key: f"c{position}" for position, key in enumerate(arrays)}
+    kinds = tuple(
+        tuple(("constant", a) if isinstance(a, str) else (_kind(a), names[id(a)]) for a in own)
+        for own in arguments
+    )
+    columns = [getattr(array, "storage", array) for array in arrays.values()]
+    samples, choice = _samples(columns, count)
+    if samples is not None:
+        columns = [array.take(samples) for array in columns]
+    table = pa.table(columns or [pa.array([0])], names=list(names.values()) or ["c0"])
+    table = pa.Table.from_batches(table.to_batches(_BATCH_ROWS), table.schema)
+    session = scratch_session()
+    # A view for each choice of columns, since changing one's columns costs a statement.
+    view = "_".join([_INPUTS, *(str(field.type)[0] for field in table.schema)])
+    sql = _generate(expressions, kinds, as_condition, view)
+    with session.show({view: table}):
+        return session.fetch(parsed(sql), long=len(table) > _LONG_ROWS), choice
+
+
+def _samples(columns: list[pa.Array], count: int) -> tuple[Integers | None, Integers | slice]:
+    """A row for each distinct one, if that is likely to pay, and the place of each row's equal."""
+    if not columns:
+        return None, np.zeros(count, np.int64)
+    # Integers are quicker to compute with than to sort out.
+    if count <= FEW or all(c.type == pa.int64() for c in columns):
+        return None, slice(None)
+    if not all(map(repeats_often, columns)):
+        return None, slice(None)
+    choice, size = np.zeros(count, np.int64), 1
+    for array in map(coded, columns):
+        choice += array.indices.cast(pa.int64()).fill_null(len(array.dictionary)).to_numpy() * size
+        if len(columns) > 1 or array.null_count:
+            array = coded(pa.array(choice))
+            choice = array.indices.to_numpy().astype(np.int64)
+        size = len(array.dictionary)
+    samples = np.empty(size, np.int64)
+    samples[choice] = np.arange(count)
+    return samples, choice
+
+
+@lru_cache(maxsize=1024)
+def _generate(
+    expressions: tuple[Expression, ...], kinds: _Kinds, as_condition: bool, view: str = _INPUTS
+) -> str:
+    values = []
+    for expression, own in zip(expressions, kinds, strict=True):
+        given = {_key(i): _given(*kind) for i, kind in zip(expression.inputs, own, strict=True)}
+        values.append(translate(expression, lambda input, given=given: given[_key(input)]))  # type: ignore[misc]
+    if as_condition:
+        holds = first(both(*(value.truth for value in values)), FALSE)
+        return formula.select({"holds": holds}, view, DUCKDB)
+    return formula.select(_facets(values[0]), view, DUCKDB)
+
+
+def _facets(value: Dynamic) -> Mapping[str, Maybe]:
+    """Plain values come back in their own types, and only the others as JSON."""
+    plain = {"whole": op("small", value.whole), "real": value.real, "string": value.string}
+    tests = [op("({0} IS NULL)", facet) for facet in plain.values() if facet is not None]
+    facets = {**plain, "other": when(reduce(both, tests, formula.TRUE), value.json)}
+    return {name: facet for name, facet in facets.items() if facet} or {"other": None}
+
+
+def _key(input: Input) -> tuple[type, Input]:
+    return type(input), input
+
+
+def _given(kind: str, text: str) -> Dynamic:
+    if kind == "constant":
+        return constant(json.loads(text)) if OPAQUE not in text else from_json(formula.literal(text))
+    if kind == "json":
+        return from_json(column(text))
+    return Dynamic(whole=op("whole", column(text))) if kind == "whole" else Dynamic(string=column(text))
+
+
+def _kind(array: pa.Array) -> str:
+    if isinstance(array.type, pa.JsonType):
+        return "json"
+    return "whole" if array.type == pa.int64() else "string"
+
+
+def _plain_type(array: pa.Array) -> pa.DataType | None:
+    kind = value_type(array.type)
+    if array.null_count:
+        return None
+    if pa.types.is_integer(kind) and kind != pa.uint64():
+        return pa.int64()
+    return TEXT if is_text(kind) else None
+
+
+def _parsed(texts: pa.Array) -> Column:
+    def value(text: str) -> Any:
+        return ABSENT if OPAQUE in text else json.loads(text)
+
+    found = pc.dictionary_encode(texts)
+    values = list(map(value, found.dictionary.to_pylist()))
+    return Column.of(values).take(found.indices.to_numpy().astype(np.int64))
