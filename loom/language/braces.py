@@ -42,7 +42,9 @@ def read_values(braces: Span, scope: Scope) -> list[tuple[tuple[str, ...], Expre
     values = []
     for span in braces.inside(0).split(","):
         colon = span.find(":")
-        (clause,) = _clauses(span if colon is None else span[: colon + 1], "0" * (colon is not None))
+        (clause,) = _clauses(
+            span if colon is None else span[: colon + 1], "0" * (colon is not None)
+        )
         key = clause.subject
         if clause.operator != ":" or isinstance(key, str) or not all(type(s) is str for s in key):
             raise span.error("a right side takes only `key: value`, and sets a list as a whole")
@@ -121,7 +123,11 @@ def _property(name: str, key: tuple[str | int, ...]) -> ast.expr:
     count = next((i for i, step in enumerate(key) if isinstance(step, int)), len(key))
     tree: ast.expr = Given(Read(name, tuple(map(str, key[:count]))))
     for step in key[count:]:
-        tree = ast.Attribute(tree, step) if isinstance(step, str) else ast.Subscript(tree, ast.Constant(step))
+        tree = (
+            ast.Attribute(tree, step)
+            if isinstance(step, str)
+            else ast.Subscript(tree, ast.Constant(step))
+        )
     return tree
 
 

@@ -45,7 +45,9 @@ class Replacement:
 def read_replacement(span: Span, scope: Scope, roots: int) -> Replacement:
     terms, replacement = read_terms(span), Replacement()
     if len(terms) != roots:
-        raise span.error(f"the left side has {roots} root{'s' * (roots > 1)}, and this has {len(terms)}")
+        raise span.error(
+            f"the left side has {roots} root{'s' * (roots > 1)}, and this has {len(terms)}"
+        )
     replacement.results = [_source(term, scope, replacement) for term in terms]
     for vertex in replacement.vertices:
         if vertex.type is None and all(key != ("_type",) for key, _ in vertex.values):
@@ -56,7 +58,9 @@ def read_replacement(span: Span, scope: Scope, roots: int) -> Replacement:
 def _source(term: Term | Rest, scope: Scope, made: Replacement) -> Source:
     if isinstance(term, Rest):
         if term.name not in scope.starred:
-            raise term.place.error(f"{term.place.text!r} is not bound by a starred name on the left")
+            raise term.place.error(
+                f"{term.place.text!r} is not bound by a starred name on the left"
+            )
         return Source(str(term.name), is_starred=True)
     if isinstance(term, Variable):
         if term.name not in made.names and term.name not in scope.names:

@@ -132,7 +132,9 @@ class _Speller:
         if isinstance(term, Suffixed):
             return self._suffixed(term, value, values)
         if (spelt := next(self._operators)) > _MAX_OPERATORS:
-            raise term.place.error(f"with its patterns spelt out, this has over {spelt - 1:,} terms")
+            raise term.place.error(
+                f"with its patterns spelt out, this has over {spelt - 1:,} terms"
+            )
         is_pattern = term.may_be_pattern and self._definitions.patterns.keys() & term.types
         return (self._pattern if is_pattern else self._operator)(term, value, values)
 
@@ -158,7 +160,9 @@ class _Speller:
         wanted = len(alternatives[0].parameters)
         arguments = [a for a in term.operands if not isinstance(a, Rest) and not is_optional(a)]
         if not len(arguments) == len(term.operands) == wanted:
-            reason = f'takes {wanted} plain operand{"s" * (wanted != 1)}; for a type, write "{name}"'
+            reason = (
+                f'takes {wanted} plain operand{"s" * (wanted != 1)}; for a type, write "{name}"'
+            )
             raise term.place.error(f"the pattern {name} {reason}")
         given = [self.fresh() for _ in arguments]
         self._open.append(name)
@@ -175,17 +179,23 @@ class _Speller:
         rests = [operand for operand in term.operands if isinstance(operand, Rest)]
         listed = [operand for operand in term.operands if not isinstance(operand, Rest)]
         if len(rests) > 1 or (rests and any(map(is_optional, listed))):
-            raise rests[-1].place.error("this goes with no other `...`, `*name` or optional operand")
+            raise rests[-1].place.error(
+                "this goes with no other `...`, `*name` or optional operand"
+            )
         self.types |= dict.fromkeys(term.types, term.place)
         rest = (values[rests[0].name] if rests[0].name else "") if rests else None
         before = term.operands.index(rests[0]) if rests else len(listed)
         slots = [self.fresh() for _ in listed]
-        spelt = [self.forms(operand, slot, values) for operand, slot in zip(listed, slots, strict=True)]
+        spelt = [
+            self.forms(operand, slot, values) for operand, slot in zip(listed, slots, strict=True)
+        ]
         options = [(True, False) if is_optional(operand) else (True,) for operand in listed]
         _check_size(prod(map(len, options)), term)
         forms = []
         for present in product(*options):
-            filled = [slot if is_there else None for slot, is_there in zip(slots, present, strict=True)]
+            filled = [
+                slot if is_there else None for slot, is_there in zip(slots, present, strict=True)
+            ]
             applied = Applied(value, tuple(filled[:before]), rest, tuple(slots[before:]))
             choices = [
                 ways if is_there else [tuple(Absent(values[name]) for name in _own_names(operand))]
@@ -201,7 +211,11 @@ class _Speller:
         swapping = tuple(sorted(commutative.intersection(types or commutative)))
         operands = (*applied.leading, *applied.trailing)
         is_open = applied.rest == "" and len(operands) in (1, 2)
-        if not swapping or None in operands or not (is_open or (applied.rest is None and len(operands) == 2)):
+        if (
+            not swapping
+            or None in operands
+            or not (is_open or (applied.rest is None and len(operands) == 2))
+        ):
             swapping = ()
         fixed = () if is_open else swapping
         if not types or set(types) - set(fixed):

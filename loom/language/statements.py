@@ -94,7 +94,9 @@ def read_statements(source: Source, functions: Collection[str]) -> Statements:
     return found
 
 
-def read_select(span: Span, definitions: Definitions, *, as_terms: bool = False) -> Pattern | Selection:
+def read_select(
+    span: Span, definitions: Definitions, *, as_terms: bool = False
+) -> Pattern | Selection:
     if not (as_terms or has_term(span)):
         return span.read_with(parse)
     return spell_out(read_terms(span), span.one_line, definitions)
@@ -145,7 +147,9 @@ def _split(whole: Span) -> Iterator[Span]:
 
 def _named(span: Span) -> tuple[str, Span]:
     if (colon := span.find(":")) is None or colon == 1:
-        raise span[1 if colon else 2 :].expected(f"a name and ':', as in `{span.word(0)} name: ...`")
+        raise span[1 if colon else 2 :].expected(
+            f"a name and ':', as in `{span.word(0)} name: ...`"
+        )
     name = span[1:colon]
     return name.text if _RULE_NAME.fullmatch(name.text) else read_type(name), span[colon + 1 :]
 
@@ -208,7 +212,10 @@ def _read_pattern(span: Span, functions: Collection[str], definitions: Definitio
 def _comment_above(span: Span) -> str:
     text, lines = span.source.text, list[str]()
     stop = text.rfind("\n", 0, span.start)
-    while stop >= 0 and (line := text[(start := text.rfind("\n", 0, stop)) + 1 : stop].strip())[:1] == "#":
+    while (
+        stop >= 0
+        and (line := text[(start := text.rfind("\n", 0, stop)) + 1 : stop].strip())[:1] == "#"
+    ):
         lines.insert(0, line[1:].strip())
         stop = start
     return " ".join(lines)

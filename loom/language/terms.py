@@ -113,7 +113,10 @@ def _term(span: Span) -> Term:
             term, rest = Suffixed(rest, term, braces=rest[:1]), rest[1:]
         elif rest.kind(0) == "[":
             number = rest.inside(0).text
-            if not (number.isascii() and number.isdigit() and len(number) < 6) or int(number) >= MAX_OUTPUT:
+            if (
+                not (number.isascii() and number.isdigit() and len(number) < 6)
+                or int(number) >= MAX_OUTPUT
+            ):
                 raise rest.inside(0).expected("the number of an output")
             term, rest = Suffixed(rest, term, output=int(number)), rest[1:]
         elif rest.word(0) == "?":
