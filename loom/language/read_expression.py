@@ -29,10 +29,10 @@ BUILT_INS = {
 """The least and the most arguments of each."""
 _KEYWORDS = {"isclose": ("rel_tol", "abs_tol"), "sorted": ("reverse",)}
 _PLAIN = (
-    *(ast.BoolOp, ast.BinOp, ast.UnaryOp, ast.IfExp, ast.List, ast.Slice, ast.JoinedStr),
+    *(ast.BoolOp, ast.BinOp, ast.IfExp, ast.List, ast.Slice, ast.JoinedStr),
     *(ast.boolop, ast.operator, ast.unaryop, ast.cmpop, ast.expr_context),
 )
-_FORMAT = re.compile(r"0?[0-9]{0,2}d|\.[0-9]{1,2}[fe]")
+_FORMAT = re.compile(r"(0?[1-9][0-9]?)?d|\.[1-9]?[0-9][fe]")
 _DOLLAR = "\U00011183"
 """A letter that stands in for `$`, which Python's parser would refuse."""
 
@@ -126,10 +126,17 @@ class _Reader:
             raise self._error(node, "an integer in an expression has at most 37 digits")
         return node
 
-    def _tuple(self, node: ast.Tuple | ast.Set) -> ast.expr:
+    def _unaryop(self, node: ast.UnaryOp) -> ast.expr:
+        match node.op, operand := self._visit(node.operand):
+            case ast.USub(), ast.Constant(int() | float() as number):
+                return ast.Constant(-number)
+        return ast.UnaryOp(node.op, operand)
+
+    def _tuple(self, node: ast.Tuple) -> ast.expr:
         return ast.List(list(map(self._visit, node.elts)))
 
-    _set = _tuple
+    def _set(self, node: ast.Set) -> ast.expr:
+        raise self._error(node, "a set can only follow `in`; write a list")
 
     def _name(self, node: ast.Name) -> ast.expr:
         if node.id.startswith(_DOLLAR):
@@ -166,12 +173,16 @@ class _Reader:
             is_singleton = isinstance(right, ast.Constant) and isinstance(right.value, bool | None)
             if isinstance(operator, ast.Is | ast.IsNot) and not is_singleton:
                 raise self._error(right, "`is` takes None, True or False; compare values with ==")
+        match node.ops[-1], node.comparators[-1]:
+            case ast.In() | ast.NotIn(), ast.Set(items) as last:
+                node.comparators[-1] = ast.copy_location(ast.List(items), last)
         return self._children(node)  # type: ignore[no-any-return]
 
     def _formattedvalue(self, node: ast.FormattedValue) -> ast.expr:
         pieces: Any = getattr(node.format_spec, "values", [])
         spec = "".join(str(getattr(piece, "value", "?")) for piece in pieces)
-        if node.conversion not in (-1, ord("s")) or (spec and not _FORMAT.fullmatch(spec)):
+        conversions = (-1,) if spec else (-1, ord("s"))
+        if node.conversion not in conversions or (spec and not _FORMAT.fullmatch(spec)):
             raise self._error(node, "an f-string's formats are those like d, 03d, .2f and .2e")
         return ast.FormattedValue(self._visit(node.value), -1, ast.Constant(spec))
 

@@ -6,7 +6,6 @@ from loom.compile.expressions import sequences
 from loom.compile.expressions.dynamic import (
     Dynamic,
     as_real,
-    chosen,
     constant,
     enclosed,
     from_json,
@@ -20,12 +19,16 @@ from loom.compile.expressions.formula import (
     exists,
     first,
     literal,
-    negation,
+    make,
     op,
+    some,
     when,
 )
 
 _WIDEST_POWER = 127
+_EXACT_AS_FLOAT = 2**53
+_PLAIN_TEXT = r"[ -&(-\[\]-~]*"
+"""ASCII that `repr` leaves as it is."""
 _DIGITS = "[0-9]+(_[0-9]+)*"
 _WHOLE_TEXT = rf"\s*[+-]?{_DIGITS}\s*"
 _REAL_TEXT = (
@@ -35,8 +38,8 @@ _REAL_TEXT = (
 
 def simple(name: str, left: Dynamic, right: Dynamic) -> Dynamic:
     """`add`, `subtract` or `multiply`."""
-    real = as_real(op(name, left.number, right.number))
-    return Dynamic(whole=op(name, left.integer, right.integer), real=_if_real(left, right, real))
+    real = _if_real(left, right, op(name, left.number, right.number))
+    return Dynamic(whole=op(name, left.integer, right.integer), real=as_real(real))
 
 
 def add(left: Dynamic, right: Dynamic) -> Dynamic:
@@ -53,24 +56,46 @@ def multiply(left: Dynamic, right: Dynamic) -> Dynamic:
 
 
 def divide(left: Dynamic, right: Dynamic) -> Dynamic:
-    return Dynamic(real=as_real(op("({0} / {1})", left.number, _nonzero(right.number))))
+    """Python divides integers before it rounds, which floats can do only for small ones."""
+    are_small = (
+        op("({0} BETWEEN -{1} AND {1})", side.integer, _EXACT_AS_FLOAT) for side in (left, right)
+    )
+    is_exact = some(exists(left.real), exists(right.real), both(*are_small))
+    quotient = op("({0} / {1})", left.number, _divisor(right, right.number))
+    return Dynamic(real=as_real(when(is_exact, quotient)))
 
 
 def modulo(left: Dynamic, right: Dynamic) -> Dynamic:
-    real = as_real(_floored(left.number, right.number)[1])
-    return Dynamic(whole=_floored(left.integer, right.integer)[1], real=_if_real(left, right, real))
+    """The result has the divisor's sign, also when it is the float zero."""
+
+    def floored(dividend: Maybe, divisor: Maybe, *, is_real: bool) -> Maybe:
+        rest = op("remainder", dividend, _divisor(right, divisor))
+        size = op("abs({0})", rest) if is_real else rest
+        if _is_positive(right):
+            return when(op("({0} < 0)", rest), op("({0} + {1})", rest, divisor), size)
+        kept = when(op("({0} < 0)", divisor), op("(-{0})", size), size) if is_real else rest
+        return when(_borrows(rest, divisor), op("add", rest, divisor), kept)
+
+    real = _if_real(left, right, floored(left.number, right.number, is_real=True))
+    return Dynamic(whole=floored(left.integer, right.integer, is_real=False), real=as_real(real))
 
 
 def floor_divide(left: Dynamic, right: Dynamic) -> Dynamic:
-    def floored(truncated: Maybe, borrows: Maybe) -> Maybe:
-        return op("subtract", truncated, either(borrows, literal(1), literal(0)))
+    divisor = _divisor(right, right.integer)
+    borrows = _borrows(op("remainder", left.integer, divisor), divisor)
+    whole = op("subtract", op("quotient", left.integer, divisor), op("whole", borrows))
+    real = _floor_divide_reals(left.number, _divisor(right, right.number))
+    return Dynamic(whole=whole, real=as_real(_if_real(left, right, real)))
 
-    divisor, dividend = _nonzero(right.number), left.number
-    exact = op("({0} / {1})", op("subtract", dividend, op("remainder", dividend, divisor)), divisor)
-    real = as_real(floored(op("round_even", exact), _floored(dividend, divisor)[0]))
-    whole = op("quotient", left.integer, _nonzero(right.integer))
-    whole = floored(whole, _floored(left.integer, right.integer)[0])
-    return Dynamic(whole=whole, real=_if_real(left, right, real))
+
+def _floor_divide_reals(dividend: Maybe, divisor: Maybe) -> Maybe:
+    """In CPython's own steps, so that each rounding is the same."""
+    rest = op("remainder", dividend, divisor)
+    near = op("(({0} - {1}) / {2})", dividend, rest, divisor)
+    near = when(_borrows(rest, divisor), op("({0} - 1)", near), near)
+    floor = op("floor", near)
+    snapped = when(op("({0} - {1} > 0.5)", near, floor), op("({0} + 1)", floor), floor)
+    return when(op("({0} = 0)", near), op("({0} / {1} * 0)", dividend, divisor), snapped)
 
 
 def power(left: Dynamic, right: Dynamic) -> Dynamic:
@@ -80,7 +105,7 @@ def power(left: Dynamic, right: Dynamic) -> Dynamic:
     reduced = op("add", _WIDEST_POWER + 1, op("remainder", exponent, 2))
     times = op("small", when(is_whole, op("least({0}, {1})", exponent, reduced)))
     factors = each(op("range", 0, times, 1), lambda _: base)
-    whole = when(op("({0} = 0)", times), op("whole", 1), op("product", factors))
+    whole = op("product", factors, op("whole", 1))
     real = op("power", left.number, right.number)
     are_finite = both(op("is_finite", left.number), op("is_finite", right.number))
     real = as_real(when(are_finite, when(op("is_finite", real), real), real))
@@ -95,10 +120,8 @@ def shift(left: Dynamic, right: Dynamic, *, up: bool) -> Dynamic:
 
 
 def bits(name: str, left: Dynamic, right: Dynamic) -> Dynamic:
-    are_flags, whole = (
-        both(exists(left.flag), exists(right.flag)),
-        op(name, left.integer, right.integer),
-    )
+    are_flags = both(exists(left.flag), exists(right.flag))
+    whole = op(name, left.integer, right.integer)
     return Dynamic(
         flag=when(are_flags, op("({0} <> 0)", whole)), whole=when(are_flags, None, whole)
     )
@@ -113,30 +136,40 @@ def absolute(value: Dynamic) -> Dynamic:
     return Dynamic(whole=whole, real=op("abs({0})", value.real))
 
 
-def fold(name: str, values: Dynamic, neutral: int) -> Dynamic:
-    """`sum` or `product`."""
-    wholes = each(values.elements, lambda text: from_json(text).integer)
-    numbers = each(values.elements, lambda text: from_json(text).number)
-    whole = when(op("({0} = 0)", op("size", wholes)), op("whole", neutral), op(name, wholes))
-    real = as_real(op(name, numbers))
-    return Dynamic(whole=whole, real=when(negation(is_full(wholes)), real))
+def fold(name: str, values: Dynamic, start: Dynamic) -> Dynamic:
+    """`sum` or `product`, from left to right: in integers, and from the first float in floats."""
+    is_empty = some(op("({0} = '')", values.string), op("({0} = {1})", values.mapping, "{}"))
+    items = first(values.items, when(is_empty, make("no_items")))
+    wholes = each(items, lambda text: from_json(text).integer)
+    turn = op("position", wholes, make("NULL"))
+    leading = op(name, op("before", wholes, first(turn, op("size", wholes))), start.integer)
+    # With a float to start from, every item is in the second part.
+    rest = op("onwards", items, when(exists(start.real), literal(0), turn))
+    numbers = each(rest, lambda text: from_json(text).number)
+    real = op(name, numbers, Dynamic(whole=leading, real=start.real).number)
+    return Dynamic(whole=when(exists(turn), None, leading), real=as_real(real))
 
 
 def rounded(value: Dynamic, digits: Dynamic | None = None) -> Dynamic:
+    nearest = first(value.integer, op("whole", op("round_even", value.real)))
     if digits is None:
-        return Dynamic(whole=first(value.integer, op("whole", op("round_even", value.real))))
-    places = digits.integer
-    unit = power(constant(10), Dynamic(whole=negative(digits).whole))
-    scaled = divide(value, unit)
-    coarse = multiply(Dynamic(real=op("round_even", scaled.real)), unit).real
-    layout = enclosed("{:.", op("text", when(op("({0} BETWEEN 0 AND 99)", places), places)), "f}")
-    fine = first(op("real", op("format_real", value.real, layout)), value.real)
-    exact = Dynamic(whole=value.integer, real=fine)
-    near = Dynamic(
-        whole=when(exists(value.integer), op("whole", coarse)),
-        real=when(exists(value.real), coarse),
-    )
-    return chosen(op("({0} >= 0)", places), exact, near)
+        return Dynamic(whole=nearest)
+    places = when(op("({0} BETWEEN 0 AND 99)", digits.integer), digits.integer)
+    real = op("real", op("format_real", value.real, enclosed("{:.", op("text", places), "f}")))
+    whole = when(op("({0} >= 0)", digits.integer), value.integer)
+    if not _is_positive(digits):
+        unit = power(constant(10), Dynamic(whole=negative(digits).whole)).whole
+        whole = first(whole, _nearest_multiple(value.integer, unit), when(digits.none, nearest))
+    return Dynamic(whole=whole, real=real)
+
+
+def _nearest_multiple(number: Maybe, unit: Maybe) -> Maybe:
+    """Of two that are as near, the even one."""
+    sides = Dynamic(whole=number), Dynamic(whole=unit)
+    times, rest = floor_divide(*sides).whole, modulo(*sides).whole
+    gap, is_odd = op("subtract", unit, rest), op("({0} <> 0)", op("remainder", times, 2))
+    goes_up = op("({0} > {1} OR ({0} = {1} AND {2}))", rest, gap, is_odd)
+    return op("multiply", op("add", times, op("whole", goes_up)), unit)
 
 
 def to_int(value: Dynamic) -> Dynamic:
@@ -155,7 +188,7 @@ def to_str(value: Dynamic, layout: str = "") -> Dynamic:
 
     def item(text: Maybe) -> Maybe:
         inner = from_json(text)
-        is_plain = op("fits", inner.string, r"[^'\\\pC\pZ]*( [^'\\\pC\pZ]*)*")
+        is_plain = op("fits", inner.string, _PLAIN_TEXT)
         return first(when(is_plain, enclosed("'", inner.string, "'")), _scalar_text(inner))
 
     items = each(value.items, item)
@@ -177,12 +210,14 @@ def _if_real(left: Dynamic, right: Dynamic, result: Maybe) -> Maybe:
     return when(exists(first(left.real, right.real)), result)
 
 
-def _nonzero(number: Maybe) -> Maybe:
-    return op("nullif({0}, 0)", number)
+def _is_positive(value: Dynamic) -> bool:
+    return isinstance(value.known, int | float) and value.known > 0
 
 
-def _floored(dividend: Maybe, divisor: Maybe) -> tuple[Maybe, Maybe]:
-    """Whether SQL's division, which truncates, is one too high; and the remainder as in Python."""
-    rest = op("remainder", dividend, _nonzero(divisor))
-    borrows = op("({0} <> 0 AND ({0} < 0) <> ({1} < 0))", rest, divisor)
-    return borrows, either(borrows, op("add", rest, divisor), rest)
+def _divisor(value: Dynamic, number: Maybe) -> Maybe:
+    return number if _is_positive(value) else when(op("({0} <> 0)", number), number)
+
+
+def _borrows(rest: Maybe, divisor: Maybe) -> Maybe:
+    """Whether SQL's division, which truncates, is one higher than Python's."""
+    return op("({0} <> 0 AND ({0} < 0) <> ({1} < 0))", rest, divisor)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 from loom.compile.expressions.dynamic import Dynamic, are_valid, constant, from_json, is_full
@@ -17,27 +18,33 @@ from loom.compile.expressions.formula import (
     literal,
     negation,
     op,
+    some,
     when,
 )
 from loom.compile.expressions.sequences import positions
 from loom.values import OPAQUE
 
 _STRING = r'"(?:[^"\\]|\\.)*"'
-_EXACT_DIGITS = 15
+_BIG_FLOAT = r"[0-9]{17}\.|e\+?[0-9]"
+_BIG_INTEGER = r"(?:^|[\[,:-])[0-9]{17,}(?:[\],}]|$)"
+_NOT_PLAIN = r"[.\\{]|null|[0-9]e"
+"""JSON without any of these has one spelling for each value, and holds nothing unknown."""
+_PLAIN_STRING = re.compile(r"[ !#-\[\]-~]*")
+_FEW_CHOICES = 16
+_SMALL = 10**15
+"""Below this, a number compares with any other as it does with the other's nearest float."""
 
 
 def equal(left: Dynamic, right: Dynamic, *, none_is_known: bool = False) -> Maybe:
-    numbers = (replace(side, flag=None) for side in (left, right))
-    same = op("({0} = {1})", _normal(left.container), _normal(right.container))
-    is_known = negation(op("contains", left.container, OPAQUE[:11]))
-    if not none_is_known:
-        unquoted = op("substitute", left.container, _STRING, "")
-        is_known = both(is_known, negation(op("contains", unquoted, "null")))
+    for one, other in (left, right), (right, left):
+        if one.source is not None and _has_one_spelling(other):
+            return op("({0} = {1})", one.source, other.source)
+    if _needs_json(left, right):
+        return _same_json(left.json, right.json, none_is_known)
     return first(
-        _numbers("=", *numbers),
+        _numbers("=", replace(left, flag=None), replace(right, flag=None)),
         op("({0} = {1})", left.string, right.string),
         op("({0} = {1})", left.flag, right.flag),
-        when(both(same, is_known), TRUE),
         when(both(left.none, right.none), TRUE) if none_is_known else None,
         when(are_valid(left, right), FALSE),
     )
@@ -52,24 +59,26 @@ def ordered(sign: str, left: Dynamic, right: Dynamic) -> Maybe:
         return from_json(op("at", left.items, position)), from_json(op("at", right.items, position))
 
     def alike(position: Maybe) -> Maybe:
-        return first(_numbers("=", *pair(position)), equal(*pair(position), none_is_known=True))
+        sides = pair(position)
+        return first(_numbers("=", *sides), equal(*sides, none_is_known=True), FALSE)
 
     sizes = op("size", left.items), op("size", right.items)
-    shared = op(
-        "range", 0, when(op("({0} < {1})", *sizes), sizes[0], when(exists(sizes[0]), sizes[1])), 1
-    )
+    shared = op("range", 0, either(op("({0} < {1})", *sizes), *sizes), 1)
     at = op("position", each(shared, alike), False)
     lists = when(exists(at), _scalars(sign, *pair(at)), op(f"({{0}} {sign} {{1}})", *sizes))
     return first(_scalars(sign, left, right), lists)
 
 
 def contains(whole: Dynamic, part: Dynamic) -> Maybe:
-    items = first(whole.items, Dynamic(mapping=whole.mapping).elements)
-    found = each(items, lambda text: equal(part, from_json(text)))
-    among = when(
-        both(part.is_valid, exists(items)), first(exists(op("position", found, True)), FALSE)
-    )
-    return first(op("contains", whole.string, part.string), among)
+    if isinstance(whole.known, list) and 0 < len(whole.known) <= _FEW_CHOICES:
+        return some(*(equal(part, constant(choice)) for choice in whole.known))
+    found = each(when(part.is_valid, whole.items), lambda text: equal(part, from_json(text)))
+    among = when(exists(op("position", found, True)), TRUE, when(is_full(found), FALSE))
+    # Python cannot look for a list or a dict among keys.
+    is_hashable = some(part.none, exists(part.number), exists(part.string))
+    is_key = exists(op("position", op("keys", whole.mapping), part.string)) or FALSE
+    keyed = when(both(exists(whole.mapping), is_hashable), is_key)
+    return first(op("contains", whole.string, part.string), among, keyed)
 
 
 def is_singleton(value: Dynamic, singleton: bool | None) -> Maybe:
@@ -119,18 +128,63 @@ def _scalars(sign: str, left: Dynamic, right: Dynamic) -> Maybe:
 def _numbers(sign: str, left: Dynamic, right: Dynamic) -> Maybe:
     """Large integers can differ and still round to one float."""
     template = f"({{0}} {sign} {{1}})"
+    integers = op(template, left.integer, right.integer)
     if left.real is None and right.real is None:
-        return op(template, left.integer, right.integer)
-    roughly = op(template, left.number, right.number)
-    if _is_short_literal(left) or _is_short_literal(right):
-        return roughly
+        return integers
+    if _is_small(left) or _is_small(right):
+        return op(template, _roughly(left), _roughly(right))
     are_alike = op("({0} = {1})", left.number, right.number)
-    return first(when(are_alike, op(template, _exact(left), _exact(right))), roughly)
+    exactly = op(template, _exact(left), _exact(right))
+    mixed = when(are_alike, exactly, op(template, left.number, right.number))
+    return first(integers, op(template, left.real, right.real), mixed)
 
 
-def _is_short_literal(value: Dynamic) -> bool:
-    text = value.source.datum if value.source and value.source.operation == "string" else None
-    return isinstance(text, str) and len(text) <= _EXACT_DIGITS and "e" not in text
+def _roughly(value: Dynamic) -> Maybe:
+    if value.source is None or value.real is None:
+        return value.number
+    return first(op("real", value.source), op("real", value.flag))
+
+
+def _is_small(value: Dynamic) -> bool:
+    return type(value.known) in (int, float) and abs(value.known) < _SMALL
+
+
+def _has_one_spelling(value: Dynamic) -> bool:
+    if isinstance(value.known, str):
+        return bool(_PLAIN_STRING.fullmatch(value.known))
+    return isinstance(value.known, bool)
+
+
+def _needs_json(left: Dynamic, right: Dynamic) -> bool:
+    """Whether the two may be equal as containers, or with an integer that only its text holds."""
+    if _is_small(left) or _is_small(right):
+        return False
+    if (left.items or left.mapping) and (right.items or right.mapping):
+        return True
+    return bool((left.source and (right.source or right.real)) or (right.source and left.real))
+
+
+def _same_json(left: Maybe, right: Maybe, none_is_known: bool) -> Maybe:
+    pair = op("concat", op("concat", left, ","), right)
+
+    def has(pattern: str) -> Maybe:
+        """Outside strings."""
+        return op("finds", pair, f'^[^"]*(?:{_STRING}[^"]*)*(?:{pattern})')
+
+    same_text = op("({0} = {1})", left, right)
+    # A big float's digits are not its value. Within a list, there is no way to compare it.
+    as_integer = op("text", op("whole", op("real", left)))
+    are_alike = op("({0} = {1})", op("real", left), op("real", right))
+    as_numbers = both(are_alike, op("({0} IN ({1}, {2}))", as_integer, left, right))
+    result = when(
+        both(has(_BIG_FLOAT), has(_BIG_INTEGER), negation(same_text)),
+        when(exists(are_alike), as_numbers),
+        op("({0} = {1})", _normal(left), _normal(right)),
+    )
+    result = when(both(op("contains", left, OPAQUE), op("contains", right, OPAQUE)), None, result)
+    if not none_is_known:
+        result = when(has("null"), FALSE, result)
+    return when(op("finds", pair, _NOT_PLAIN), result, same_text)
 
 
 def _exact(value: Dynamic) -> Maybe:
@@ -138,8 +192,6 @@ def _exact(value: Dynamic) -> Maybe:
 
 
 def _normal(text: Maybe) -> Maybe:
-    """With `1.0` as `1` and `-0.0` as `0`, outside strings."""
-    text = op("normal", text)
-    for number in (r"-(0)\.0\b", r"([0-9])\.0\b"):
-        text = op("substitute", text, f"({_STRING})|{number}", op("groups_1_2"))
-    return text
+    """With keys in order, `1.0` as `1` and `-0.0` as `0`."""
+    pattern = rf"({_STRING})|-(0)\.0\b|\.0\b"
+    return op("substitute", op("normal", text), pattern, op("groups_1_2"))

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import json
-import math
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any
 
 from loom.compile.expressions.formula import (
@@ -20,9 +20,12 @@ from loom.compile.expressions.formula import (
     make,
     negation,
     op,
+    some,
     when,
 )
-from loom.values import OPAQUE, expression_text
+from loom.values import ABSENT, OPAQUE, expression_text
+
+_WHOLES = range(-(2**127), 2**127)
 
 
 @dataclass(frozen=True)
@@ -44,27 +47,33 @@ class Dynamic:
     source: Maybe = None
     """Its JSON, if that is where it came from."""
 
-    @property
+    @cached_property
     def is_valid(self) -> Maybe:
         """True, or else false or NULL."""
         if self.source is not None:
-            return TRUE if self.source.operation == "string" else exists(self.source)
-        checks = [exists(f) for f in (self.none, self.flag, self.whole, self.real, self.string)]
-        known = [c for c in (*checks, exists(self.items), exists(self.mapping)) if c is not None]
-        return (
-            op(f"({' OR '.join(f'{{{i}}}' for i in range(len(known)))})", *known) if known else None
-        )
+            return exists(self.source)
+        return some(*(exists(getattr(self, field.name)) for field in fields(self)))
 
-    @property
+    @cached_property
+    def known(self) -> Any:
+        """The value if it is a constant, or else `ABSENT`."""
+        if self.source is None or self.source.operation != "string":
+            return ABSENT
+        return json.loads(str(self.source.datum))
+
+    @cached_property
     def integer(self) -> Maybe:
         """As arithmetic sees it, where True is 1."""
-        return first(self.whole, op("whole", either(self.flag, literal(1), literal(0))))
+        return first(self.whole, op("whole", self.flag))
 
-    @property
+    @cached_property
     def number(self) -> Maybe:
-        return first(self.real, op("real", self.integer))
+        """As a float. By way of text, since a direct cast may round a large integer twice."""
+        if type(self.known) is int and self.whole is not None:
+            return op("real", self.source)
+        return first(self.real, op("real", op("text", self.integer)))
 
-    @property
+    @cached_property
     def truth(self) -> Maybe:
         return first(
             self.flag,
@@ -76,7 +85,7 @@ class Dynamic:
             op("({0} <> {1})", self.mapping, "{}"),
         )
 
-    @property
+    @cached_property
     def json(self) -> Maybe:
         return self.source or first(
             when(self.none, literal("null")),
@@ -84,17 +93,11 @@ class Dynamic:
             op("text", self.whole),
             op("replace({0}, 'inf', 'Infinity')", op("real_text", self.real)),
             op("quote", self.string),
-            self.container,
+            enclosed("[", op("join", self.items, ","), "]"),
+            self.mapping,
         )
 
-    @property
-    def container(self) -> Maybe:
-        """The JSON of a list or a dict."""
-        if self.source is not None and (self.items or self.mapping):
-            return when(op("(substr({0}, 1, 1) IN ('[', {1}))", self.source, "{"), self.source)
-        return first(enclosed("[", op("join", self.items, ","), "]"), self.mapping)
-
-    @property
+    @cached_property
     def elements(self) -> Maybe:
         """What a loop over it gives."""
         texts = first(op("characters", self.string), op("keys", self.mapping))
@@ -118,7 +121,7 @@ def from_json(text: Maybe) -> Dynamic:
         op("real", when(negation(is_whole), text)),
         op("unquote", starting('"')),
         op("items", starting("[")),
-        when(negation(op("startswith", text, OPAQUE[:11])), starting("{")),
+        when(both(op("startswith", text, "{"), op("({0} <> {1})", text, OPAQUE)), text),
         text,
     )
 
@@ -131,8 +134,8 @@ def constant(value: Any) -> Dynamic:
         case bool():
             return Dynamic(flag=literal(plain), source=source)
         case int():
-            return Dynamic(whole=op("whole", text), source=source)
-        case float() if not math.isnan(plain):
+            return Dynamic(whole=op("whole", text) if plain in _WHOLES else None, source=source)
+        case float():
             return Dynamic(real=op("real", text), source=source)
         case str():
             return Dynamic(string=literal(plain), source=source)

@@ -7,28 +7,32 @@ stands for a formula that is sure to be NULL, and whatever depends on one is lef
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import count
 from typing import TypeAlias
 from weakref import WeakValueDictionary
 
 from loom.compile.expressions.spellings import Spellings
 
-_WORTH_A_FIELD = 24
-"""Within a lambda, a smaller part is quicker to repeat than to keep."""
+_WORTH_A_COLUMN, _WORTH_A_FIELD = 8, 24
+"""Repeating so many operations takes as long to plan as a subquery, or as a lambda's struct."""
+_COSTS = {"each": 100, **dict.fromkeys(("fits", "items", "keys", "unquote", "characters"), 8)}
+"""What takes long on each row counts as several operations."""
 
 _made: WeakValueDictionary[tuple[object, ...], Formula] = WeakValueDictionary()
 _variables = count()
 
 
 class Formula:
-    """`operation` names a spelling, or is SQL with a `{0}` for each argument. Equal ones are one."""
+    """`operation` names a spelling, or is SQL with a `{0}` for each argument.
+
+    Equal formulas are the same object.
+    """
 
     def __init__(self, operation: str, arguments: tuple[Formula, ...], datum: object) -> None:
         self.operation, self.arguments, self.datum = operation, arguments, datum
-        self.size: int = 1 + sum(argument.size for argument in arguments)
         self.free: frozenset[int] = frozenset().union(*(argument.free for argument in arguments))
-        """The variables of the lambdas around it that it uses. An inner one has a greater number."""
+        """The lambdas' variables that it uses. An inner one has a greater number."""
         if operation in ("variable", "each") and isinstance(datum, int):
             self.free = frozenset([datum]) if operation == "variable" else self.free - {datum}
 
@@ -68,7 +72,7 @@ def first(*choices: Maybe) -> Maybe:
     known = list(dict.fromkeys(choice for choice in choices if choice is not None))
     if len(known) < 2:
         return known[0] if known else None
-    return make("coalesce(" + ", ".join(f"{{{i}}}" for i in range(len(known))) + ")", *known)
+    return make(f"coalesce({_places(len(known), ', ')})", *known)
 
 
 def when(condition: Maybe, then: Maybe, otherwise: Maybe = None) -> Maybe:
@@ -84,7 +88,9 @@ def when(condition: Maybe, then: Maybe, otherwise: Maybe = None) -> Maybe:
 
 def either(condition: Maybe, then: Maybe, otherwise: Maybe) -> Maybe:
     """NULL for a condition that is."""
-    return when(condition, then, when(negation(condition), otherwise))
+    if then is None or otherwise is None or condition is TRUE or condition is FALSE:
+        return first(when(condition, then), when(negation(condition), otherwise))
+    return op("CASE WHEN {0} THEN {1} WHEN NOT {0} THEN {2} END", condition, then, otherwise)
 
 
 def negation(condition: Maybe) -> Maybe:
@@ -95,14 +101,29 @@ def negation(condition: Maybe) -> Maybe:
 
 def exists(formula: Maybe) -> Maybe:
     """True, or else false or NULL."""
+    if formula is not None and (formula.operation == "string" or formula in (TRUE, FALSE)):
+        return TRUE
     return op("({0} IS NOT NULL)", formula)
 
 
 def both(*conditions: Maybe) -> Maybe:
     """True, or else false or NULL."""
     open_ones = [condition for condition in dict.fromkeys(conditions) if condition is not TRUE]
-    template = "(" + " AND ".join(f"{{{i}}}" for i in range(len(open_ones))) + ")"
-    return op(template, *open_ones) if len(open_ones) > 1 else [*open_ones, TRUE][0]
+    if len(open_ones) < 2:
+        return open_ones[0] if open_ones else TRUE
+    return op(f"({_places(len(open_ones), ' AND ')})", *open_ones)
+
+
+def some(*conditions: Maybe) -> Maybe:
+    """SQL's OR."""
+    known = [condition for condition in dict.fromkeys(conditions) if condition is not None]
+    if len(known) < 2 or TRUE in known:
+        return TRUE if TRUE in known else first(*known)
+    return op(f"({_places(len(known), ' OR ')})", *known)
+
+
+def _places(number: int, separator: str) -> str:
+    return separator.join(f"{{{position}}}" for position in range(number))
 
 
 def each(items: Maybe, function: Callable[[Formula], Maybe]) -> Maybe:
@@ -142,23 +163,34 @@ class _Printer:
             elif formula not in seen:
                 seen.add(formula)
                 waiting += [(formula, True), *((a, False) for a in formula.arguments)]
-                template = self._template(formula)
-                for position, argument in enumerate(formula.arguments):
-                    self._uses[argument] += max(1, template.count(f"{{{position}}}"))
+                for argument in self._mentions(formula):
+                    self._uses[argument] += 1
 
     def layers(self, variable: int | None) -> list[list[Formula]]:
         """The shared parts of one scope. Those of a layer use only those of earlier layers."""
         levels: dict[Formula, int] = {}
+        costs: dict[Formula, int] = {}
         layers: list[list[Formula]] = []
-        least = 1 if variable is None else _WORTH_A_FIELD
+        worth = _WORTH_A_COLUMN if variable is None else _WORTH_A_FIELD
         for formula in self._order:
-            level = levels[formula] = max((levels[a] for a in formula.arguments), default=0)
+            level = cost = 0
+            if formula.arguments and formula not in self._names:
+                level = max(levels[argument] for argument in formula.arguments)
+                cost = sum(costs[argument] for argument in self._mentions(formula))
+                cost += _COSTS.get(formula.operation, 1)
             is_here = max(formula.free, default=None) == variable
-            if is_here and self._uses[formula] > 1 and formula.size > least:
+            if is_here and (self._uses[formula] - 1) * cost >= worth:
                 layers += [[] for _ in range(level + 1 - len(layers))]
                 layers[level].append(formula)
-                levels[formula] += 1
+                level, cost = level + 1, 0
+            levels[formula], costs[formula] = level, cost
         return layers
+
+    def _mentions(self, formula: Formula) -> Iterator[Formula]:
+        """Each argument, as often as the SQL has it."""
+        template = self._template(formula)
+        for position, argument in enumerate(formula.arguments):
+            yield from [argument] * max(1, template.count(f"{{{position}}}"))
 
     def name(self, formula: Formula, form: str) -> str:
         name = f"_t{next(self._numbers)}"

@@ -30,9 +30,9 @@ def positions(items: Maybe) -> Maybe:
 
 def item_at(value: Dynamic, index: Dynamic) -> Dynamic:
     def pick(items: Maybe) -> Maybe:
-        size, position = op("size", items), op("small", index.integer)
-        position = when(op("({0} < 0)", position), op("({0} + {1})", position, size), position)
-        return op("at", items, when(op("({0} >= 0 AND {0} < {1})", position, size), position))
+        if type(index.known) is int and abs(index.known) <= MAX_ITEMS:
+            return op("from_end" if index.known < 0 else "at", items, index.known)
+        return op("item", items, op("index", index.integer))
 
     character = op("quote", pick(op("characters", value.string)))
     return from_json(first(pick(value.items), character, _entry(value.mapping, index.string)))

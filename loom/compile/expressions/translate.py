@@ -22,6 +22,8 @@ from loom.compile.expressions.formula import (
 )
 from loom.language.expression import Expression, Given, Input
 
+_FEW_ARGUMENTS = 4
+"""`min` and `max` sort more than these, since each comparison would take a subquery."""
 _SKIPPED = ""
 """In place of an item that a comprehension's `if` leaves out. It is no JSON."""
 
@@ -51,6 +53,8 @@ _SIGNS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 def _extreme(*values: Dynamic, greatest: bool) -> Dynamic:
     if len(values) == 1:
         return comparison.extreme(values[0], greatest=greatest)
+    if len(values) > _FEW_ARGUMENTS:
+        return comparison.extreme(_listed(values), greatest=greatest)
     sign = ">" if greatest else "<"
     return reduce(lambda best, new: chosen(comparison.ordered(sign, new, best), new, best), values)
 
@@ -61,8 +65,11 @@ def _range(*bounds: Dynamic) -> Dynamic:
 
 
 def _sum(values: Dynamic, start: Dynamic | None = None) -> Dynamic:
-    total = arithmetic.fold("sum", values, 0)
-    return total if start is None else arithmetic.add(start, total)
+    return arithmetic.fold("sum", values, start or constant(0))
+
+
+def _listed(values: Sequence[Dynamic]) -> Dynamic:
+    return from_items(_balanced("append", [op("single", value.json) for value in values]))
 
 
 _FUNCTIONS: dict[str, Callable[..., Dynamic]] = {
@@ -71,7 +78,7 @@ _FUNCTIONS: dict[str, Callable[..., Dynamic]] = {
     "min": partial(_extreme, greatest=False),
     "max": partial(_extreme, greatest=True),
     "sum": _sum,
-    "prod": partial(arithmetic.fold, "product", neutral=1),
+    "prod": lambda values: arithmetic.fold("product", values, constant(1)),
     "all": lambda values: sequences.decides(values.elements, False),
     "any": lambda values: sequences.decides(values.elements, True),
     "sorted": comparison.in_order,
@@ -109,8 +116,6 @@ class _Translator:
                 return constant(None)
             case ast.Constant(literal_):
                 return constant(literal_)
-            case ast.UnaryOp(ast.USub(), ast.Constant(int() | float() as number)):
-                return constant(-number)
             case ast.Name(name):
                 return self._names[name]
             case ast.BinOp(left, operator, right):
@@ -120,8 +125,8 @@ class _Translator:
             case ast.BoolOp(operator, operands):
                 return _short_circuit(list(map(value, operands)), isinstance(operator, ast.And))
             case ast.Compare(left, operators, rights):
-                sides = [left, *rights]
-                flags = map(self._compare, operators, sides, rights)
+                sides = list(map(value, [left, *rights]))
+                flags = map(_compare, operators, sides, sides[1:])
                 return _short_circuit([Dynamic(flag=flag) for flag in flags], True)
             case ast.IfExp(test, then, otherwise):
                 return chosen(value(test).truth, value(then), value(otherwise))
@@ -134,8 +139,7 @@ class _Translator:
             case ast.List(items) if all(isinstance(item, ast.Constant) for item in items):
                 return constant([item.value for item in items])  # type: ignore[attr-defined]
             case ast.List(items):
-                singles = [op("single", value(item).json) for item in items]
-                return from_items(_balanced("append", singles))
+                return _listed(list(map(value, items)))
             case ast.ListComp() | ast.GeneratorExp():
                 return from_items(self._comprehension(node.elt, node.generators))
             case ast.JoinedStr(pieces):
@@ -148,21 +152,6 @@ class _Translator:
                 return sequences.decides(items, name == "any")
         options = {keyword.arg: value(keyword.value) for keyword in node.keywords}
         return _FUNCTIONS[node.func.id](*map(value, node.args), **options)
-
-    def _compare(self, operator: ast.cmpop, left: Any, right: Any) -> Maybe:
-        subject = self.value(left)
-        match operator, right:
-            case ast.Is() | ast.IsNot(), _:
-                result = comparison.is_singleton(subject, right.value)
-            case ast.Eq() | ast.NotEq(), _:
-                result = comparison.equal(subject, self.value(right))
-            case ast.In() | ast.NotIn(), _:
-                result = comparison.contains(self.value(right), subject)
-            case _:
-                return comparison.ordered(_SIGNS[type(operator)], subject, self.value(right))
-        return (
-            negation(result) if isinstance(operator, ast.IsNot | ast.NotEq | ast.NotIn) else result
-        )
 
     def _comprehension(self, item: ast.expr, loops: Sequence[Any]) -> Maybe:
         """The items' JSON, with NULL for one that raises."""
@@ -181,6 +170,19 @@ class _Translator:
         if inner_loops:
             return op("flatten", results)
         return op("without", results, _SKIPPED) if loop.ifs else results
+
+
+def _compare(operator: ast.cmpop, left: Dynamic, right: Dynamic) -> Maybe:
+    match operator:
+        case ast.Is() | ast.IsNot():
+            result = comparison.is_singleton(left, right.known)
+        case ast.Eq() | ast.NotEq():
+            result = comparison.equal(left, right)
+        case ast.In() | ast.NotIn():
+            result = comparison.contains(right, left)
+        case _:
+            return comparison.ordered(_SIGNS[type(operator)], left, right)
+    return negation(result) if isinstance(operator, ast.IsNot | ast.NotEq | ast.NotIn) else result
 
 
 def _short_circuit(values: list[Dynamic], is_and: bool) -> Dynamic:
