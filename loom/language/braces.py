@@ -59,7 +59,7 @@ def read_values(braces: Span, scope: Scope) -> list[tuple[tuple[str, ...], Expre
 
 def read_rewrite(span: Span, scope: Scope) -> tuple[Pattern, dict[str, Expression]]:
     """AQL in which values may be expressions. Each of those becomes a parameter, of these names."""
-    text, computed = list(span.text), {}
+    text, computed = list(span.text), dict[str, Expression]()
     for part in span.walk():
         for position in (i for i in range(len(part)) if part.kind(i) == "{"):
             for item in part.inside(position).split(","):

@@ -68,7 +68,7 @@ class _Reader:
         self._span, self._scope, self._depth = span, scope, 0
         self._text = "(" + re.sub(r"\$(?=[^\W\d])", _DOLLAR, span.text).replace("\r", " ") + "\n)"
         self._locals: dict[str, str | None] = {}
-        """Comprehensions' names. One that runs over a starred name has that, and holds a position."""
+        """Comprehensions' names, each with the starred name whose positions it takes, if any."""
 
     def parse(self) -> ast.expr:
         if not self._span.tokens:
@@ -122,8 +122,8 @@ class _Reader:
             return ast.Constant(node.value.replace(_DOLLAR, "$"))
         if not isinstance(node.value, int | float | None):
             raise self._error(node, "expected a number, a string, True, False or None")
-        if isinstance(node.value, int) and node.value.bit_length() > 126:
-            raise self._error(node, "an integer in an expression has at most 37 digits")
+        if isinstance(node.value, int) and node.value.bit_length() > 127:
+            raise self._error(node, "an integer in an expression must fit in 128 bits")
         return node
 
     def _unaryop(self, node: ast.UnaryOp) -> ast.expr:

@@ -1,4 +1,4 @@
-"""A left side of terms, spelt out: a form for each choice of patterns, types and optional operands."""
+"""A left side, spelt out: a form for each choice of patterns, types and optional operands."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from loom.language.braces import SUBJECT, read_tests
 from loom.language.expression import Expression
 from loom.language.read_expression import Scope
 from loom.language.terms import (
+    MAX_LEVELS,
     Operator,
     Rest,
     Suffixed,
@@ -119,7 +120,7 @@ class _Speller:
     def __init__(self, definitions: Definitions) -> None:
         self._definitions, self._numbers = definitions, count()
         self._open: list[str] = []
-        self._operators = count(1)
+        self._operators = self._levels = 0
         self.types: dict[str, Span] = {}
 
     def fresh(self) -> str:
@@ -129,14 +130,19 @@ class _Speller:
         """The ways in which the term describes `value`. `values` has the names in its scope."""
         if isinstance(term, Variable):
             return [() if term.name == "_" else (Same(value, values[term.name]),)]
+        self._operators += isinstance(term, Operator)
+        self._levels += 1
+        if self._operators > _MAX_OPERATORS or self._levels > MAX_LEVELS:
+            size = f"{_MAX_OPERATORS:,} terms or {MAX_LEVELS} levels"
+            raise term.place.error(f"with its patterns spelt out, this has over {size}")
         if isinstance(term, Suffixed):
-            return self._suffixed(term, value, values)
-        if (spelt := next(self._operators)) > _MAX_OPERATORS:
-            raise term.place.error(
-                f"with its patterns spelt out, this has over {spelt - 1:,} terms"
-            )
-        is_pattern = term.may_be_pattern and self._definitions.patterns.keys() & term.types
-        return (self._pattern if is_pattern else self._operator)(term, value, values)
+            forms = self._suffixed(term, value, values)
+        elif term.may_be_pattern and term.types and term.types[0] in self._definitions.patterns:
+            forms = self._pattern(term, value, values)
+        else:
+            forms = self._operator(term, value, values)
+        self._levels -= 1
+        return forms
 
     def _suffixed(self, term: Suffixed, value: str, values: Mapping[str, str]) -> list[Form]:
         inner, facts = value, list[Fact]()
@@ -171,6 +177,7 @@ class _Speller:
             own |= dict(zip(parameters, given, strict=True))
             tests = [Condition(condition, own) for condition in conditions]
             forms += [(*form, *tests) for form in self.forms(body, value, own)]
+            _check_size(len(forms), term)
         self._open.pop()
         choices = [self.forms(a, v, values) for a, v in zip(arguments, given, strict=True)]
         return _combined([forms, *choices], term)
@@ -182,6 +189,7 @@ class _Speller:
             raise rests[-1].place.error(
                 "this goes with no other `...`, `*name` or optional operand"
             )
+        _check_operands(len(listed), term)
         self.types |= dict.fromkeys(term.types, term.place)
         rest = (values[rests[0].name] if rests[0].name else "") if rests else None
         before = term.operands.index(rests[0]) if rests else len(listed)
@@ -211,11 +219,8 @@ class _Speller:
         swapping = tuple(sorted(commutative.intersection(types or commutative)))
         operands = (*applied.leading, *applied.trailing)
         is_open = applied.rest == "" and len(operands) in (1, 2)
-        if (
-            not swapping
-            or None in operands
-            or not (is_open or (applied.rest is None and len(operands) == 2))
-        ):
+        is_pair = applied.rest is None and len(operands) == 2
+        if None in operands or not (is_open or is_pair):
             swapping = ()
         fixed = () if is_open else swapping
         if not types or set(types) - set(fixed):
@@ -239,9 +244,13 @@ def _combined(choices: Sequence[Sequence[Form]], term: Term) -> list[Form]:
     forms = [tuple(fact for form in choice for fact in form) for choice in product(*choices)]
     for form in forms:
         operators = [fact for fact in form if isinstance(fact, Applied)]
-        if sum(len(fact.leading) + len(fact.trailing) or 1 for fact in operators) > MAX_NODES:
-            raise term.place.error(f"a left side has at most {MAX_NODES} operands in all")
+        _check_operands(sum(len(o.leading) + len(o.trailing) or 1 for o in operators), term)
     return forms
+
+
+def _check_operands(operands: int, term: Term) -> None:
+    if operands > MAX_NODES:
+        raise term.place.error(f"a left side has at most {MAX_NODES} operands in all")
 
 
 def _check_size(forms: int, term: Term) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from loom.aql import Pattern, parse
+from loom.aql.limits import MAX_NESTING
 from loom.errors import FileError
 from loom.language.braces import read_rewrite
 from loom.language.expression import Expression
@@ -114,7 +115,7 @@ def read_right_side(
     return read_rewrite(span, scope_of(select, functions))
 
 
-def _included(source: Source, seen: set[Path]) -> Iterator[Span]:
+def _included(source: Source, seen: set[Path], depth: int = 0) -> Iterator[Span]:
     """The statements, with those of each file in place of the first `use` of it."""
     for span in _split(tokenize(source)):
         if span.word(0) != "use" or span.kind(1) == "(":
@@ -122,27 +123,37 @@ def _included(source: Source, seen: set[Path]) -> Iterator[Span]:
             continue
         if span.kind(1) != "string":
             raise span[1:].expected("a file's name in quotes")
+        if depth >= MAX_NESTING:
+            raise span[1:].error(f"files use one another too deeply, over {MAX_NESTING} levels")
         name = read_type(span[1:])
         path = LIBRARY / name[5:] if name.startswith("loom/") else Path(source.file).parent / name
         try:
-            if path.resolve() not in seen:
-                seen.add(path.resolve())
-                used = read_source(path)
-            else:
+            if path.resolve() in seen:
                 continue
-        except (FileError, ValueError, OSError) as error:
+            seen.add(path.resolve())
+            used = read_source(path)
+        except (ValueError, OSError, RuntimeError) as error:
             raise span[1:].error(f"cannot use {error}") from None
-        yield from _included(used, seen)
+        yield from _included(used, seen, depth + 1)
 
 
 def _split(whole: Span) -> Iterator[Span]:
     text, first = whole.source.text, 0
     for position, token in enumerate(whole.tokens):
         if token.text == "." and not text[token.stop : token.stop + 1].strip("# \t\r\n\f"):
-            yield whole[first:position]
+            _check_is_one(statement := whole[first:position])
+            yield statement
             first = position + 1
     if first < len(whole):
         raise whole[len(whole) :].error("expected a full stop to end the statement")
+
+
+def _check_is_one(span: Span) -> None:
+    """The head of a further statement shows that a full stop is missing."""
+    last_colon = max((i for i in range(len(span)) if span.word(i) == ":"), default=0)
+    for i in range(2, last_colon):
+        if span.word(i) in ("rule", "pattern", "test") and span.kind(i + 1) in ("name", "string"):
+            raise span[i:].expected("a full stop to end the statement")
 
 
 def _named(span: Span) -> tuple[str, Span]:
@@ -159,8 +170,7 @@ def _around_arrow(body: Span) -> tuple[Span, Span]:
         raise body[len(body) :].expected("'->' and the right side")
     left, right = body[:arrow], body[arrow + 1 :]
     if (second := right.find("->", ":")) is not None:
-        starts = [i for i in range(second) if right.word(i) in ("rule", "pattern", "test")]
-        raise right[starts[-1] if starts else second :].expected("a full stop to end the statement")
+        raise right[second:].expected("a full stop to end the statement")
     return left, right
 
 
@@ -188,7 +198,7 @@ def _with_condition(span: Span) -> tuple[Span, Span | None]:
 def _read_pattern(span: Span, functions: Collection[str], definitions: Definitions) -> None:
     if (span.kind(1), span.kind(2), span.word(3)) != ("name", "(", ":"):
         raise span[1:].expected("a name, its operands and ':', as in `pattern square(x): ...`")
-    parameters = []
+    parameters: list[str] = []
     for term in read_terms(span.inside(2)) if span.inside(2).tokens else ():
         if not isinstance(term, Variable) or term.name in ("_", *parameters):
             raise term.place.error("a pattern's operands are names, each given once")
@@ -212,10 +222,11 @@ def _read_pattern(span: Span, functions: Collection[str], definitions: Definitio
 def _comment_above(span: Span) -> str:
     text, lines = span.source.text, list[str]()
     stop = text.rfind("\n", 0, span.start)
-    while (
-        stop >= 0
-        and (line := text[(start := text.rfind("\n", 0, stop)) + 1 : stop].strip())[:1] == "#"
-    ):
-        lines.insert(0, line[1:].strip())
+    while stop >= 0:
+        start = text.rfind("\n", 0, stop)
+        line = text[start + 1 : stop].lstrip("\ufeff").strip()
+        if not line.startswith("#"):
+            break
+        lines.append(line[1:].strip())
         stop = start
-    return " ".join(lines)
+    return " ".join(reversed(lines))

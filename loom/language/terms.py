@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from loom.aql.limits import MAX_NODES
 from loom.language.tokens import Span
 
 MAX_OUTPUT = 1 << 16
+MAX_LEVELS = 160
+"""Of operators and suffixes together, so that what walks a term cannot run out of stack."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +66,14 @@ def has_term(span: Span) -> bool:
 
 
 def read_terms(span: Span) -> tuple[Term, ...]:
-    terms = tuple(map(_term, span.split(",") or [span]))
+    if len(roots := span.split(",") or [span]) > MAX_NODES:
+        raise roots[MAX_NODES].error(f"a rule has at most {MAX_NODES} roots")
+    terms = tuple(map(_term, roots))
+    level: list[Term | Rest] = list(terms)
+    for _ in range(MAX_LEVELS):
+        level = [part for term in level for part in _inner(term)]
+    if level:
+        raise level[0].place.error(f"a term has at most {MAX_LEVELS} levels")
     for term in filter(is_optional, terms):
         raise term.place.error("only an operand can be optional")
     return terms
@@ -74,8 +85,7 @@ def is_optional(term: Term | Rest) -> bool:
 
 def parts_of(term: Term | Rest) -> Iterator[Term | Rest]:
     """The term and all that it holds, each after what it holds, and so as their names stand."""
-    inner = term.operands if isinstance(term, Operator) else ()
-    for part in (term.term,) if isinstance(term, Suffixed) else inner:
+    for part in _inner(term):
         yield from parts_of(part)
     yield term
 
@@ -104,6 +114,18 @@ def read_type(span: Span) -> str:
     raise (span[1:] if span.kind(0) == "name" else span).expected("a name or a quoted string")
 
 
+def _inner(term: Term | Rest) -> tuple[Term | Rest, ...]:
+    if isinstance(term, Suffixed):
+        return (term.term,)
+    return term.operands if isinstance(term, Operator) else ()
+
+
+def _output(span: Span) -> int:
+    if not re.fullmatch("[0-9]{1,5}", span.text) or int(span.text) >= MAX_OUTPUT:
+        raise span.expected("the number of an output")
+    return int(span.text)
+
+
 def _term(span: Span) -> Term:
     term, rest = _head(span)
     for _ in range(8):
@@ -112,13 +134,7 @@ def _term(span: Span) -> Term:
         if rest.kind(0) == "{":
             term, rest = Suffixed(rest, term, braces=rest[:1]), rest[1:]
         elif rest.kind(0) == "[":
-            number = rest.inside(0).text
-            if (
-                not (number.isascii() and number.isdigit() and len(number) < 6)
-                or int(number) >= MAX_OUTPUT
-            ):
-                raise rest.inside(0).expected("the number of an output")
-            term, rest = Suffixed(rest, term, output=int(number)), rest[1:]
+            term, rest = Suffixed(rest, term, output=_output(rest.inside(0))), rest[1:]
         elif rest.word(0) == "?":
             term, rest = Suffixed(rest, term, is_optional=True), rest[1:]
         elif rest.word(0) == "as":

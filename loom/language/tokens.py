@@ -14,7 +14,7 @@ from loom.errors import AQLError
 T = TypeVar("T")
 
 _TOKEN = re.compile(
-    r"""(?P<space>\s+|\#[^\n]*)
+    r"""(?P<space>\s+|\A\ufeff|\#[^\n]*)
     |(?P<string>[a-zA-Z]{0,2}(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'))
     |(?P<name>[^\W\d]\w*)
     |(?P<number>\d\w*(?:\.\d\w*)?)
@@ -30,10 +30,8 @@ class Source:
     file: str = ""
 
     def error(self, offset: int, reason: str) -> AQLError:
-        line, column = (
-            self.text.count("\n", 0, offset) + 1,
-            offset - self.text.rfind("\n", 0, offset),
-        )
+        line = self.text.count("\n", 0, offset) + 1
+        column = offset - self.text.rfind("\n", 0, offset)
         return AQLError(reason, self.text, line, column, self.file)
 
 
@@ -59,8 +57,9 @@ class Span:
         return len(self.tokens)
 
     def __getitem__(self, part: slice) -> Span:
-        after = self.tokens[part.stop :] if part.stop is not None else ()
-        return Span(self.source, self.tokens[part], after[0].start if after else self.end)
+        stop = part.indices(len(self))[1]
+        end = self.tokens[stop].start if stop < len(self) else self.end
+        return Span(self.source, self.tokens[part], end)
 
     @property
     def start(self) -> int:

@@ -7,13 +7,23 @@ import re
 from functools import lru_cache, reduce
 
 _BINARY = {
-    **{ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul},
-    **{ast.Div: operator.truediv, ast.FloorDiv: operator.floordiv, ast.Mod: operator.mod},
-    **{ast.Pow: operator.pow, ast.LShift: operator.lshift, ast.RShift: operator.rshift},
-    **{ast.BitAnd: operator.and_, ast.BitOr: operator.or_, ast.BitXor: operator.xor},
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+    ast.Pow: operator.pow,
+    ast.LShift: operator.lshift,
+    ast.RShift: operator.rshift,
+    ast.BitAnd: operator.and_,
+    ast.BitOr: operator.or_,
+    ast.BitXor: operator.xor,
 }
 _UNARY = {
-    **{ast.Not: operator.not_, ast.USub: operator.neg, ast.UAdd: operator.pos},
+    ast.Not: operator.not_,
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
     ast.Invert: lambda value: ~(value + 0),
 }
 _ORDERS = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge}
@@ -204,6 +214,7 @@ class _Meaning:
 
     def _formattedvalue(self, node):
         layout, value = self.value(node.format_spec), self.value(node.value)
+        self.limit(str(layout).endswith("f") and _are(int | float, value) and abs(value) >= 2**53)
         return format(value, layout) if layout else self._call_str(value)
 
     def _call(self, node):

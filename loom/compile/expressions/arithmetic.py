@@ -155,7 +155,10 @@ def rounded(value: Dynamic, digits: Dynamic | None = None) -> Dynamic:
     if digits is None:
         return Dynamic(whole=nearest)
     places = when(op("({0} BETWEEN 0 AND 99)", digits.integer), digits.integer)
-    real = op("real", op("format_real", value.real, enclosed("{:.", op("text", places), "f}")))
+    fixed = op("format_real", value.real, enclosed("{:.", op("text", places), "f}"))
+    real = either(
+        _may_have_fraction(value.real), op("real", fixed), when(exists(places), value.real)
+    )
     whole = when(op("({0} >= 0)", digits.integer), value.integer)
     if not _is_positive(digits):
         unit = power(constant(10), Dynamic(whole=negative(digits).whole)).whole
@@ -184,6 +187,8 @@ def to_float(value: Dynamic) -> Dynamic:
 def to_str(value: Dynamic, layout: str = "") -> Dynamic:
     if layout:
         name, number = ("whole", value.integer) if layout[-1] == "d" else ("real", value.number)
+        if layout[-1] == "f":  # DuckDB gets the last digits of a larger float wrong
+            number = when(_may_have_fraction(number), number)
         return Dynamic(string=op(f"format_{name}", number, f"{{:{layout}}}"))
 
     def item(text: Maybe) -> Maybe:
@@ -208,6 +213,11 @@ def _bare(text: Maybe, form: str) -> Maybe:
 
 def _if_real(left: Dynamic, right: Dynamic, result: Maybe) -> Maybe:
     return when(exists(first(left.real, right.real)), result)
+
+
+def _may_have_fraction(number: Maybe) -> Maybe:
+    """Whether a float is small enough to have room for one."""
+    return op("(abs({0}) < {1})", number, _EXACT_AS_FLOAT)
 
 
 def _is_positive(value: Dynamic) -> bool:

@@ -146,12 +146,10 @@ def constant(value: Any) -> Dynamic:
 
 def chosen(condition: Maybe, then: Dynamic, otherwise: Dynamic) -> Dynamic:
     """`then if condition else otherwise`."""
-    names = [field.name for field in fields(Dynamic) if field.name != "source"]
-    facets = [either(condition, getattr(then, name), getattr(otherwise, name)) for name in names]
-    has_source = then.source is not None and otherwise.source is not None
-    return Dynamic(
-        *facets, either(condition, then.source, otherwise.source) if has_source else None
-    )
+    names = [field.name for field in fields(Dynamic)]
+    if then.source is None or otherwise.source is None:
+        names.remove("source")
+    return Dynamic(**{n: either(condition, getattr(then, n), getattr(otherwise, n)) for n in names})
 
 
 def from_items(texts: Maybe) -> Dynamic:
