@@ -189,7 +189,6 @@ class _Speller:
             raise rests[-1].place.error(
                 "this goes with no other `...`, `*name` or optional operand"
             )
-        _check_operands(len(listed), term)
         self.types |= dict.fromkeys(term.types, term.place)
         rest = (values[rests[0].name] if rests[0].name else "") if rests else None
         before = term.operands.index(rests[0]) if rests else len(listed)
@@ -244,13 +243,9 @@ def _combined(choices: Sequence[Sequence[Form]], term: Term) -> list[Form]:
     forms = [tuple(fact for form in choice for fact in form) for choice in product(*choices)]
     for form in forms:
         operators = [fact for fact in form if isinstance(fact, Applied)]
-        _check_operands(sum(len(o.leading) + len(o.trailing) or 1 for o in operators), term)
+        if sum(len(fact.leading) + len(fact.trailing) or 1 for fact in operators) > MAX_NODES:
+            raise term.place.error(f"a left side has at most {MAX_NODES} operands in all")
     return forms
-
-
-def _check_operands(operands: int, term: Term) -> None:
-    if operands > MAX_NODES:
-        raise term.place.error(f"a left side has at most {MAX_NODES} operands in all")
 
 
 def _check_size(forms: int, term: Term) -> None:

@@ -158,6 +158,8 @@ def _head(span: Span) -> tuple[Term, Span]:
         return Variable(span, span.word(0) if span.word(0) == "_" else _name(span[:1])), span[1:]
     types = span[:stop].split("|")
     names = () if any(part.text == "_" for part in types) else tuple(map(read_type, types))
+    if sum(token.text == "," for token in span.tokens[stop].inner) >= MAX_NODES:
+        raise span.error(f"a term lists at most {MAX_NODES} operands")
     operands = tuple(map(_operand, span.inside(stop).split(",")))
     return Operator(span, names, operands, stop == 1 and span.kind(0) == "name"), span[stop + 1 :]
 

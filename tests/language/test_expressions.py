@@ -97,7 +97,7 @@ def typed_sql(text):
         "b": Dynamic(whole=formula.op("whole", b)),
         "c": Dynamic(string=c),
     }
-    value = translated(text, lambda read: given[read.name])
+    value = translated(text, lambda read: constant(None) if read.key else given[read.name])
     return formula.select({"value": value.json, "truth": value.truth}, "given", DUCKDB)
 
 

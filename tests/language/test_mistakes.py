@@ -111,11 +111,11 @@ def test_what_is_too_large_is_refused(name):
 
 VALID = [
     "commutative Max, Min. rule a: Max(p, Min(p, q) {@uses: 1, k != 2 | 3} as m) -> p.",
-    "pattern f(v): v. pattern f(v): Id(v, k?) if k is None. rule b: Exp(f(f(p)))[1] as e -> Log(p).",
-    'rule c: Cat(p, *ps) if all(i.k[0] < $n for i in ps) -> "a.b"(*ps) {name: f"{p.name}_{1:02d}"}.',
-    "rule d: _(p, ...) as s, A | B(p {C, k.j: s.k}) unless Neg(p) -> (N(p) {v: fold(p.k)} as n)[0], n[1].",
+    "pattern f(v): v. pattern f(v): Id(v, k?) if k is None. rule b: Exp(f(f(p)))[1] -> Log(p).",
+    'rule c: Cat(p, *ps) if all(i.k[0] < $n for i in ps) -> "a.b"(*ps) {k: f"{p.k}_{1:02d}"}.',
+    "rule d: _(p, ...) as s, A | B(p {C, k.j: s.k}) unless D(p) -> (N() {v: fold(p)} as n), n[1].",
     "rule e: p {A} => q {B} if p.k[1:] in ([1], 'x') -> n {C, k: -p.k ** 2, rewire_in: p | q}.",
-    "test t: Neg(Neg(p)) -> p. # Done.\nrule g: p {} -> 0.",
+    "test t: Neg(Neg(p)) -> p. # Done.\nrule g: p {A} -> 0.",
 ]
 _PIECE = re.compile(r"\w+|->|=>|\.\.\.|.", re.DOTALL)
 _ODD = [

@@ -141,7 +141,7 @@ def fold(name: str, values: Dynamic, start: Dynamic) -> Dynamic:
     is_empty = some(op("({0} = '')", values.string), op("({0} = {1})", values.mapping, "{}"))
     items = first(values.items, when(is_empty, make("no_items")))
     wholes = each(items, lambda text: from_json(text).integer)
-    turn = op("position", wholes, make("NULL"))
+    turn = op("first_null", wholes)
     leading = op(name, op("before", wholes, first(turn, op("size", wholes))), start.integer)
     # With a float to start from, every item is in the second part.
     rest = op("onwards", items, when(exists(start.real), literal(0), turn))
@@ -151,7 +151,7 @@ def fold(name: str, values: Dynamic, start: Dynamic) -> Dynamic:
 
 
 def rounded(value: Dynamic, digits: Dynamic | None = None) -> Dynamic:
-    nearest = first(value.integer, op("whole", op("round_even", value.real)))
+    nearest = first(value.integer, op("whole_of_real", op("round_even", value.real)))
     if digits is None:
         return Dynamic(whole=nearest)
     places = when(op("({0} BETWEEN 0 AND 99)", digits.integer), digits.integer)
@@ -177,7 +177,9 @@ def _nearest_multiple(number: Maybe, unit: Maybe) -> Maybe:
 
 def to_int(value: Dynamic) -> Dynamic:
     parsed = op("whole", _bare(value.string, _WHOLE_TEXT))
-    return Dynamic(whole=first(value.integer, op("whole", op("truncate", value.real)), parsed))
+    return Dynamic(
+        whole=first(value.integer, op("whole_of_real", op("truncate", value.real)), parsed)
+    )
 
 
 def to_float(value: Dynamic) -> Dynamic:

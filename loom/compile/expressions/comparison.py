@@ -24,7 +24,7 @@ from loom.compile.expressions.formula import (
 from loom.compile.expressions.sequences import positions
 from loom.values import OPAQUE
 
-_STRING = r'"(?:[^"\\]|\\.)*"'
+_STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"'
 _BIG_FLOAT = r"[0-9]{17}\.|e\+?[0-9]"
 _BIG_INTEGER = r"(?:^|[\[,:-])[0-9]{17,}(?:[\],}]|$)"
 _NOT_PLAIN = r"[.\\{]|null|[0-9]e"
@@ -173,7 +173,7 @@ def _same_json(left: Maybe, right: Maybe, none_is_known: bool) -> Maybe:
 
     same_text = op("({0} = {1})", left, right)
     # A big float's digits are not its value. Within a list, there is no way to compare it.
-    as_integer = op("text", op("whole", op("real", left)))
+    as_integer = op("text", op("whole_of_real", op("real", left)))
     are_alike = op("({0} = {1})", op("real", left), op("real", right))
     as_numbers = both(are_alike, op("({0} IN ({1}, {2}))", as_integer, left, right))
     result = when(
@@ -188,7 +188,7 @@ def _same_json(left: Maybe, right: Maybe, none_is_known: bool) -> Maybe:
 
 
 def _exact(value: Dynamic) -> Maybe:
-    return first(value.integer, op("whole", value.real))
+    return first(value.integer, op("whole_of_real", value.real))
 
 
 def _normal(text: Maybe) -> Maybe:

@@ -28,6 +28,7 @@ def _string(text: str) -> str:
 _OPERATIONS = {
     # Conversions. "whole" is a 128-bit integer.
     "whole": "TRY_CAST({0} AS HUGEINT)",
+    "whole_of_real": "TRY_CAST({0} AS HUGEINT)",
     "small": "TRY_CAST({0} AS BIGINT)",
     "index": "TRY_CAST({0} AS INTEGER)",
     "real": "TRY_CAST({0} AS DOUBLE)",
@@ -82,6 +83,7 @@ _OPERATIONS = {
     "before": "({0})[:{1}]",
     "onwards": "({0})[{1} + 1:]",
     "position": "(list_position({0}, {1}) - 1)",
+    "first_null": "(list_position({0}, NULL) - 1)",
     "append": "CASE WHEN {0} IS NOT NULL AND {1} IS NOT NULL THEN list_concat({0}, {1}) END",
     "flatten": "flatten({0})",
     "reverse": "list_reverse({0})",
