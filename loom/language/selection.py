@@ -1,4 +1,4 @@
-"""A left side of terms, spelt out: a form for each choice of patterns, types and optional operands."""
+"""A left side, spelt out: a form for each choice of patterns, types and optional operands."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from loom.language.braces import SUBJECT, read_tests
 from loom.language.expression import Expression
 from loom.language.read_expression import Scope
 from loom.language.terms import (
+    MAX_LEVELS,
     Operator,
     Rest,
     Suffixed,
@@ -119,7 +120,7 @@ class _Speller:
     def __init__(self, definitions: Definitions) -> None:
         self._definitions, self._numbers = definitions, count()
         self._open: list[str] = []
-        self._operators = count(1)
+        self._operators = self._levels = 0
         self.types: dict[str, Span] = {}
 
     def fresh(self) -> str:
@@ -129,12 +130,19 @@ class _Speller:
         """The ways in which the term describes `value`. `values` has the names in its scope."""
         if isinstance(term, Variable):
             return [() if term.name == "_" else (Same(value, values[term.name]),)]
+        self._operators += isinstance(term, Operator)
+        self._levels += 1
+        if self._operators > _MAX_OPERATORS or self._levels > MAX_LEVELS:
+            size = f"{_MAX_OPERATORS:,} terms or {MAX_LEVELS} levels"
+            raise term.place.error(f"with its patterns spelt out, this has over {size}")
         if isinstance(term, Suffixed):
-            return self._suffixed(term, value, values)
-        if (spelt := next(self._operators)) > _MAX_OPERATORS:
-            raise term.place.error(f"with its patterns spelt out, this has over {spelt - 1:,} terms")
-        is_pattern = term.may_be_pattern and self._definitions.patterns.keys() & term.types
-        return (self._pattern if is_pattern else self._operator)(term, value, values)
+            forms = self._suffixed(term, value, values)
+        elif term.may_be_pattern and term.types and term.types[0] in self._definitions.patterns:
+            forms = self._pattern(term, value, values)
+        else:
+            forms = self._operator(term, value, values)
+        self._levels -= 1
+        return forms
 
     def _suffixed(self, term: Suffixed, value: str, values: Mapping[str, str]) -> list[Form]:
         inner, facts = value, list[Fact]()
@@ -158,7 +166,9 @@ class _Speller:
         wanted = len(alternatives[0].parameters)
         arguments = [a for a in term.operands if not isinstance(a, Rest) and not is_optional(a)]
         if not len(arguments) == len(term.operands) == wanted:
-            reason = f'takes {wanted} plain operand{"s" * (wanted != 1)}; for a type, write "{name}"'
+            reason = (
+                f'takes {wanted} plain operand{"s" * (wanted != 1)}; for a type, write "{name}"'
+            )
             raise term.place.error(f"the pattern {name} {reason}")
         given = [self.fresh() for _ in arguments]
         self._open.append(name)
@@ -167,6 +177,7 @@ class _Speller:
             own |= dict(zip(parameters, given, strict=True))
             tests = [Condition(condition, own) for condition in conditions]
             forms += [(*form, *tests) for form in self.forms(body, value, own)]
+            _check_size(len(forms), term)
         self._open.pop()
         choices = [self.forms(a, v, values) for a, v in zip(arguments, given, strict=True)]
         return _combined([forms, *choices], term)
@@ -175,17 +186,23 @@ class _Speller:
         rests = [operand for operand in term.operands if isinstance(operand, Rest)]
         listed = [operand for operand in term.operands if not isinstance(operand, Rest)]
         if len(rests) > 1 or (rests and any(map(is_optional, listed))):
-            raise rests[-1].place.error("this goes with no other `...`, `*name` or optional operand")
+            raise rests[-1].place.error(
+                "this goes with no other `...`, `*name` or optional operand"
+            )
         self.types |= dict.fromkeys(term.types, term.place)
         rest = (values[rests[0].name] if rests[0].name else "") if rests else None
         before = term.operands.index(rests[0]) if rests else len(listed)
         slots = [self.fresh() for _ in listed]
-        spelt = [self.forms(operand, slot, values) for operand, slot in zip(listed, slots, strict=True)]
+        spelt = [
+            self.forms(operand, slot, values) for operand, slot in zip(listed, slots, strict=True)
+        ]
         options = [(True, False) if is_optional(operand) else (True,) for operand in listed]
         _check_size(prod(map(len, options)), term)
         forms = []
         for present in product(*options):
-            filled = [slot if is_there else None for slot, is_there in zip(slots, present, strict=True)]
+            filled = [
+                slot if is_there else None for slot, is_there in zip(slots, present, strict=True)
+            ]
             applied = Applied(value, tuple(filled[:before]), rest, tuple(slots[before:]))
             choices = [
                 ways if is_there else [tuple(Absent(values[name]) for name in _own_names(operand))]
@@ -201,7 +218,8 @@ class _Speller:
         swapping = tuple(sorted(commutative.intersection(types or commutative)))
         operands = (*applied.leading, *applied.trailing)
         is_open = applied.rest == "" and len(operands) in (1, 2)
-        if not swapping or None in operands or not (is_open or (applied.rest is None and len(operands) == 2)):
+        is_pair = applied.rest is None and len(operands) == 2
+        if None in operands or not (is_open or is_pair):
             swapping = ()
         fixed = () if is_open else swapping
         if not types or set(types) - set(fixed):
