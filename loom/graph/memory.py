@@ -104,7 +104,7 @@ class MemoryStore(Store):
         return np.where(slots < len(self._sparse), early, slots + self._offset)
 
     def all_slots(self) -> Integers:
-        return (self.types != NONE).nonzero()[0]
+        return np.flatnonzero(self.types != NONE)
 
     def vertex_ids(self) -> Integers:
         return self.ids(self.all_slots())

@@ -162,8 +162,8 @@ class GraphRows(Store):
         steps = np.arange(len(wanted))
         # Each list is lifted above the one before, so that one running maximum serves them all.
         lift = np.arange(len(outs.sizes)).repeat(outs.sizes) * (wanted.max(initial=0) + len(steps))
-        rising: Integers = np.maximum.accumulate(wanted - steps + lift)
-        return rising - lift + steps
+        ports: Integers = np.maximum.accumulate(wanted - steps + lift) - lift + steps
+        return ports
 
     def _read(self, table: str, key: str, vertices: Integers, *columns: str) -> pa.Table:
         """The rows whose `key` is one of the ascending `vertices`, with that column first."""
