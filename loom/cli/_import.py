@@ -97,8 +97,16 @@ def _store(db: Database, names: ImportNames, file: Path) -> str:
 
 
 def _digest(file: Path) -> str:
-    digests = []
-    for part in files_of(file):
-        with part.open("rb") as contents:
-            digests.append(hashlib.file_digest(contents, "sha256").hexdigest())
-    return " ".join(digests)
+    return " ".join(map(_hash, files_of(file)))
+
+
+def _hash(path: Path) -> str:
+    if not path.is_dir():
+        with path.open("rb") as contents:
+            return hashlib.file_digest(contents, "sha256").hexdigest()
+
+    from loom.graph.files.locate import parts_of
+
+    # Names count too, since a folder such as `_type=Add` gives a column.
+    listing = [(part.relative_to(path).as_posix(), _hash(part)) for part in parts_of(path)]
+    return hashlib.sha256(ascii(listing).encode()).hexdigest()

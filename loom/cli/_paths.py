@@ -43,7 +43,7 @@ def name_of(path: Path) -> str:
 
 
 def files_of(path: Path) -> list[Path]:
-    """The files that a source consists of; for a pair of tables, the vertices come first."""
+    """What a source consists of, vertices first. A table may be a folder of Parquet parts."""
     if not path.is_dir() and path.suffix.lower() not in TABLE_SUFFIXES:
         return [path]
 

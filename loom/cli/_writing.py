@@ -13,7 +13,7 @@ def check_target(target: Path, source: Path) -> None:
     if not target.exists():
         return
     # Tables are written by replacing their folder, with whatever it held.
-    lost = [path for path in target.iterdir() if path.exists()] if target.is_dir() else [target]
+    lost = [target, *filter(Path.exists, target.iterdir() if target.is_dir() else ())]
     if any(file.exists() and any(map(file.samefile, lost)) for file in files_of(source)):
         raise FileError(
             f"cannot write {target}: it {'holds' if target.is_dir() else 'is'} the input"

@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from loom import Database
@@ -58,6 +60,23 @@ def test_a_pair_of_tables_is_one_graph_by_any_of_its_paths(loom, db):
     assert loom("import", "pair/edges.csv", "--db", db) == (0, "1 unchanged\n", "")
     loom("export", "two.onnx", "--format", "csv", "-o", "pair")
     assert loom("import", "pair", "--db", db) == (0, "1 replaced\n", "")
+
+
+def test_a_table_in_parts_is_imported_again_when_a_part_changes(loom, stored):
+    Path("g/nodes.parquet/_type=Neg").mkdir(parents=True)
+    pq.write_table(pa.table({"id": [0, 1]}), "g/nodes.parquet/_type=Neg/part-0.parquet")
+    pq.write_table(pa.table({"src": [0], "dst": [1]}), "g/edges.parquet")
+    command = "import", "g", "--db", "m.duckdb"
+    assert loom(*command) == (0, "1 added\n", "")
+    Path("g/nodes.parquet/_SUCCESS").touch()
+    assert loom(*command) == (0, "1 unchanged\n", "")
+    pq.write_table(pa.table({"id": [0, 1, 2]}), "g/nodes.parquet/_type=Neg/part-0.parquet")
+    assert loom(*command) == (0, "1 replaced\n", "")
+    Path("g/nodes.parquet/_type=Neg").rename("g/nodes.parquet/_type=Abs")
+    assert loom(*command) == (0, "1 replaced\n", "")
+    assert stored() == {"g": "Abs"}
+    status, _, err = loom("export", "g", "--format", "parquet", "-o", "g/nodes.parquet")
+    assert (status, "holds the input" in err) == (1, True)
 
 
 def test_a_broken_file_is_named_and_the_rest_imported(loom, chain, stored):

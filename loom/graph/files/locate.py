@@ -25,6 +25,22 @@ def sidecar_of(vertices: Path) -> Path:
     return vertices.with_suffix(".loom.json")
 
 
+def parts_of(folder: Path) -> list[Path]:
+    """The Parquet files of a table that is a folder, in the order of their rows."""
+
+    def number_order(part: Path) -> list[str]:
+        pieces = re.split(r"(\d+)", str(part))
+        return [piece.zfill(20) if piece.isdecimal() else piece for piece in pieces]
+
+    parts = (
+        part
+        for part in folder.rglob("*.parquet")
+        if part.is_file()
+        and not any(re.match(r"\.|_[^=]*$", name) for name in part.relative_to(folder).parts)
+    )
+    return sorted(parts, key=number_order)
+
+
 def table_pair(path: Path) -> tuple[Path | None, Path]:
     """The vertex and edge tables that a folder, or one of the two, stands for."""
     if path.is_dir() and not _table(path):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import os
-import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -26,6 +25,7 @@ from loom.graph.arrow_values import (
 from loom.graph.files.build import FileTable, build
 from loom.graph.files.columns import EDGE, VERTEX, Roles, has_roles, layout_of
 from loom.graph.files.disk import new_folder
+from loom.graph.files.locate import parts_of
 from loom.graph.files.text_rows import with_type_column
 from loom.graph.graph import Graph
 from loom.graph.table_format import Header, header_of
@@ -175,20 +175,8 @@ def _read_parts(folder: Path) -> pa.Table:
     """A table as Spark, Dask and DuckDB write it. A folder such as `_type=Add` gives a column."""
     import pyarrow.dataset as ds  # slow to import
 
-    def number_order(name: str) -> list[str]:
-        return [
-            piece.zfill(20) if piece.isdecimal() else piece for piece in re.split(r"(\d+)", name)
-        ]
-
-    parts = [
-        str(part)
-        for part in folder.rglob("*.parquet")
-        if part.is_file()
-        and not any(re.match(r"\.|_[^=]*$", name) for name in part.relative_to(folder).parts)
-    ]
-    if not parts:
+    if not (parts := list(map(str, parts_of(folder)))):
         raise ValueError("the folder has no .parquet files")
-    parts.sort(key=number_order)
     options = {"partitioning": "hive", "partition_base_dir": str(folder)}
     # A dataset would take its columns from the first part alone.
     first = ds.dataset(parts, **options).schema
