@@ -12,12 +12,14 @@ import pyarrow as pa
 from loom.engine.apply_delta import apply_with_initializers
 from loom.errors import ArgumentError, ArgumentTypeError, GraphError
 from loom.graph import arrow
+from loom.graph.assemble import input_order
 from loom.graph.assign import assigned
 from loom.graph.bulk import NO_IDS, NONE, Flags, Integers, distinct, positions_in
 from loom.graph.column import Column
 from loom.graph.delta import Delta
 from loom.graph.graph import vertex_list
 from loom.graph.host import Host, host_of
+from loom.graph.rows import ENDS, Origin
 from loom.graph.uses import folded
 from loom.graph.wiring import NO_EDGES, Edges, Links, Wiring, without
 from loom.interrupts import Shield
@@ -74,16 +76,18 @@ class Change:
     def add_edges(self, table: Any) -> None:
         """Add an edge, last among the ports, for each row. A pair that has one gains a use."""
         with self._call() as host:
-            table = arrow.as_table(table, "edges", ("src", "dst"))
-            sources, targets = (self._existing(table, "edges", end) for end in ("src", "dst"))
+            table = arrow.as_table(table, "edges", ENDS)
+            sources, targets = (self._existing(table, "edges", end) for end in ENDS)
             if not host.loops and len(loops := np.flatnonzero(sources == targets)):
                 raise GraphError(
                     f"edges row {loops[0]}: ({sources[loops[0]]}, {sources[loops[0]]}) is a "
                     "self-loop, which only a Graph(loops=True) can hold"
                 )
             none, ranks = np.full(len(table), NONE), np.arange(len(table))
-            links = Links(sources, none, ranks, targets, none, ranks, none, none)
-            self._link(links, NO_EDGES, arrow.properties(table, ("src", "dst")))
+            rows, in_ranks = arrow.rows_of(table, Origin("edges"), ENDS), np.empty_like(ranks)
+            in_ranks[input_order(targets, rows.ports)] = ranks
+            links = Links(sources, none, ranks, targets, none, in_ranks, none, none)
+            self._link(links, NO_EDGES, rows.props)
 
     def set(self, table: Any) -> None:
         """Set the properties of the vertices in the column `id`. A null sets nothing."""
@@ -92,7 +96,7 @@ class Change:
             ids = self._existing(table, "vertices", "id")
             order = arrow.ascending_order(ids, "vertices")
             props, values = host.store.props(ids), arrow.properties(table, ("id",))
-            keys = [(name,) for name in table.column_names if name != "id"]
+            keys = [(key,) for key in arrow.property_keys(table, ("id",)).values()]
             props, _ = assigned(props, [(key, values.get(key)) for key in keys])
             host.apply(Delta(host.next_id, ids[order], props.take(order)))
 

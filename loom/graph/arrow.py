@@ -108,13 +108,16 @@ def rows_of(table: pa.Table, origin: Origin, ends: tuple[str, ...]) -> Rows:
 
 def properties(table: pa.Table, ends: tuple[str, ...], origin: Origin | None = None) -> Column:
     """Each row's other columns, as a dict without its nulls."""
+    origin, keys = origin or Origin("vertices"), property_keys(table, ends)
+    check_columns(list(keys.values()), str(origin.name), ())
+    return checked_properties({key: table[name] for name, key in keys.items()}, len(table), origin)
+
+
+def property_keys(table: pa.Table, ends: tuple[str, ...]) -> dict[str, str]:
+    """The key of each column that is a property. Only Loom's own tables have quoted names."""
     taken = (*ends, IN_PORT) if ends == ENDS else ends
-    # Only the names in Loom's own tables have been quoted.
     key = unquoted if METADATA_KEY in (table.schema.metadata or {}) else str
-    origin = origin or Origin("edges" if ends == ENDS else "vertices")
-    names = [name for name in table.column_names if name not in taken]
-    check_columns(list(map(key, names)), str(origin.name), ())
-    return checked_properties({key(name): table[name] for name in names}, len(table), origin)
+    return {name: key(name) for name in table.column_names if name not in taken}
 
 
 def checked_properties(columns: dict[str, pa.ChunkedArray], count: int, origin: Origin) -> Column:

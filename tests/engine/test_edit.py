@@ -38,6 +38,26 @@ def test_edges_go_last_and_a_repeated_pair_gains_a_use(host, processor):
     assert found(processor, graph, "a {@uses: 2} ={index: 3}> b {@operands: 4}") == [(0, 2)]
 
 
+def test_the_tables_of_a_graph_give_its_ports_and_reserved_names_to_another(host):
+    original = build(
+        Graph, [{"id": "x", "2d": 1}, {}, {}, {}], [(1, 3), (0, 3), (0, 2, {"src": 7})]
+    )
+    vertices, edges = original.to_arrow()
+    assert '"id"' in vertices.column_names
+    assert "_in_port" in edges.column_names
+    with edit(graph := build(host, 4)) as change:
+        change.set(vertices)
+        change.add_edges(edges)
+    assert (graph.pmap[0], graph.pmap[0, 2]) == ({"id": "x", "2d": 1}, {"src": 7})
+    assert (graph.in_vx(3), graph.out_vx(0), graph.pmap[1, 3]) == ([1, 0], [3, 2], {})
+
+
+def test_given_ports_order_the_new_inputs_after_the_old(host):
+    with edit(graph := build(host, 5, [(3, 4)])) as change:
+        change.add_edges({"src": [0, 1, 2], "dst": [4, 4, 4], "_in_port": [None, 1, 0]})
+    assert graph.in_vx(4) == [3, 2, 1, 0]
+
+
 def test_set_passes_over_nulls_and_reaches_a_kept_dict(host):
     graph = build(host, [{"k": 1, "j": 1}, {"k": 1}])
     kept = graph.pmap[0]
