@@ -6,7 +6,7 @@ import atexit
 import os
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 from types import TracebackType
@@ -23,7 +23,7 @@ from loom.compile.resolve_pattern import parse_unless, resolve_pattern
 from loom.compile.statistics import Statistics
 from loom.errors import ArgumentError, ArgumentTypeError, QueryError, UnknownNameError, did_you_mean
 from loom.graph.host import host_of
-from loom.interrupts import interruptible
+from loom.interrupts import Shield, interruptible
 from loom.sql.matcher import Matcher, checked_limit
 from loom.sql.session import Session
 from loom.sql.stored.catalog import Catalog
@@ -245,29 +245,40 @@ class Database:
         lossy: bool = False,
     ) -> None:
         """In one transaction, remove the graph of this name, and write a new one if given."""
-        catalog = self._catalog
         encoded = to_row(own_props, lambda: "the graph's own properties", lossy=lossy)
+        with Shield(self._renaming(session, name, replace, ingest is not None)) as (old, new):
+            for table in GRAPH_TABLES if old is not None else ():
+                session.execute(f"DELETE FROM _loom.{table} WHERE graph = ?", [old])
+            if ingest is not None:
+                rows = ingest(new)
+                write_statistics(session, new, rows.statistics, replace=False)
+                sizes = rows.next_id, rows.vertices, rows.edges
+                session.execute(
+                    "INSERT INTO _loom.graph VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                    [new, name, *encoded, *sizes, rows.statistics.loops],
+                )
+
+    @contextmanager
+    def _renaming(
+        self, session: Session, name: str, replace: bool, stays: bool
+    ) -> Iterator[tuple[int | None, int]]:
+        """A transaction that moves a name from its old graph number to a new one, or drops it.
+
+        Use it inside a `Shield`, so that Ctrl-C cannot come between the commit and the new names.
+        """
+        catalog = self._catalog
         with catalog.lock:
             self._check_name(name, replace)
             self._busy.add(name)
             old, new = self._numbers.get(name), catalog.new_graph_number()
         try:
             with catalog.transaction(session):
-                for table in GRAPH_TABLES if old is not None else ():
-                    session.execute(f"DELETE FROM _loom.{table} WHERE graph = ?", [old])
-                if ingest is not None:
-                    rows = ingest(new)
-                    write_statistics(session, new, rows.statistics, replace=False)
-                    sizes = rows.next_id, rows.vertices, rows.edges
-                    session.execute(
-                        "INSERT INTO _loom.graph VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                        [new, name, *encoded, *sizes, rows.statistics.loops],
-                    )
+                yield old, new
             with catalog.lock:
                 if (handle := self._open.pop(name, None)) is not None:
                     handle._rows.deleted = True
                 self._numbers.pop(name, None)
-                if ingest is not None:
+                if stays:
                     self._numbers[name] = new
         finally:
             self._busy.discard(name)

@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 
-from loom import Graph, edit
+from loom import Database, Graph, edit
 from loom.engine import Processor, RewriteRule, Runner
 from loom.errors import GraphError, QueryError
 from loom.graph.host import host_of
@@ -92,6 +92,24 @@ def test_a_call_that_raises_leaves_the_graph_as_it_was(host, name, request):
         if seen == before:
             call(graph)
             assert observed(graph) == after, moment
+
+
+@pytest.mark.parametrize("work", ["replace", "delete"])
+def test_a_databases_names_agree_with_its_rows(work):
+    old, new = build(Graph, "A"), build(Graph, "AB")
+    with Database() as db:
+        add = partial(db.add, "g", replace=True)
+        call = partial(add, new) if work == "replace" else partial(db.__delitem__, "g")
+        add(old)
+        steps, outcomes = count_steps(call), set()
+        # The name is claimed in the first steps, and the commit is in the last.
+        for moment in [*range(0, 60, 6), *range(steps - 120, steps, 4)]:
+            add(old)
+            interrupt(call, moment)
+            rows = db.sql("SELECT graph, count(*) FROM vertices GROUP BY ALL").fetchall()
+            assert [(name, len(db[name].load().vertices)) for name in db] == rows, moment
+            outcomes.add(tuple(rows))
+    assert outcomes == {(("g", 1),), (("g", 2),) if work == "replace" else ()}
 
 
 def test_a_write_to_the_store_can_be_cut_short_anywhere():
