@@ -197,7 +197,12 @@ def test_links_that_may_be_positions_or_ids_are_named_as_such(tmp_path):
         read_graph(path)
 
 
-@pytest.mark.parametrize("cell", ["1,234.25", "inf", "-Infinity", "NaN", "5%", "+1", ".5", "#N/A"])
+FULL_WIDTH = ["\uff11\uff12", "\uff0d\uff11\uff0e\uff15"]  # 12 and -1.5
+
+
+@pytest.mark.parametrize(
+    "cell", ["1,234.25", "inf", "-Infinity", "NaN", "5%", "+1", ".5", "#N/A", *FULL_WIDTH]
+)
 def test_text_among_numbers_gives_a_warning(tmp_path, cell):
     tables(tmp_path, VERTICES + f'2,A,"{cell}"\n')
     with pytest.warns(match=rf"vertices.csv, row 4: column 'alpha'.*{re.escape(cell)}") as caught:

@@ -81,6 +81,16 @@ def test_properties_are_stored_converted_with_defaults_and_by_alias(graph):
     assert str(SCHEMA.validate(graph)) == "no issues"
 
 
+def test_a_self_loop_needs_a_graph_with_loops(graph):
+    with pytest.raises(LoomError, match=r"\(1, 1\) would be a self-loop"):
+        SCHEMA.new_edge(graph, 1, 1, "data", index=0)
+    looped = SCHEMA.new_graph(host=lambda: Graph(loops=True))
+    vertex = SCHEMA.new_vertex(looped, "op")
+    assert SCHEMA.new_edge(looped, vertex, vertex, "data", index="0") == (vertex, vertex)
+    assert looped.pmap[vertex, vertex] == {"_type": "data", "index": 0}
+    assert SCHEMA.validate(looped).ok
+
+
 def test_an_update_reaches_a_kept_dict_and_works_through_a_wrapper(graph):
     kept, wrapper = graph.pmap[0], SimpleNamespace(__loom_graph__=lambda: graph)
     SCHEMA.update_vertex(wrapper, 0, element="i8")
