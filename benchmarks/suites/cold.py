@@ -112,6 +112,8 @@ def _loom(folder: Path, target: Path, work: str) -> Callable[[], int]:
 
 
 def _script(folder: Path, target: Path, work: str) -> Callable[[], int]:
+    import pyarrow.dataset  # noqa: F401 - or else the first read imports it, and pandas, timed
+
     from benchmarks.peers.script import Script
 
     kept = []  # so that freeing the graph is not timed
