@@ -84,7 +84,7 @@ class Records(Part):
         choice, count = np.zeros(len(rows), np.int64), 1
         for field in self.fields.values():
             array = coded(field.taken(rows))
-            choice += _indices(array) * count
+            choice = choice + _indices(array) * count  # not in place: it may be Arrow's memory
             if (count := count * (len(array.dictionary) + 1)) > len(rows):
                 array = coded(pa.array(choice))
                 choice, count = _indices(array), len(array.dictionary)
