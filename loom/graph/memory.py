@@ -50,8 +50,12 @@ class Adjacency:
         if len(props):
             self.props.make_room(stop)
             self.props.put(np.arange(first, stop), props)
-        self.clear(slots)
-        self.starts[slots] = sizes.cumsum() - sizes + first
+        if self.count:
+            self.clear(slots)
+        starts = sizes.cumsum()
+        starts -= sizes
+        starts += first
+        self.starts[slots] = starts
         self.sizes[slots], self.count = sizes, self.count + len(neighbours)
 
     def clear(self, slots: Integers) -> None:

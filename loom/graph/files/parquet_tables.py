@@ -41,6 +41,8 @@ def read(vertices: Path | None, edges: Path) -> Graph:
     with ThreadPoolExecutor(1) as pool:
         edge_table = pool.submit(_read_table, edges, EDGE)
         vertex_table, header = _read_table(vertices, VERTEX)
+    # Decoding leaves Arrow holding freed memory, which NumPy could not use for the graph's arrays.
+    pa.default_memory_pool().release_unused()
     return build(vertex_table, edge_table.result()[0], header)
 
 
