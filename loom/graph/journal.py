@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 from loom.values import Element
@@ -23,8 +22,11 @@ class Journal:
         """Whether a flush leaves those listed."""
         self.volatile: set[Element] = set()
         """Elements holding containers of the user's own classes, which change without notice."""
-        self.undo: list[tuple[Callable[..., Any], tuple[Any, ...]]] | None = None
-        """In a transaction, the calls that take its steps back."""
+        self.undo: list[Any] | None = None
+        """In a transaction, the calls that take its steps back: arguments, their count, function.
+
+        They lie end to end, since an object for each would keep the cycle collector busy.
+        """
         self.saved: set[Any] = set()
         """What the innermost transaction has a copy of already."""
 
@@ -57,7 +59,7 @@ class Journal:
 
     def save_container(self, props: Any, container: Any) -> None:
         if self.undo is not None and id(container) not in self.saved:
-            self.undo.append((self._restore, (props, container, container.copy())))
+            self.undo.extend((self, props, container, container.copy(), 4, Journal._restore))
             self.saved.add(id(container))
 
     def _restore(self, props: Any, container: Any, contents: Any) -> None:

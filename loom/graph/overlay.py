@@ -102,7 +102,7 @@ class Overlay:
         if isinstance(element, tuple):
             self.journal.note(element)
             if self.journal.undo is not None:  # the source's count of uses may change back
-                self.journal.undo.append((self.journal.note, (element,)))
+                self.journal.undo.extend((element, 1, self.journal.note))
             self.own(self.inputs, element[1])[element[0]] = props
         else:
             self._put(self.vertices, element, props)
@@ -211,7 +211,8 @@ class Overlay:
         except BaseException:
             journal.undo = None
             while len(steps) > first:
-                function, arguments = steps.pop()
+                function, count = steps.pop(), steps.pop()
+                arguments, steps[-count:] = steps[-count:], []
                 if undoes_deltas or function != self._unapply:
                     function(*arguments)
             self.next_id, self.vertex_count, self.edge_count = counts
@@ -251,7 +252,7 @@ class Overlay:
     def _put(self, table: PagedTable, vertex: int, entry: Any) -> None:
         journal = self.journal
         if journal.undo is not None:
-            journal.undo.append((self._put, (table, vertex, table[vertex])))
+            journal.undo.extend((self, table, vertex, table[vertex], 4, Overlay._put))
         if table is self.vertices:
             journal.props.add(vertex)
         else:
@@ -261,7 +262,7 @@ class Overlay:
     def _take_back(self, element: Element, kept: TrackedDict | None = None) -> None:
         """From now on, a dict that was handed out for the element affects nothing."""
         if self.journal.undo is not None:
-            self.journal.undo.append((self._take_back, (element, self.lent.get(element))))
+            self.journal.undo.extend((self, element, self.lent.get(element), 3, Overlay._take_back))
         if kept is None:
             self.lent.pop(element, None)
         else:
@@ -276,7 +277,7 @@ class Overlay:
             else:
                 journal.note(element)
         if journal.undo is not None and journal.written:
-            journal.undo.append((journal.written.update, (dict(journal.written),)))
+            journal.undo.extend((dict(journal.written), 1, journal.written.update))
         for props in list(journal.written.values()):
             if self.lent.get(element := props._element) is props:
                 journal.note(element)
@@ -294,7 +295,7 @@ class Overlay:
             for recorder in self.recorders:
                 recorder.append(inverse)
             if steps is not None:
-                steps.append((self._unapply, (inverse,)))
+                steps.extend((inverse, 1, self._unapply))
         self.store.apply(delta)
 
     def _unapply(self, inverse: Delta) -> None:
