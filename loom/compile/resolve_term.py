@@ -138,7 +138,9 @@ class _Resolver:
         for fact in self.form:
             if isinstance(fact, Typed) and fact.value in nodes:
                 types = tuple(str(canonical(name)) for name in fact.types)
-                tests[nodes[fact.value]].append(Test(TYPE_KEY, "!=" if fact.is_excluded else ":", types))
+                tests[nodes[fact.value]].append(
+                    Test(TYPE_KEY, "!=" if fact.is_excluded else ":", types)
+                )
         links: list[Operand] = []
         swaps: list[Pair] = []
         carriers: defaultdict[str, list[int]] = defaultdict(list)
@@ -155,7 +157,13 @@ class _Resolver:
                 links.append(Operand(nodes[operand], nodes[fact.value], (), *place, count, output))
             if fact.rest or count == 0:
                 rest = fact.rest or f"{fact.value} operands"
-                starred.append(Starred(rest, fact.value, *(map(len, (fact.leading, fact.trailing)) if fact.rest else (0, 0))))
+                starred.append(
+                    Starred(
+                        rest,
+                        fact.value,
+                        *(map(len, (fact.leading, fact.trailing)) if fact.rest else (0, 0)),
+                    )
+                )
                 conditions += [Condition(_HAS_NO_OPERANDS, {"_": rest})] * (count == 0)
         columns = {value: len(vertices) + i for i, value in enumerate(carriers)}
         query = Query(
@@ -169,7 +177,9 @@ class _Resolver:
         )
         values = {}
         for name, node in nodes.items():
-            (output,) = self.outputs.get(value := self.values.find(name)) or (columns.get(value, 0),)
+            (output,) = self.outputs.get(value := self.values.find(name)) or (
+                columns.get(value, 0),
+            )
             values[name] = Located(node, output, value in columns)
         return Component(query, values, starred)
 

@@ -49,7 +49,9 @@ def checked_functions(functions: Functions | None) -> Functions:
         raise ArgumentTypeError(f"functions must be a dict, not {type(functions).__name__}")
     for name, function in functions.items():
         if not isinstance(name, str) or not callable(function):
-            raise ArgumentTypeError(f"functions must map names to functions, not {name!r} to {function!r}")
+            raise ArgumentTypeError(
+                f"functions must map names to functions, not {name!r} to {function!r}"
+            )
     return dict(functions)
 
 
@@ -157,7 +159,9 @@ class Evaluator:
         if not read.key:
             return _integers(vertices)
         if read.key == (LAZY_KEY,) and self.dialect:
-            return _for_each_distinct(self.dialect.tensor, [_integers(vertices), _integers(outputs)])
+            return _for_each_distinct(
+                self.dialect.tensor, [_integers(vertices), _integers(outputs)]
+            )
         props = store.props(vertices)
         column = props.get(read.key)
         if outputs.any() and read.key[0] in output_keys(self.host.graph.pmap):
@@ -180,9 +184,13 @@ class Evaluator:
                 return ABSENT
 
         arguments = [self.computed(argument, found, names) for argument in call.arguments]
-        (rows,) = (~np.any([np.zeros(len(found), bool), *(a.fails for a in arguments)], 0)).nonzero()
+        (rows,) = (
+            ~np.any([np.zeros(len(found), bool), *(a.fails for a in arguments)], 0)
+        ).nonzero()
         columns = [argument.values.take(rows) for argument in arguments]
-        results = _for_each_distinct(result, columns) if columns else Column.repeated(result(), len(rows))
+        results = (
+            _for_each_distinct(result, columns) if columns else Column.repeated(result(), len(rows))
+        )
         return Column.assembled(len(found), [(rows, results)])
 
     def _parameter(self, name: str) -> Any:
@@ -212,7 +220,10 @@ def _for_each_distinct(function: Callable[..., Any], columns: Sequence[Column]) 
     values, choices = zip(*(column.distinct() for column in columns), strict=True)
     order = sort_order(*choices)
     is_first = run_starts(*(choice[order] for choice in choices))
-    picked = ([own[i] for i in c[order[is_first]].tolist()] for own, c in zip(values, choices, strict=True))
+    picked = (
+        [own[i] for i in c[order[is_first]].tolist()]
+        for own, c in zip(values, choices, strict=True)
+    )
     rows = np.empty(len(order), np.int64)
     rows[order] = is_first.cumsum() - 1
     return Column.of(list(map(function, *picked))).take(rows)

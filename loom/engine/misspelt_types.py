@@ -20,7 +20,9 @@ _CLOSE = 0.8
 
 def misspelt_types(host: Host, rules: Sequence[RuleStatement]) -> Iterator[str]:
     statistics = statistics_of(host)
-    present = (json.loads(text) for text, code in statistics.codes.items() if code in statistics.vertices)
+    present = (
+        json.loads(text) for text, code in statistics.codes.items() if code in statistics.vertices
+    )
     dialect = dialect_of(host.graph)
     known = {name for name in present if isinstance(name, str)}
     known.update(dialect.known_types() if dialect else ())
@@ -30,7 +32,9 @@ def misspelt_types(host: Host, rules: Sequence[RuleStatement]) -> Iterator[str]:
     seen = known if dialect else known | made
     for rule in rules:
         for name in dict.fromkeys([*_sought(rule), *_made(rule)]):
-            if name not in seen and (near := get_close_matches(name.casefold(), by_folded, 1, _CLOSE)):
+            if name not in seen and (
+                near := get_close_matches(name.casefold(), by_folded, 1, _CLOSE)
+            ):
                 source = rule.place.source
                 place = f"{source.file}, " * bool(source.file) + f"line {rule.place.error('').line}"
                 yield (

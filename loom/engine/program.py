@@ -76,7 +76,9 @@ class Program:
         select, where, unless, _ = by_name[rule].sides
         options = {"where": where or None, "unless": unless, "params": params}
         with interruptible():
-            return why_not(graph, select, IsoMatchPolicy(), limit=limit, functions=self._functions, **options)
+            return why_not(
+                graph, select, IsoMatchPolicy(), limit=limit, functions=self._functions, **options
+            )
 
     def _load(self, source: Source, functions: Functions | None) -> None:
         self._functions = checked_functions(functions)
@@ -91,7 +93,11 @@ class Program:
         return [_FileRule(rule, params, self._functions) for rule in self._statements.rules]
 
     def _rewrite(
-        self, runner: Runner, graph: Any, params: Mapping[str, Any] | None, max_iterations: int | None
+        self,
+        runner: Runner,
+        graph: Any,
+        params: Mapping[str, Any] | None,
+        max_iterations: int | None,
     ) -> RunnerResult:
         host = host_of(graph)
         host.require_writable()

@@ -89,7 +89,9 @@ class Request(ABC):
             own = [found.value(name).vertices for name in shared]
             seeds = Seeds(distinct(own[0][own[0] != NONE]), NO_IDS) if shared else None
             if len(hits := other.matches(host, seeds)):
-                theirs = hits if isinstance(hits, Bindings) else Bindings.of(other.names, hits.columns)
+                theirs = (
+                    hits if isinstance(hits, Bindings) else Bindings.of(other.names, hits.columns)
+                )
                 # AQL binds vertices, whichever of their outputs an edge carries.
                 both_terms = type(other) is type(self)
                 facets = [

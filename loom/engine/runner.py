@@ -73,7 +73,12 @@ class Runner(Recording):
         return self._execute(graph, host_of(graph), max_iterations, verbose)
 
     def _execute(
-        self, graph: Any, host: Host, max_iterations: int | None, verbose: bool, watch: Watch | None = None
+        self,
+        graph: Any,
+        host: Host,
+        max_iterations: int | None,
+        verbose: bool,
+        watch: Watch | None = None,
     ) -> RunnerResult:
         if max_iterations is not None and (type(max_iterations) is not int or max_iterations < 1):
             raise ArgumentError(f"max_iterations must be 1 or more, or None: {max_iterations!r}")
@@ -104,7 +109,9 @@ class Runner(Recording):
 
 
 class _Execution:
-    def __init__(self, runner: Runner, graph: Any, host: Host, progress: Progress, verbose: bool) -> None:
+    def __init__(
+        self, runner: Runner, graph: Any, host: Host, progress: Progress, verbose: bool
+    ) -> None:
         self.runner, self.graph, self.progress, self.verbose = runner, graph, progress, verbose
         self.host = host
         self.records: dict[str, RuleRecord] = {}

@@ -52,7 +52,11 @@ class Search(Request):
         self._is_filtered = bool(self.filters_in_python or self.conditions or self.unless)
 
     def queries(self) -> Iterator[tuple[Query, bool, int]]:
-        yield (self.query, False, 0) if self._is_filtered else (self.query, self.deduplicate, self.max_n)
+        yield (
+            (self.query, False, 0)
+            if self._is_filtered
+            else (self.query, self.deduplicate, self.max_n)
+        )
 
     def matcher(self, host: Host, seeds: Seeds | None = None) -> AbstractContextManager[Matcher]:
         return matcher_for(host, self.query, self.deduplicate and not self._is_filtered, seeds)

@@ -62,7 +62,9 @@ def uses_into(store: Store, vertices: Integers, edge_type: str | None) -> Uses:
         keys = np.sort(lists * (most := wanted.max() + 1) + wanted)
         wanted = np.where(among(lists, distinct(keys[~run_starts(keys)] // most)), places, wanted)
     slots[rows] = wanted
-    return Uses(ports.neighbours[edges], targets, positions_at(props, "output").clip(0), slots, props)
+    return Uses(
+        ports.neighbours[edges], targets, positions_at(props, "output").clip(0), slots, props
+    )
 
 
 def positions_at(props: Column, key: str) -> Integers:
@@ -70,7 +72,9 @@ def positions_at(props: Column, key: str) -> Integers:
     values, choice = props.get((key,)).distinct()
     is_number = (int, float, np.integer, np.floating)
     positions = [
-        v if isinstance(v, is_number) and type(v) is not bool and 0 <= v < _MOST_SLOTS and v == int(v) else NONE
+        v
+        if isinstance(v, is_number) and type(v) is not bool and 0 <= v < _MOST_SLOTS and v == int(v)
+        else NONE
         for v in values
     ]
     return np.array(positions, np.int64)[choice]
@@ -78,7 +82,11 @@ def positions_at(props: Column, key: str) -> Integers:
 
 def widths(uses: Uses, vertices: Integers) -> Integers:
     """For each of the ascending vertices, how many slots it has up to its last operand."""
-    np.maximum.at(most := np.zeros(len(vertices), np.int64), positions_in(vertices, uses.targets), uses.slots + 1)
+    np.maximum.at(
+        most := np.zeros(len(vertices), np.int64),
+        positions_in(vertices, uses.targets),
+        uses.slots + 1,
+    )
     return most
 
 

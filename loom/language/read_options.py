@@ -42,7 +42,9 @@ def where_option(where: Any, select: Select, functions: Collection[str] = ()) ->
         return _read_where(where, select, frozenset(functions))
     if isinstance(where, list) and where and all(isinstance(part, Expression) for part in where):
         return where
-    raise ArgumentTypeError(f"where must be a function or an expression, not {type(where).__name__}")
+    raise ArgumentTypeError(
+        f"where must be a function or an expression, not {type(where).__name__}"
+    )
 
 
 def rewrite_option(rewrite: Any, select: Select, functions: Collection[str] = ()) -> RightSide:

@@ -71,9 +71,7 @@ def holding(conditions: Sequence[Expression], arguments: Arguments, count: int) 
     return flags[choice]
 
 
-def computed(
-    expression: Expression, arguments: Sequence[Argument], count: int
-) -> Column:
+def computed(expression: Expression, arguments: Sequence[Argument], count: int) -> Column:
     """The value for each row, which is absent where it cannot be computed."""
     table, choice = _run((expression,), [arguments], count, as_condition=False)
     pieces = []
@@ -165,10 +163,16 @@ def _key(input: Input) -> tuple[type, Input]:
 
 def _given(kind: str, text: str) -> Dynamic:
     if kind == "constant":
-        return constant(json.loads(text)) if OPAQUE not in text else from_json(formula.literal(text))
+        return (
+            constant(json.loads(text)) if OPAQUE not in text else from_json(formula.literal(text))
+        )
     if kind == "json":
         return from_json(column(text))
-    return Dynamic(whole=op("whole", column(text))) if kind == "whole" else Dynamic(string=column(text))
+    return (
+        Dynamic(whole=op("whole", column(text)))
+        if kind == "whole"
+        else Dynamic(string=column(text))
+    )
 
 
 def _kind(array: pa.Array) -> str:

@@ -79,6 +79,8 @@ def _operators(
     for node, parent, is_input in reversed(tree):
         if len(found[parent]) and (node in inner or query.tests[node]):
             owners, others = (store.ins if is_input else store.outs).edges(found[parent])
-            fits = among(others, found[node]) if node in inner else allowed[node][store.types[others]]
+            fits = (
+                among(others, found[node]) if node in inner else allowed[node][store.types[others]]
+            )
             found[parent] = owners[fits][run_starts(owners[fits])]
     return distinct(*(found[node] for node in operands)) if len(found[root]) else NO_IDS

@@ -40,7 +40,9 @@ def foreign_names(variant: Variant, roots: Sequence[str], right: Replacement) ->
         harmless = reached_from(nodes[root], inputs.__getitem__)
         while more := {node for node in whole - harmless if harmless.issuperset(inputs[node])}:
             harmless |= more
-        foreign |= {name for name in _made_of(result, right) if nodes.get(name, nodes[root]) not in harmless}
+        foreign |= {
+            name for name in _made_of(result, right) if nodes.get(name, nodes[root]) not in harmless
+        }
     return foreign
 
 
@@ -58,7 +60,9 @@ def cyclic_groups(
         replaced = found.values[root].vertices
         for name in _made_of(result, right):
             matches, vertices = _vertices(found, name)
-            for match, old, new in zip(matches.tolist(), replaced[matches].tolist(), vertices.tolist(), strict=True):
+            for match, old, new in zip(
+                matches.tolist(), replaced[matches].tolist(), vertices.tolist(), strict=True
+            ):
                 if old != new:
                     made_of[old].append(new)
                     owners[old] = match
@@ -77,12 +81,18 @@ def cyclic_groups(
 
 def _made_of(result: Source, right: Replacement) -> Iterator[str]:
     def operands(origin: str | int) -> list[str | int]:
-        return [] if isinstance(origin, str) else [s.origin for s in right.vertices[origin].operands]
+        return (
+            [] if isinstance(origin, str) else [s.origin for s in right.vertices[origin].operands]
+        )
 
     return (origin for origin in reached_from(result.origin, operands) if isinstance(origin, str))
 
 
 def _vertices(found: Bindings, name: str) -> tuple[Integers, Integers]:
     """The matches that have the name, and its vertices."""
-    matches, values = found.lists[name].flat() if name in found.lists else (np.arange(len(found)), found.value(name))
+    matches, values = (
+        found.lists[name].flat()
+        if name in found.lists
+        else (np.arange(len(found)), found.value(name))
+    )
     return matches[values.vertices != NONE], values.vertices[values.vertices != NONE]

@@ -79,11 +79,15 @@ class TermDelta:
         self._roots = self.substitution.vertices
         self._heads = distinct(self.store.outputs(self._roots).neighbours)
         self._old_uses = uses_into(self.store, self._heads, operand_type(host.graph.pmap))
-        self._old_rows = self.substitution.find(Values(self._old_uses.sources, self._old_uses.outputs))
+        self._old_rows = self.substitution.find(
+            Values(self._old_uses.sources, self._old_uses.outputs)
+        )
 
     def values_of(self, source: Source) -> Values:
         if isinstance(source.origin, int):
-            return Values.of(self.created[source.origin :: len(self.right.vertices)], source.output or 0)
+            return Values.of(
+                self.created[source.origin :: len(self.right.vertices)], source.output or 0
+            )
         values = self.found.value(source.origin)
         return values if source.output is None else Values.of(values.vertices, source.output)
 
@@ -91,7 +95,9 @@ class TermDelta:
         """The matches whose roots nothing uses, while other outputs of the same vertices are used."""
         change, is_idle = self.substitution, np.ones(len(self.found), bool)
         is_idle[change.matches[self._old_rows[self._old_rows != NONE]]] = False
-        sizes = self.store.outputs(self._roots).sizes[positions_in(self._roots, change.old.vertices)]
+        sizes = self.store.outputs(self._roots).sizes[
+            positions_in(self._roots, change.old.vertices)
+        ]
         is_idle[change.matches[sizes == 0]] = False
         return is_idle
 
@@ -125,7 +131,9 @@ class TermDelta:
         is_changed = (rows != NONE) | (uses.targets >= self._first)
         lives = ~among(uses.targets, dead)
         heads = distinct(self._heads[~among(self._heads, dead)], self.created)
-        tails = distinct(uses.sources[is_changed & lives], self._roots, self.store.inputs(dead).neighbours)
+        tails = distinct(
+            uses.sources[is_changed & lives], self._roots, self.store.inputs(dead).neighbours
+        )
         tails = tails[~among(tails, dead)]
         inputs, outputs, added = relisted(self.store, heads, pinned(uses.take(lives)), tails, dead)
         next_id = self._first + len(self.created)
@@ -184,11 +192,17 @@ class TermDelta:
         """An operator stays if it is a result, or a variable of each match that has it."""
         matches, (operators, _) = self.found.lists[OPERATORS].flat()
         known = distinct(operators)
-        staying = [lists.flat() for name, lists in self.found.lists.items() if name == VARIABLES or name[0] != "#"]
+        staying = [
+            lists.flat()
+            for name, lists in self.found.lists.items()
+            if name == VARIABLES or name[0] != "#"
+        ]
         owners = np.concatenate([own for own, _ in staying])
         variables = np.concatenate([items.vertices for _, items in staying])
         if (is_both := among(variables, known)).any():
-            ranks = row_ranks(np.append(matches, owners[is_both]), np.append(operators, variables[is_both]))
+            ranks = row_ranks(
+                np.append(matches, owners[is_both]), np.append(operators, variables[is_both])
+            )
             is_variable = among(ranks[: len(matches)], distinct(ranks[len(matches) :]))
             known = distinct(operators[~is_variable], self._roots)
         own_roots = self._results.vertices[self.substitution.find(self._results) == NONE]
@@ -197,7 +211,11 @@ class TermDelta:
     def _new_props(self) -> Column:
         pieces = []
         for number, vertex in enumerate(self.right.vertices):
-            props = Column.repeated({} if vertex.type is None else {"_type": vertex.type}, len(self.found))
+            props = Column.repeated(
+                {} if vertex.type is None else {"_type": vertex.type}, len(self.found)
+            )
             values = [(key, self.found.computed[expression]) for key, expression in vertex.values]
-            pieces.append((slice(number, None, len(self.right.vertices)), assigned(props, values)[0]))
+            pieces.append(
+                (slice(number, None, len(self.right.vertices)), assigned(props, values)[0])
+            )
         return Column.assembled(len(self.created), pieces)

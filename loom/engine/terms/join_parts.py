@@ -23,7 +23,11 @@ _SPARE_PAIRS = 100_000
 
 
 def join_parts(
-    left: Bindings, right: Bindings, conditions: Sequence[Condition], evaluator: Evaluator, effort: int
+    left: Bindings,
+    right: Bindings,
+    conditions: Sequence[Condition],
+    evaluator: Evaluator,
+    effort: int,
 ) -> tuple[Bindings, bool]:
     """The pairs that could pass the conditions, and whether those are all.
 
@@ -32,8 +36,14 @@ def join_parts(
     """
     keys = [list_numbers([left.lists[n], right.lists[n]]) for n in left.lists if n in right.lists]
     keys += _equal_values(left, right, conditions, evaluator)
-    ranks = row_ranks(*(key + 1 for key in keys)) if keys else np.zeros(len(left) + len(right), np.int64)
-    (lefts,) = np.all([np.ones(len(ranks), bool), *(key != NONE for key in keys)], 0)[: len(left)].nonzero()
+    ranks = (
+        row_ranks(*(key + 1 for key in keys))
+        if keys
+        else np.zeros(len(left) + len(right), np.int64)
+    )
+    (lefts,) = np.all([np.ones(len(ranks), bool), *(key != NONE for key in keys)], 0)[
+        : len(left)
+    ].nonzero()
     rights = sort_order(ranks[len(left) :])
     counts = np.bincount(ranks[len(left) :], minlength=int(ranks.max()) + 1)
     budget = effort * (_SPARE_PAIRS + len(ranks))
@@ -67,7 +77,9 @@ def _equal_values(
                 texts = pa.concat_arrays([column.texts() for column in columns]).fill_null("")
                 is_known = np.concatenate([column.present() for column in columns])
                 is_known &= pc.not_equal(texts, "null").to_numpy(zero_copy_only=False)
-                yield np.where(is_known, np.asarray(pc.dictionary_encode(texts).indices, np.int64), NONE)
+                yield np.where(
+                    is_known, np.asarray(pc.dictionary_encode(texts).indices, np.int64), NONE
+                )
 
 
 def _can_read(side: Expression, names: Mapping[str, str], found: Bindings) -> bool:
@@ -80,6 +92,8 @@ def _sides(condition: Expression) -> list[tuple[Expression, Expression]]:
     """Those of an `==`, both ways round."""
     match condition.tree:
         case ast.Compare(left, [ast.Eq()], [right]) if not condition.calls_python:
-            one, other = (Expression(side, condition.text, condition.place) for side in (left, right))
+            one, other = (
+                Expression(side, condition.text, condition.place) for side in (left, right)
+            )
             return [(one, other), (other, one)]
     return []

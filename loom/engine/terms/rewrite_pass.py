@@ -30,7 +30,11 @@ class TermPass(RewritePass):
     search: TermSearch
 
     def __init__(
-        self, search: TermSearch, right: Replacement, finalize: Callable[..., Any] | None, overlap: str
+        self,
+        search: TermSearch,
+        right: Replacement,
+        finalize: Callable[..., Any] | None,
+        overlap: str,
     ) -> None:
         self.search, self.right, self.roots = search, right, search.pattern.roots
         super().__init__([*search.names, *right.names], right.expressions, finalize, overlap, True)
@@ -99,7 +103,10 @@ class TermPass(RewritePass):
         flags = []
         for root, (origin, output, _) in zip(self.roots, self.right.results, strict=True):
             old, new = found.values[root], found.value(str(origin))
-            flags.append((old.vertices != new.vertices) | (old.outputs != (new.outputs if output is None else output)))
+            flags.append(
+                (old.vertices != new.vertices)
+                | (old.outputs != (new.outputs if output is None else output))
+            )
         return flags
 
     def _fixed(self, host: Host, vertices: Integers) -> Integers:
@@ -124,7 +131,11 @@ class TermPass(RewritePass):
                 groups.append((matches[rows], vertices[rows], np.full(rows.sum(), kind), False))
 
         roots = zip(self.roots, self._replaces(found), strict=True)
-        claim(0, [(numbers[is_new], found.values[r].vertices[is_new]) for r, is_new in roots], [OPERATORS])
+        claim(
+            0,
+            [(numbers[is_new], found.values[r].vertices[is_new]) for r, is_new in roots],
+            [OPERATORS],
+        )
         if found.lists[COUNTED].sizes.any():
             matches, (vertices, _) = found.lists[COUNTED].flat()
             claim(1, [(matches, vertices)], [name for name in found.lists if name != COUNTED])

@@ -66,7 +66,9 @@ class TermSearch(Request):
         return self.matches(host).table(self.names)
 
     def all_conditions(self) -> list[Expression]:
-        own = (condition.expression for variant in self.variants for condition in variant.conditions)
+        own = (
+            condition.expression for variant in self.variants for condition in variant.conditions
+        )
         return list(dict.fromkeys([*own, *self.conditions]))
 
     def conditions_of(self, variant: Variant) -> list[Condition]:
@@ -85,7 +87,9 @@ class TermSearch(Request):
                     found = self._of_variant(evaluator, variant, seeds, notes)
                     parts += [self._named(found, number)] if found else []
             if not parts:
-                return Bindings.of([*roots, *self.names], [np.empty(0, np.int64)] * (len(roots) + len(self.names)))
+                return Bindings.of(
+                    [*roots, *self.names], [np.empty(0, np.int64)] * (len(roots) + len(self.names))
+                )
             found = Bindings.concat(parts)
             if len(parts) > 1 or len(roots) > 1:
                 found = found.take(sort_order(*_root_keys(found, roots)))
@@ -145,7 +149,12 @@ class TermSearch(Request):
         counted = [read.name for read in _reads(variant.conditions) if read.kind == "degree"]
         groups = {OPERATORS: variant.operators, VARIABLES: variant.variables, COUNTED: counted}
         for group, names in groups.items():
-            columns = {id(v): v for name in names if name in found.values for v in [found.values[name].vertices]}
+            columns = {
+                id(v): v
+                for name in names
+                if name in found.values
+                for v in [found.values[name].vertices]
+            }
             lists[group] = Lists.of(list(columns.values()), count)
         return Bindings(values, lists)
 
@@ -174,7 +183,11 @@ def component_matches(host: Host, part: Component, seeds: Seeds | None) -> Bindi
     @cache
     def values(place: Located) -> Values:
         vertices = columns[place.node]
-        return Values(vertices, columns[place.output]) if place.is_column else Values.of(vertices, place.output)
+        return (
+            Values(vertices, columns[place.output])
+            if place.is_column
+            else Values.of(vertices, place.output)
+        )
 
     found = {name: values(place) for name, place in part.values.items()}
     for number in range(len(columns) - len(part.query.swaps), len(columns)):
@@ -198,7 +211,9 @@ def _root_keys(found: Bindings, roots: Sequence[str]) -> list[Integers]:
 
 def _reads(conditions: Sequence[Condition]) -> Iterator[Read]:
     for expression, names in conditions:
-        yield from (read._replace(name=names.get(read.name, read.name)) for read in expression.reads)
+        yield from (
+            read._replace(name=names.get(read.name, read.name)) for read in expression.reads
+        )
 
 
 def _by_component(
@@ -241,5 +256,7 @@ def _siblings(host: Host, seeds: Seeds, parts: Sequence[Bindings]) -> Seeds | No
         if all(own.sizes.all() for own in lists):
             firsts = distinct(*(own.items.vertices[own.starts] for own in lists))
             if firsts[0] != NONE:
-                return Seeds(distinct(seeds.vertices, host.store.outputs(firsts).neighbours), seeds.tails)
+                return Seeds(
+                    distinct(seeds.vertices, host.store.outputs(firsts).neighbours), seeds.tails
+                )
     return None
