@@ -134,7 +134,7 @@ def iso_text(value: date | time | timedelta) -> str:
 
 
 def expression_text(value: Any) -> str:
-    """The JSON that expressions read. Unlike `canonical` it tells `2.0` from `2`, and has infinity."""
+    """The JSON that expressions read. Unlike `canonical`, it has `2.0` and infinity."""
     return _spell(_with_floats(value))
 
 

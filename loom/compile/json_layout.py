@@ -69,12 +69,13 @@ class JsonLayout(Layout):
 
 @cache
 def _operands() -> Sql:
-    """As `loom.graph.operands` gives them. Each window is by type too, so that filters get past it."""
+    """As `loom.graph.operands` has them. Each window is by type too, so filters get past it."""
 
     def position(key: str) -> str:
         text = f"CAST(json_extract(props, '/{key}') AS TEXT)"
         number = f"TRY_CAST({text} AS INTEGER)"
-        return f"CASE WHEN regexp_full_match({text}, '[0-9]+') AND {number} < {1 << 20} THEN {number} END"
+        fits = f"regexp_full_match({text}, '[0-9]+') AND {number} < {1 << 20}"
+        return f"CASE WHEN {fits} THEN {number} END"
 
     ends, target = "graph, src, dst, src_type, dst_type", "PARTITION BY graph, dst_type, dst"
     uses = f"""
@@ -89,7 +90,8 @@ def _operands() -> Sql:
         FROM ({uses}) JOIN (
             SELECT graph, json_extract_string(props, '/{OPERAND_TYPE}') AS kind FROM {SCHEMA}.graph
         ) USING (graph)
-        WHERE starts_with(props, '{{') AND (kind IS NULL OR kind = json_extract_string(props, '/_type'))"""
+        WHERE starts_with(props, '{{')
+            AND (kind IS NULL OR kind = json_extract_string(props, '/_type'))"""
     counted = f"""
         SELECT *, count(*) OVER ({target}) AS fan_in, max(wanted) OVER ({target}) AS highest,
             count(DISTINCT wanted) OVER ({target}) = fan_in AS fits FROM ({placed})"""

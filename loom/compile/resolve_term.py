@@ -1,4 +1,4 @@
-"""One form of a term to queries, which are planned as AQL's are, and the conditions on their rows."""
+"""One form of a term to queries, which are planned as AQL's are, and conditions on their rows."""
 
 from __future__ import annotations
 
@@ -97,7 +97,7 @@ class _Resolver:
             if isinstance(fact, Same | Output):
                 for classes in (self.vertices, self.parts, *[self.values] * isinstance(fact, Same)):
                     classes.unite(fact[0], fact[1])
-                self.names |= dict.fromkeys(fact[:2])  # type: ignore[arg-type]
+                self.names |= dict.fromkeys(fact[:2])
             elif isinstance(fact, Applied):
                 self.names[fact.value] = None
                 for operand in _listed(fact):
@@ -154,7 +154,8 @@ class _Resolver:
                 if output is None:
                     carriers[value].append(len(links))
                 place = (None, 0) if fact.commutes else (slot, len(fact.trailing) * (slot >= 0))
-                links.append(Operand(nodes[operand], nodes[fact.value], (), *place, count, output))
+                ends = nodes[operand], nodes[fact.value]
+                links.append(Operand(*ends, (), place[0], place[1], count, output))
             if fact.rest or count == 0:
                 rest = fact.rest or f"{fact.value} operands"
                 starred.append(

@@ -81,8 +81,8 @@ class _Builder:
             ("slot", "<>", self.query.swaps),
             ("output", "=", [pair for links in self.query.carriers for pair in pairwise(links)]),
         ):
-            for things in ([(facet, link) for link in pair] for pair in pairs):
-                self.waiting.append(({*things}, partial(_compared, sign, *things)))
+            for one, other in (((facet, a), (facet, b)) for a, b in pairs):
+                self.waiting.append(({one, other}, partial(_compared, sign, one, other)))
         for node, tests in enumerate(self.query.tests):
             for test in tests:
                 if test.fields:

@@ -1,4 +1,4 @@
-"""Conditions and computed values for many matches at once: inputs are gathered, and SQL does the rest."""
+"""Conditions and computed values for many matches: inputs are gathered, and SQL does the rest."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Matching AQL: the pattern's joins, then its conditions, then the filters that only Python can run."""
+"""Matching AQL: the pattern's joins, then its conditions, then the filters that need Python."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The uses of some vertices as operands, as terms see them, and port lists made anew from such rows."""
+"""Uses as operands, the way terms see them, and port lists made anew from such rows."""
 
 from __future__ import annotations
 
@@ -39,7 +39,12 @@ class Uses(NamedTuple):
     props: Column
 
     def take(self, rows: Integers | Flags) -> Uses:
-        return Uses(*(column[rows] for column in self[:4]), self.props.take(rows))  # type: ignore[call-arg]
+        ends = self.sources[rows], self.targets[rows]
+        return Uses(*ends, self.outputs[rows], self.slots[rows], self.props.take(rows))
+
+    def followed_by(self, more: Uses) -> Uses:
+        sources, targets, outputs, slots = map(np.append, self[:4], more[:4])
+        return Uses(sources, targets, outputs, slots, Column.concat([self.props, more.props]))
 
 
 def uses_into(store: Store, vertices: Integers, edge_type: str | None) -> Uses:

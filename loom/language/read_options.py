@@ -1,4 +1,4 @@
-"""The options `select`, `where`, `unless` and `rewrite`, which are each one text or already read."""
+"""The options `select`, `where`, `unless` and `rewrite`: each is a text, or is read already."""
 
 from __future__ import annotations
 

@@ -103,6 +103,9 @@ class Selection:
     types: Mapping[str, Span]
     """Each that it names, with its place."""
 
+    def __repr__(self) -> str:
+        return f"Term({self.text!r})"
+
     def __str__(self) -> str:
         return self.text
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
-from functools import lru_cache, reduce
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -41,14 +41,12 @@ _LONG_ROWS = 100_000
 
 def as_array(values: Column) -> pa.Array:
     """Integers or strings if all values are, or else JSON, with `null` for an absent one."""
-    groups = list(values.groups())
     if len(values) > FEW and values.present().all():
-        if all(isinstance(part, Typed) for part, _, _ in groups):
-            pieces = [(at, part.taken(rows)) for part, at, rows in groups]  # type: ignore[attr-defined]
-            kinds = {_plain_type(array) for _, array in pieces}
-            if len(kinds) == 1 and (kind := kinds.pop()):
-                plain = [(at, decoded(array).cast(kind)) for at, array in pieces]
-                return scattered(len(values), plain, kind)
+        groups = list(values.groups())
+        pieces = [(at, part.taken(rows)) for part, at, rows in groups if isinstance(part, Typed)]
+        kinds = {_plain_type(array) for _, array in pieces}
+        if len(pieces) == len(groups) and len(kinds) == 1 and (kind := kinds.pop()):
+            return scattered(len(values), [(at, decoded(a).cast(kind)) for at, a in pieces], kind)
     return as_json(values)
 
 
@@ -153,7 +151,7 @@ def _facets(value: Dynamic) -> Mapping[str, Maybe]:
     """Plain values come back in their own types, and only the others as JSON."""
     plain = {"whole": op("small", value.whole), "real": value.real, "string": value.string}
     tests = [op("({0} IS NULL)", facet) for facet in plain.values() if facet is not None]
-    facets = {**plain, "other": when(reduce(both, tests, formula.TRUE), value.json)}
+    facets = {**plain, "other": when(both(*tests), value.json)}
     return {name: facet for name, facet in facets.items() if facet} or {"other": None}
 
 

@@ -1,4 +1,4 @@
-"""The rows of `operand` that a term's plan reads: only those of operators that could be in a match."""
+"""The rows of `operand` that a term's plan reads: those of operators that could be in a match."""
 
 from __future__ import annotations
 

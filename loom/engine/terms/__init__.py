@@ -1,1 +1,1 @@
-"""Matching and rewriting terms: `search`, then `rewrite_pass`, which chooses matches for `delta`."""
+"""Matching and rewriting terms: `search`, then `rewrite_pass`, which picks matches for `delta`."""

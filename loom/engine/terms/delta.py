@@ -39,7 +39,8 @@ class Substitution:
         self.vertices = distinct(old.vertices)
         self._width = int(old.outputs.max(initial=0)) + 2
         order = sort_order(keys := self._keys_of(old))
-        self._keys, self.matches = keys[order], matches[order]
+        self._keys = keys[order]
+        self.matches: Integers = matches[order]
         self.old, self.new = old.take(order), new.take(order)
         # What replaces one root may be the root of another match, and so on along a chain.
         rows, following = np.arange(len(order)), self.find(self.new, self.matches)
@@ -49,17 +50,18 @@ class Substitution:
                 break
             last, least = last[last], np.minimum(least, least[last])
         self.new = self.new.take(last)
-        self.circular = least[last[following[last] != NONE]]
+        self.circular: Integers = least[last[following[last] != NONE]]
         """A match of each set that replace one another in a circle."""
 
     def find(self, values: Values, readers: Integers | int = NONE) -> Integers:
-        """The row of each value, or NONE. A right side that names its own root means the old one."""
+        """The row of each value, or NONE. To a right side, its own root is the old one."""
         rows = positions_in(self._keys, self._keys_of(values))
         return np.where((rows != NONE) & (self.matches[rows] != readers), rows, NONE)
 
     def _keys_of(self, values: Values) -> Integers:
         places = positions_in(self.vertices, values.vertices)
-        return places * self._width + values.outputs.clip(max=self._width - 1)
+        keys: Integers = places * self._width + values.outputs.clip(max=self._width - 1)
+        return keys
 
 
 class TermDelta:
@@ -92,7 +94,7 @@ class TermDelta:
         return values if source.output is None else Values.of(values.vertices, source.output)
 
     def idle(self) -> Flags:
-        """The matches whose roots nothing uses, while other outputs of the same vertices are used."""
+        """The matches whose roots nothing uses, while other outputs of those vertices are used."""
         change, is_idle = self.substitution, np.ones(len(self.found), bool)
         is_idle[change.matches[self._old_rows[self._old_rows != NONE]]] = False
         sizes = self.store.outputs(self._roots).sizes[
@@ -123,7 +125,7 @@ class TermDelta:
             freed = sources[joined(targets, newest)[1]]
             np.subtract.at(users, freed, 1)
             newest = distinct(freed[users[freed] == 0])
-        return waiting[users == 0]
+        return waiting.compress(users == 0)
 
     def delta(self, dead: Integers) -> tuple[Delta, Edges]:
         """With the edges that it adds."""
@@ -156,9 +158,7 @@ class TermDelta:
         new = new_uses(self.host.graph.pmap, *values, targets, slots)
         sources, outputs = self._substituted(Values(old.sources, old.outputs), self._old_rows)
         old = with_outputs(old._replace(sources=sources), outputs)
-        columns = (np.concatenate(pair) for pair in zip(old[:4], new[:4], strict=True))
-        uses = Uses(*columns, Column.concat([old.props, new.props]))  # type: ignore[call-arg]
-        return uses, np.concatenate([self._old_rows, new_rows])
+        return old.followed_by(new), np.concatenate([self._old_rows, new_rows])
 
     def _substituted(self, values: Values, rows: Integers) -> Values:
         pairs = zip(values, self.substitution.new, strict=True)

@@ -117,11 +117,11 @@ class TermPass(RewritePass):
         return distinct(vertices[is_fixed[choice]])
 
     def _losers(self, found: Bindings) -> Flags:
-        """No match replaces another's operator, or binds a vertex whose uses another has counted."""
+        """No match replaces another's operator, or binds a vertex whose uses another counts."""
         nobody, numbers = np.zeros(len(found), bool), np.arange(len(found))
         if len(found) < 2:
             return nobody
-        groups = []
+        groups: list[tuple[Integers, Integers, Integers, bool]] = []
 
         def claim(kind: int, writes: list[tuple[Integers, Integers]], names: list[str]) -> None:
             written = distinct(*(vertices for _, vertices in writes))

@@ -160,7 +160,8 @@ class TermSearch(Request):
 
     def _passing_in_python(self, host: Host, found: Bindings) -> Integers:
         """The first row of each root that passes."""
-        roots, rows = run_starts(*_root_keys(found, self.pattern.roots)).cumsum().tolist(), []
+        roots = run_starts(*_root_keys(found, self.pattern.roots)).cumsum().tolist()
+        rows: list[int] = []
         policy: Any = self.policy
         with read_only(host):
             for row, match in enumerate(found.dicts(self.names)):
