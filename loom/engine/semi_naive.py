@@ -54,7 +54,7 @@ class Frontiers:
 
 def _seeds(store: Store, unseen: Changes | None) -> Seeds | None:
     """The vertices to match around, or None where matching in full is needed or cheaper."""
-    if unseen is None or unseen.unknown or unseen.count > 10_000 + store.vertex_count:
+    if unseen is None or unseen.unknown or unseen.count > 10_000 + store.vertex_count // 4:
         return None
     written, heads, tails = unseen.vertices()
     return Seeds(distinct(written, heads), tails)

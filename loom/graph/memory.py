@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -109,6 +110,13 @@ class MemoryStore(Store):
 
     def all_slots(self) -> Integers:
         return np.flatnonzero(self.types != NONE)
+
+    def slots_of(self, types: Collection[int]) -> Integers:
+        if len(types) == 1:
+            return (self.types == min(types)).nonzero()[0]
+        allowed = np.zeros(len(self.codes.by_text) + 2, bool)
+        allowed[list(types)] = True
+        return allowed[self.types].nonzero()[0]
 
     def vertex_ids(self) -> Integers:
         return self.ids(self.all_slots())

@@ -14,6 +14,8 @@ from loom.graph.column import FEW, ROW_BITS, Column, Objects, Part
 from loom.values import NO_PROPS, Props
 
 _SPARE_PARTS = 16
+_OWN = -2
+"""The code of a slot that has a dict of its own."""
 
 
 class Properties:
@@ -34,7 +36,7 @@ class Properties:
 
     def take(self, slots: Integers) -> Column:
         codes = self._codes[slots]
-        (own,) = (codes == NONE).nonzero()
+        (own,) = (codes < 0).nonzero()
         if not len(own):
             return Column(tuple(self._parts), codes)
         dicts = list(map(self._dicts.get, slots[own].tolist(), repeat(NO_PROPS)))
@@ -50,21 +52,22 @@ class Properties:
                 number = self._parts.setdefault(part, len(self._parts))
                 self._codes[slots[positions]] = rows + (number << ROW_BITS)
             else:
+                self._codes[slots[positions]] = _OWN
                 self._dicts.update(zip(slots[positions].tolist(), part.values(rows), strict=True))
         if len(self._parts) > self._most_parts:
             self._merge_parts()
 
     def clear(self, slots: Integers) -> None:
         if self._dicts:
-            for slot in slots[self._codes[slots] == NONE].tolist():
+            for slot in slots[self._codes[slots] == _OWN].tolist():
                 self._dicts.pop(slot, None)
         self._codes[slots] = NONE
 
     def _merge_parts(self) -> None:
         """Drop the rows that nothing uses, and join small parts that have the same columns."""
-        whole = Column(tuple(self._parts), self._codes)
+        whole = Column(tuple(self._parts), self._codes.clip(NONE))
         merged = Properties()
-        merged._codes, merged._dicts = np.full(len(whole), NONE), dict(self._dicts)
+        merged._codes, merged._dicts = self._codes.clip(max=NONE), dict(self._dicts)
         merged._most_parts += len(self._parts)
         slots = np.arange(len(whole))
         alike: defaultdict[pa.Schema, list[tuple[Integers, pa.RecordBatch]]] = defaultdict(list)

@@ -65,7 +65,7 @@ def _operators(
     if seeds is None:
         start = min(operands, key=plan.sizes.__getitem__)
         found = [NO_IDS] * len(query.names)
-        found[start] = fitting(start, allowed[start][store.types].nonzero()[0])
+        found[start] = fitting(start, store.slots_of(plan.domains[start]))
     else:
         changed = store.slots(seeds.vertices)
         found = [fitting(node, changed) for node in range(len(query.names))]

@@ -67,7 +67,7 @@ def test_a_bad_right_hand_side_even_without_matches(
         ({"overlap": "ignore"}, "overlap"),
         ({"max_n": -1}, "max_n"),
         ({"max_n": "3"}, "max_n"),
-        ({"where": "a > 1"}, "where"),
+        ({"where": 1}, "where"),
         ({"where": lambda graph, typo: True}, "typo"),
         ({"finalize": lambda graph, typo: True}, "typo"),
         ({"rewrite": None, "finalize": lambda graph: True}, "rewrite"),
