@@ -166,10 +166,11 @@ def _needs_json(left: Dynamic, right: Dynamic) -> bool:
 
 def _same_json(left: Maybe, right: Maybe, none_is_known: bool) -> Maybe:
     pair = op("concat", op("concat", left, ","), right)
+    needs_care = op("finds", pair, _NOT_PLAIN)
+    outside_strings = op("substitute", when(needs_care, pair), _STRING, "")
 
     def has(pattern: str) -> Maybe:
-        """Outside strings."""
-        return op("finds", pair, f'^[^"]*(?:{_STRING}[^"]*)*(?:{pattern})')
+        return op("finds", outside_strings, pattern)
 
     same_text = op("({0} = {1})", left, right)
     # A big float's digits are not its value. Within a list, there is no way to compare it.
@@ -184,7 +185,7 @@ def _same_json(left: Maybe, right: Maybe, none_is_known: bool) -> Maybe:
     result = when(both(op("contains", left, OPAQUE), op("contains", right, OPAQUE)), None, result)
     if not none_is_known:
         result = when(has("null"), FALSE, result)
-    return when(op("finds", pair, _NOT_PLAIN), result, same_text)
+    return when(needs_care, result, same_text)
 
 
 def _exact(value: Dynamic) -> Maybe:
