@@ -148,8 +148,8 @@ class _Translator:
             case ast.FormattedValue(shown, _, ast.Constant(str(layout))):
                 return arithmetic.to_str(value(shown), layout)
             case ast.Call(ast.Name("all" | "any" as name), [ast.GeneratorExp() as lazy]):
-                texts = self._comprehension(lazy.elt, lazy.generators)
-                return sequences.decides(texts, name == "any")
+                outcomes = self._comprehension(lazy.elt, lazy.generators)
+                return sequences.decides(outcomes, name == "any")
         options = {keyword.arg: value(keyword.value) for keyword in node.keywords}
         return _FUNCTIONS[node.func.id](*map(value, node.args), **options)
 
