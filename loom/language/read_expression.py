@@ -15,6 +15,8 @@ from loom.language.tokens import Span
 
 MAX_DEPTH = 32
 MAX_PARTS = 1000
+MAX_LOOPS = 8
+"""One within another. DuckDB's time to plan them doubles with each."""
 LAZY_KEY = "tensor"
 """What a dialect reads only for a registered function, since it may be large."""
 
@@ -65,7 +67,8 @@ def read_conditions(span: Span, scope: Scope) -> list[Expression]:
 
 class _Reader:
     def __init__(self, span: Span, scope: Scope) -> None:
-        self._span, self._scope, self._depth = span, scope, 0
+        self._span, self._scope = span, scope
+        self._depth = self._loops = 0
         self._text = "(" + re.sub(r"\$(?=[^\W\d])", _DOLLAR, span.text).replace("\r", " ") + "\n)"
         self._locals: dict[str, str | None] = {}
         """Comprehensions' names, each with the starred name whose positions it takes, if any."""
@@ -187,10 +190,13 @@ class _Reader:
         return ast.FormattedValue(self._visit(node.value), -1, ast.Constant(spec))
 
     def _listcomp(self, node: ast.ListComp | ast.GeneratorExp) -> ast.expr:
-        outer = dict(self._locals)
+        outer, loops = dict(self._locals), self._loops
         for loop in node.generators:
             if not isinstance(loop.target, ast.Name) or loop.is_async:
                 raise self._error(loop.target, "a comprehension takes one name after `for`")
+            self._loops += 1
+            if self._loops > MAX_LOOPS:
+                raise self._error(loop.target, f"at most {MAX_LOOPS} loops can hold one another")
             loop.iter, starred = self._visit(loop.iter), None
             match loop.iter:
                 case Given(input=Read(name, (), "value")) if name in self._scope.starred:
@@ -198,9 +204,8 @@ class _Reader:
                     loop.iter = ast.Call(ast.Name("range"), [count], [])
             self._locals[loop.target.id] = starred
             loop.ifs = list(map(self._visit, loop.ifs))
-            self._depth += 1
         node.elt = self._visit(node.elt)
-        self._locals, self._depth = outer, self._depth - len(node.generators)
+        self._locals, self._loops = outer, loops
         return node
 
     _generatorexp = _listcomp

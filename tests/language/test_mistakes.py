@@ -96,7 +96,7 @@ TOO_LARGE = {
     "levels for Python": (condition("-" * 50_000 + "p"), "expression"),
     "attributes": (condition("p" + ".k" * 50_000), "expression"),
     "parts": (condition(f"[{'p, ' * 1001}]"), "1,000 parts"),
-    "loops": (condition(f"[1 {'for i in p ' * 40}]"), "32 levels"),
+    "loops": (condition(f"[1 {'for i in p ' * 9}]"), "8 loops"),
     "digits": (condition("9" * 50), "128 bits"),
     "digits for Python": (condition("9" * 5000), "expression"),
 }
