@@ -10,13 +10,33 @@ import numpy as np
 import pyarrow as pa
 
 SHARES = {
-    **{"Var": 12, "Const": 12, "Neg": 9, "Not": 4, "Abs": 4, "Add": 16, "Sub": 11, "Mul": 14},
-    **{"And": 4, "Or": 4, "Xor": 4, "Max": 3, "Min": 3},
+    "Var": 12,
+    "Const": 12,
+    "Neg": 9,
+    "Not": 4,
+    "Abs": 4,
+    "Add": 16,
+    "Sub": 11,
+    "Mul": 14,
+    "And": 4,
+    "Or": 4,
+    "Xor": 4,
+    "Max": 3,
+    "Min": 3,
 }
 MEANINGS: dict[str, Callable[..., int]] = {
-    **{"Neg": operator.neg, "Not": operator.invert, "Abs": abs, "Add": operator.add},
-    **{"Sub": operator.sub, "Mul": operator.mul, "And": operator.and_, "Or": operator.or_},
-    **{"Xor": operator.xor, "Max": max, "Min": min, "Output": int},
+    "Neg": operator.neg,
+    "Not": operator.invert,
+    "Abs": abs,
+    "Add": operator.add,
+    "Sub": operator.sub,
+    "Mul": operator.mul,
+    "And": operator.and_,
+    "Or": operator.or_,
+    "Xor": operator.xor,
+    "Max": max,
+    "Min": min,
+    "Output": int,
 }
 _MEAN_DISTANCE = 6
 _SHARE_OF_OUTPUTS = 0.23

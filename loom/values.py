@@ -145,7 +145,8 @@ def _with_floats(value: Any, depth: int = 0) -> Any:
         return float(value) if float(value).is_integer() or math.isinf(value) else json_form(value)
     if isinstance(value, list | tuple) and depth < _MAX_DEPTH:
         return [_with_floats(item, depth + 1) for item in value]
-    if isinstance(value, dict) and depth < _MAX_DEPTH and all(type(key) is str for key in value):
+    has_names = isinstance(value, dict) and all(type(k) is str and _is_unicode(k) for k in value)
+    if has_names and depth < _MAX_DEPTH:
         return {key: _with_floats(item, depth + 1) for key, item in value.items()}
     form = _OPAQUE_JSON if isinstance(value, list | tuple | dict) else json_form(value)
     return {"$opaque": 0.0} if form is _OPAQUE_JSON else form

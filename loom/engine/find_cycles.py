@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
 
 from loom.compile.resolve_pattern import Pair, Query, reachable
 from loom.compile.resolve_rewrite import Rewrite
+from loom.graph.acyclic import EDGES_PER_MATCH, is_plainly_acyclic
+from loom.graph.bulk import NO_IDS, Integers, among, distinct
 from loom.graph.host import Host
 from loom.graph.walk import cyclic_components, reached_from
 
@@ -33,9 +37,12 @@ def may_close_cycle(query: Query, rewrite: Rewrite) -> bool:
     )
 
 
-def closing_matches(host: Host, rewrite: Rewrite, vertices: list[list[int]]) -> list[int]:
+def closing_matches(host: Host, rewrite: Rewrite, vertices: Sequence[Integers]) -> list[int]:
     """Take the matches in order, and give those that cannot join the ones taken so far."""
-    model = _Model(host, rewrite, list(zip(*vertices, strict=True)))
+    are_many = EDGES_PER_MATCH * len(vertices[0]) > host.store.edge_count
+    if are_many and is_plainly_acyclic(*_old_and_new_edges(host, rewrite, vertices)):
+        return []
+    model = _Model(host, rewrite, list(zip(*(c.tolist() for c in vertices), strict=True)))
     # A cycle under any choice of matches is also one where all old and new edges stand together.
     loops = cyclic_components(model.heads(), lambda port: model.after(port, everything=True))
     old_loops = cyclic_components(loops, lambda port: filter(loops.__contains__, model.after(port)))
@@ -54,6 +61,23 @@ def closing_matches(host: Host, rewrite: Rewrite, vertices: list[list[int]]) -> 
                     closing.append(match)
                     break
     return closing
+
+
+def _old_and_new_edges(
+    host: Host, rewrite: Rewrite, vertices: Sequence[Integers]
+) -> tuple[Integers, Integers]:
+    """Those of `_Model`, with the ports of the vertex v numbered 2v and 2v + 1."""
+    old, deleted = host.topology()[1], distinct(NO_IDS, *(vertices[n] for n in rewrite.deleted))
+    ins = [(n, end.node) for n, ends in rewrite.in_heirs.items() for end in ends]
+    outs = [(end.node, n) for n, ends in rewrite.out_heirs.items() for end in ends]
+    edges = [
+        (2 * old[:, 0] + among(old[:, 0], deleted), 2 * old[:, 1]),
+        (2 * deleted, 2 * deleted + 1),
+    ]
+    edges += [(2 * vertices[s], 2 * vertices[t]) for s, t in (*_new_edges(rewrite), *ins)]
+    edges += [(2 * vertices[s], 2 * vertices[t] + 1) for s, t in outs]
+    sources, targets = map(np.concatenate, zip(*edges, strict=True))
+    return sources, targets
 
 
 class _Model:

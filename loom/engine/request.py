@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -20,11 +20,12 @@ from loom.engine.result import Matches
 from loom.errors import ArgumentTypeError
 from loom.graph.bulk import NO_IDS, NONE, Flags, Integers, among, distinct, row_ranks
 from loom.graph.host import Host
+from loom.graph.memory import MemoryStore
 from loom.language.expression import Expression
 from loom.language.read_options import Select, where_option
 from loom.sql.matcher import Matcher, checked_limit
 from loom.sql.mirror import mirror_statistics, mirror_tables
-from loom.sql.neighbourhood import Seeds
+from loom.sql.neighbourhood import Seeds, affected
 from loom.values import operand_type
 
 
@@ -74,6 +75,24 @@ class Request(ABC):
     @abstractmethod
     def is_possible(self, host: Host) -> bool:
         """False if the graph's statistics rule out any match."""
+
+    @abstractmethod
+    def parts(self, names: Collection[str]) -> Iterator[tuple[Query, list[int]]]:
+        """Each of its queries, with the nodes that have these names."""
+
+    def seeds_for(self, store: MemoryStore, changes: Seeds) -> Seeds | None:
+        """Seeds for the matches that these changes may have made; None if those may be anywhere."""
+        seeds: Seeds | None = changes
+        for query, nodes in self._read_afar():
+            if seeds is None or (more := affected(store, query, nodes, changes)) is None:
+                return None
+            seeds = Seeds(distinct(seeds.vertices, more.vertices), seeds.tails)
+        return seeds
+
+    def _read_afar(self) -> Iterator[tuple[Query, Sequence[int]]]:
+        """The queries that see more than a match binds, each with the nodes that it does bind."""
+        for other in self.unless:
+            yield from other.parts(self.pattern.names)
 
     def all_conditions(self) -> list[Expression]:
         return self.conditions

@@ -97,7 +97,7 @@ class Outcome:
     left_out: list[tuple[str, Matches]] = field(default_factory=list)
     modified: bool = False
     postponed: list[Matches] = field(default_factory=list)
-    """Those that `unless` refused, which a change anywhere may let through."""
+    """Those that would change nothing now, but may later."""
     is_partial: bool = False
     """Whether there may be matches that the pass did not look at."""
 

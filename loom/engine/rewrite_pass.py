@@ -129,8 +129,7 @@ class AqlPass(RewritePass):
         self.repeats = self.rewrite.always_changes or self.finalize is not None
         # Two matches can set values on one existing edge, and then even an idle one has a say.
         contends = not search.query.induced and any(link.assignments for link in self.rewrite.links)
-        reads_afar = search.filters_in_python or search.query.paths or search.query.unless
-        self.is_local = not (reads_afar or search.unless or search.max_n or contends)
+        self.is_local = not (search.filters_in_python or search.max_n or contends)
 
     def check(self, host: Host) -> None:
         super().check(host)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import lru_cache
 from itertools import islice
@@ -18,6 +18,7 @@ from loom.engine.bindings import Bindings
 from loom.engine.policy import MatchPolicy
 from loom.engine.request import Request, first_of_each_set, matcher_for, read_only, statistics_of
 from loom.engine.result import Matches
+from loom.graph.bulk import among
 from loom.graph.host import Host
 from loom.language.selection import Condition
 from loom.sql.matcher import Matcher
@@ -58,6 +59,15 @@ class Search(Request):
             else (self.query, self.deduplicate, self.max_n)
         )
 
+    def parts(self, names: Collection[str]) -> Iterator[tuple[Query, list[int]]]:
+        yield self.query, [node for node, name in enumerate(self.names) if name in names]
+
+    def _read_afar(self) -> Iterator[tuple[Query, Sequence[int]]]:
+        yield from super()._read_afar()
+        yield from ((other.query, range(len(other.outer))) for other in self.query.unless)
+        if self.query.paths:
+            yield self.query, range(len(self.names))
+
     def matcher(self, host: Host, seeds: Seeds | None = None) -> AbstractContextManager[Matcher]:
         return matcher_for(host, self.query, self.deduplicate and not self._is_filtered, seeds)
 
@@ -92,7 +102,10 @@ class Search(Request):
 
     def _fetch(self, host: Host, seeds: Seeds | None, limit: int, bytes_per_row: int) -> Matches:
         with self.matcher(host, seeds) as matcher:
-            return Matches([c.to_numpy() for c in matcher.fetch(limit, bytes_per_row).columns])
+            found = Matches([c.to_numpy() for c in matcher.fetch(limit, bytes_per_row).columns])
+        if seeds and self.query.unless:  # around other matches, `unless` may have lacked rows
+            return found.take(np.any([among(c, seeds.vertices) for c in found.columns], 0))
+        return found
 
     def _prefixes(self, host: Host, seeds: Seeds | None, bytes_per_row: int) -> Iterator[Matches]:
         """What passes the conditions, in sort order. With `max_n`, of ever more of the rows."""

@@ -3,6 +3,7 @@
 Whether some vertices form a match depends on their properties and their edges alone, and a
 delta names both ends of every edge that comes or goes. So a match that binds no changed vertex
 was there in the last pass too. Either it had nothing left to do then, or it is carried over.
+Paths and `unless` see further, so their changes are first traced to the vertices of a match.
 """
 
 from __future__ import annotations
@@ -10,12 +11,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from weakref import WeakKeyDictionary
 
+from loom.engine.request import Request
 from loom.engine.result import Outcome
 from loom.engine.rewrite_pass import RewritePass
 from loom.engine.snapshots import Step
 from loom.graph.bulk import distinct
 from loom.graph.delta import Changes, Store
 from loom.graph.host import Host
+from loom.graph.memory import MemoryStore
 from loom.sql.neighbourhood import Seeds
 
 
@@ -36,13 +39,15 @@ class Frontiers:
         rule, unseen = self._rule, self._unseen.get(store := host.store)
         if (unseen is not None and not unseen) or not rule.search.is_possible(host):
             rule.check(host)
-            if unseen:
+            if unseen is not None:
                 unseen.clear()
+            elif rule.is_local:
+                self._unseen[store] = store.watch()
             return Outcome(rule.search.names)
         with rule.transaction(host):
             # Set again only at the end, so that a pass which fails is followed by a full one.
             self._unseen.pop(store, None)
-            seeds, later = _seeds(store, unseen), store.watch()
+            seeds, later = _seeds(rule.search, store, unseen), store.watch()
             outcome = rule.apply(host, seeds, step)
             finish(outcome)
             for matches in filter(len, outcome.unfinished(rule.repeats)):
@@ -52,9 +57,11 @@ class Frontiers:
         return outcome
 
 
-def _seeds(store: Store, unseen: Changes | None) -> Seeds | None:
+def _seeds(search: Request, store: Store, unseen: Changes | None) -> Seeds | None:
     """The vertices to match around, or None where matching in full is needed or cheaper."""
     if unseen is None or unseen.unknown or unseen.count > 10_000 + store.vertex_count // 4:
         return None
+    if not isinstance(store, MemoryStore):  # a database's scans are pruned by type, not by ID
+        return None
     written, heads, tails = unseen.vertices()
-    return Seeds(distinct(written, heads), tails)
+    return search.seeds_for(store, Seeds(distinct(written, heads), tails))

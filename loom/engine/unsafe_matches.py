@@ -45,7 +45,7 @@ def unsafe_together(
     if fails.any():
         return MERGES, fails
     if may_close_cycle(query, rewrite):
-        fails[closing_matches(host, rewrite, [c.tolist() for c in change.bindings])] = True
+        fails[closing_matches(host, rewrite, change.bindings)] = True
     return CLOSES_CYCLE, fails
 
 

@@ -51,7 +51,9 @@ def integers(values: Collection[int]) -> Integers:
 def distinct(*columns: Integers) -> Integers:
     """The values of all the columns, ascending. Quicker than `np.unique`, which hashes."""
     values = np.concatenate(columns, dtype=np.int64)
-    if len(values) > _WORTH_A_TABLE and (last := int(values.view(np.uint64).max())) < 16 * len(values):
+    if len(values) > _WORTH_A_TABLE and (last := int(values.view(np.uint64).max())) < 16 * len(
+        values
+    ):
         is_there = np.zeros(last + 1, bool)
         is_there[values] = True
         return is_there.nonzero()[0]

@@ -113,7 +113,7 @@ class MemoryStore(Store):
 
     def slots_of(self, types: Collection[int]) -> Integers:
         if len(types) == 1:
-            return (self.types == min(types)).nonzero()[0]
+            return np.flatnonzero(self.types == min(types))
         allowed = np.zeros(len(self.codes.by_text) + 2, bool)
         allowed[list(types)] = True
         return allowed[self.types].nonzero()[0]

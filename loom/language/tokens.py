@@ -142,6 +142,10 @@ def tokenize(source: Source) -> Span:
             tokens.append(Token(opener[0], opener[0], opener.start(), match.end(), inner))
         elif word in ("'", '"'):
             raise source.error(match.start(), "this string has no closing quote on its line")
+        elif word == ":-" and opened:  # as in `{k:-1}`
+            tokens += (
+                Token(kind, word[i], match.start() + i, match.start() + i + 1) for i in (0, 1)
+            )
         elif kind != "space":
             tokens.append(Token(kind, word, match.start(), match.end()))
     if opened:

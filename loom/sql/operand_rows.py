@@ -49,7 +49,7 @@ def _operators(
     for edge in query.edges:
         assert isinstance(edge, Operand)
         operands.setdefault(edge.target, []).append(edge)
-    inner = {*operands, *(parent for _, parent, _ in tree)}
+    inner = {*operands, *(branch.parent for branch in tree)}
 
     def fitting(node: int, slots: Integers) -> Integers:
         slots = slots.compress(allowed[node][store.types[slots]])
@@ -69,14 +69,14 @@ def _operators(
     else:
         changed = store.slots(seeds.vertices)
         found = [fitting(node, changed) for node in range(len(query.names))]
-    for node, parent, is_input in reversed(tree):
+    for node, parent, is_input, _ in reversed(tree):
         if len(found[node]):
             above = step(found[node], parent, to_inputs=not is_input)
             found[parent] = distinct(found[parent], above)
-    for node, parent, is_input in tree if len(found[root]) else ():
+    for node, parent, is_input, _ in tree if len(found[root]) else ():
         if node in inner:
             found[node] = step(found[parent], node, to_inputs=is_input)
-    for node, parent, is_input in reversed(tree):
+    for node, parent, is_input, _ in reversed(tree):
         if len(found[parent]) and (node in inner or query.tests[node]):
             owners, others = (store.ins if is_input else store.outs).edges(found[parent])
             fits = (

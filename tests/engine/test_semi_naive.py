@@ -10,6 +10,7 @@ from loom import Graph, edit
 from loom.engine import IsoMatchPolicy, Processor, RewriteRule, RuleFn, Runner
 from loom.graph.host import host_of
 from loom.sql.matcher import Matcher
+from loom.sql.session import Session
 from tests.support.budget import random_cases
 from tests.support.clauses import Clause
 from tests.support.graphs import build, chain, random_graph, state
@@ -111,6 +112,30 @@ def test_rule_that_leaves_its_match_untouched_fires_again(host):
     rule = RewriteRule("grow", "a {seed}", "a; x")
     assert [rule.apply(graph) for _ in range(3)] == [True] * 3
     assert graph.num_vx == 4
+
+
+@pytest.mark.parametrize(
+    ("select", "unless"),
+    [
+        ("a {A} => b {B}", "b => c {C}"),
+        ("a {A} => b {B}", "C(b)"),
+        ("a {A} => b {B}", "a =>+ c {C}"),
+        ("a {A} =>+ b {D}", None),
+        ("D(B(a)) as b", "a =>+ c {C}"),
+    ],
+)
+def test_paths_and_unless_look_only_around_a_change(monkeypatch, select, unless):
+    graph = build(Graph, 3000, [(v, v + 1) for v in range(3000) if v % 3 < 2])
+    for vertex in graph.vertices:
+        graph.pmap[vertex]["_type"] = "ABC"[vertex % 3]
+    rewrite = "a" if select.endswith("as b") else select.replace("{A}", "{seen: True}")
+    rule = RewriteRule("r", select, rewrite.replace(" {B}", "").replace(" {D}", ""), unless=unless)
+    assert not rule.apply(graph)
+    shown, show = [], Session.show
+    monkeypatch.setattr(Session, "show", lambda s, t: shown.extend(t.values()) or show(s, t))
+    graph.pmap[302]["_type"] = "D"
+    assert rule.apply(graph)
+    assert 0 < max(map(len, shown)) < 10
 
 
 def test_later_passes_look_only_at_what_changed(monkeypatch):

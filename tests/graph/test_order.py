@@ -10,6 +10,10 @@ import pytest
 
 from loom import Graph, topological_order
 from loom.errors import ArgumentError, CycleError, GraphError
+from loom.graph.acyclic import is_plainly_acyclic
+from loom.graph.bulk import edge_array
+from loom.graph.order import neighbours
+from loom.graph.walk import cyclic_components
 from tests.support.graphs import build
 
 
@@ -77,3 +81,25 @@ def test_depth_is_no_limit():
     with pytest.raises(CycleError, match=r"4995 => \.\.\. => 1 => 0$") as caught:
         topological_order(graph)
     assert caught.value.cycle == [0, *downwards[:-1]]
+
+
+def test_edges_are_plainly_acyclic_only_if_they_have_an_order():
+    random, proofs = Random(0), 0
+    for _ in range(500):
+        count = random.randint(2, 12)
+        edges = [sorted(random.sample(range(count), 2)) for _ in range(random.randrange(2 * count))]
+        edges += [random.sample(range(count), 2) for _ in range(random.randrange(2))]
+        if is_plainly_acyclic(*edge_array(edges).T):
+            proofs += 1
+            assert not cyclic_components(
+                range(count), neighbours(np.arange(count), edge_array(edges)).get
+            )
+    assert proofs > 300
+
+
+def test_a_deep_residual_network_is_plainly_acyclic():
+    blocks = [
+        (v + s, v + t) for v in range(0, 30_000, 3) for s, t in [(0, 1), (1, 2), (2, 3), (0, 3)]
+    ]
+    assert is_plainly_acyclic(*edge_array(blocks).T)
+    assert not is_plainly_acyclic(*edge_array([*blocks, (20_000, 10)]).T)

@@ -14,7 +14,8 @@ import numpy as np
 
 from loom.compile.resolve_term import Variant
 from loom.engine.bindings import Bindings
-from loom.graph.bulk import NONE, Integers, distinct
+from loom.graph.acyclic import EDGES_PER_MATCH, is_plainly_acyclic
+from loom.graph.bulk import NO_IDS, NONE, Integers, distinct, positions_in, sort_order
 from loom.graph.host import Host
 from loom.graph.walk import cyclic_components, reached_from
 from loom.language.replacement import Replacement, Source
@@ -53,19 +54,15 @@ def cyclic_groups(
     starts = distinct(*(_vertices(found, name)[1] for name in foreign))
     if not len(starts := starts[host.store.inputs(starts).sizes > 0]):
         return []
+    matches, old, new = _replacements(roots, right, found)
+    are_many = EDGES_PER_MATCH * len(found) > host.store.edge_count
+    if are_many and is_plainly_acyclic(*_old_and_new_edges(host, matches, old, new)):
+        return []
     # The vertex ~r stands for what replaces the root r. Old edges stay, which only adds cycles.
     made_of: defaultdict[int, list[int]] = defaultdict(list)
-    owners: dict[int, int] = {}
-    for root, result in zip(roots, right.results, strict=True):
-        replaced = found.values[root].vertices
-        for name in _made_of(result, right):
-            matches, vertices = _vertices(found, name)
-            for match, old, new in zip(
-                matches.tolist(), replaced[matches].tolist(), vertices.tolist(), strict=True
-            ):
-                if old != new:
-                    made_of[old].append(new)
-                    owners[old] = match
+    for root, part in zip(old.tolist(), new.tolist(), strict=True):
+        made_of[root].append(part)
+    owners = dict(zip(old.tolist(), matches.tolist(), strict=True))
 
     def before(vertex: int) -> list[int]:
         sources = list(host.sources(vertex)) if vertex >= 0 else made_of[~vertex]
@@ -77,6 +74,31 @@ def cyclic_groups(
         if vertex < 0:
             groups[component].add(owners[~vertex])
     return [sorted(matches) for matches in groups.values()]
+
+
+def _replacements(
+    roots: Sequence[str], right: Replacement, found: Bindings
+) -> tuple[Integers, Integers, Integers]:
+    """Rows of a match, one of its roots, and a vertex that the root's replacement is made of."""
+    parts = [(NO_IDS, NO_IDS, NO_IDS)]
+    for root, result in zip(roots, right.results, strict=True):
+        for name in _made_of(result, right):
+            matches, vertices = _vertices(found, name)
+            parts.append((matches, found.values[root].vertices[matches], vertices))
+    matches, old, new = map(np.concatenate, zip(*parts, strict=True))
+    return matches[old != new], old[old != new], new[old != new]
+
+
+def _old_and_new_edges(
+    host: Host, matches: Integers, old: Integers, new: Integers
+) -> tuple[Integers, Integers]:
+    """The vertex v is numbered 2v, and what replaces it 2v + 1."""
+    edges, order = host.topology()[1], sort_order(old)
+    sources, targets = np.append(edges[:, 0], new), np.append(2 * edges[:, 1], 2 * old + 1)
+    readers, rows = np.append(np.full(len(edges), NONE), matches), positions_in(old[order], sources)
+    is_replaced = (rows != NONE) & (np.append(matches[order], NONE)[rows] != readers)
+    both = np.append(2 * sources, 2 * sources[is_replaced] + 1)
+    return both, np.append(targets, targets[is_replaced])
 
 
 def _made_of(result: Source, right: Replacement) -> Iterator[str]:

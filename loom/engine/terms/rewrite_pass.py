@@ -47,7 +47,7 @@ class TermPass(RewritePass):
         while True:
             survey, outcome = Survey(effort), Outcome(self.search.names)
             found = self.search.matches(host, seeds, survey)
-            outcome.postponed, outcome.is_partial = survey.excluded, survey.is_partial
+            outcome.is_partial = survey.is_partial
             if found and (change := self._choose(self.search.evaluator(host), found, outcome)):
                 self._write(change, step)
                 outcome.applied, outcome.modified = change.found, True

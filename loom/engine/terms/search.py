@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache, reduce
 from itertools import combinations
 from typing import Any
@@ -18,7 +18,6 @@ from loom.engine.bindings import Bindings, Lists, Values
 from loom.engine.evaluate import Evaluator
 from loom.engine.policy import MatchPolicy
 from loom.engine.request import Request, first_of_each_set, matcher_for, read_only, statistics_of
-from loom.engine.result import Matches
 from loom.engine.terms.join_parts import join_parts
 from loom.engine.terms.starred import list_numbers, operands_of
 from loom.graph.bulk import NONE, Integers, distinct, row_ranks, run_starts, sort_order
@@ -36,12 +35,11 @@ VARIANT, OPERATORS, VARIABLES, COUNTED = "#variant", "#operators", "#variables",
 
 @dataclass
 class Survey:
-    """How thorough a search is to be, and what it passed over."""
+    """How thorough a search is to be, and whether it passed anything over."""
 
     effort: int = 0
     """See `join_parts`."""
     is_partial: bool = False
-    excluded: list[Matches] = field(default_factory=list)
 
 
 class TermSearch(Request):
@@ -58,6 +56,14 @@ class TermSearch(Request):
     def queries(self) -> Iterator[tuple[Query, bool, int]]:
         queries = (part.query for variant in self.variants for part in variant.components)
         return ((query, False, 0) for query in dict.fromkeys(queries))
+
+    def parts(self, names: Collection[str]) -> Iterator[tuple[Query, list[int]]]:
+        for variant in self.variants:
+            for part in variant.components:
+                nodes = {place.node for name, place in part.values.items() if name in names}
+                # No query has the operands that a starred name stands for, so they may be anywhere.
+                reads_lists = any(read.key for read in _reads(variant.conditions)) and part.starred
+                yield part.query, [] if reads_lists else sorted(nodes)
 
     def is_possible(self, host: Host) -> bool:
         return any(_is_possible(host, variant) for variant in self.variants)
@@ -93,9 +99,8 @@ class TermSearch(Request):
             found = Bindings.concat(parts)
             if len(parts) > 1 or len(roots) > 1:
                 found = found.take(sort_order(*_root_keys(found, roots)))
-            if (is_excluded := self.excluded(host, found)).any():
-                notes.excluded.append(found.take(is_excluded))
-                found = found.take(~is_excluded)
+            if self.unless:
+                found = found.take(~self.excluded(host, found))
         if self.filters_in_python:
             found = found.take(self._passing_in_python(host, found))
         if not self._every_way:
