@@ -115,8 +115,8 @@ class Search(Request):
                 rows = self._fetch(host, seeds, limit, bytes_per_row)
                 found = Bindings.of(self.names, rows.columns)
                 conditions = [Condition(condition, {}) for condition in self.conditions]
-                found = self.evaluator(host).passing(conditions, found)
                 found = found.take(~self.excluded(host, found)) if self.unless else found
+                found = self.evaluator(host).passing(conditions, found)
             yield Matches(found.columns)
             if not limit or len(rows) < limit:
                 return

@@ -139,6 +139,8 @@ class TermSearch(Request):
             return None
         for one, other in combinations(self.pattern.roots, 2):
             found = found.take(np.any(np.not_equal(found.values[one], found.values[other]), 0))
+        if self.unless and any(condition.expression.calls_python for condition in later):
+            found = found.take(~self.excluded(evaluator.host, found))  # Python comes last
         found = evaluator.passing(later, found)
         swaps = [value.vertices for name, value in found.values.items() if name.startswith("#swap")]
         if swaps and len(found):
