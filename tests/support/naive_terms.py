@@ -219,7 +219,7 @@ def is_computable(dag, rule, way):
 
 
 def rewritten(before, rule, ways, next_id):
-    """The DAG after these matches, taken in turn, whose new vertices are numbered from `next_id`."""
+    """The DAG after these matches, taken in turn. New vertices are numbered from `next_id`."""
     dag, steps, results, removable = deepcopy(before), [], [], set()
 
     def now(value):
