@@ -220,6 +220,8 @@ class _Speller:
         value, commutative = applied.value, self._definitions.commutative
         swapping = tuple(sorted(commutative.intersection(types or commutative)))
         operands = (*applied.leading, *applied.trailing)
+        while operands and operands[-1] is None:
+            operands = operands[:-1]
         is_open = applied.rest == "" and len(operands) in (1, 2)
         is_pair = applied.rest is None and len(operands) == 2
         if None in operands or not (is_open or is_pair):
