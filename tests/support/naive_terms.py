@@ -169,7 +169,9 @@ class Matcher:
             for inner in self._term(body, value, way._replace(names={})):
                 if self._passes(check, inner.names):
                     given = [inner.names[name] for name in term.types.parameters]
-                    yield from self._each(term.operands, given, inner._replace(names=way.names))
+                    yield from self._each(
+                        term.operands, given, way._replace(operators=inner.operators)
+                    )
 
     def _operator(self, term, vertex, way):
         props, operands = self.dag[vertex]
@@ -188,8 +190,7 @@ class Matcher:
                 yield from self._each(listed, order + [None] * -spare, way)
             elif star is not None and spare >= 0:
                 rest = order[stars[0] : stars[0] + spare]
-                kept = {value[0] for value in rest if value and star.name}
-                for named in way._replace(variables=way.variables | kept).bound(star.name, rest):
+                for named in way.bound(star.name, rest):
                     yield from self._each(
                         listed, order[: stars[0]] + order[stars[0] + spare :], named
                     )
@@ -250,10 +251,10 @@ def rewritten(before, rule, ways, next_id):
             node.operands[:] = [step.get(value, value) for value in node.operands]
         results = [step.get(value, value) for value in results] + new
         steps.append(step)
-        named = {v[0] for v in way.names.values() if isinstance(v, tuple)}
         starred = {v[0] for vs in way.names.values() if isinstance(vs, list) for v in vs if v}
-        assert named <= way.operators | way.variables
-        removable |= way.operators - starred | {old[0] for old in step if step[old] != old}
+        removable |= way.operators - way.variables - starred | {
+            old[0] for old in step if step[old] != old
+        }
     removable -= {vertex for vertex, _ in results}
     while dead := [vertex for vertex in removable if vertex in dag and not uses_of(dag, vertex)]:
         for vertex in dead:

@@ -1,6 +1,8 @@
 """Random DAGs, and rules that are drawn from them so that most have matches."""
 
 from loom import Graph
+from loom.language.statements import read_statements
+from loom.language.tokens import Source
 from tests.support.graphs import build, moved_to
 from tests.support.naive_terms import Check, Named, Node, Rule, Star, Term, uses_of
 
@@ -44,6 +46,11 @@ def file_of(rules, commutative=""):
     statements = [f"rule r{number}: {rule}." for number, rule in enumerate(rules)]
     declared = [f"commutative {', '.join(commutative)}."] if commutative else []
     return "\n".join([*declared, str(MAYBE), str(PAIR), *statements])
+
+
+def sides_of(rule, commutative):
+    """As read from a file, since only that has named patterns and commutative types."""
+    return read_statements(Source(file_of([rule], commutative)), ()).rules[0].sides
 
 
 def random_dag(random, size=14):

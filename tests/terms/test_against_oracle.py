@@ -6,8 +6,6 @@ from hypothesis import note
 
 from loom import Program
 from loom.engine import Processor
-from loom.language.statements import read_statements
-from loom.language.tokens import Source
 from tests.support.budget import random_cases
 from tests.support.naive_terms import Matcher, is_acyclic, is_computable, rewritten, would_act
 from tests.support.random_terms import (
@@ -18,22 +16,24 @@ from tests.support.random_terms import (
     graph_of,
     random_dag,
     shown,
+    sides_of,
 )
 
 LARGEST = 40
 
 
 def options_of(rule, commutative):
-    """Only a file has named patterns and commutative types."""
-    note(text := file_of([rule], commutative))
-    select, where, unless, rewrite = read_statements(Source(text), ()).rules[0].sides
+    note(file_of([rule], commutative))
+    select, where, unless, rewrite = sides_of(rule, commutative)
     return {"select": select, "where": where or None, "unless": unless, "rewrite": rewrite}
 
 
 def ways_of(match, rule, expected):
     roots = [match[root.name] for root in rule.roots]
     ways = [w for key, ways in expected.items() if [v for v, _ in key] == roots for w in ways]
-    return [way for way in ways if shown(way, match) == match]
+    ways = [way for way in ways if shown(way, match) == match]
+    # A variable's vertex stays, unless the rule says that it is one of the operators.
+    return ways + [way._replace(variables=set()) for way in ways if way.variables & way.operators]
 
 
 @random_cases(stored=0.4, others=0.8)

@@ -66,6 +66,11 @@ EXAMPLES = {
         [("Mul", ("Sigmoid", X), X), ("Mul", X, ("Sigmoid", Y))],
         [("Swish", X), ("Mul", X, ("Sigmoid", Y))],
     ),
+    "commutative, with an absent operand": (
+        "commutative Add. rule r: Add(Neg(x), y, z?) -> Sub(y, x, z).",
+        [("Add", Y, ("Neg", X))],
+        [("Sub", Y, X)],
+    ),
     "a chain, to a fixed point": (
         "rule twice: Neg(Neg(x)) -> x.",
         [("Neg", ("Neg", ("Neg", ("Neg", ("Neg", X)))))],
@@ -166,6 +171,12 @@ def test_an_operator_stays_while_it_has_users_and_a_variable_always(host):
     result = Program("rule r: F(G(x), y) -> H(x).").rewrite(graph)
     assert types(graph) == ["G", "H", "H", "Output", V, W, X, Y]
     assert result.rules["r"].matches == 2
+
+
+def test_a_vertex_that_is_both_an_operator_and_a_variable_stays():
+    graph = graph_of(Graph, ("F", ("G", X), ("G", X)))
+    Program("rule r: F(G(x), y) -> x.").rewrite(graph)
+    assert types(graph) == ["G", "Output", X]
 
 
 def test_equal_subterms_are_merged_level_by_level(host):
