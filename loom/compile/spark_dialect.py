@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import ClassVar
 
 from sqlglot import exp
 
 from loom.aql.pattern import Key
 from loom.compile import syntax
-from loom.compile.flat_props import LENGTH, step_text
+from loom.compile.expressions.spark_spellings import SPARK
+from loom.compile.flat_props import EXACT, LENGTH, RESULTS, step_text
 from loom.compile.layout import Layout, Relation, Value
+from loom.compile.read_in_sql import Reading
 from loom.compile.syntax import Sql, call, cast, column, integer, string
 
 _MOST_DIGITS = 4300
@@ -49,6 +53,31 @@ class SparkLayout(Layout):
 
     def sorted_list(self, items: list[Sql]) -> Sql:
         return call("sort_array", call("array", *items))
+
+
+class SparkReading(Reading):
+    spellings, documents = SPARK, ("flat",)
+    words: ClassVar[Mapping[str, str]] = {
+        "rows_of": "explode({0})",
+        "by_slot": "transform(sort_array(collect_list(struct(slot AS at, {0} AS item))), "
+        "_entry -> _entry.item)",
+        "no_ids": "CAST(array() AS ARRAY<BIGINT>)",
+        "list": "array({0})",
+        "has": "array_contains({0}, {1})",
+        "output_keys": "{output_keys}",
+    }
+
+    def table(self, name: str) -> str:
+        return f"{{{name}}}"
+
+    def text(self, tree: Sql) -> str:
+        return spark_sql(tree)
+
+    def value(self, key: tuple[str, ...], output: str | None) -> str:
+        path = "".join(map(step_text, key))
+        start = f"{SPARK.string(step_text(RESULTS))} || string({output}) || '/' || " * bool(output)
+        texts = (f"try_element_at(flat, {start}{SPARK.string(path + end)})" for end in (EXACT, ""))
+        return f"coalesce({', '.join(texts)})"
 
 
 def spark_sql(query: Sql) -> str:

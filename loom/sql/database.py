@@ -16,15 +16,15 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
-from loom.aql import parse
 from loom.codec import to_row
 from loom.compile.json_layout import JsonLayout
-from loom.compile.resolve_pattern import parse_unless, resolve_pattern
+from loom.compile.select_across import Across
 from loom.compile.statistics import Statistics
 from loom.errors import ArgumentError, ArgumentTypeError, QueryError, UnknownNameError, did_you_mean
 from loom.graph.host import host_of
 from loom.interrupts import Shield, interruptible
-from loom.sql.matcher import Matcher, checked_limit
+from loom.sql.match_across import match_across
+from loom.sql.matcher import checked_limit
 from loom.sql.session import Session
 from loom.sql.stored.catalog import Catalog
 from loom.sql.stored.counts import read_statistics, write_statistics
@@ -149,6 +149,7 @@ class Database:
         select: Any,
         graphs: Iterable[str] | str | None = None,
         *,
+        where: str | None = None,
         unless: Any = None,
         params: Mapping[str, Any] | None = None,
         max_n: int = 0,
@@ -157,18 +158,18 @@ class Database:
     ) -> pa.Table:
         """The matches in all graphs, or in those named, found by one query.
 
-        The table has the column `_graph` and one for each node. Graphs come in the order in which
+        The table has the column `_graph` and one for each name. Graphs come in the order in which
         they were added.
         """
-        query = resolve_pattern(parse(select), params, induced=induced, unless=parse_unless(unless))
-        found = Matcher(self._tables(graphs), query, deduplicate).fetch(checked_limit(max_n))
+        request = Across(select, where, unless, params, induced)
+        found = match_across(self._tables(graphs), request, deduplicate, checked_limit(max_n))
         with self._catalog.lock:
             names = {number: name for name, number in self._numbers.items()}
         numbers, rows = np.unique(found["graph"].to_numpy(), return_inverse=True)
         column = pa.array([names.get(number) for number in numbers.tolist()], pa.string()).take(
             rows
         )
-        return found.set_column(0, "graph", column).rename_columns(["_graph", *query.names])
+        return found.set_column(0, "graph", column).rename_columns(["_graph", *request.names])
 
     def export_parquet(
         self, folder: str | os.PathLike[str], graphs: Iterable[str] | str | None = None

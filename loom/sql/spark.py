@@ -6,11 +6,10 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any, NoReturn
 
-from loom.aql import parse
 from loom.compile.plan_match import plan_match
-from loom.compile.resolve_pattern import parse_unless, resolve_pattern
+from loom.compile.select_across import Across
 from loom.compile.select_matches import node_columns, select_matches
-from loom.compile.spark_dialect import SparkLayout
+from loom.compile.spark_dialect import SparkLayout, SparkReading
 from loom.errors import (
     ArgumentError,
     ArgumentTypeError,
@@ -31,10 +30,11 @@ from loom.sql.corpus.spark_query import spark_query
 
 __all__ = ["SparkCorpus"]
 
-_NO_CALLBACKS = "Python callbacks cannot run on Spark; use AQL's tests, or filter the DataFrame"
+_NO_CALLBACKS = (
+    "Python callbacks cannot run on Spark; give `where` as text, or filter the DataFrame"
+)
 _NO_REWRITES = "a corpus cannot be rewritten; rewrite the graphs in a Database, and export them"
 _REFUSED = {
-    "where": _NO_CALLBACKS,
     "finalize": _NO_CALLBACKS,
     "match_policy": _NO_CALLBACKS,
     "rewrite": _NO_REWRITES,
@@ -61,6 +61,7 @@ class SparkCorpus:
         select: Any,
         graphs: Iterable[str] | str | None = None,
         *,
+        where: str | None = None,
         unless: Any = None,
         params: Mapping[str, Any] | None = None,
         max_n: int = 0,
@@ -75,15 +76,29 @@ class SparkCorpus:
             if value is not None:
                 raise ArgumentError(f"cannot use {option}: {_REFUSED[option]}")
         limit, frames = checked_limit(max_n), self._frames
-        query = resolve_pattern(parse(select), params, induced=induced, unless=parse_unless(unless))
-        relations = frames.relations(self._checked(graphs))
-        plan = plan_match(query, frames.statistics, deduplicate)
-        tree = select_matches(plan, SparkLayout(), sort=False)
-        found, nodes = spark_query(self._session, tree, relations), node_columns(len(query.names))
+        request = Across(select, where, unless, params, induced)
+        relations, nodes = (
+            frames.relations(chosen := self._checked(graphs)),
+            node_columns(len(request.names)),
+        )
+        if request.plain:
+            plan = plan_match(request.plain, frames.statistics, deduplicate)
+            tree, order = select_matches(plan, SparkLayout(), sort=False), ["graph", *nodes]
+            found = spark_query(self._session, tree, relations)
+        else:
+            relations |= frames.term_relations(chosen)
+            reading = SparkReading(SparkLayout())
+            parts, sql, order = request.compiled(
+                reading, frames.statistics, deduplicate=deduplicate
+            )
+            known: dict[str, Any] = {
+                name: spark_query(self._session, part, relations) for name, part in parts.items()
+            }
+            found = self._session.sql(sql, **known | relations)
         if limit:
-            found = found.orderBy("graph", *nodes).limit(min(limit, _MOST_ROWS))
+            found = found.orderBy(*order).limit(min(limit, _MOST_ROWS))
         names = frames.files["graphs"].selectExpr("graph AS name", GRAPH_NUMBER)
-        return found.join(names, "graph").select("name", *nodes).toDF("_graph", *query.names)
+        return found.join(names, "graph").select("name", *nodes).toDF("_graph", *request.names)
 
     def sql(self, text: str, params: Any = None, **tables: DataFrame) -> DataFrame:
         """Run a Spark SQL query on the views `graphs`, `vertices`, `edges` and `degrees`.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pyspark.errors import AnalysisException, IllegalArgumentException
@@ -26,6 +26,11 @@ _RELATIONS = {
     "edge": ("edges", (*_ENDS, "_fan_in AS fan_in", "_peer AS peer", "_peer_type AS peer_type")),
     "edge_use": ("edge_values", (*_ENDS, "_flat AS flat")),
 }
+_OUTPUT_KEYS = "from_json(get_json_object(props, '$._output_keys'), 'array<string>') AS output_keys"
+_TERM_RELATIONS = {
+    "operand": ("operands", (*_ENDS, "output", "slot", "from_end", "fan_in")),
+    "output_keys": ("graphs", (_OUTPUT_KEYS,)),
+}
 _VIEWS = {
     "graphs": ("graphs", ("graph", "type", "props")),
     "vertices": ("vertices", ("graph", "id", "type", "props")),
@@ -40,26 +45,44 @@ class Frames:
 
     def __init__(self, session: SparkSession, path: str) -> None:
         self._session, self._path = session, path
-        parts = self._parts()
-        self.files = {
-            name: self._reader().parquet(*(self._glob(part, f"{name}.parquet") for part in parts))
-            for name in _FILES
-        }
+        self._numbers = self._parts()
+        self.files = {name: self._read(name) for name in _FILES}
         self.statistics = self._statistics()
 
     def relations(self, graphs: Sequence[str] | None) -> dict[str, DataFrame]:
         """What `loom.compile.layout` describes, for these graphs or all."""
+        return self._selected(_RELATIONS, graphs)
 
+    def term_relations(self, graphs: Sequence[str] | None) -> dict[str, DataFrame]:
+        """What terms and expressions read as well, which the parts of an older Loom lack."""
+        try:
+            if "operands" not in self.files:
+                self.files["operands"] = self._read("operands")
+        except AnalysisException as error:
+            raise FileError(
+                f"{self._path} has a part without operands.parquet, which terms and `where` need; "
+                "export its graphs again, to a new folder"
+            ) from error
+        return self._selected(_TERM_RELATIONS, graphs)
+
+    def views(self) -> dict[str, DataFrame]:
+        return {view: self.files[file].select(*columns) for view, (file, columns) in _VIEWS.items()}
+
+    def _selected(
+        self, relations: Mapping[str, tuple[str, Sequence[str]]], graphs: Sequence[str] | None
+    ) -> dict[str, DataFrame]:
         def chosen(rows: DataFrame) -> DataFrame:
             return rows if graphs is None else rows.where(rows["graph"].isin(list(graphs)))
 
         return {
             relation: chosen(self.files[file]).selectExpr(GRAPH_NUMBER, *columns)
-            for relation, (file, columns) in _RELATIONS.items()
+            for relation, (file, columns) in relations.items()
         }
 
-    def views(self) -> dict[str, DataFrame]:
-        return {view: self.files[file].select(*columns) for view, (file, columns) in _VIEWS.items()}
+    def _read(self, name: str) -> DataFrame:
+        files = (self._glob(part, f"{name}.parquet") for part in self._numbers)
+        frame: DataFrame = self._reader().parquet(*files)
+        return frame
 
     def _parts(self) -> list[int]:
         try:

@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from loom.compile.flat_props import flat_props
+from loom.codec import from_row
+from loom.compile.flat_props import exact_entries, flat_props
 from loom.compile.json_layout import JsonLayout
 from loom.sql.corpus.folder import write_format
 from loom.sql.session import Session
@@ -67,19 +68,22 @@ def _queries() -> dict[str, str]:
     by_types = "ORDER BY _dst_type, _src_type, _number, dst, src"
     props = f"{VISIBLE_PROPS} AS props"
     edge_values = JsonLayout(None).source("edge_use")[0].this.sql("duckdb")
+    operands = JsonLayout(None).source("operand")[0].this.sql("duckdb")
     return {
         "graphs": f"""SELECT c.name AS graph, r.props ->> '_type' AS type, {props},
             r.graph AS _number, digest AS _digest
             FROM {PLACELESS_GRAPHS} r {named} ORDER BY _number""",
         "vertices": f"""SELECT c.name AS graph, id, text ->> '$' AS type, {props},
             fan_in AS in_degree, fan_out AS out_degree, r.graph AS _number, hash AS _type,
-            r.props AS _flat
+            concat(r.props, chr(10), r.exact) AS _flat
             FROM _loom.vertex r {named} JOIN coded ON code = r.type ORDER BY _type, _number, id""",
         "edges": f"""SELECT {edge}, r.props ->> '_type' AS type, {props},
             fan_in AS _fan_in, peer AS _peer, p.hash AS _peer_type
             FROM _loom.edge r {named} {ends} JOIN coded p ON p.code = peer_type {by_types}""",
         "edge_values": f"""SELECT {edge}, props AS _flat
             FROM ({edge_values}) r {named} {ends} {by_types}""",
+        "operands": f"""SELECT {edge}, output, slot, from_end, fan_in
+            FROM ({operands}) r {named} {ends} {by_types}""",
         "vertex_counts": f"""SELECT hash AS type, text, r.graph, rows, max_inputs, max_outputs
             FROM _loom.vertex_counts r {named} JOIN coded ON code = r.type""",
         "edge_counts": f"""SELECT s.hash AS src_type, d.hash AS dst_type, r.graph, rows,
@@ -95,6 +99,15 @@ def _write(batches: pa.RecordBatchReader, path: Path) -> None:
         for batch in batches:
             if flat >= 0:
                 texts = pc.dictionary_encode(batch[flat])
-                maps = pa.array(map(flat_props, texts.dictionary.to_pylist()), _FLAT)
+                maps = pa.array(map(_flat, texts.dictionary.to_pylist()), _FLAT)
                 batch = batch.set_column(flat, "_flat", maps.take(texts.indices))
             writer.write_batch(batch)
+
+
+def _flat(text: str) -> list[tuple[str, str]]:
+    """A vertex has a second line, with its `exact` properties if those differ."""
+    props, is_vertex, exact = text.partition("\n")
+    entries = flat_props(props)
+    if is_vertex:
+        entries += exact_entries(from_row(props, exact or None), dict(entries))
+    return entries

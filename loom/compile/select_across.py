@@ -1,0 +1,213 @@
+"""A `match` over many graphs as one query, with its terms, conditions and `unless` patterns.
+
+It gives the rows that the engine's searches give for each graph alone.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from itertools import combinations, count
+from typing import Any, NamedTuple
+
+from loom.aql import Pattern
+from loom.compile.bound_rows import FIRST, BoundRows, Operands
+from loom.compile.plan_match import can_match, plan_match
+from loom.compile.read_in_sql import Reading
+from loom.compile.resolve_pattern import Query, resolve_pattern
+from loom.compile.resolve_term import Component, Located, Variant, resolve_term
+from loom.compile.scans import has_type, scan
+from loom.compile.select_matches import select_matches
+from loom.compile.statistics import Statistics
+from loom.compile.syntax import Sql, column
+from loom.errors import ArgumentError, ArgumentTypeError
+from loom.language.expression import Parameter
+from loom.language.read_options import Select, select_option, unless_option, where_option
+from loom.language.selection import Condition
+
+_ABSENT = "-1"
+
+
+class _Side(NamedTuple):
+    """A pattern of either kind. Each node of AQL counts as a root."""
+
+    variants: Sequence[Variant]
+    roots: Sequence[str]
+    names: Sequence[str]
+    starred: Sequence[str]
+    is_term: bool
+
+
+class Across:
+    """A checked request. `plain` is its query if the planner alone can answer it."""
+
+    def __init__(
+        self, select: Any, where: Any, unless: Any, params: Mapping[str, Any] | None, induced: bool
+    ) -> None:
+        if callable(where):
+            raise ArgumentError(
+                "cannot use where: Python callbacks cannot run in a query over many graphs; "
+                'give the condition as text, such as "len(a.shape) == 2"'
+            )
+        if params is not None and not isinstance(params, Mapping):
+            raise ArgumentTypeError(f"params must be a dict, not {type(params).__name__}")
+        pattern, others = select_option(select), unless_option(unless)
+        tests = [] if where is None else where_option(where, pattern)
+        self.params, self.conditions = params or {}, [Condition(test, {}) for test in tests]
+        within = [o for o in others if isinstance(o, Pattern) and isinstance(pattern, Pattern)]
+        self.main = main = self._side(pattern, induced=induced, unless=tuple(within))
+        self.unless = [self._side(other, induced=False) for other in others if other not in within]
+        self.names = [*main.names, *main.starred] or ["_root"] * main.is_term
+        is_plain = not (main.is_term or self.conditions or self.unless)
+        self.plain: Query | None = main.variants[0].components[0].query if is_plain else None
+        own = (c for side in (main, *self.unless) for v in side.variants for c in v.conditions)
+        for input in (i for test, _ in (*self.conditions, *own) for i in test.inputs):
+            if isinstance(input, Parameter) and input.name not in self.params:
+                raise ArgumentError(
+                    f"an expression uses ${input.name}, but params has no {input.name!r}"
+                )
+
+    def compiled(
+        self, reading: Reading, statistics: Statistics, *, deduplicate: bool
+    ) -> tuple[dict[str, Sql], str, list[str]]:
+        """The planned queries by name, the query that reads them, and the columns to sort it by.
+
+        It has the columns `graph`, and `n0`, `n1`, ... for the names.
+        """
+        builder, main = _Builder(reading, statistics, self.params), self.main
+        found, ranks = builder.ways(main, self.conditions)
+        for other in self.unless:
+            shared = [
+                (main.names.index(n), i) for i, n in enumerate(other.names) if n in main.names
+            ]
+            # AQL binds vertices, whichever of their outputs an edge carries.
+            facets = "vo" if main.is_term and other.is_term else "v"
+            on = "".join(f" AND a.{f}{i} = b.{f}{j}" for i, j in shared for f in facets)
+            vetoes, _ = builder.ways(other, [])
+            found = f"SELECT a.* FROM ({found}) a ANTI JOIN ({vetoes}) b ON a.graph = b.graph{on}"
+        numbers = range(len(main.roots))
+        order = [f"root_{facet}{i}" for i in numbers for facet in "vo"]
+        if main.is_term:
+            found = _first_of_each(found, order, ranks, "nth_way")
+        if deduplicate and len(main.roots) > 1:
+            text, sort = (reading.spellings.operations[name].format for name in ("text", "sort"))
+            values = (f"{text(f'root_v{i}')} || ':' || {text(f'root_o{i}')}" for i in numbers)
+            as_set = sort(reading.words["list"].format(", ".join(values)))
+            found = _first_of_each(found, [as_set], order, "nth_order")
+        shown = [f"nullif(v{i}, {_ABSENT})" for i in range(len(main.names))]
+        shown += [f"list{i}" for i in range(len(main.starred))]
+        columns = [f"{text} AS n{i}" for i, text in enumerate(shown or order[:1])]
+        final = f"SELECT {', '.join(['graph', *columns, *order])} FROM ({found}) r"
+        return builder.tables, final, ["graph", *order]
+
+    def _side(self, pattern: Select, **options: Any) -> _Side:
+        if not isinstance(pattern, Pattern):
+            return _Side(resolve_term(pattern), pattern.roots, pattern.names, pattern.starred, True)
+        query = resolve_pattern(pattern, self.params, **options)
+        values = {name: Located(node, 0) for node, name in enumerate(query.names)}
+        return _Side([Variant([Component(query, values, [])])], query.names, query.names, (), False)
+
+
+class _Builder:
+    def __init__(self, reading: Reading, statistics: Statistics, params: Mapping[str, Any]) -> None:
+        self.reading, self.statistics, self.params = reading, statistics, params
+        self.tables: dict[str, Sql] = {}
+        self.numbers = count()
+
+    def ways(self, side: _Side, conditions: Sequence[Condition]) -> tuple[str, list[str]]:
+        """Every way in which it fits, and the columns that put a root's ways in order."""
+        possible = [
+            self._variant(side, variant, [*variant.conditions, *conditions])
+            for variant in side.variants
+            if all(can_match(part.query, self.statistics) for part in variant.components)
+        ]
+        width = max((len(swaps) for _, swaps in possible), default=0)
+        ranks = ["form", *(f"swap{i}" for i in range(width))]
+        nothing = "SELECT CAST(0 AS BIGINT) AS graph WHERE false"
+        selects = []
+        for number, (rows, swaps) in enumerate(
+            possible or [(BoundRows(self.reading, self.numbers, nothing, [], {}), [])]
+        ):
+            columns = dict(zip(ranks, [str(number), *swaps, *"0" * width], strict=False))
+            for prefix, names in (("root_", side.roots), ("", side.names)):
+                for i, name in enumerate(names):
+                    vertex, output = rows.values.get(name, (_ABSENT, FIRST))
+                    columns[f"{prefix}v{i}"] = f"CAST({vertex} AS BIGINT)"
+                    columns[f"{prefix}o{i}"] = output
+            for i, name in enumerate(side.starred):
+                operands = rows.lists.get(name)
+                columns[f"list{i}"] = (
+                    rows.ids(operands) if operands else self.reading.words["no_ids"]
+                )
+            listed = ", ".join(f"{text} AS {name}" for name, text in columns.items())
+            selects.append(f"SELECT graph, {listed} FROM ({rows.sql}) r")
+        return _union(selects), ranks
+
+    def _variant(
+        self, side: _Side, variant: Variant, conditions: list[Condition]
+    ) -> tuple[BoundRows, list[str]]:
+        parts, swaps = [], []
+        for part in variant.components:
+            rows, columns = self._component(part)
+            parts.append(rows)
+            swaps += columns[len(columns) - len(part.query.swaps) :]
+        bound = [{*rows.values, *rows.lists} for rows in parts]
+        later = list(conditions)
+        for rows, known in zip(parts, bound, strict=True):
+            elsewhere = set().union(*bound) - known
+            own = [c for c in later if not elsewhere & {c.values.get(n, n) for n in c[0].names}]
+            rows.require(own, self.params)
+            later = [condition for condition in later if condition not in own]
+        rows = reduce(BoundRows.join, parts)
+        for one, other in combinations(side.roots if side.is_term else (), 2):
+            (first, output), (second, other_output) = rows.values[one], rows.values[other]
+            rows.keep(f"{first} <> {second} OR {output} <> {other_output}")
+        rows.require(later, self.params)
+        return rows, swaps
+
+    def _component(self, part: Component) -> tuple[BoundRows, list[str]]:
+        reading, plan = self.reading, plan_match(part.query, self.statistics, False)
+        self.tables[name := f"part{len(self.tables)}"] = select_matches(
+            plan, reading.layout, sort=False
+        )
+        table, columns = reading.table(name), [f"{name}_{i}" for i in range(part.query.width)]
+        renamed = "".join(f", n{i} AS {own}" for i, own in enumerate(columns))
+        values = {
+            value: (columns[node], columns[output] if is_column else str(output))
+            for value, (node, output, is_column) in part.values.items()
+        }
+        rows = BoundRows(
+            reading, self.numbers, f"SELECT graph{renamed} FROM {table} p", columns, values
+        )
+        for rest in part.starred:
+            node = part.values[rest.value].node
+            wanted = {key: column(key) for key in ("dst", "slot", "src", "output")}
+            typed = has_type("dst_type", plan.types[node])
+            uses = reading.text(scan(reading.layout, "operand", wanted, typed))
+            matched = f"SEMI JOIN {table} p ON p.graph = u.graph AND p.n{node} = u.dst"
+            widths = f"SELECT graph, dst, max(slot) + 1 AS width FROM ({uses}) u {matched}"
+            slots = reading.spellings.operations["range"].format(
+                rest.before, f"(width - {rest.after})", 1
+            )
+            # Every slot gets a row, whether or not it is filled.
+            every = f"SELECT graph, dst, {reading.words['rows_of'].format(slots)} AS slot"
+            every += f" FROM ({widths} GROUP BY graph, dst) w"
+            items = f"SELECT * FROM ({every}) s LEFT JOIN ({uses}) u USING (graph, dst, slot)"
+            operands = Operands(columns[node], items)
+            if (known := rows.lists.setdefault(rest.name, operands)) is not operands:
+                rows.keep(f"{rows.spelt(known)} = {rows.spelt(operands)}")
+        return rows, columns
+
+
+def _union(selects: Sequence[str]) -> str:
+    """Balanced, since a parser's depth is limited."""
+    half = len(selects) // 2
+    return (
+        f"({_union(selects[:half])}) UNION ALL ({_union(selects[half:])})" if half else selects[0]
+    )
+
+
+def _first_of_each(rows: str, keys: Sequence[str], order: Sequence[str], name: str) -> str:
+    window = f"PARTITION BY graph, {', '.join(keys)} ORDER BY {', '.join(order)}"
+    ranked = f"SELECT *, row_number() OVER ({window}) AS {name} FROM ({rows}) r"
+    return f"SELECT * FROM ({ranked}) r WHERE {name} = 1"
