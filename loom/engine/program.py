@@ -73,8 +73,8 @@ class Program:
         by_name = {statement.name: statement for statement in reversed(self._statements.rules)}
         if rule not in by_name:
             raise UnknownNameError(f"there is no rule named {rule!r}{did_you_mean(rule, by_name)}")
-        select, where, unless, _ = by_name[rule].sides
-        options = {"where": where or None, "unless": unless, "params": params}
+        select, where, unless, rewrite = by_name[rule].sides
+        options = {"where": where or None, "unless": unless, "rewrite": rewrite, "params": params}
         with interruptible():
             return why_not(
                 graph, select, IsoMatchPolicy(), limit=limit, functions=self._functions, **options

@@ -94,7 +94,8 @@ class SparkCorpus:
             known: dict[str, Any] = {
                 name: spark_query(self._session, part, relations) for name, part in parts.items()
             }
-            found = self._session.sql(sql, **known | relations)
+            known |= relations
+            found = self._session.sql(sql, **known)
         if limit:
             found = found.orderBy(*order).limit(min(limit, _MOST_ROWS))
         names = frames.files["graphs"].selectExpr("graph AS name", GRAPH_NUMBER)

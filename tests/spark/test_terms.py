@@ -1,10 +1,15 @@
 """Terms and conditions on Spark give the rows that each graph gives alone."""
 
+import os
+
 import pytest
 
 from loom import Database
 from loom.errors import FileError
 from tests.support.across import REQUESTS, one_by_one, sample_graphs
+
+# Spark takes seconds for each of the first few.
+CHOSEN = REQUESTS if os.environ.get("LOOM_EXAMPLES") else REQUESTS[2:]
 
 
 def export(graphs, folder):
@@ -20,7 +25,7 @@ def corpus(tmp_path_factory, open_corpus):
     return open_corpus(export(sample_graphs(), tmp_path_factory.mktemp("terms")))
 
 
-@pytest.mark.parametrize(("select", "options"), REQUESTS)
+@pytest.mark.parametrize(("select", "options"), CHOSEN)
 def test_a_request_gives_each_graphs_own_rows(corpus, select, options):
     found = [row.asDict() for row in corpus.match(select, **options).collect()]
     assert sorted(found, key=str) == sorted(one_by_one(sample_graphs(), select, **options), key=str)

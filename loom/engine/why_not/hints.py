@@ -7,17 +7,32 @@ from functools import cache
 from itertools import takewhile
 from typing import Any, Literal, TypeAlias
 
-from loom.aql.pattern import TYPE_KEY, Key, Node, Pattern, Reference
+from loom.aql.pattern import TYPE_KEY, Attribute, Constant, Key, Node, Pattern, Reference
 from loom.compile.resolve_pattern import value_of
 from loom.engine.why_not.wording import key_text
 from loom.errors import did_you_mean
 from loom.graph.host import Host
 from loom.graph.uses import unfolded
+from loom.language.expression import Expression
+from loom.language.read_expression import LAZY_KEY
+from loom.language.selection import Selection
 from loom.sql.query import query
 from loom.values import ALSO
 
 Table: TypeAlias = Literal["vertices", "edges"]
 _NOUN = {"vertices": "vertex", "edges": "edge"}
+
+
+def words_of(source: Pattern | Selection | Expression) -> Pattern:
+    """A pattern that names the same types and keys."""
+    if isinstance(source, Pattern):
+        return source
+    if isinstance(source, Selection):
+        clauses = [Attribute(TYPE_KEY, ":", (Constant(name),)) for name in source.types]
+    else:
+        keys = [read.key for read in source.reads if read.kind == "value"]
+        clauses = [Attribute(key, ":", ()) for key in keys if key[:1] != (LAZY_KEY,)]
+    return Pattern((Node(name="any", attributes=tuple(clauses)),))
 
 
 def unknown_words(

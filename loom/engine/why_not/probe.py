@@ -21,8 +21,10 @@ WINDOW = 10_000
 class Kind(IntEnum):
     """What fails, nearest first: the right operators with a wrong value beat a wrong operator."""
 
+    RIGHT_SIDE = auto()
     FILTER = auto()
     UNLESS = auto()
+    CONDITION = auto()
     EXTRA_EDGE = auto()
     VALUE = auto()
     MISSING_EDGE = auto()

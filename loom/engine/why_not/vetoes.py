@@ -3,20 +3,51 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import permutations
 
 from loom.aql.pattern import Edge, Pattern
+from loom.engine.bindings import Bindings
+from loom.engine.rewrite_pass import RewritePass
 from loom.engine.search import Search
+from loom.engine.why_not.conditions import sifted
 from loom.engine.why_not.probe import WINDOW, Candidate, Kind, Match, Probe
 from loom.engine.why_not.reshape import is_connected, merged, spelled_out
+from loom.engine.why_not.right_side import skipped
 from loom.engine.why_not.wording import label
 from loom.graph.bulk import integers
 from loom.graph.host import Host
+from loom.language.selection import Condition
 
 _MOST_PAIRS = 256
 
 
-def filtered(host: Host, search: Search, rows: list[Match]) -> tuple[list[Match], list[Candidate]]:
+def filtered(
+    probe: Probe, search: Search, rule: RewritePass | None, rows: list[Match]
+) -> tuple[list[Match], list[Candidate]]:
+    """The rows that pass all that the query leaves to others, and those that do not."""
+    evaluator, names = search.evaluator(probe.host), search.names
+
+    def bindings(rows: list[Match]) -> Bindings:
+        return Bindings.of(names, [integers([match[name] for match in rows]) for name in names])
+
+    conditions = [Condition(condition, {}) for condition in search.conditions]
+    with probe.host.store.lock:
+        passed, faults = sifted(search, evaluator, conditions, bindings(rows))
+    rows, refused = _in_python(probe.host, search, passed.dicts(names))
+    if rule and rows:
+        faults += (more := skipped(rule, evaluator, bindings(rows)))
+        unfit = {tuple(row.values()) for fault in more for row in fault.found.dicts(names)}
+        rows = [row for row in rows if tuple(row.values()) not in unfit]
+    for kind, found, reasons, _ in faults:
+        if len(found := found.take(slice(probe.sample))):
+            refused += map(partial(Candidate, kind), found.dicts(names), reasons(found))
+    return rows, refused
+
+
+def _in_python(
+    host: Host, search: Search, rows: list[Match]
+) -> tuple[list[Match], list[Candidate]]:
     """The rows that pass the policy's `check` and `where`, and those that do not."""
     if not search.filters_in_python or not rows:
         return rows, []
