@@ -51,6 +51,11 @@ class Typed(Part):
         array = coded(self.taken(rows))
         return to_python(array.dictionary) + [None] * bool(array.null_count), _indices(array)
 
+    def strings(self, rows: Integers) -> pa.Array | None:
+        if not is_text(value_type(self.array.type)):
+            return None
+        return decoded(self.taken(rows)).cast(pa.large_string())
+
     def texts(self, rows: Integers) -> pa.Array:
         return canonical_texts(self.taken(rows)) if len(rows) > FEW else super().texts(rows)
 

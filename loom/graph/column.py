@@ -52,6 +52,10 @@ class Part(ABC):
     def present(self, rows: Integers) -> Flags | bool:
         return True
 
+    def strings(self, rows: Integers) -> pa.Array | None:
+        """The values, if they are strings that need no converting."""
+        return None
+
     def texts(self, rows: Integers) -> pa.Array:
         values, choice = self.distinct(rows)
         common = {value for value in values if type(value) is str or type(value) is int}
@@ -194,13 +198,21 @@ class Column:
         """`same_value` for each pair."""
         same, unsure = np.zeros(len(self), bool), np.arange(len(self))
         if len(self) > FEW:
-            known = pc.equal(self.texts(), other.texts())
+            sides = self._strings(), other._strings()
+            known = pc.equal(
+                *((self.texts(), other.texts()) if any(s is None for s in sides) else sides)
+            )
             same = known.fill_null(False).to_numpy(zero_copy_only=False, writable=True)
             is_unknown = known.is_null().to_numpy(zero_copy_only=False)
             unsure = unsure[is_unknown & (self.present() == other.present())]
         pairs = self.take(unsure).to_list(), other.take(unsure).to_list()
         same[unsure] = list(map(same_value, *pairs))
         return same
+
+    def _strings(self) -> pa.Array | None:
+        """The values, if Arrow holds them all as strings."""
+        part, positions, rows = next(self.groups(), (None, None, self.codes))
+        return part.strings(rows) if part and isinstance(positions, slice) else None
 
     def _by_part(self, step: Callable[[Part, Positions, Integers], Column]) -> Column:
         pieces = [(at, step(part, at, rows)) for part, at, rows in self.groups()]
