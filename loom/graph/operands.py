@@ -50,14 +50,16 @@ class Uses(NamedTuple):
 def uses_into(store: Store, vertices: Integers, edge_type: str | None) -> Uses:
     """A slot is the use's `index`, or else its place. Where two would clash, all go by place.
 
-    With an `edge_type`, only edges of that type are operands.
+    With an `edge_type`, only edges of that type are operands; with "", only those without a type.
     """
     ports = store.inputs(vertices)
     edges, props = unfolded(ports.props)
     targets, slots, rows = ports.owners[edges], np.full(len(edges), NONE), np.arange(len(edges))
     if edge_type is not None:
         kinds, choice = props.get(("_type",)).distinct()
-        rows = rows[np.array([type(k) is str and k == edge_type for k in kinds])[choice]]
+        rows = rows[
+            np.array([(k if type(k) is str else "") == edge_type for k in kinds], bool)[choice]
+        ]
     is_first = run_starts(targets[rows])
     lists = is_first.cumsum() - 1
     places = np.arange(len(rows)) - is_first.nonzero()[0][lists]
@@ -114,7 +116,7 @@ def new_uses(
 
     def props(key: int) -> Props:
         slot, output = divmod(key, _MOST_SLOTS)
-        own: Props = {"index": slot} if kind is None else {"_type": kind, "index": slot}
+        own: Props = {"_type": kind, "index": slot} if kind else {"index": slot}
         return own | {"output": output} if output or names_outputs else own
 
     known = distinct(keys := slots * _MOST_SLOTS + outputs)
