@@ -19,8 +19,8 @@ class Rewritten(NamedTuple):
 
     created: list[int]
     """The vertices that it made or gave new values, ascending."""
-    replaced: list[tuple[Props, int, int]]
-    """For each replaced value: its vertex's properties, and the vertex and output in its place."""
+    replaced: list[tuple[Props, int, int, int]]
+    """Each replaced value, as properties and output, and the vertex and output in its place."""
     released: list[int]
     """The vertices that remain, and have lost a consumer."""
 

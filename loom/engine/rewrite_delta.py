@@ -77,7 +77,7 @@ class RewriteDelta:
         for node, (heir, *_) in self.rewrite.out_heirs.items():
             props, heirs = self.store.props(self.bindings[node]), self.bindings[heir.node].tolist()
             replaced += [
-                (own, vertex, 0) for own, vertex in zip(props.to_list(), heirs, strict=True)
+                (own, 0, vertex, 0) for own, vertex in zip(props.to_list(), heirs, strict=True)
             ]
         released = distinct(self.store.inputs(self.dead).neighbours, self.cut[0])
         return Rewritten(written.tolist(), replaced, released[~among(released, self.dead)].tolist())

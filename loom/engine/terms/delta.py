@@ -144,7 +144,8 @@ class TermDelta:
     def report(self, dead: Integers) -> Rewritten:
         change = self.substitution
         props = self.store.props(change.old.vertices).to_list()
-        replaced = list(zip(props, *(column.tolist() for column in change.new), strict=True))
+        numbers = (column.tolist() for column in (change.old.outputs, *change.new))
+        replaced = list(zip(props, *numbers, strict=True))
         released = distinct(self._roots, self.store.inputs(dead).neighbours)
         return Rewritten(self.created.tolist(), replaced, released[~among(released, dead)].tolist())
 
