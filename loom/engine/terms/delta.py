@@ -10,6 +10,7 @@ import numpy as np
 from loom.engine.bindings import Bindings, Values
 from loom.engine.dialect import Rewritten
 from loom.engine.terms.search import OPERATORS, VARIABLES
+from loom.engine.terms.source_keys import with_source_keys
 from loom.graph.assign import assigned
 from loom.graph.bulk import (
     NO_IDS,
@@ -29,7 +30,7 @@ from loom.graph.host import Host
 from loom.graph.operands import Uses, new_uses, pinned, relisted, uses_into, with_outputs
 from loom.graph.wiring import Edges
 from loom.language.replacement import Replacement, Source
-from loom.values import operand_type
+from loom.values import operand_type, source_keys
 
 
 class Substitution:
@@ -159,7 +160,12 @@ class TermDelta:
         new = new_uses(self.host.graph.pmap, *values, targets, slots)
         sources, outputs = self._substituted(Values(old.sources, old.outputs), self._old_rows)
         old = with_outputs(old._replace(sources=sources), outputs)
-        return old.followed_by(new), np.concatenate([self._old_rows, new_rows])
+        uses, rows = old.followed_by(new), np.concatenate([self._old_rows, new_rows])
+        if keys := [key for key in source_keys(self.host.graph.pmap) if key != "output"]:
+            matched = distinct(self.found.lists[OPERATORS].flat()[1].vertices)
+            is_changed = (rows != NONE) | (uses.targets >= self._first)
+            uses = with_source_keys(uses, is_changed, uses_into(self.store, matched, None), keys)
+        return uses, rows
 
     def _substituted(self, values: Values, rows: Integers) -> Values:
         pairs = zip(values, self.substitution.new, strict=True)
