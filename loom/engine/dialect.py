@@ -31,6 +31,11 @@ class Dialect:
     graph_type: ClassVar[str] = ""
     fixed_types: ClassVar[Collection[str]] = ()
     """Vertices of these types are never replaced or removed by a term rule."""
+    namespace_key: ClassVar[str] = ""
+    """The property that sets other makers' operators apart from the `known_types` of their name.
+
+    A term matches such an operator only if a condition reads that property of it.
+    """
 
     def __init_subclass__(cls) -> None:
         if "graph_type" in vars(cls):

@@ -83,6 +83,26 @@ class Evaluator:
             found, waiting = found if holds.all() else found.take(holds), waiting[count:]
         return found
 
+    def without_namesakes(
+        self, found: Bindings, operators: Iterable[str], reads: Iterable[Read]
+    ) -> Bindings:
+        """The matches whose operators are the dialect's own, or have had their namespace read."""
+        if not (len(found) and self.dialect and (key := self.dialect.namespace_key)):
+            return found
+        columns = np.array([found.value(name).vertices for name in operators], np.int64)
+        vertices = distinct(columns.ravel())
+        props = self.host.store.props(vertices)
+        spaces, choice = props.get((key,)).distinct()
+        is_foreign = np.array([isinstance(s, str) and s != "" for s in spaces], bool)[choice]
+        if not is_foreign.any():
+            return found
+        known, (types, choice) = self.dialect.known_types(), props.get(("_type",)).distinct()
+        is_foreign &= np.array([isinstance(t, str) and t in known for t in types], bool)[choice]
+        is_refused = is_foreign[positions_in(vertices, columns.ravel())].reshape(columns.shape)
+        for read in (read for read in reads if read.key == (key,)):
+            is_refused &= columns != found.value(read.name).vertices
+        return found.take(~is_refused.any(0))
+
     def holding(self, conditions: Sequence[Condition], found: Bindings) -> Flags:
         known: dict[Read, compute.Argument] = {}
         arguments = [self._arguments(*condition, found, known) for condition in conditions]

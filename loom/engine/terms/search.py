@@ -134,6 +134,8 @@ class TermSearch(Request):
             return None
         for one, other in combinations(self.pattern.roots, 2):
             found = found.take(np.any(np.not_equal(found.values[one], found.values[other]), 0))
+        operators = (fact.value for fact in variant.applied)
+        found = evaluator.without_namesakes(found, operators, _reads(conditions))
         found = evaluator.passing(later, found)
         swaps = [value.vertices for name, value in found.values.items() if name.startswith("#swap")]
         if swaps and len(found):
