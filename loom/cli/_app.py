@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import warnings
 from typing import Annotated
 
 import typer
@@ -11,11 +12,12 @@ from loom.cli._export import export
 from loom.cli._import import import_
 from loom.cli._match import match
 from loom.cli._optimize import optimize
-from loom.cli._output import print_error
+from loom.cli._output import described, print_error
 from loom.cli._paths import reason
 from loom.cli._rewrite import rewrite
 from loom.cli._sql import sql
 from loom.cli._stats import stats
+from loom.cli._test import test
 from loom.cli._view import view
 from loom.errors import LoomError
 from loom.interrupts import interruptible
@@ -30,6 +32,7 @@ app = typer.Typer(
 app.command("import")(import_)
 app.command()(match)
 app.command()(rewrite)
+app.command()(test)
 app.command()(sql)
 app.command()(stats)
 app.command()(view)
@@ -57,10 +60,11 @@ def _options(
 
 def run_app() -> None:
     try:
-        with interruptible():
+        with interruptible(), warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: print_error(str(message), "warning")
             app(prog_name="loom")
     except LoomError as error:
-        print_error(str(error))
+        print_error(described(error))
         sys.exit(1)
     except OSError as error:
         print_error(f"{error.filename}: {reason(error)}" if error.filename else reason(error))

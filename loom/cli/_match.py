@@ -18,6 +18,7 @@ from loom.cli._options import (
     ParamOption,
     SourceArgument,
     UnlessOption,
+    WhereOption,
     parse_parameters,
 )
 from loom.cli._paths import is_database
@@ -26,7 +27,7 @@ from loom.cli._sources import open_database, open_graph, read_file
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from loom.aql import Pattern
+    from loom.language.read_options import Select
 
 
 _MISSES_SHOWN = 5
@@ -36,9 +37,11 @@ def match(
     context: typer.Context,
     source: SourceArgument,
     pattern: Annotated[
-        str, typer.Argument(metavar="PATTERN", help="AQL, such as 'c {Conv} => r {Relu}'.")
+        str,
+        typer.Argument(metavar="PATTERN", help="A term, such as 'Relu(Conv(...) as c)', or AQL."),
     ],
     graph: GraphsOption = None,
+    where: WhereOption = None,
     unless: UnlessOption = None,
     param: ParamOption = None,
     count: Annotated[bool, typer.Option("--count", help="Print the number of matches.")] = False,
@@ -65,12 +68,14 @@ def match(
     destination, graphs = Destination(source, format, output), graph or []
     options: dict[str, Any] = {"params": parse_parameters(param or [])}
 
-    from loom.aql import parse
     from loom.engine import Processor
+    from loom.language.read_options import select_option, unless_option, where_option
 
-    select = parse(pattern)  # a slip in the pattern is reported before a large model is read
+    select = select_option(pattern)  # a slip in it is reported before a large model is read
     if unless:
-        options["unless"] = [parse(text) for text in unless]
+        options["unless"] = unless_option(unless)
+    if where is not None:
+        options["where"] = where_option(where, select)
 
     if why_not:
         given = context.get_parameter_source("limit")
@@ -100,7 +105,7 @@ def match(
 def _find(
     source: Path,
     graphs: list[str],
-    select: Pattern,
+    select: Select,
     options: dict[str, Any],
     max_n: int = 0,
     described: bool = True,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,29 +17,47 @@ SELECT v.type, coalesce(
     nullif(v.props ->> 'name', ''),
     list_filter(v.props ->> '$.outputs[*]', lambda name: name <> '')[1]
 ) AS name
-FROM wanted w JOIN vertices v ON v.graph = w.graph AND v.id = w.id
+FROM wanted w LEFT JOIN vertices v ON v.graph = w.graph AND v.id = w.id
 ORDER BY w.position
 """
 
 
 def described_from_database(db: Database, matches: pa.Table) -> pa.Table:
-    graphs, positions = matches.column(0), np.arange(matches.num_rows)
-    columns = {"_graph": graphs}
-    for node, ids in zip(matches.column_names[1:], matches.columns[1:], strict=True):
-        wanted = pa.table({"graph": graphs, "id": ids, "position": positions})
+    def look_up(rows: pa.Array, ids: pa.Array) -> list[pa.Array]:
+        graphs = matches.column(0).take(rows)
+        wanted = pa.table({"graph": graphs, "id": ids, "position": np.arange(len(ids))})
         found = db.sql(_LOOK_UP, wanted=wanted).to_arrow_table()
-        columns |= {node: ids, f"{node}.type": found["type"], f"{node}.name": found["name"]}
-    return pa.table(columns)
+        return [column.combine_chunks() for column in found.columns]
+
+    return _described(matches, look_up)
 
 
 def described_from_graph(graph: Graph, matches: pa.Table) -> pa.Table:
+    def look_up(_: pa.Array, ids: pa.Array) -> list[pa.Array]:
+        coded = ids.dictionary_encode()
+        found = [graph.pmap[vertex] for vertex in coded.dictionary.to_pylist()]
+        columns = [props.get("_type") for props in found], list(map(_name, found))
+        return [_texts(column).take(coded.indices) for column in columns]
+
+    return _described(matches, look_up)
+
+
+def _described(
+    matches: pa.Table, look_up: Callable[[pa.Array, pa.Array], list[pa.Array]]
+) -> pa.Table:
+    """`look_up` takes rows and an ID of each, and gives types and names. An absent one is null."""
     columns = {}
     for node in matches.column_names:
-        ids, rows = np.unique(matches[node].to_numpy(), return_inverse=True)
-        found = [graph.pmap[vertex] for vertex in ids.tolist()]
-        columns[node] = matches[node]
-        columns[f"{node}.type"] = _texts([props.get("_type") for props in found]).take(rows)
-        columns[f"{node}.name"] = _texts([_name(props) for props in found]).take(rows)
+        columns[node] = ids = matches[node].combine_chunks()
+        if node == "_graph":
+            continue
+        if pa.types.is_integer(ids.type):
+            found = look_up(pa.array(np.arange(len(ids))), ids)
+        else:  # a starred name has a list
+            offsets = np.append(0, ids.value_lengths().fill_null(0).to_numpy().cumsum())
+            items = look_up(ids.value_parent_indices(), ids.flatten())
+            found = [pa.LargeListArray.from_arrays(offsets, column) for column in items]
+        columns[f"{node}.type"], columns[f"{node}.name"] = found
     return pa.table(columns)
 
 
@@ -48,11 +67,14 @@ def labelled(described: pa.Table) -> pa.Table:
     columns = {name: values for name, values in data.items() if "." not in name}
     for node in columns:
         if f"{node}.type" in data:
-            cells = zip(data[node], data[f"{node}.type"], data[f"{node}.name"], strict=True)
-            columns[node] = [
-                " ".join(filter(None, (kind, name or f"#{vertex}"))) for vertex, kind, name in cells
-            ]
+            columns[node] = list(map(_cell, data[node], data[f"{node}.type"], data[f"{node}.name"]))
     return pa.table(columns)
+
+
+def _cell(vertex: Any, kind: Any, name: Any) -> str:
+    if isinstance(vertex, list):
+        return ", ".join(map(_cell, vertex, kind, name))
+    return "" if vertex is None else " ".join(filter(None, (kind, name or f"#{vertex}")))
 
 
 def _name(props: Any) -> Any:

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from loom.cli._compare import comparison
 from loom.cli._output import print_table, printable
 from loom.cli._writing import check_target
-from loom.errors import ArgumentError, RewriteError
+from loom.errors import ArgumentError
 
 if TYPE_CHECKING:
     from loom import Graph
@@ -55,21 +56,15 @@ def optimize(
 
     from loom.dialects import onnx
 
-    if check:  # before the work, in case onnxruntime is missing
-        from loom.dialects.onnx.optimizer.compare import compare
-
+    require_agreement = comparison(model, tolerance) if check else None
     graph = onnx.load(model)
     try:
         result = onnx.optimize(graph, skip=skip or (), convert=convert)
     except ArgumentError as error:
         raise typer.BadParameter(str(error)) from error
     _report(graph, result)
-    if check:
-        try:
-            difference = compare(model, onnx.save(result.graph), tolerance)
-        except RewriteError as error:
-            raise RewriteError(f"{error}\nNothing was written.") from error
-        print(f"Outputs agree in onnxruntime: the largest difference is {difference:.2g}.")
+    if require_agreement:
+        require_agreement(result.graph)
     if output is None:
         print("Nothing was written: give -o to keep the result.")
     else:

@@ -31,6 +31,9 @@ UnlessOption = Annotated[
     list[str] | None,
     typer.Option(metavar="PATTERN", help="No match where this is found too. Repeatable."),
 ]
+WhereOption = Annotated[
+    str | None, typer.Option(metavar="CONDITION", help="Such as 'len(x.shape) == 2'.")
+]
 ParamOption = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME=VALUE", help="The value of $NAME, as JSON or text. Repeatable."),

@@ -41,8 +41,13 @@ def with_progress(items: Sequence[T], title: str) -> Iterator[T]:
         yield from progress.track(items, description=title)
 
 
-def print_error(message: str) -> None:
-    print("error:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+def described(error: Exception) -> str:
+    """With its notes, which say in which rule it arose."""
+    return "\n".join([str(error), *getattr(error, "__notes__", ())])
+
+
+def print_error(message: str, kind: str = "error") -> None:
+    print(f"{kind}:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
 
 
 def printable(text: str) -> str:

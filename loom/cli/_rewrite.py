@@ -1,4 +1,4 @@
-"""`loom rewrite`: apply one rule to a model or a graph file, and write the result."""
+"""`loom rewrite`: apply rules to a model or a graph file, and write the result."""
 
 from __future__ import annotations
 
@@ -7,29 +7,35 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from loom.cli._options import ParamOption, UnlessOption, parse_parameters
-from loom.cli._output import printable
+from loom.cli._compare import comparison
+from loom.cli._options import ParamOption, UnlessOption, WhereOption, parse_parameters
 from loom.cli._paths import is_database, is_model, require_readable
+from loom.cli._rewrite_steps import Step, one_rule, rule_file
 from loom.cli._sources import read_file
 from loom.cli._writing import check_target
 from loom.errors import ArgumentError
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping
-
-
-_SKIPS_SHOWN = 20
+    from loom import Graph
 
 
 def rewrite(
     source: Annotated[
         Path, typer.Argument(metavar="SOURCE", help="An ONNX model or a graph file.")
     ],
-    select: Annotated[str, typer.Option(metavar="PATTERN", help="What to find, in AQL.")],
-    rewrite: Annotated[str, typer.Option(metavar="PATTERN", help="What to put in its place.")],
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="PATH", help="Where to write the result.")
     ],
+    rules: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A rule file, to apply to a fixed point.")
+    ] = None,
+    select: Annotated[
+        str | None, typer.Option(metavar="PATTERN", help="What to find: a term, or AQL.")
+    ] = None,
+    rewrite: Annotated[
+        str | None, typer.Option(metavar="PATTERN", help="What to put in its place, in one pass.")
+    ] = None,
+    where: WhereOption = None,
     unless: UnlessOption = None,
     param: ParamOption = None,
     safe: Annotated[
@@ -40,55 +46,81 @@ def rewrite(
             show_default=False,
         ),
     ] = None,
+    max_iterations: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Stop --rules after so many rounds.")
+    ] = None,
     check: Annotated[
         bool, typer.Option("--check/--no-check", help="Write only what onnx.checker accepts.")
     ] = True,
+    compare: Annotated[
+        bool, typer.Option("--compare", help="Write only if the outputs agree in onnxruntime.")
+    ] = False,
+    tolerance: Annotated[
+        float, typer.Option(min=0, help="For --compare: absolute up to 1, relative above.")
+    ] = 1e-4,
+    snapshots: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a page that shows each step.")
+    ] = None,
 ) -> None:
-    """Apply a rule once, and write the result."""
+    """Apply a rule file, or one rule once, and write the result."""
+    _check_paths(source, output, rules, snapshots)
+    is_onnx, params = is_model(source), parse_parameters(param or [])
+    if compare and not is_onnx:
+        raise typer.BadParameter(f"--compare runs ONNX models, and {source} is not one")
+    if rules is not None:
+        if unless or any(option is not None for option in (select, rewrite, where, safe)):
+            raise typer.BadParameter(
+                "--rules does not go with --select, --rewrite, --where, --unless or --safe"
+            )
+        step = rule_file(rules, params, max_iterations, snapshots)
+    elif select is None or rewrite is None:
+        raise typer.BadParameter("give --rules, or both --select and --rewrite")
+    elif max_iterations:
+        raise typer.BadParameter("--max-iterations goes with --rules; --select is one pass")
+    else:
+        options = {"where": where, "unless": unless or None, "params": params}
+        step = one_rule(
+            select, rewrite, snapshots, safe=is_onnx if safe is None else safe, **options
+        )
+
+    if is_onnx:
+        steps = [step, comparison(source, tolerance)] if compare else [step]
+        _rewrite_model(source, output, steps, check)
+    else:
+        from loom import write_graph
+
+        step(graph := read_file(source))
+        write_graph(graph, output)
+
+
+def _check_paths(source: Path, output: Path, rules: Path | None, snapshots: Path | None) -> None:
     require_readable(source)
     if is_database(source):
         raise ArgumentError(f"{source} is a database: give a model or a graph file")
-    check_target(output, source)
-    is_onnx, params = is_model(source), parse_parameters(param or [])
-    if is_onnx and not is_model(output):
+    for target in filter(None, (output, snapshots)):
+        for read in filter(None, (source, rules)):
+            check_target(target, read)
+    if snapshots and snapshots.resolve() == output.resolve():
+        raise typer.BadParameter("--snapshots and --output name the same file")
+    if is_model(source) and not is_model(output):
         raise typer.BadParameter("a model is written as a model: give an output such as out.onnx")
-    if not is_onnx and output.suffix.lower() not in (".json", ".csv", ".parquet"):
+    if not is_model(source) and output.suffix.lower() not in (".json", ".csv", ".parquet"):
         raise typer.BadParameter("give an output named .json, .csv or .parquet")
 
-    from loom import write_graph
-    from loom.aql import parse
-    from loom.engine import Processor
 
-    # A slip in a pattern is reported before a large model is read.
-    found, replacement, exceptions = parse(select), parse(rewrite), [*map(parse, unless or [])]
-    if is_onnx:
-        from loom.dialects import onnx
+def _rewrite_model(source: Path, output: Path, steps: list[Step], check: bool) -> None:
+    from loom.dialects import onnx
+    from loom.engine.progress import Progress
 
-    graph = onnx.load(source) if is_onnx else read_file(source)
-    names = {vertex: graph.pmap[vertex].get("name") for vertex in graph.vertices}
-    result = Processor(snapshot=False).run(
-        graph,
-        select=found,
-        rewrite=replacement,
-        unless=exceptions or None,
-        params=params,
-        overlap="skip",
-        safe=is_onnx if safe is None else safe,
-    )
-    if is_onnx:
-        onnx.save(graph, output, check=check)
-    else:
-        write_graph(graph, output)
-
-    print(f"{len(result['matches']):,} applied, {len(result.skipped):,} skipped")
-    for skip in result.skipped[:_SKIPS_SHOWN]:
-        print(printable(f"  {_label(skip.match, names)}: {skip.reason}"))
-    if len(result.skipped) > _SKIPS_SHOWN:
-        print(f"  ... and {len(result.skipped) - _SKIPS_SHOWN:,} more")
-
-
-def _label(match: Mapping[str, int], names: Mapping[int, object]) -> str:
-    return ", ".join(
-        f"{node}={vertex}" + (f" ({names[vertex]})" if names.get(vertex) else "")
-        for node, vertex in match.items()
-    )
+    with Progress() as progress:
+        progress.status = f"reading {source}"
+        graph: Graph = onnx.load(source)
+    for step in steps:
+        step(graph)
+    with Progress() as progress:
+        progress.status = f"writing {output}"
+        model = onnx.save(graph, output, check=check)
+    before = graph.pmap["opsets"].get("")
+    for entry in model.opset_import:
+        if not entry.domain and before not in (None, entry.version):
+            print(f"Converted from opset {before} to {entry.version}.")

@@ -4,7 +4,7 @@
 # import of conda's graph-tool, while conda's NumPy loads conda's.
 import numpy  # noqa: F401
 
-from loom.engine.dialect import Dialect
+from loom.engine.dialect import Dialect, Rewritten
 from loom.engine.policy import IsoMatchPolicy, MatchPolicy
 from loom.engine.processor import Processor
 from loom.engine.rules import RewriteRule, Rule, RuleFn
@@ -16,6 +16,7 @@ __all__ = [
     "MatchPolicy",
     "Processor",
     "RewriteRule",
+    "Rewritten",
     "Rule",
     "RuleFn",
     "RulePhase",

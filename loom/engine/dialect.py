@@ -31,6 +31,8 @@ class Dialect:
     graph_type: ClassVar[str] = ""
     fixed_types: ClassVar[Collection[str]] = ()
     """Vertices of these types are never replaced or removed by a term rule."""
+    output_keys: ClassVar[Collection[str]] = ()
+    """The `_output_keys` of its graphs, for those that a rule file's tests build."""
     namespace_key: ClassVar[str] = ""
     """The property that sets other makers' operators apart from the `known_types` of their name.
 

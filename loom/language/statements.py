@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from loom.aql import Pattern, parse
 from loom.aql.limits import MAX_NESTING
 from loom.errors import FileError
 from loom.language.braces import read_rewrite
+from loom.language.examples import Example, read_example
 from loom.language.expression import Expression
 from loom.language.read_expression import Scope, read_conditions
 from loom.language.replacement import Replacement, read_replacement
@@ -39,14 +40,6 @@ class RuleStatement(NamedTuple):
     description: str
     place: Span
     sides: Sides
-
-
-class Example(NamedTuple):
-    """A `test` statement: the terms before the rules are applied, and after."""
-
-    name: str
-    before: Span
-    after: Span
 
 
 @dataclass
@@ -80,9 +73,9 @@ def read_statements(source: Source, functions: Collection[str]) -> Statements:
             case "rule":
                 rules.append(span)
             case "test":
-                name, body = _named(span)
+                example = _read_test(span)
                 if span.source is source:
-                    found.examples.append(Example(name, *_around_arrow(body)))
+                    found.examples.append(example)
             case _:
                 raise span.expected("rule, pattern, commutative, test or use")
     for name, alternatives in found.definitions.patterns.items():
@@ -163,6 +156,16 @@ def _named(span: Span) -> tuple[str, Span]:
         )
     name = span[1:colon]
     return name.text if _RULE_NAME.fullmatch(name.text) else read_type(name), span[colon + 1 :]
+
+
+def _read_test(span: Span) -> Example:
+    """Braces after the name give the graph's own properties."""
+    head, braces = span, None
+    if (colon := span.find(":")) and span.kind(colon - 1) == "{":
+        braces = span[colon - 1 : colon]
+        head = replace(span, tokens=span.tokens[: colon - 1] + span.tokens[colon:])
+    name, body = _named(head)
+    return read_example(name, span, braces, *_around_arrow(body))
 
 
 def _around_arrow(body: Span) -> tuple[Span, Span]:

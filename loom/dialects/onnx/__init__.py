@@ -8,6 +8,7 @@ try:
 except ImportError as error:
     raise MissingExtraError("Reading ONNX models", "onnx") from error
 
+from loom.dialects.onnx import _dialect  # noqa: F401 - defining it registers it
 from loom.dialects.onnx._load import load
 from loom.dialects.onnx._save import save
 from loom.dialects.onnx._schema import SCHEMA

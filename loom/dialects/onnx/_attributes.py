@@ -40,12 +40,16 @@ class AttributeReader:
         }
 
     def read(self, node: onnx.NodeProto) -> dict[str, Any]:
+        def shape_of(index: int) -> list[Any]:
+            name = node.input[index] if index < len(node.input) else ""
+            return list(self._known.get(name, {}).get("shape", ()))
+
         domain = domain_name(node.domain)
         operator = (domain, node.op_type, node.overload)
         if operator not in self._defaults:
             self._defaults[operator] = self._schema_defaults(domain, node.op_type)
         attrs = self._defaults[operator] | read_attributes(node.attribute)
-        return attrs if domain else self._rank_defaults(node, attrs) | attrs
+        return attrs if domain else rank_defaults(node.op_type, attrs, shape_of) | attrs
 
     def _schema_defaults(self, domain: str, op_type: str) -> dict[str, Any]:
         version = self.opsets.get(domain)
@@ -53,28 +57,31 @@ class AttributeReader:
             return {}
         return read_attributes(attribute.default_value for attribute in schema.attributes.values())
 
-    def _rank_defaults(self, node: onnx.NodeProto, attrs: dict[str, Any]) -> dict[str, Any]:
-        """The defaults that depend on an operand's shape, which schemas give only in prose."""
-        op_type = node.op_type
-        if op_type == "Transpose" and (shape := self._operand_shape(node, 0)):
-            return {"perm": list(reversed(range(len(shape))))}
-        if op_type not in _WINDOWED and op_type not in _WEIGHT_SLOT:
-            return {}
-        kernel = attrs.get("kernel_shape")
-        if kernel is None and op_type in _WEIGHT_SLOT:
-            kernel = self._operand_shape(node, _WEIGHT_SLOT[op_type])[2:]
-        if not kernel or not isinstance(kernel, list):
-            return {}
-        defaults = {"strides": [1] * len(kernel), "dilations": [1] * len(kernel)}
-        if all(isinstance(size, int) for size in kernel):
-            defaults["kernel_shape"] = kernel
-        if attrs.get("auto_pad") == "NOTSET" and "output_shape" not in attrs:
-            defaults["pads"] = [0] * (2 * len(kernel))
-        return defaults
 
-    def _operand_shape(self, node: onnx.NodeProto, index: int) -> list[Any]:
-        name = node.input[index] if index < len(node.input) else ""
-        return list(self._known.get(name, {}).get("shape", ()))
+def rank_defaults(
+    op_type: str, attrs: dict[str, Any], shape_of: Callable[[int], list[Any]]
+) -> dict[str, Any]:
+    """The defaults that depend on an operand's shape, which schemas give only in prose."""
+    if op_type == "Transpose" and (shape := shape_of(0)):
+        return {"perm": list(reversed(range(len(shape))))}
+    if op_type not in _WINDOWED and op_type not in _WEIGHT_SLOT:
+        return {}
+    kernel = attrs.get("kernel_shape")
+    if kernel is None and op_type in _WEIGHT_SLOT:
+        kernel = shape_of(_WEIGHT_SLOT[op_type])[2:]
+    if not kernel or not isinstance(kernel, list):
+        return {}
+    defaults = {"strides": [1] * len(kernel), "dilations": [1] * len(kernel)}
+    if all(isinstance(size, int) for size in kernel):
+        defaults["kernel_shape"] = kernel
+    if attrs.get("auto_pad") == "NOTSET" and "output_shape" not in attrs:
+        defaults["pads"] = [0] * (2 * len(kernel))
+    return defaults
+
+
+def is_implied(key: str, value: Any) -> bool:
+    """Whether this is a default that `attrs` shows even in opsets that lack the attribute."""
+    return key == "dilations" and isinstance(value, list) and set(value) == {1}
 
 
 def _describe_body(body: onnx.GraphProto) -> dict[str, Any]:

@@ -22,16 +22,19 @@ Tensor = onnx.TensorProto | onnx.SparseTensorProto
 _DATA_KEYS = ("value", "dtype", "shape")
 
 
-def constant_array(graph: Any, vertex: int) -> np.ndarray[Any, Any] | None:
+def constant_array(
+    graph: Any, vertex: int, source: Source | None = None
+) -> np.ndarray[Any, Any] | None:
     """The data of an `Initializer` or `Constant`; external data is read now.
 
     None for any other vertex, for a sparse tensor, and for external data in an unknown folder.
     """
-    tensor = _dense_tensor(graph, vertex)
+    source = source_of(graph) if source is None else source
+    tensor = _dense_tensor(source, graph.pmap[vertex])
     if tensor is None:
         return None
     if is_external(tensor):
-        if not (source := source_of(graph)):
+        if not source:
             return None
         data = read_external(source, tensor)
         tensor = onnx.TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=data)
@@ -40,7 +43,7 @@ def constant_array(graph: Any, vertex: int) -> np.ndarray[Any, Any] | None:
 
 def constant_digest(graph: Any, vertex: int) -> str | None:
     """Equal for constants of equal dtype, shape and bytes. None for external data too."""
-    tensor = _dense_tensor(graph, vertex)
+    tensor = _dense_tensor(source_of(graph), graph.pmap[vertex])
     if tensor is None or is_external(tensor):
         return None
     digest = hashlib.sha256(repr((tensor.data_type, list(tensor.dims))).encode())
@@ -55,6 +58,10 @@ def constant_digest(graph: Any, vertex: int) -> str | None:
 
 def is_constant_node(props: Mapping[str, Any]) -> bool:
     return props.get("_type") == "Constant" and not props.get("domain")
+
+
+def is_constant(props: Mapping[str, Any]) -> bool:
+    return props.get("_type") == "Initializer" or is_constant_node(props)
 
 
 def stated_tensor(source: Source, props: Mapping[str, Any]) -> tuple[Tensor, bool]:
@@ -91,9 +98,8 @@ def _attribute_tensor(key: str, value: Any) -> Tensor:
     return make_tensor(value if isinstance(value, Mapping) else {"value": value})
 
 
-def _dense_tensor(graph: Any, vertex: int) -> onnx.TensorProto | None:
-    props = graph.pmap[vertex]
-    if props.get("_type") != "Initializer" and not is_constant_node(props):
+def _dense_tensor(source: Source, props: Mapping[str, Any]) -> onnx.TensorProto | None:
+    if not is_constant(props):
         return None
-    tensor, _ = stated_tensor(source_of(graph), props)
+    tensor, _ = stated_tensor(source, props)
     return tensor if isinstance(tensor, onnx.TensorProto) else None

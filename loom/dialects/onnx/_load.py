@@ -23,6 +23,7 @@ from loom.dialects.onnx._wiring import Wiring, initializer_names
 Props = dict[str, Any]
 
 BOUNDARY_TYPES = {"Input", "Initializer", "Output"}
+TYPE_KEYS = ("dtype", "shape")
 LITERAL_DTYPES = {"value_int": "int64", "value_float": "float32", "value_string": "string"}
 
 
@@ -69,9 +70,12 @@ def _build_graph(source: Source) -> Graph:
         metadata={entry.key: entry.value for entry in model.metadata_props},
         _parallel=True,
         _source_keys=["output"],
+        _output_keys=list(TYPE_KEYS),
         _source=source,
         _checksum=source.checksum,
     )
+    if wiring.has_captures:
+        graph.pmap["_operand_type"] = ""  # so terms pass over the edges of type "captured"
     return graph
 
 
@@ -106,7 +110,7 @@ def describe_node(node: onnx.NodeProto, attrs: Props, known: dict[str, Props]) -
     domain, op_type = domain_name(node.domain), node.op_type
     if not op_type:
         raise ValueError(f"the node {node.name!r} has no operator")
-    props = {
+    props: Props = {
         "_type": f"{domain}.{op_type}" if op_type in BOUNDARY_TYPES else op_type,
         "name": node.name,
         "domain": domain,
@@ -115,6 +119,8 @@ def describe_node(node: onnx.NodeProto, attrs: Props, known: dict[str, Props]) -
     }
     if node.output:
         props |= known.get(node.output[0], {})
+    if len(node.output) > 1:
+        props["_results"] = [dict(known.get(name, {})) for name in node.output]
     if op_type == "Constant" and not domain:
         for key in attrs:
             if key.removesuffix("s") in LITERAL_DTYPES:

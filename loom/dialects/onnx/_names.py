@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 
 import onnx
 
@@ -66,8 +66,10 @@ def name_nodes(plan: Plan) -> tuple[dict[int, str], Names]:
     return named, names
 
 
-def rename_captured(node: onnx.NodeProto, renamed: Mapping[str, str], names: Names) -> None:
-    """Make a node's bodies read outer values under their new names.
+def rename_in_bodies(
+    node: onnx.NodeProto, renamed: Mapping[str, str], outer: Set[str], names: Names
+) -> None:
+    """Make a node's bodies read outer values under their new names, and define none of `outer`.
 
     This recurses only on the nesting of bodies, which protobuf bounds.
     """
@@ -75,14 +77,16 @@ def rename_captured(node: onnx.NodeProto, renamed: Mapping[str, str], names: Nam
         own = _own_names(body)
         scope = {old: new for old, new in renamed.items() if old not in own}
         # A name of the body's own would hide the outer value that now has it.
-        scope |= {name: names.fresh(name) for name in sorted(own & set(scope.values()))}
+        scope |= {
+            name: names.fresh(name) for name in sorted((own & set(scope.values())) | (own & outer))
+        }
         sparse = [tensor.values for tensor in body.sparse_initializer]
         for value in (*body.input, *body.output, *body.value_info, *body.initializer, *sparse):
             value.name = scope.get(value.name, value.name)
         for inner in body.node:
             inner.input[:] = [scope.get(name, name) for name in inner.input]
             inner.output[:] = [scope.get(name, name) for name in inner.output]
-            rename_captured(inner, scope, names)
+            rename_in_bodies(inner, scope, outer, names)
 
 
 def _own_names(body: onnx.GraphProto) -> set[str]:

@@ -9,11 +9,13 @@ from typing import Any
 import onnx
 
 from loom import topological_order
-from loom.dialects.onnx._attributes import AttributeReader, domain_name
+from loom.dialects.onnx._attributes import AttributeReader, domain_name, is_implied
 from loom.dialects.onnx._constants import is_constant_node, stated_tensor
 from loom.dialects.onnx._load import BOUNDARY_TYPES, describe_node
 from loom.dialects.onnx._operands import Value, check_arity, operand_slots, uses_of
 from loom.dialects.onnx._protos import (
+    LATER_OPSET,
+    OWN_KEYS,
     copy_except,
     dtype_code,
     make_attribute,
@@ -24,8 +26,6 @@ from loom.dialects.onnx._source import Source
 from loom.dialects.onnx._tensors import describe_type
 from loom.dialects.onnx._wiring import captured_names
 from loom.errors import CycleError
-
-_OWN_KEYS = {"name", "domain", "attrs", "outputs", "dtype", "shape", "value"}
 
 
 @dataclass(slots=True)
@@ -42,6 +42,7 @@ class Part:
     captured: dict[str, Value] = field(default_factory=dict)
     changed: bool = False  # whether its results may have other types than they had
     most_results: int | None = None
+    later_opset: int | None = None
 
     def reads(self) -> list[Value]:
         return [value for value in (*self.operands, *self.captured.values()) if value]
@@ -112,6 +113,8 @@ class Plan:
             op_type = op_type.removeprefix(f"{domain}.")
         is_new = old is None or (old.op_type, domain_name(old.domain)) != (op_type, domain)
         version = self.opsets.setdefault(domain, 1) if is_new else self.opsets.get(domain, 1)
+        if not domain and props.get(LATER_OPSET, 0) > version:
+            version = part.later_opset = props[LATER_OPSET]
         schema = operator_schema(op_type, domain, version)
         if is_new and schema is None and not domain and not self._is_function(op_type):
             raise ValueError(f"opset {version} has no operator {op_type}")
@@ -163,7 +166,7 @@ class Plan:
             return [onnx.helper.make_attribute(key, tensor)]
         declared: Mapping[str, Any] = schema.attributes if schema else {}
         attrs = dict(props.get("attrs") or {})
-        attrs |= {key: props[key] for key in declared if key in props and key not in _OWN_KEYS}
+        attrs |= {key: props[key] for key in declared if key in props and key not in OWN_KEYS}
         shown = {} if old is None else describe_node(old, self._reader.read(old), {})["attrs"]
         if not is_new and same(attrs, shown):
             return None
@@ -175,6 +178,8 @@ class Plan:
                     attributes.append(written[key])
             elif value is not None:
                 if schema is not None and key not in declared:
+                    if is_implied(key, value):
+                        continue
                     raise ValueError(f"{schema.name} has no attribute {key!r}")
                 kind = written[key].type if key in written else None
                 kind = int(declared[key].type) if schema else kind

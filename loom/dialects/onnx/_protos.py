@@ -12,6 +12,13 @@ from onnx import AttributeProto, helper, numpy_helper
 
 from loom.dialects.onnx._tensors import DTYPES
 
+OWN_KEYS = {"name", "domain", "attrs", "outputs", "dtype", "shape", "value"}
+"""A node's properties that set no attribute, even if the operator has one of that name."""
+HIDDEN_VALUE = "_value"
+"""Holds the array of a constant that a rule made, if it is too large to be its `value`."""
+LATER_OPSET = "_opset"
+"""On a node that a rule made, the opset that it needs, if that is later than the model's."""
+
 _CODES = {name: code for code, name in DTYPES.items()}
 
 
@@ -41,8 +48,12 @@ def dtype_code(name: Any) -> int:
 
 
 def make_tensor(props: Mapping[str, Any]) -> onnx.TensorProto:
+    return numpy_helper.from_array(make_array(props))
+
+
+def make_array(props: Mapping[str, Any]) -> np.ndarray[Any, Any]:
     """From a `value` that is an array, or else a list or scalar with `dtype` and maybe `shape`."""
-    value = props.get("value")
+    value = props.get("value", props.get(HIDDEN_VALUE))
     if value is None:
         raise ValueError("it needs a value")
     if not isinstance(value, np.ndarray):
@@ -52,7 +63,7 @@ def make_tensor(props: Mapping[str, Any]) -> onnx.TensorProto:
         value = np.array(value, dtype=helper.tensor_dtype_to_np_dtype(code))
         if props.get("shape") is not None:
             value = value.reshape(props["shape"])
-    return numpy_helper.from_array(value)
+    return np.asarray(value)
 
 
 def make_attribute(key: str, value: Any, kind: int | None) -> AttributeProto:

@@ -10,10 +10,12 @@ from typing import Any
 import onnx
 
 from loom.dialects.onnx._attributes import domain_name
-from loom.dialects.onnx._names import name_nodes, name_values, rename_captured
+from loom.dialects.onnx._infer import result_types
+from loom.dialects.onnx._names import name_nodes, name_values, rename_in_bodies
 from loom.dialects.onnx._operands import Value
 from loom.dialects.onnx._plan import Part, Plan
 from loom.dialects.onnx._protos import copy_except
+from loom.dialects.onnx._raise_opset import LaterNode, make_room_for
 from loom.dialects.onnx._source import source_of
 from loom.dialects.onnx._wiring import bodies
 from loom.dialects.onnx._write import check_model, write_model
@@ -78,6 +80,17 @@ class _Builder:
         self._model = onnx.ModelProto()
         self._graph = self._model.graph
         self._unchanged: dict[Value, str] = {}  # values whose type is as it was, by their old name
+        # A body may have a name that the graph defines later, but now that may come earlier.
+        self._outer_names = set(self._values.values()) if self._is_rearranged() else set()
+        self._later: list[LaterNode] = []
+
+    def _is_rearranged(self) -> bool:
+        parts = self._plan.parts
+        positions = [parts[v].position for v in self._plan.order if parts[v].kind == "node"]
+        names = self._values.items()
+        return positions != list(range(len(self._old.graph.node))) or any(
+            name not in parts[value.vertex].old_results for value, name in names
+        )
 
     def build(self, props: Mapping[str, Any]) -> onnx.ModelProto:
         copy_except(self._old, self._model, "graph")
@@ -94,6 +107,7 @@ class _Builder:
                 self._add_node(vertex, part, is_unchanged)
         self._add_outputs()
         self._add_annotations()
+        make_room_for(self._model, self._later)
         return self._model
 
     def _overlay_header(self, props: Mapping[str, Any]) -> None:
@@ -157,9 +171,12 @@ class _Builder:
             operands += [""] * (len(node.input) - len(operands))
         node.input[:] = operands
         node.output[:] = [self._values.get(Value(vertex, i), "") for i in range(len(part.results))]
+        if part.later_opset:
+            types = result_types(self._plan.props[vertex])
+            self._later.append(LaterNode(node, part.later_opset, types))
         renamed = {name: self._values[value] for name, value in part.captured.items()}
-        if any(old != new for old, new in renamed.items()):
-            rename_captured(node, renamed, self._value_names)
+        if self._outer_names or any(old != new for old, new in renamed.items()):
+            rename_in_bodies(node, renamed, self._outer_names, self._value_names)
         if not is_unchanged:
             pending = list(bodies(node))
             while pending:

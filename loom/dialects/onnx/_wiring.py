@@ -16,6 +16,7 @@ class Wiring:
     """Collects the values that vertices define and read. A model that breaks SSA is refused."""
 
     def __init__(self) -> None:
+        self.has_captures = False
         self._producers: dict[str, tuple[int, int]] = {}
         self._reads: list[tuple[int, str, dict[str, Any]]] = []
 
@@ -35,7 +36,9 @@ class Wiring:
         for index, name in enumerate(node.input):
             if name:
                 self.read(vertex, name, index)
-        self._reads += [(vertex, name, {"captured": name}) for name in captured_names(node)]
+        for name in captured_names(node):
+            self._reads.append((vertex, name, {"_type": "captured", "captured": name}))
+            self.has_captures = True
 
     def add_edges(self, graph: Graph) -> None:
         """Join each consumer to its producers, in the order of its operands."""

@@ -10,9 +10,11 @@ from typing import NamedTuple
 import onnx
 
 from loom import Graph
+from loom.dialects.onnx._convert import ConversionError, convert
 from loom.dialects.onnx._load import load
+from loom.dialects.onnx._save import save
+from loom.dialects.onnx._source import Source
 from loom.dialects.onnx.optimizer import _cleanup
-from loom.dialects.onnx.optimizer._convert import ConversionError, converted
 from loom.dialects.onnx.optimizer._gelu import FUSE_GELU, GELU_OPSET
 from loom.dialects.onnx.optimizer._layer_norm import FUSE_LAYER_NORM, LAYER_NORM_OPSET
 from loom.dialects.onnx.optimizer._linear import FOLD_BATCH_NORM, FUSE_GEMM
@@ -148,7 +150,18 @@ def _raise_opset(
             left_out[name] = f"it needs opset {target}, and conversion is turned off"
             continue
         try:
-            return converted(graph, target), left_out
+            return _converted(graph, target), left_out
         except ConversionError as error:
             left_out[name] = f"it needs opset {target}, and the model cannot be converted: {error}"
     return graph, left_out
+
+
+def _converted(graph: Graph, target: int) -> Graph:
+    """The same model at a later opset."""
+    convert(model := save(graph), target)
+    raised = load(model)
+    # External weights are found from the original's path.
+    source = Source(graph.pmap["_source"])
+    source.model, source.checksum = raised.pmap["_source"].model, None
+    raised.pmap["_source"] = source
+    return raised

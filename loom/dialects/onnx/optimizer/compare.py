@@ -1,4 +1,4 @@
-"""Run a model and its optimized form in onnxruntime, on the same seeded random inputs."""
+"""Run a model and its rewritten form in onnxruntime, on the same seeded random inputs."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def compare(original: Path, optimized: onnx.ModelProto, tolerance: float) -> flo
     try:
         found = _run(_session(optimized.SerializeToString(), original.parent), feeds)
     except Exception as error:  # onnxruntime's errors have no common base
-        raise RewriteError(f"onnxruntime cannot run the optimized model: {error}") from error
+        raise RewriteError(f"onnxruntime cannot run the new model: {error}") from error
     if list(found) != list(expected):
         raise RewriteError(f"the outputs changed from {list(expected)} to {list(found)}")
     return max((_difference(n, expected[n], found[n], tolerance) for n in expected), default=0.0)

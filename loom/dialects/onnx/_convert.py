@@ -1,4 +1,4 @@
-"""Raise a graph's opset with ONNX's version converter, where that keeps the model's meaning."""
+"""Raise a model's opset with ONNX's version converter, where that keeps the model's meaning."""
 
 from __future__ import annotations
 
@@ -7,14 +7,9 @@ from collections.abc import Iterator
 import onnx
 import onnx.version_converter
 
-from loom import Graph
 from loom.dialects.onnx._attributes import domain_name
-from loom.dialects.onnx._load import load
-from loom.dialects.onnx._save import save
-from loom.dialects.onnx._source import Source
 from loom.dialects.onnx._tensors import is_small
 from loom.dialects.onnx._wiring import bodies
-from loom.dialects.onnx.optimizer._values import opset
 
 _REDEFINED_IN = {"Hardmax": 13, "Resize": 11, "Upsample": 11}
 """Operators whose meaning or defaults changed in an opset, which the converter may overlook."""
@@ -24,10 +19,12 @@ class ConversionError(Exception):
     """Why a model has to stay at its opset."""
 
 
-def converted(graph: Graph, target: int) -> Graph:
-    """The same model at a later opset."""
-    model = save(graph)
-    _refuse_risks(model, opset(graph))
+def convert(model: onnx.ModelProto, target: int) -> None:
+    """Change the model in place, unless it has that opset or a later one."""
+    version = max((e.version for e in model.opset_import if not domain_name(e.domain)), default=0)
+    if version >= target:
+        return
+    _refuse_risks(model, version)
     _raise_ir_version(model, target)
     outline = _outline(model)
     try:
@@ -41,7 +38,9 @@ def converted(graph: Graph, target: int) -> Graph:
         RuntimeError,
         ValueError,
     ) as error:
-        raise ConversionError(str(error).strip().partition("\n")[0]) from error
+        # The converter's own messages start with the C++ assertion that failed.
+        reason = str(error).strip().partition("\n")[0].rpartition("` failed: ")[2]
+        raise ConversionError(reason) from error
 
     # The converter drops what it does not know, so only its nodes and new constants are taken.
     present = {tensor.name for tensor in model.graph.initializer}
@@ -51,13 +50,6 @@ def converted(graph: Graph, target: int) -> Graph:
     for entry in model.opset_import:
         if not domain_name(entry.domain):
             entry.version = target
-
-    raised = load(model)
-    # External weights are found from the original's path.
-    source = Source(graph.pmap["_source"])
-    source.model, source.checksum = raised.pmap["_source"].model, None
-    raised.pmap["_source"] = source
-    return raised
 
 
 def _refuse_risks(model: onnx.ModelProto, version: int) -> None:

@@ -1,0 +1,30 @@
+"""Runs a model before and after a change, for the commands that write only if the two agree."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from loom.errors import RewriteError
+
+if TYPE_CHECKING:
+    from loom import Graph
+
+
+def comparison(original: Path, tolerance: float) -> Callable[[Graph], None]:
+    """Called before the work, in case onnxruntime is missing."""
+    from loom.dialects.onnx import save
+    from loom.dialects.onnx.optimizer.compare import compare
+    from loom.engine.progress import Progress
+
+    def require_agreement(graph: Graph) -> None:
+        try:
+            with Progress() as progress:
+                progress.status = "running both models"
+                difference = compare(original, save(graph), tolerance)
+        except RewriteError as error:
+            raise RewriteError(f"{error}\nNothing was written.") from error
+        print(f"Outputs agree in onnxruntime: the largest difference is {difference:.2g}.")
+
+    return require_agreement

@@ -1,0 +1,174 @@
+"""Give the vertices that a rule made what `load` would have given them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
+from heapq import heapify, heappop, heappush
+from typing import Any
+
+import numpy as np
+from onnx import helper, numpy_helper
+
+from loom.dialects.onnx._constants import is_constant, stated_tensor
+from loom.dialects.onnx._infer import (
+    Known,
+    completed,
+    contradicts,
+    result_type,
+    result_types,
+    set_result_types,
+)
+from loom.dialects.onnx._load import BOUNDARY_TYPES
+from loom.dialects.onnx._operator import Operator
+from loom.dialects.onnx._protos import HIDDEN_VALUE, dtype_code, make_array
+from loom.dialects.onnx._source import Source
+from loom.dialects.onnx._tensors import SMALL, describe_tensor
+from loom.engine import Rewritten
+from loom.errors import RewriteError
+
+Props = dict[str, Any]
+Roots = Mapping[int, tuple[Props, int]]
+"""For each result of one vertex that stands in for a root, that root's properties and output."""
+
+_DTYPES_BY_KIND = {"b": "bool", "i": "int64", "f": "float32", "U": "string"}
+_MOST_VISITS = 64
+"""To one vertex in a pass. Only a cycle, which an AQL rule can make, comes near that."""
+
+
+def complete(graph: Any, change: Rewritten) -> None:
+    roots: defaultdict[int, dict[int, tuple[Props, int]]] = defaultdict(dict)
+    for props, old_output, vertex, output in change.replaced:
+        roots[vertex].setdefault(output, (props, old_output))
+    changed: dict[int, bool] = {}
+    for vertex in _operands_first(graph, change.created):
+        props = graph.pmap[vertex]
+        before, is_new = result_types(props), "_origin" not in props and "outputs" not in props
+        if is_constant(props) and "_origin" not in props:
+            _complete_constant(props, roots[vertex])
+        elif props.get("_type") not in BOUNDARY_TYPES and not is_constant(props):
+            with suppress(ValueError):  # `save` reports such a node, unless a later rule mends it
+                _complete_node(graph, vertex, roots[vertex] if is_new else None)
+        if not is_new:
+            changed |= _compared(vertex, before, result_types(props))
+    for old, old_output, vertex, output in change.replaced:
+        if graph.check_vx(vertex):
+            props = graph.pmap[vertex]
+            was, now = result_type(old, old_output), result_type(props, output)
+            if was != now or "value" in props:
+                changed[vertex] = changed.get(vertex, False) or contradicts(was, now)
+    _update_readers(graph, changed)
+
+
+def _operands_first(graph: Any, vertices: list[int]) -> list[int]:
+    """A new vertex may read one that a later match of the same pass made."""
+    own = set(vertices)
+    operands = {vertex: [v for v in graph.in_vx(vertex) if v in own] for vertex in vertices}
+    try:
+        return list(TopologicalSorter(operands).static_order())
+    except CycleError:
+        return vertices
+
+
+def _complete_constant(props: Props, roots: Roots) -> None:
+    root = roots.get(0)
+    try:
+        array = _array(props, result_type(*root).get("dtype") if root else None)
+        # A large one is described by an empty stand-in, which spares a copy.
+        shown = describe_tensor(numpy_helper.from_array(_emptied(array)))
+    except (ValueError, TypeError, OverflowError, KeyError, NotImplementedError) as error:
+        raise RewriteError(f"a rule cannot make this {props['_type']}: {error}") from None
+    for key in ("value", HIDDEN_VALUE, "attrs"):
+        props.pop(key, None)
+    is_shown = array.size <= SMALL and "value" in shown
+    props.update(shown if is_shown else {"dtype": shown["dtype"], HIDDEN_VALUE: array})
+    props["shape"] = list(array.shape)
+    name = _value_name(*root) if root else ""
+    if props["_type"] == "Initializer":
+        props.setdefault("name", name)
+    else:
+        props.setdefault("name", root[0].get("name", "") if root else "")
+        props.setdefault("outputs", [name or "constant"])
+        props.update(domain="", attrs={})
+
+
+def _emptied(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+    return array if array.size <= SMALL else np.empty(0, array.dtype)
+
+
+def _array(props: Props, root_dtype: str | None) -> np.ndarray[Any, Any]:
+    value = props.get("value", props.get(HIDDEN_VALUE))
+    if value is None and props.get("attrs"):
+        return numpy_helper.to_array(stated_tensor(Source(), props)[0])
+    if isinstance(value, np.ndarray | np.generic):
+        dtype = props.get("dtype") and helper.tensor_dtype_to_np_dtype(dtype_code(props["dtype"]))
+        return np.asarray(value, dtype)
+    dtype = props.get("dtype") or root_dtype or _DTYPES_BY_KIND.get(np.asarray(value).dtype.kind)
+    return make_array({**props, "dtype": dtype})
+
+
+def _complete_node(graph: Any, vertex: int, roots: Roots | None) -> None:
+    """`roots` is None for a node that was there before."""
+    props, operator = graph.pmap[vertex], Operator(graph, vertex)
+    operator.settle()
+    expected = result_types(props)
+    if roots is not None:
+        props.setdefault("name", roots[min(roots)][0].get("name", "") if roots else "")
+        props.setdefault("domain", "")
+        props.setdefault("attrs", {})
+        props["outputs"] = list(_result_names(props, roots, operator.result_count()))
+        expected = [
+            (result_type(*roots[output]) if output in roots else {}) | stated
+            for output, stated in enumerate(result_types(props))
+        ]
+    inferred = operator.result_types()
+    set_result_types(props, list(map(completed, inferred, expected)) if inferred else expected)
+
+
+def _result_names(props: Props, roots: Roots, count: int) -> Iterator[str]:
+    for output in range(count):
+        name = _value_name(*roots[output]) if output in roots else ""
+        yield name or f"{props['name'] or props.get('_type')}_output_{output}"
+
+
+def _value_name(props: Props, output: int) -> str:
+    names = props.get("outputs") or [props.get("name")]
+    return str(names[output] or "") if output < len(names) else ""
+
+
+def _compared(vertex: int, before: list[Known], after: list[Known]) -> dict[int, bool]:
+    return {} if before == after else {vertex: any(map(contradicts, before, after))}
+
+
+def _update_readers(graph: Any, changed: Mapping[int, bool]) -> None:
+    """Infer anew downstream, as far as types change.
+
+    Each vertex comes with whether its type is now another, and not merely better known. What its
+    readers had is then void.
+    """
+    is_void: dict[int, bool] = {}
+    for vertex, is_other in changed.items():
+        for reader in graph.out_vx(vertex):
+            is_void[reader] = is_void.get(reader, False) or is_other
+    heapify(waiting := list(is_void))
+    visits: defaultdict[int, int] = defaultdict(int)
+    while waiting:
+        props, is_other = graph.pmap[vertex := heappop(waiting)], is_void.pop(vertex)
+        visits[vertex] += 1
+        if props.get("_type") in BOUNDARY_TYPES:
+            continue
+        before, inferred = result_types(props), None
+        if visits[vertex] <= _MOST_VISITS:
+            with suppress(ValueError):
+                inferred = Operator(graph, vertex).result_types()
+        after = inferred or [{} for _ in before]
+        after = after if is_other else list(map(completed, after, before))
+        if after != before:
+            set_result_types(props, after)
+            is_other = is_other or any(map(contradicts, before, after))
+            for reader in graph.out_vx(vertex):
+                if reader not in is_void:
+                    heappush(waiting, reader)
+                is_void[reader] = is_void.get(reader, False) or is_other
