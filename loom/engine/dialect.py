@@ -19,8 +19,8 @@ class Rewritten(NamedTuple):
 
     created: list[int]
     """The vertices that it made or gave new values, ascending."""
-    replaced: list[tuple[Props, int, int]]
-    """For each replaced value: its vertex's properties, and the vertex and output in its place."""
+    replaced: list[tuple[Props, int, int, int]]
+    """Each replaced value, as properties and output, and the vertex and output in its place."""
     released: list[int]
     """The vertices that remain, and have lost a consumer."""
 
@@ -31,6 +31,13 @@ class Dialect:
     graph_type: ClassVar[str] = ""
     fixed_types: ClassVar[Collection[str]] = ()
     """Vertices of these types are never replaced or removed by a term rule."""
+    output_keys: ClassVar[Collection[str]] = ()
+    """The `_output_keys` of its graphs, for those that a rule file's tests build."""
+    namespace_key: ClassVar[str] = ""
+    """The property that sets other makers' operators apart from the `known_types` of their name.
+
+    A term matches such an operator only if a condition reads that property of it.
+    """
 
     def __init_subclass__(cls) -> None:
         if "graph_type" in vars(cls):
