@@ -55,8 +55,10 @@ class Across:
         tests = [] if where is None else where_option(where, pattern)
         self.params, self.conditions = params or {}, [Condition(test, {}) for test in tests]
         within = [o for o in others if isinstance(o, Pattern) and isinstance(pattern, Pattern)]
-        self.main = main = self._side(pattern, induced=induced, unless=tuple(within))
-        self.unless = [self._side(other, induced=False) for other in others if other not in within]
+        self.main = main = _side(pattern, self.params, induced=induced, unless=tuple(within))
+        self.unless = [
+            _side(other, self.params, induced=False) for other in others if other not in within
+        ]
         self.names = [*main.names, *main.starred] or ["_root"] * main.is_term
         is_plain = not (main.is_term or self.conditions or self.unless)
         self.plain: Query | None = main.variants[0].components[0].query if is_plain else None
@@ -100,12 +102,26 @@ class Across:
         final = f"SELECT {', '.join(['graph', *columns, *order])} FROM ({found}) r"
         return builder.tables, final, ["graph", *order]
 
-    def _side(self, pattern: Select, **options: Any) -> _Side:
-        if not isinstance(pattern, Pattern):
-            return _Side(resolve_term(pattern), pattern.roots, pattern.names, pattern.starred, True)
-        query = resolve_pattern(pattern, self.params, **options)
-        values = {name: Located(node, 0) for node, name in enumerate(query.names)}
-        return _Side([Variant([Component(query, values, [])])], query.names, query.names, (), False)
+
+def select_every_way(
+    pattern: Select, params: Mapping[str, Any], reading: Reading, statistics: Statistics
+) -> str:
+    """A plain join, neither injective nor induced: `graph`, and `n0`, `n1`, ... for the names."""
+    side = _side(pattern, params, induced=False, shared=frozenset(pattern.names))
+    builder = _Builder(reading, statistics, params)
+    found, _ = builder.ways(side, [])
+    common = ", ".join(f"{name} AS ({reading.text(tree)})" for name, tree in builder.tables.items())
+    columns = "".join(f", nullif(v{i}, {_ABSENT}) AS n{i}" for i in range(len(side.names)))
+    rows = f"SELECT {'DISTINCT ' * side.is_term}graph{columns} FROM ({found})"
+    return f"WITH {common} " * bool(common) + rows
+
+
+def _side(pattern: Select, params: Mapping[str, Any], **options: Any) -> _Side:
+    if not isinstance(pattern, Pattern):
+        return _Side(resolve_term(pattern), pattern.roots, pattern.names, pattern.starred, True)
+    query = resolve_pattern(pattern, params, **options)
+    values = {name: Located(node, 0) for node, name in enumerate(query.names)}
+    return _Side([Variant([Component(query, values, [])])], query.names, query.names, (), False)
 
 
 class _Builder:

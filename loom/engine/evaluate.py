@@ -42,6 +42,28 @@ class Computed(NamedTuple):
     fails: Flags
 
 
+class BulkFunction(NamedTuple):
+    """In place of a registered function: it is given the graph, the parameters and all rows."""
+
+    of_columns: Callable[[Host, Mapping[str, Any], Sequence[Column]], Column]
+
+    def __call__(self, *arguments: Any) -> Any:
+        raise ArgumentError("a relation can only be asked about a graph")
+
+
+class Parameters(dict[str, Any]):
+    """The caller's, and behind those the dialect's."""
+
+    def __init__(self, host: Host | None, given: Mapping[str, Any] | None) -> None:
+        if not isinstance(given, Mapping | None):
+            raise ArgumentTypeError(f"params must be a dict, not {type(given).__name__}")
+        dialect = dialect_of(host.graph) if host else None
+        super().__init__({**(dialect.params() if dialect else {}), **(given or {})})
+
+    def __missing__(self, name: str) -> Any:
+        raise ArgumentError(f"an expression uses ${name}, but params has no {name!r}")
+
+
 def checked_functions(functions: Functions | None) -> Functions:
     if functions is None:
         return {}
@@ -204,6 +226,8 @@ class Evaluator:
                 return ABSENT
 
         arguments = [self.computed(argument, found, names) for argument in call.arguments]
+        if isinstance(function, BulkFunction):
+            return function.of_columns(self.host, self._given, [own.values for own in arguments])
         (rows,) = (
             ~np.any([np.zeros(len(found), bool), *(a.fails for a in arguments)], 0)
         ).nonzero()
@@ -214,11 +238,7 @@ class Evaluator:
         return Column.assembled(len(found), [(rows, results)])
 
     def _parameter(self, name: str) -> Any:
-        if name in self._given:
-            return self._given[name]
-        if self.dialect and name in (own := self.dialect.params()):
-            return own[name]
-        raise ArgumentError(f"an expression uses ${name}, but params has no {name!r}")
+        return (self._given if name in self._given else Parameters(self.host, None))[name]
 
 
 def _renamed(read: Read, names: Mapping[str, str]) -> Read:

@@ -1,21 +1,28 @@
-"""`Program`: a rule file, read and checked, which can be applied to any graph."""
+"""`Program`: a rule file, read and checked, which can rewrite or query any graph."""
 
 from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
+from loom.compile.datalog.stratify import check_stratified
 from loom.engine.choose_kind import new_pass, new_search
+from loom.engine.datalog.answers import Answers
+from loom.engine.datalog.facts import checked_facts
+from loom.engine.datalog.solve import Solver
+from loom.engine.datalog.why import Derivation, why
 from loom.engine.evaluate import Functions, checked_functions
 from loom.engine.misspelt_types import misspelt_types
 from loom.engine.policy import IsoMatchPolicy
 from loom.engine.rewrite_pass import RewritePass
 from loom.engine.rules import RewriteRule, Rule
-from loom.engine.runner import RuleRecord, Runner, RunnerResult
+from loom.engine.runner import RuleRecord, Runner, RunnerResult, check_iterations
 from loom.engine.semi_naive import Frontiers
 from loom.engine.why_not import WhyNot, why_not
 from loom.errors import (
@@ -27,8 +34,11 @@ from loom.errors import (
 )
 from loom.graph.host import Host, host_of
 from loom.interrupts import interruptible
+from loom.language.clauses import Relation
+from loom.language.read_clauses import GOAL, with_goal
 from loom.language.statements import RuleStatement, read_source, read_statements
-from loom.language.tokens import Source
+from loom.language.tokens import Source, tokenize
+from loom.sql.database import Database
 
 MAX_ROUNDS = 1000
 MAX_REWRITES_PER_VERTEX = 20
@@ -36,7 +46,7 @@ MAX_REWRITES_PER_VERTEX = 20
 
 
 class Program:
-    """Rules from text. `functions` are those that its expressions may call, by name."""
+    """Rules and relations from text. `functions` are those that its expressions may call, by name."""
 
     def __init__(self, text: str, functions: Functions | None = None) -> None:
         if not isinstance(text, str):
@@ -57,14 +67,61 @@ class Program:
         return self._rules(None)
 
     def rewrite(
-        self, graph: Any, params: Mapping[str, Any] | None = None, max_iterations: int | None = None
+        self,
+        graph: Any,
+        params: Mapping[str, Any] | None = None,
+        max_iterations: int | None = None,
+        *,
+        facts: Mapping[str, Any] | None = None,
     ) -> RunnerResult:
         """Apply the rules in order, in rounds, until none changes the graph. All or nothing.
 
         The result is that of `Runner.execute`, and so is the meaning of `max_iterations`. Without
         that, rules that never settle raise `RewriteError`.
         """
-        return self._rewrite(Runner(snapshot=False), graph, params, max_iterations)
+        return self._rewrite(Runner(snapshot=False), graph, params, max_iterations, facts)
+
+    def query(
+        self,
+        graph: Any,
+        relation: str,
+        facts: Mapping[str, Any] | None = None,
+        *,
+        params: Mapping[str, Any] | None = None,
+        max_iterations: int | None = None,
+    ) -> pa.Table:
+        """The sorted rows of a relation, such as `reach`, or those that fit `reach(17, v)`.
+
+        `graph` may also be a `Database`, or None. `facts` has the rows of each `input`.
+        """
+        solver = self._solver(graph, facts, params, max_iterations)
+        if not isinstance(relation, str):
+            raise ArgumentTypeError(f"name the relation by a string, not {relation!r}")
+        goal = tokenize(Source(relation.strip().removesuffix(".")))
+        if goal.kind(0) == "name":
+            self._relation(goal.word(0))
+        program = with_goal(self._statements.datalog, goal, self._functions)
+        is_whole = goal.text in program.clauses and not isinstance(graph, Database)
+        return solver.answer(program, goal.text if is_whole else GOAL)
+
+    def why(
+        self,
+        graph: Any,
+        relation: str,
+        row: Sequence[Any],
+        facts: Mapping[str, Any] | None = None,
+        *,
+        params: Mapping[str, Any] | None = None,
+    ) -> Derivation:
+        """The clauses and facts that give a row of a relation, in as few steps as there are."""
+        if isinstance(graph, Database):
+            raise ArgumentTypeError("why takes one graph of a database, such as db[name]")
+        columns = [name for name in self._relation(relation).columns if name != "#"]
+        values = tuple(row) if isinstance(row, tuple | list) else (row,)
+        if len(values) != len(columns):
+            raise ArgumentError(f"{relation}({', '.join(columns)}) has no row like {row!r}")
+        solver = self._solver(graph, facts, params, None)
+        return why(solver, self._statements.datalog, relation, values)
 
     def why_not(
         self, graph: Any, rule: str, params: Mapping[str, Any] | None = None, *, limit: int = 5
@@ -77,20 +134,50 @@ class Program:
         options = {"where": where or None, "unless": unless, "rewrite": rewrite, "params": params}
         with interruptible():
             return why_not(
-                graph, select, IsoMatchPolicy(), limit=limit, functions=self._functions, **options
+                graph,
+                select,
+                IsoMatchPolicy(),
+                limit=limit,
+                functions=self._all_functions(None),
+                **options,
             )
 
     def _load(self, source: Source, functions: Functions | None) -> None:
         self._functions = checked_functions(functions)
         self._statements = read_statements(source, self._functions)
+        check_stratified(self._statements.datalog)
         for statement in self._statements.rules:
             try:
                 _pass_of(statement, _AnyParams(), self._functions)
             except (RewriteError, ArgumentError) as error:
                 raise statement.place.error(str(error)) from None
 
-    def _rules(self, params: Mapping[str, Any] | None) -> list[Rule]:
-        return [_FileRule(rule, params, self._functions) for rule in self._statements.rules]
+    def _relation(self, name: str) -> Relation:
+        relations = {
+            k: own for k, own in self._statements.datalog.relations.items() if "#" not in k
+        }
+        if name not in relations:
+            raise UnknownNameError(f"there is no relation {name!r}{did_you_mean(name, relations)}")
+        return relations[name]
+
+    def _solver(
+        self, graph: Any, facts: Any, params: Mapping[str, Any] | None, max_iterations: int | None
+    ) -> Solver:
+        check_iterations(max_iterations)
+        facts = checked_facts(self._statements.datalog, facts)
+        return Solver(Solver.subject_of(graph), facts, params, self._functions, max_iterations)
+
+    def _all_functions(self, facts: Mapping[str, Any] | None) -> Functions:
+        """The registered ones, and one for each question that a rule asks of the relations."""
+        program, questions = self._statements.datalog, self._statements.questions
+        answers = Answers(program, self._functions, checked_facts(program, facts))
+        return {**self._functions, **{k: answers.function_for(own) for k, own in questions.items()}}
+
+    def _rules(
+        self, params: Mapping[str, Any] | None, facts: Mapping[str, Any] | None = None
+    ) -> list[Rule]:
+        functions = self._all_functions(facts)
+        return [_FileRule(rule, params, functions) for rule in self._statements.rules]
 
     def _rewrite(
         self,
@@ -98,10 +185,11 @@ class Program:
         graph: Any,
         params: Mapping[str, Any] | None,
         max_iterations: int | None,
+        facts: Mapping[str, Any] | None = None,
     ) -> RunnerResult:
         host = host_of(graph)
         host.require_writable()
-        for rule in self._rules(params):
+        for rule in self._rules(params, facts):
             runner.add_rule(rule)
         for message in misspelt_types(host, self._statements.rules):
             warnings.warn(message, UserWarning, stacklevel=3)

@@ -29,6 +29,7 @@ from loom.errors import ArgumentError, RewriteError
 from loom.graph.bulk import Flags, collector_paused
 from loom.graph.host import Exposure, Host
 from loom.language.expression import Expression
+from loom.language.questions import asks_relations
 from loom.sql.neighbourhood import Seeds
 
 M = TypeVar("M", bound=Matches)
@@ -58,6 +59,7 @@ class RewritePass(ABC):
         self.finalize = None if finalize is None else Callback("finalize", finalize, names)
         self._uses_dialect = uses_dialect
         expressions = [*self.search.all_conditions(), *self.values]
+        self._asks_relations = any(map(asks_relations, expressions))
         self._parameterized = [e for e in expressions if "$" in e.text]
 
     def check(self, host: Host) -> None:
@@ -129,7 +131,9 @@ class AqlPass(RewritePass):
         self.repeats = self.rewrite.always_changes or self.finalize is not None
         # Two matches can set values on one existing edge, and then even an idle one has a say.
         contends = not search.query.induced and any(link.assignments for link in self.rewrite.links)
-        self.is_local = not (search.filters_in_python or search.max_n or contends)
+        self.is_local = not (
+            search.filters_in_python or search.max_n or contends or self._asks_relations
+        )
 
     def check(self, host: Host) -> None:
         super().check(host)

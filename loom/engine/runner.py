@@ -80,8 +80,7 @@ class Runner(Recording):
         verbose: bool,
         watch: Watch | None = None,
     ) -> RunnerResult:
-        if max_iterations is not None and (type(max_iterations) is not int or max_iterations < 1):
-            raise ArgumentError(f"max_iterations must be 1 or more, or None: {max_iterations!r}")
+        check_iterations(max_iterations)
         if self._history is not None:
             self._history.record(f"original #{self._next_number()}", host)
         with Progress() as progress:
@@ -106,6 +105,11 @@ class Runner(Recording):
         result = RunnerResult(iterations=iterations, modified=modified)
         result.converged, result.rules = not fired, run.records
         return result
+
+
+def check_iterations(max_iterations: int | None) -> None:
+    if max_iterations is not None and (type(max_iterations) is not int or max_iterations < 1):
+        raise ArgumentError(f"max_iterations must be 1 or more, or None: {max_iterations!r}")
 
 
 class _Execution:

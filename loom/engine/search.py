@@ -18,7 +18,7 @@ from loom.engine.bindings import Bindings
 from loom.engine.policy import MatchPolicy
 from loom.engine.request import Request, first_of_each_set, matcher_for, read_only, statistics_of
 from loom.engine.result import Matches
-from loom.graph.bulk import among
+from loom.graph.bulk import Integers, among
 from loom.graph.host import Host
 from loom.language.selection import Condition
 from loom.sql.matcher import Matcher
@@ -75,7 +75,11 @@ class Search(Request):
         return can_match(self.query, statistics_of(host))
 
     def table(self, host: Host) -> pa.Table:
-        return pa.table(list(self._find(host, None, 0).columns), names=self.names)
+        return pa.table(list(self.columns(host)), names=self.names)
+
+    def columns(self, host: Host, seeds: Seeds | None = None) -> Sequence[Integers]:
+        """For a caller that makes no object for each match."""
+        return self._find(host, seeds, 0).columns
 
     def matches(self, host: Host, seeds: Seeds | None = None) -> Matches:
         return self._find(host, seeds, 0 if host.tables else _BYTES_PER_DICT)

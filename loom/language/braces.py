@@ -49,7 +49,7 @@ def read_values(braces: Span, scope: Scope) -> list[tuple[tuple[str, ...], Expre
         if clause.operator != ":" or isinstance(key, str) or not all(type(s) is str for s in key):
             raise span.error("a right side takes only `key: value`, and sets a list as a whole")
         value = span if colon is None else span[colon + 1 :]
-        if isinstance(operand := _operand(value), Constant):
+        if value.word(0) not in scope.values and isinstance(operand := _operand(value), Constant):
             expression = Expression(_value(operand, value, scope), value.one_line, value)
         else:
             expression = read_expression(value, scope)
@@ -65,7 +65,8 @@ def read_rewrite(span: Span, scope: Scope) -> tuple[Pattern, dict[str, Expressio
             for item in part.inside(position).split(","):
                 colon = item.find(":")
                 value = item[len(item) if colon is None else colon + 1 :]
-                if value.tokens and _operand(value) is None and not _is_choice(value):
+                is_aql = not value.tokens or _operand(value) is not None or _is_choice(value)
+                if value.word(0) in scope.values or not is_aql:
                     computed[name := f"_{len(computed)}"] = read_expression(value, scope)
                     first, size = value.start - span.start, len(value.text)
                     text[first : first + size] = [f"${name}".ljust(size), *[""] * (size - 1)]

@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 import re
 import warnings
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from loom.errors import AQLError, did_you_mean
@@ -46,6 +46,8 @@ class Scope:
     names: Collection[str]
     starred: Collection[str] = ()
     functions: Collection[str] = ()
+    values: Mapping[str, FunctionCall] = field(default_factory=dict)
+    """The names that a rule's relations have bound."""
 
 
 def read_expression(span: Span, scope: Scope) -> Expression:
@@ -111,11 +113,11 @@ class _Reader:
             self._depth -= 1
 
     def _children(self, node: Any) -> Any:
-        for field, value in ast.iter_fields(node):
+        for name, value in ast.iter_fields(node):
             if isinstance(value, list):
-                setattr(node, field, list(map(self._visit, value)))
+                setattr(node, name, list(map(self._visit, value)))
             elif isinstance(value, ast.AST):
-                setattr(node, field, self._visit(value))
+                setattr(node, name, self._visit(value))
         return node
 
     def _constant(self, node: ast.Constant) -> ast.expr:
@@ -147,6 +149,8 @@ class _Reader:
         if node.id in self._locals:
             starred = self._locals[node.id]
             return ast.Subscript(Given(Read(starred)), node) if starred else node
+        if node.id in self._scope.values:
+            return Given(self._scope.values[node.id])
         known = [*self._scope.names, *self._scope.starred]
         if node.id not in known:
             raise self._error(node, f"{node.id!r} is not bound{did_you_mean(node.id, known)}")

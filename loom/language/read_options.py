@@ -74,7 +74,7 @@ def _read_rewrite(text: str, select: Select, functions: frozenset[str]) -> Right
         span = tokenize(Source(text))
         if (arrow := span.find("=>", "=>+", ";")) is not None:
             raise span[arrow:].error("a term is rewritten to a term, such as Gemm(x, w, b)")
-        return read_right_side(span, select, functions)
+        return read_right_side(span, select, scope_of(select, functions))
     try:
         return parse(text), {}
     except AQLError as error:
@@ -82,4 +82,4 @@ def _read_rewrite(text: str, select: Select, functions: frozenset[str]) -> Right
             span = tokenize(Source(text))
         except AQLError:
             raise error from None
-    return read_right_side(span, select, functions)
+    return read_right_side(span, select, scope_of(select, functions))

@@ -8,13 +8,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from loom.aql import Pattern, parse
+from loom.aql import Pattern
 from loom.aql.limits import MAX_NESTING
 from loom.errors import FileError
 from loom.language.braces import read_rewrite
+from loom.language.clauses import Datalog
 from loom.language.examples import Example, read_example
 from loom.language.expression import Expression
-from loom.language.read_expression import Scope, read_conditions
+from loom.language.questions import Asker, Question
+from loom.language.read_clauses import declare_relations, is_datalog, read_clauses
+from loom.language.read_expression import Scope
+from loom.language.read_fragment import read_aql
 from loom.language.replacement import Replacement, read_replacement
 from loom.language.selection import Alternative, Definitions, Selection, spell_out
 from loom.language.terms import Variable, has_term, names_in, read_terms, read_type
@@ -48,6 +52,9 @@ class Statements:
     examples: list[Example] = field(default_factory=list)
     """Those of the file itself, and not of the files that it uses."""
     definitions: Definitions = field(default_factory=Definitions)
+    datalog: Datalog = field(default_factory=Datalog)
+    questions: dict[str, Question] = field(default_factory=dict)
+    """What the rules' conditions ask of the relations."""
 
 
 def read_source(path: Path) -> Source:
@@ -62,14 +69,16 @@ def read_source(path: Path) -> Source:
 def read_statements(source: Source, functions: Collection[str]) -> Statements:
     found = Statements()
     spans = list(_included(source, {Path(source.file).resolve()} if source.file else set()))
-    rules = []
-    for span in spans:
+    clauses = list(filter(is_datalog, spans))
+    found.datalog, rules = declare_relations(clauses), []
+    asker = Asker(found.datalog, found.definitions, found.questions)
+    for span in (span for span in spans if not is_datalog(span)):
         match span.word(0):
             case "commutative":
                 types = span[1:].split(",") or [span[1:]]
                 found.definitions.commutative.update(map(read_type, types))
             case "pattern":
-                _read_pattern(span, functions, found.definitions)
+                _read_pattern(span, functions, found.definitions, asker)
             case "rule":
                 rules.append(span)
             case "test":
@@ -77,13 +86,14 @@ def read_statements(source: Source, functions: Collection[str]) -> Statements:
                 if span.source is source:
                     found.examples.append(example)
             case _:
-                raise span.expected("rule, pattern, commutative, test or use")
+                raise span.expected("rule, pattern, commutative, input, test, use or a clause")
     for name, alternatives in found.definitions.patterns.items():
         for alternative in alternatives:  # so that one which no rule uses is checked too
             spell_out((alternative.term,), name, found.definitions)
+    read_clauses(clauses, found.datalog, found.definitions, functions)
     for span in rules:
         name, body = _named(span)
-        sides = _read_rule(body, functions, found.definitions)
+        sides = _read_rule(body, functions, found.definitions, asker)
         found.rules.append(RuleStatement(name, _comment_above(span), span, sides))
     return found
 
@@ -92,7 +102,7 @@ def read_select(
     span: Span, definitions: Definitions, *, as_terms: bool = False
 ) -> Pattern | Selection:
     if not (as_terms or has_term(span)):
-        return span.read_with(parse)
+        return read_aql(span)[0]
     return spell_out(read_terms(span), span.one_line, definitions)
 
 
@@ -101,11 +111,11 @@ def scope_of(select: Pattern | Selection, functions: Collection[str] = ()) -> Sc
 
 
 def read_right_side(
-    span: Span, select: Pattern | Selection, functions: Collection[str] = ()
+    span: Span, select: Pattern | Selection, scope: Scope
 ) -> tuple[Pattern, dict[str, Expression]] | Replacement:
     if isinstance(select, Selection):
-        return read_replacement(span, scope_of(select, functions), len(select.roots))
-    return read_rewrite(span, scope_of(select, functions))
+        return read_replacement(span, scope, len(select.roots))
+    return read_rewrite(span, scope)
 
 
 def _included(source: Source, seen: set[Path], depth: int = 0) -> Iterator[Span]:
@@ -177,7 +187,9 @@ def _around_arrow(body: Span) -> tuple[Span, Span]:
     return left, right
 
 
-def _read_rule(body: Span, functions: Collection[str], definitions: Definitions) -> Sides:
+def _read_rule(
+    body: Span, functions: Collection[str], definitions: Definitions, asker: Asker
+) -> Sides:
     left, right = _around_arrow(body)
     head, *exceptions = left.split("unless") or [left]
     if not right.tokens:
@@ -188,9 +200,10 @@ def _read_rule(body: Span, functions: Collection[str], definitions: Definitions)
     # Bare names are AQL, as in `v -> 0`, unless they are several roots or a term replaces them.
     as_terms = terms.find(",") is not None or (terms.find("=>", ";") is None and has_term(right))
     select = read_select(terms, definitions, as_terms=as_terms)
-    where = [] if condition is None else read_conditions(condition, scope_of(select, functions))
+    scope = scope_of(select, functions)
+    where, scope = ([], scope) if condition is None else asker.conditions(condition, scope)
     unless = [read_select(span, definitions) for span in exceptions]
-    return Sides(select, where, unless, read_right_side(right, select, functions))
+    return Sides(select, where, unless, read_right_side(right, select, scope))
 
 
 def _with_condition(span: Span) -> tuple[Span, Span | None]:
@@ -198,7 +211,9 @@ def _with_condition(span: Span) -> tuple[Span, Span | None]:
     return (span, None) if at is None else (span[:at], span[at + 1 :])
 
 
-def _read_pattern(span: Span, functions: Collection[str], definitions: Definitions) -> None:
+def _read_pattern(
+    span: Span, functions: Collection[str], definitions: Definitions, asker: Asker
+) -> None:
     if (span.kind(1), span.kind(2), span.word(3)) != ("name", "(", ":"):
         raise span[1:].expected("a name, its operands and ':', as in `pattern square(x): ...`")
     parameters: list[str] = []
@@ -218,7 +233,7 @@ def _read_pattern(span: Span, functions: Collection[str], definitions: Definitio
     if alternatives and len(alternatives[0].parameters) != len(parameters):
         raise span[2:].error(f"{span.word(1)} had another number of operands before")
     scope = Scope(names, starred, functions)
-    conditions = [] if condition is None else read_conditions(condition, scope)
+    conditions = [] if condition is None else asker.conditions(condition, scope)[0]
     alternatives.append(Alternative(tuple(parameters), term, conditions))
 
 

@@ -163,13 +163,7 @@ class Database:
         """
         request = Across(select, where, unless, params, induced)
         found = match_across(self._tables(graphs), request, deduplicate, checked_limit(max_n))
-        with self._catalog.lock:
-            names = {number: name for name, number in self._numbers.items()}
-        numbers, rows = np.unique(found["graph"].to_numpy(), return_inverse=True)
-        column = pa.array([names.get(number) for number in numbers.tolist()], pa.string()).take(
-            rows
-        )
-        return found.set_column(0, "graph", column).rename_columns(["_graph", *request.names])
+        return self._with_names(found, self._names()).rename_columns(["_graph", *request.names])
 
     def export_parquet(
         self, folder: str | os.PathLike[str], graphs: Iterable[str] | str | None = None
@@ -185,6 +179,17 @@ class Database:
         session = self._catalog.session()
         with session.transaction():
             return export(session, self._chosen(graphs), Path(folder).expanduser())
+
+    def _names(self) -> dict[int, str]:
+        with self._catalog.lock:
+            return {number: name for name, number in self._numbers.items()}
+
+    @staticmethod
+    def _with_names(found: pa.Table, names: Mapping[int, str]) -> pa.Table:
+        """With names for the graphs' numbers in the first column."""
+        numbers, rows = np.unique(found[0].to_numpy(), return_inverse=True)
+        column = pa.array([names.get(number) for number in numbers.tolist()], pa.string())
+        return found.set_column(0, "graph", column.take(rows))
 
     def _chosen(self, graphs: Iterable[str] | str | None) -> tuple[int, ...] | None:
         names = [graphs] if isinstance(graphs, str) else graphs

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import AbstractContextManager
+
 import pyarrow as pa
 
 from loom.codec import from_row
@@ -10,7 +12,7 @@ from loom.compile.select_across import Across
 from loom.compile.select_matches import node_columns
 from loom.errors import QueryError
 from loom.sql.matcher import Matcher, most_rows
-from loom.sql.session import TOO_MANY_ROWS
+from loom.sql.session import TOO_MANY_ROWS, Session
 from loom.sql.tables import Tables
 from loom.values import expression_text
 
@@ -27,13 +29,7 @@ def match_across(tables: Tables, request: Across, deduplicate: bool, limit: int)
     sql += f"({rows})" if limit else f"({rows} LIMIT {most})"
     sql += f" ORDER BY {', '.join(order)}" + f" LIMIT {limit}" * bool(limit)
 
-    query = reading.tagged_values()
-    tagged = [text for (text,) in session.execute(query, long=True)] if query else []
-    plain = [expression_text(from_row("", f'{{"v":{text}}}')["v"]) for text in tagged]
-    untagged = pa.table(
-        [pa.array(texts, pa.string()) for texts in (tagged, plain)], ["tagged", "plain"]
-    )
-    with session.lend({UNTAGGED: untagged}), session.optimizers.tuned("scan"):
+    with lending_untagged(session, reading), session.optimizers.tuned("scan"):
         found = session.fetch(sql, long=True)
     if not limit and len(found) == most:
         raise QueryError(
@@ -42,3 +38,12 @@ def match_across(tables: Tables, request: Across, deduplicate: bool, limit: int)
     lists = pa.large_list(pa.int64())
     types = [lists if pa.types.is_list(own.type) else pa.int64() for own in found.columns]
     return found.cast(pa.schema(zip(columns, types, strict=True)))
+
+
+def lending_untagged(session: Session, reading: Reading) -> AbstractContextManager[None]:
+    """What the queries that were made with this `reading` must run in."""
+    query = reading.tagged_values()
+    tagged = [text for (text,) in session.execute(query, long=True)] if query else []
+    plain = [expression_text(from_row("", f'{{"v":{text}}}')["v"]) for text in tagged]
+    arrays = [pa.array(texts, pa.string()) for texts in (tagged, plain)]
+    return session.lend({UNTAGGED: pa.table(arrays, ["tagged", "plain"])})

@@ -99,6 +99,20 @@ def affected(store: MemoryStore, query: Query, nodes: Sequence[int], seeds: Seed
     return Seeds(distinct(seeds.vertices, reached), seeds.tails)
 
 
+def reached_from(
+    store: MemoryStore, starts: Integers, *, forward: bool, backward: bool
+) -> Integers | None:
+    """Those of the IDs that exist, and all that edges lead to. None if that is much of the graph."""
+    slots = store.slots(starts)
+    try:
+        found = _Walker(store).closure(
+            slots[store.types[slots] >= 0], [False] * forward + [True] * backward
+        )
+    except _TooFar:
+        return None
+    return store.ids(distinct(NO_IDS, *found))
+
+
 class _Walker:
     """Follows a pattern's links from slots, for as long as that is quicker than reading all."""
 
@@ -144,14 +158,24 @@ class _Walker:
 
     def step(self, slots: Integers, link: Link, allowed: Flags, *, to_inputs: bool) -> Integers:
         """The slots of the allowed types at the link's other end."""
-        reached = [self._neighbours(slots, to_inputs)]
+        reached = self._neighbours(slots, to_inputs)
         if isinstance(link, Path):
-            via, seen = self.passing(link.via), np.zeros(len(self._store.types), bool)
-            while len(inner := distinct(self.fitting(reached[-1][~seen[reached[-1]]], via))):
-                seen[inner], self._budget = True, self._budget - _EDGES_PER_LEVEL
-                self.passed.append(inner)
-                reached.append(self._neighbours(inner, to_inputs))
-        return self.fitting(np.concatenate(reached), allowed)
+            inner = distinct(NO_IDS, *self.closure(reached, [to_inputs], self.passing(link.via)))
+            self.passed.append(inner)
+            reached = np.append(reached, self._neighbours(inner, to_inputs))
+        return self.fitting(reached, allowed)
+
+    def closure(
+        self, slots: Integers, to_inputs: Sequence[bool], via: Flags | None = None
+    ) -> list[Integers]:
+        """The slots, and those that they reach in these directions; all of the types `via`."""
+        seen, levels = np.zeros(len(self._store.types), bool), []
+        while len(slots := distinct(slots if via is None else self.fitting(slots, via))):
+            seen[slots], self._budget = True, self._budget - _EDGES_PER_LEVEL
+            levels.append(slots)
+            slots = np.concatenate([self._neighbours(slots, side) for side in to_inputs])
+            slots = slots[~seen[slots]]
+        return levels
 
     def _neighbours(self, slots: Integers, to_inputs: bool) -> Integers:
         side = self._store.ins if to_inputs else self._store.outs

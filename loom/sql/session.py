@@ -128,6 +128,23 @@ class Session:
                 for view in self._views.values():
                     view.table = None
 
+    def keep(self, name: str, table: pa.Table) -> None:
+        """Let all later statements read an Arrow table by name."""
+        self._run(partial(self.connection.register, name, _View(table)), False)
+
+    @contextmanager
+    def function(self, name: str, function: Callable[[Any], pa.Array]) -> Iterator[None]:
+        """Let statements in the block call a function from a list of texts to a text."""
+        options: dict[str, Any] = {"type": "arrow", "null_handling": "special"}
+        self.connection.create_function(name, function, ["VARCHAR[]"], "VARCHAR", **options)
+        try:
+            yield
+        finally:
+            self.connection.remove_function(name)
+
+    def close(self) -> None:
+        self.connection.close()
+
     @contextmanager
     def scratch(self) -> Iterator[Callable[[str, str], int]]:
         """Gives `make(name, query)`, which counts the rows of a table that lasts for the block."""
@@ -212,6 +229,12 @@ _shared = _SharedInstance()
 def scratch_session() -> Session:
     """This thread's session for tables that are shown to it."""
     return _shared.session()
+
+
+def own_session() -> Session:
+    """A new one, whose temporary tables go when it is closed."""
+    shared = _shared.session()
+    return Session(shared.connection.cursor(), shared.optimizers)
 
 
 @lru_cache(maxsize=512)

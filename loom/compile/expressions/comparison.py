@@ -180,7 +180,7 @@ def _same_json(left: Maybe, right: Maybe, none_is_known: bool) -> Maybe:
     result = when(
         both(has(_BIG_FLOAT), has(_BIG_INTEGER), negation(same_text)),
         when(exists(are_alike), as_numbers),
-        op("({0} = {1})", _normal(left), _normal(right)),
+        op("({0} = {1})", normal_json(left), normal_json(right)),
     )
     result = when(both(op("contains", left, OPAQUE), op("contains", right, OPAQUE)), None, result)
     if not none_is_known:
@@ -192,7 +192,7 @@ def _exact(value: Dynamic) -> Maybe:
     return first(value.integer, op("whole_of_real", value.real))
 
 
-def _normal(text: Maybe) -> Maybe:
+def normal_json(text: Maybe) -> Maybe:
     """With keys in order, `1.0` as `1` and `-0.0` as `0`."""
     pattern = rf"({_STRING})|-(0)\.0\b|\.0\b"
     return op("substitute", op("normal", text), pattern, op("groups_1_2"))

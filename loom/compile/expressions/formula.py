@@ -147,6 +147,11 @@ def select(columns: Mapping[str, Maybe], source: str, spellings: Spellings) -> s
     return f"SELECT {', '.join(texts)} FROM {source}"
 
 
+def inline(formula: Maybe, spellings: Spellings) -> str:
+    """A small formula's SQL, in which no part is shared."""
+    return _Printer([formula], spellings).text(formula) if formula else "NULL"
+
+
 class _Printer:
     """A shared part becomes a column of a subquery or, within a lambda, a field of a struct."""
 

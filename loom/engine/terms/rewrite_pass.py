@@ -38,7 +38,8 @@ class TermPass(RewritePass):
     ) -> None:
         self.search, self.right, self.roots = search, right, search.pattern.roots
         super().__init__([*search.names, *right.names], right.expressions, finalize, overlap, True)
-        self.repeats, self.is_local = True, not (search.filters_in_python or search.max_n)
+        self.repeats = True
+        self.is_local = not (search.filters_in_python or search.max_n or self._asks_relations)
         variants = search.variants if len(self.roots) > 1 else ()
         self._foreign = set().union(*(foreign_names(v, self.roots, right) for v in variants))
 

@@ -52,8 +52,9 @@ class GraphRows(Store):
             self._statistics = read_statistics(self.session, self.catalog, [self.number])
         return self._statistics
 
-    def tables(self) -> Tables:
-        layout = JsonLayout((self.number,))
+    def tables(self, *, several: bool = False) -> Tables:
+        """With `several`, rows say that they are this graph's."""
+        layout = JsonLayout((self.number,), several)
         return Tables(self.session, layout, self.statistics, range(self.next_id))
 
     def require_present(self) -> None:

@@ -1,0 +1,63 @@
+"""The order in which a body's items are taken: tests as soon as they can run, and joins by cost."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any
+
+from loom.language.clauses import Assignment, Atom, Item, binds, variable
+from loom.language.expression import Expression
+
+
+def order_body(
+    body: Sequence[Item], cost: Callable[[Atom], Any], bound: Iterable[str] = ()
+) -> list[Item]:
+    """An atom that joins with what is bound goes before one that would multiply it."""
+    waiting, ordered, known = list(body), list[Item](), set(bound)
+    ever = known.union(*map(binds, body))
+
+    def is_ready(item: Item) -> bool:
+        if isinstance(item, Atom):
+            return item.is_negated and ever.intersection(item.variables) <= known
+        return _expression(item).names <= known
+
+    def rank(atom: Atom) -> tuple[bool, bool, Any]:
+        own = set(atom.variables)
+        is_joined = bool(own & known) or any(equal_sides(item, known, own) for item in waiting)
+        return not own <= known, not is_joined, cost(atom)
+
+    while waiting:
+        ready = list(filter(is_ready, waiting))
+        quick = [i for i in ready if isinstance(i, Atom) or not _expression(i).calls_python]
+        atoms = [item for item in waiting if isinstance(item, Atom) and not item.is_negated]
+        item = quick[0] if quick else min(atoms, key=rank) if atoms else ready[0]
+        waiting.remove(item)
+        ordered.append(item)
+        known.update(binds(item))
+    return ordered
+
+
+def equal_sides(
+    item: Item, known: Collection[str], others: Collection[str]
+) -> tuple[Expression, Expression] | None:
+    """If the item says that a value of the `known` names equals one of the `others`, those two."""
+    if isinstance(item, Atom) or (whole := _expression(item)).calls_python:
+        return None
+    match item:
+        case Assignment(name, expression):
+            trees = variable(name), expression.tree
+        case Expression(ast.Compare(left, [ast.Eq()], [right])):
+            trees = left, right
+        case _:
+            return None
+    sides = [Expression(tree, whole.text, whole.place) for tree in trees]
+    for one, other in (sides, sides[::-1]):
+        is_known = one.names and one.names.issubset(known)
+        if is_known and other.names.issubset(others) and not other.names.issubset(known):
+            return one, other
+    return None
+
+
+def _expression(item: Assignment | Expression) -> Expression:
+    return item.expression if isinstance(item, Assignment) else item

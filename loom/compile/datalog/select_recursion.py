@@ -1,0 +1,116 @@
+"""A recursive stratum as one recursive query, which DuckDB runs semi-naively.
+
+Each round joins the rows that are new with all else. A clause with several recursive atoms has a
+branch for each, and reads the others from `recurring`. Several relations share the query's columns.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+from loom.compile.datalog.infer_kinds import Kinds
+from loom.compile.datalog.kinds import SQL_TYPES, Kind, Table
+from loom.compile.datalog.select_clause import Context, Rows
+from loom.compile.expressions.formula import Maybe, literal, make
+from loom.language.clauses import Assignment, Clause, Datalog, binds
+
+ROUNDS, ROWS = "rounds", "new_rows"
+"""Sequences that count a recursion's work, and raise at their ends."""
+
+
+class Recursion:
+    def __init__(
+        self, program: Datalog, stratum: Sequence[str], kinds: Kinds, context: Context
+    ) -> None:
+        self.program, self.stratum, self.kinds, self.context = program, stratum, kinds, context
+        self._is_tagged = len(stratum) > 1 or not program.relations[stratum[0]].keys
+        self.slots: list[tuple[Kind, str, int]] = [("whole", "", -1)] * self._is_tagged
+        """For each column of the query its kind, its aggregate, and its number among its like."""
+        self._places: dict[str, tuple[int, ...]] = {}
+        for key in stratum:
+            used, own = Counter[tuple[Kind, str]](), []
+            for form in zip(kinds.of[key], program.relations[key].aggregates, strict=True):
+                if (slot := (*form, used[form])) not in self.slots:
+                    self.slots.append(slot)
+                own.append(self.slots.index(slot))
+                used[form] += 1
+            self._places[key] = tuple(own)
+
+    @property
+    def may_not_end(self) -> bool:
+        """Whether a recursive clause computes new values."""
+        return any(c.calls(self.stratum) and computed_columns(c) for c in self.kinds.clauses)
+
+    def table(self, key: str, name: str) -> Table:
+        tag = self.stratum.index(key) if self._is_tagged else None
+        kinds = tuple(self.kinds.of[key])
+        return Table(name, kinds, math.inf, self._places[key], len(self.slots), tag)
+
+    def rows_of(self, key: str, name: str) -> str:
+        """The query for one relation, from the table of all."""
+        table = self.table(key, name)
+        columns = ", ".join(f"c{slot} AS c{i}" for i, slot in enumerate(self._places[key]))
+        return f"SELECT {columns} FROM {name}" + f" WHERE c0 = {table.tag}" * self._is_tagged
+
+    def query(self, first: str = "") -> str:
+        """Starts from the rows of the query `first`, or else from the clauses that need none."""
+        bases, steps = [first] if first else [], []
+        is_keyed = any(aggregate for _, aggregate, _ in self.slots)
+        for clause in self.kinds.clauses:
+            atoms = clause.calls(self.stratum)
+            is_keyed |= len(atoms) > 1  # only then does DuckDB keep an index of `recurring`
+            if not atoms and not first:
+                bases.append(self._branch(clause, Rows(clause, self.context)))
+            for start in atoms:
+                tables = {
+                    atom: self.table(str(atom.relation), "r" if atom is start else "recurring.r")
+                    for atom in atoms
+                }
+                steps.append(self._branch(clause, Rows(clause, self.context, tables, start)))
+        keys = [
+            f"{aggregate}(c{n})" if aggregate else f"c{n}"
+            for n, (_, aggregate, _) in enumerate(self.slots)
+        ]
+        types = [SQL_TYPES[kind] for kind, _, _ in self.slots]
+        return recursive_query(
+            types, keys if is_keyed else [], bases, steps, counted=self.may_not_end
+        )
+
+    def _branch(self, clause: Clause, rows: Rows) -> str:
+        key, values = clause.relation, self.kinds.head(clause, rows)
+        aggregates = self.program.relations[key].aggregates
+        columns: list[Maybe] = [make(f"CAST(NULL AS {SQL_TYPES[k]})") for k, _, _ in self.slots]
+        columns[0] = literal(self.stratum.index(key)) if self._is_tagged else columns[0]
+        for slot, value in zip(self._places[key], values, strict=True):
+            columns[slot] = value
+        select = rows.select(columns)
+        extremes = [
+            f"c{s} IS NOT NULL" for s, a in zip(self._places[key], aggregates, strict=True) if a
+        ]
+        return f"SELECT * FROM ({select}) WHERE {' OR '.join(extremes)}" if extremes else select
+
+
+def recursive_query(
+    types: Sequence[str], keys: Sequence[str], bases: list[str], steps: list[str], *, counted: bool
+) -> str:
+    """Of the table `r`. With `keys`, a row is new if it changes an aggregate."""
+    nothing = ", ".join(f"CAST(NULL AS {name})" for name in types)
+    bases = [f"SELECT {nothing} WHERE FALSE", *bases]
+    if counted:
+        steps = [*steps, f"SELECT {nothing} FROM r WHERE nextval('{ROWS}') < 0"]
+        steps.append(f"SELECT {nothing} FROM (FROM r LIMIT 1) WHERE nextval('{ROUNDS}') < 0")
+    base, step = (" UNION ALL ".join(f"({part})" for part in parts) for parts in (bases, steps))
+    columns = ", ".join(f"c{number}" for number in range(len(types)))
+    using = f"USING KEY ({', '.join(sorted(keys, key=lambda key: '(' in key))})" if keys else ""
+    return f"WITH RECURSIVE r({columns}) {using} AS (({base}) UNION ({step})) FROM r"
+
+
+def computed_columns(clause: Clause) -> list[int]:
+    """The columns of the head whose values no atom has."""
+    found = {name for atom in clause.atoms for name in binds(atom)}
+    for item in clause.body:
+        if isinstance(item, Assignment) and (item.is_constant or item.copied in found):
+            found.add(item.variable)
+    return [column for column, name in enumerate(clause.head.variables) if name not in found]

@@ -1,0 +1,1 @@
+"""Answers Datalog queries on any graph, on a database, or on facts alone."""

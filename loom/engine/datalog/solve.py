@@ -1,0 +1,146 @@
+"""From a program and its goal to rows: plan it, give it its inputs, and run it."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from loom.compile.datalog.find_region import find_region
+from loom.compile.datalog.linearize import linearize
+from loom.compile.datalog.per_graph import GRAPH, per_graph
+from loom.compile.datalog.push_demand import push_demand
+from loom.compile.datalog.select_clause import Property, property_read
+from loom.engine.datalog.facts import given_columns
+from loom.engine.datalog.memory_sources import add_memory_sources
+from loom.engine.evaluate import Functions, Parameters
+from loom.errors import ArgumentError
+from loom.graph.bulk import NO_IDS, Integers, distinct
+from loom.graph.host import Host, host_of
+from loom.graph.memory import MemoryStore
+from loom.interrupts import interruptible
+from loom.language.clauses import Datalog, Fragment
+from loom.language.expression import Expression, Parameter
+from loom.sql.database import Database
+from loom.sql.datalog.columns import Values
+from loom.sql.datalog.evaluation import Evaluation
+from loom.sql.datalog.stored_sources import add_stored_sources
+from loom.sql.neighbourhood import reached_from
+from loom.sql.session import own_session
+from loom.sql.stored.rows import GraphRows
+
+
+@dataclass
+class Solver:
+    """Works on a graph's host, on a whole database, or with None on facts alone."""
+
+    subject: Host | Database | None
+    facts: Mapping[str, Any]
+    params: Mapping[str, Any] | None
+    functions: Functions
+    max_iterations: int | None = None
+    given: dict[str, list[Values]] = field(default_factory=dict)
+    """The rows of given relations, as far as they are known."""
+
+    @staticmethod
+    def subject_of(graph: Any) -> Host | Database | None:
+        return graph if graph is None or isinstance(graph, Database) else host_of(graph)
+
+    def answer(self, program: Datalog, goal: str, few: Sequence[str] = ()) -> pa.Table:
+        program = push_demand(linearize(program), goal, few=few)
+        if not isinstance(self.subject, Database):
+            (table,) = self.rows(program, [goal])
+            return _named(table, program.relations[goal].columns)
+        names = self.subject._names()
+        self.given[GRAPH] = [Values(pa.array(list(names), pa.int64()), "whole")]
+        (table,) = self.rows(program := per_graph(program, goal), [goal])
+        table = self.subject._with_names(table, names)
+        return _named(table, program.relations[goal].columns)
+
+    def rows(self, program: Datalog, goals: Sequence[str]) -> list[pa.Table]:
+        program = program.needed_by(*goals)
+        for key, relation in program.relations.items():
+            if key not in program.clauses and key not in self.given:
+                self.given[key] = given_columns(relation, self.facts)
+        with interruptible(), self._evaluation(program) as evaluation:
+            for key in program.relations.keys() - program.clauses:
+                evaluation.add_columns(key, self.given[key], is_set=False)
+            return evaluation.run(program, goals, self.functions)
+
+    @contextmanager
+    def _evaluation(self, program: Datalog) -> Iterator[Evaluation]:
+        """One that has what the program reads of the graph."""
+        subject, sources = self.subject, list(dict.fromkeys(_sources(program)))
+        params = Parameters(subject if isinstance(subject, Host) else None, self.params)
+        options = params.__getitem__, self.max_iterations
+        if isinstance(subject, Database):
+            tables = subject._tables(None)
+            with closing(tables.session):
+                evaluation = Evaluation(tables.session, *options)
+                add_stored_sources(evaluation, tables, sources, params, with_graph=True)
+                tables.session.execute("COMMIT")
+                yield evaluation
+            return
+        store = subject.store if subject else None
+        # Only its own session sees a transaction's rows, and there a failed statement would end it.
+        is_stored = isinstance(store, GraphRows) and not store.in_transaction
+        with closing(store.catalog.session() if is_stored else own_session()) as session:  # type: ignore[union-attr]
+            evaluation = Evaluation(session, *options)
+            if isinstance(store, GraphRows):
+                with store.lock:
+                    tables = store.tables(several=True)
+                    tables = tables._replace(session=session) if is_stored else tables
+                    add_stored_sources(evaluation, tables, sources, params, with_graph=False)
+            elif subject and isinstance(store, MemoryStore):
+                with store.lock:
+                    region = self._region(program, store, params) if sources else NO_IDS
+                    add_memory_sources(evaluation, subject, sources, params, region)
+            else:
+                _refuse_patterns(program)
+            yield evaluation
+
+    def _region(self, program: Datalog, store: MemoryStore, params: Parameters) -> Integers | None:
+        if (region := find_region(program)) is None:
+            return None
+        starts = [NO_IDS]
+        for origin in filter(None, region.starts):
+            if isinstance(origin, Expression):
+                own = origin.whole_input
+                value = params[own.name] if isinstance(own, Parameter) else _literal(origin)
+                is_number = isinstance(value, int | float | np.number) and abs(value) < 2**63
+                starts.append(np.array([value] * bool(is_number), np.int64))
+            elif (column := self.given[origin[0]][origin[1]]).kind == "real":
+                return None
+            elif column.kind == "whole":
+                starts.append(column.array.drop_null().to_numpy())
+        return reached_from(
+            store, distinct(*starts), forward=region.forward, backward=region.backward
+        )
+
+
+def _literal(expression: Expression) -> Any:
+    assert isinstance(expression.tree, ast.Constant)
+    return expression.tree.value
+
+
+def _sources(program: Datalog) -> Iterator[Fragment | Property]:
+    for clause in program.all_clauses():
+        yield from (atom.relation for atom in clause.atoms if not isinstance(atom.relation, str))
+        reads = (read for expression in clause.expressions for read in expression.reads)
+        yield from (property_read(clause, read) for read in reads if read.key)
+
+
+def _refuse_patterns(program: Datalog) -> None:
+    for atom in (atom for clause in program.all_clauses() for atom in clause.atoms):
+        if not isinstance(atom.relation, str):
+            raise ArgumentError(str(atom.place.error("this reads a graph, but none was given")))
+
+
+def _named(table: pa.Table, columns: Sequence[str]) -> pa.Table:
+    """A relation without columns has one row if it holds."""
+    return table.rename_columns(list(columns)).select([name for name in columns if name != "#"])

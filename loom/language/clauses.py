@@ -1,0 +1,148 @@
+"""Datalog in normal form: an atom holds only variables, and all else is an assignment or a test.
+
+Names that the text did not give have a `#` in them.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeAlias
+
+from loom.aql import Pattern
+from loom.language.expression import Expression, Given, Parameter, Read
+from loom.language.selection import Selection
+from loom.language.tokens import Span
+
+EXTREMES = ("min", "max")
+"""The aggregates that may be recursive."""
+AGGREGATES = (*EXTREMES, "count", "sum", "list")
+
+Fragment: TypeAlias = Pattern | Selection
+"""As a relation, it has a row for each match and a column for each name."""
+
+
+@dataclass(frozen=True, eq=False)
+class Atom:
+    relation: str | Fragment
+    variables: tuple[str, ...]
+    place: Span
+    is_negated: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Assignment:
+    """If something else binds the variable too, the two must be equal."""
+
+    variable: str
+    expression: Expression
+
+    @property
+    def is_constant(self) -> bool:
+        tree = self.expression.tree
+        return isinstance(tree, ast.Constant) or isinstance(self.expression.whole_input, Parameter)
+
+    @property
+    def copied(self) -> str | None:
+        """The variable that is all of the expression."""
+        read = self.expression.whole_input
+        return read.name if isinstance(read, Read) and not read.key else None
+
+
+Item: TypeAlias = Atom | Assignment | Expression
+
+
+@dataclass(frozen=True, eq=False)
+class Clause:
+    head: Atom
+    body: tuple[Item, ...]
+    place: Span
+
+    @property
+    def relation(self) -> str:
+        return str(self.head.relation)
+
+    @cached_property
+    def atoms(self) -> list[Atom]:
+        return [item for item in self.body if isinstance(item, Atom)]
+
+    @cached_property
+    def expressions(self) -> list[Expression]:
+        others = (item for item in self.body if not isinstance(item, Atom))
+        return [item.expression if isinstance(item, Assignment) else item for item in others]
+
+    def calls(self, relations: Iterable[str]) -> list[Atom]:
+        return [atom for atom in self.atoms if atom.relation in relations]
+
+
+@dataclass(frozen=True)
+class Relation:
+    """One that has no clauses is given: its rows are `facts`, and the caller's if it is an input."""
+
+    name: str
+    """As the user knows it. Relations that stand in for it share the name."""
+    columns: tuple[str, ...]
+    aggregates: tuple[str, ...]
+    """For each column; empty for a key."""
+    place: Span
+    is_input: bool = False
+    facts: list[tuple[Any, ...]] = field(default_factory=list)
+
+    @property
+    def keys(self) -> list[int]:
+        return [column for column, aggregate in enumerate(self.aggregates) if not aggregate]
+
+
+@dataclass
+class Datalog:
+    relations: dict[str, Relation] = field(default_factory=dict)
+    clauses: dict[str, list[Clause]] = field(default_factory=dict)
+    """By the relation in their heads."""
+
+    def copy(self) -> Datalog:
+        return Datalog(dict(self.relations), {r: list(own) for r, own in self.clauses.items()})
+
+    def add(self, clause: Clause) -> None:
+        self.clauses.setdefault(clause.relation, []).append(clause)
+
+    def declare(self, key: str, columns: Iterable[str], place: Span, name: str = "") -> None:
+        """A relation without aggregates."""
+        names = tuple(columns)
+        self.relations[key] = Relation(name or key, names, ("",) * len(names), place)
+
+    def all_clauses(self) -> Iterator[Clause]:
+        return (clause for own in self.clauses.values() for clause in own)
+
+    def needed_by(self, *goals: str) -> Datalog:
+        """The part that these relations depend on."""
+        part, waiting = Datalog(), list(goals)
+        while waiting:
+            if (key := waiting.pop()) not in part.relations:
+                part.relations[key] = self.relations[key]
+                for clause in self.clauses.get(key, ()):
+                    part.add(clause)
+                    waiting += (a.relation for a in clause.atoms if isinstance(a.relation, str))
+        return part
+
+
+def binds(item: Item) -> tuple[str, ...]:
+    if isinstance(item, Atom):
+        return () if item.is_negated else item.variables
+    return (item.variable,) if isinstance(item, Assignment) else ()
+
+
+def mentions(item: Item) -> list[str]:
+    """Its variables, each as often as an atom has it."""
+    if isinstance(item, Atom):
+        return list(item.variables)
+    return [*binds(item), *(item.expression if isinstance(item, Assignment) else item).names]
+
+
+def constant(value: Any, place: Span) -> Expression:
+    return Expression(ast.Constant(value), repr(value), place)
+
+
+def variable(name: str) -> ast.expr:
+    return Given(Read(name))

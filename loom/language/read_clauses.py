@@ -1,0 +1,156 @@
+"""A rule file's clauses, facts and inputs to a `Datalog` program; and a goal to a further clause."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from loom.language.clauses import (
+    AGGREGATES,
+    EXTREMES,
+    Assignment,
+    Atom,
+    Clause,
+    Datalog,
+    Relation,
+    constant,
+)
+from loom.language.read_body import (
+    MAX_ITEMS,
+    Body,
+    check_arity,
+    conjuncts,
+    is_atom,
+    is_variable,
+    relation_at,
+)
+from loom.language.selection import Definitions
+from loom.language.tokens import Span
+
+GOAL = "#goal"
+MAX_RELATIONS = 1000
+
+
+def is_datalog(statement: Span) -> bool:
+    return is_atom(statement[:2]) or statement.word(0) == "input"
+
+
+def declare_relations(statements: Sequence[Span]) -> Datalog:
+    """The relations with their columns, and no clauses yet."""
+    program = Datalog()
+    for statement in statements:
+        is_input = not is_atom(statement[:2])
+        head = statement[1:] if is_input else statement[:2]
+        if not is_atom(head):
+            raise head.expected("a relation and its columns, as in `input edge(a, b)`")
+        if not is_input and len(statement) > 2 and statement.word(2) != ":-":
+            raise statement[2:].expected("':-' or a full stop")
+        if (second := statement[3:].find(":-")) is not None:
+            raise statement[max(3, second + 1) :].expected("a full stop to end the statement")
+        name, spans = head.word(0), head.inside(1).split(",")
+        if len(spans) > MAX_ITEMS or len(program.relations) >= MAX_RELATIONS:
+            raise head.error(f"at most {MAX_RELATIONS:,} relations, of {MAX_ITEMS} columns each")
+        for span in spans if is_input else ():
+            if not is_variable(span):
+                raise span.expected("a column's name")
+        if name in program.relations:
+            check_arity(program, head, len(spans))
+        program.relations[name] = _with_head(program.relations.get(name), head, spans, is_input)
+    return program
+
+
+def read_clauses(
+    statements: Sequence[Span], program: Datalog, definitions: Definitions, names: Collection[str]
+) -> None:
+    """Add the clauses and facts to the program. `names` are those of the registered functions."""
+    for statement in (statement for statement in statements if is_atom(statement[:2])):
+        relation, spans = program.relations[statement.word(0)], statement.inside(1).split(",")
+        if len(statement) == 2 and (row := _plain_values(statement.inside(1))):
+            relation.facts.append(row)
+            continue
+        body = Body(program, definitions, names)
+        for part in conjuncts(statement[3:]) if len(statement) > 2 else ():
+            body.add(part)
+        spans = [span.inside(1) if _aggregate(span) else span for span in spans]
+        for span in (span for span in spans if span.text == "_"):
+            raise span.error("`_` cannot stand in a head, where it would have no value")
+        head = Atom(relation.name, body.arguments(spans, statement, bound=True), statement[:2])
+        program.add(Clause(head, body.items(), statement))
+    for name, relation in list(program.relations.items()):
+        _complete(program, name, relation)
+
+
+def with_goal(program: Datalog, span: Span, functions: Collection[str]) -> Datalog:
+    """The part of the program that answers a goal such as `reach(17, v)`, in the relation GOAL."""
+    program = program.copy()
+    body = Body(program, Definitions(), functions)
+    if is_variable(span):
+        columns = relation_at(program, span).columns
+        program.declare(GOAL, columns, span, span.text)
+        variables = tuple(body.fresh() for _ in columns)
+        body.add_item(Atom(span.text, variables, span))
+    elif is_atom(span):
+        body.add(span)
+        program.declare(GOAL, body.names or ["#"], span, span.word(0))
+        variables = tuple(body.names) or body.arguments([], span, bound=True)
+    else:
+        raise span.expected("a relation, such as `reach` or `reach(17, v)`")
+    program.add(Clause(Atom(GOAL, variables, span), body.items(), span))
+    return program.needed_by(GOAL)
+
+
+def _with_head(known: Relation | None, head: Span, spans: list[Span], is_input: bool) -> Relation:
+    """A column is named by the first head that has a variable there."""
+    names = [span.inside(1) if _aggregate(span) else span for span in spans]
+    columns = [span.text if is_variable(span) else f"c{i}" for i, span in enumerate(names)]
+    aggregates = list(map(_aggregate, spans))
+    for i, aggregate in enumerate(known.aggregates if known and spans else ()):
+        if aggregate and aggregates[i] and aggregate != aggregates[i]:
+            raise spans[i].error(f"this column of {head.word(0)} had the aggregate {aggregate}")
+        aggregates[i] = aggregates[i] or aggregate
+        if known and known.columns[i] != f"c{i}":
+            columns[i] = known.columns[i]
+    for i, column in enumerate(columns):
+        while columns[i] in columns[:i]:
+            columns[i] = column = f"{column}_{i}"
+    if known is None:
+        known = Relation(head.word(0), (), (), head)
+    own = {"columns": tuple(columns) or ("#",), "aggregates": tuple(aggregates) or ("",)}
+    return replace(known, is_input=known.is_input or is_input, **own)  # type: ignore[arg-type]
+
+
+def _aggregate(span: Span) -> str:
+    """`max(a, b)` is no aggregate, but the function."""
+    is_one = is_atom(span) and len(span.inside(1).split(",")) == 1
+    return span.word(0) if is_one and span.word(0) in AGGREGATES else ""
+
+
+def _plain_values(span: Span) -> tuple[Any, ...]:
+    """A fact's values if all are plain literals, which need no SQL; or else none."""
+    if all(token.kind in ("string", "number", "name", "symbol") for token in span.tokens):
+        with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+            row = tuple(ast.literal_eval(f"[{span.text}\n]"))
+            if all(value is None or type(value) in (str, int, float, bool) for value in row):
+                return row
+    return ()
+
+
+def _complete(program: Datalog, name: str, relation: Relation) -> None:
+    """A derived relation's given rows become a relation of their own."""
+    variables, place = tuple(f"#{i}" for i in range(len(relation.columns))), relation.place
+    head = Atom(name, variables, place)
+    if (name in program.clauses) + bool(relation.facts) + relation.is_input > 1:
+        program.relations[name] = bare = replace(relation, facts=[], is_input=False)
+        bare = replace(bare, aggregates=("",) * len(variables))
+        parts = {f"{name}#facts": replace(bare, facts=relation.facts)} if relation.facts else {}
+        parts |= {f"{name}#input": replace(bare, is_input=True)} if relation.is_input else {}
+        program.relations |= parts
+        for key in parts:
+            program.add(Clause(head, (Atom(key, variables, place),), place))
+    if not relation.keys and not set(relation.aggregates) & set(EXTREMES):
+        # Aggregates pass over None, so this only makes sure of a row: a count of 0, say.
+        nothing = tuple(Assignment(variable, constant(None, place)) for variable in variables)
+        program.add(Clause(head, nothing, place))

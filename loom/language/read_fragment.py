@@ -1,0 +1,105 @@
+"""AQL in a clause's body, as atoms. Each edge is one, so that demand can pass along the pattern."""
+
+from __future__ import annotations
+
+import string
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from loom.aql import Pattern, parse
+from loom.aql.pattern import TYPE_KEY, Edge, Node, Reference
+from loom.language.clauses import Atom, Clause, Datalog
+from loom.language.tokens import Span
+
+PATH = "#path"
+"""Starts the key of the relation that a path stands for."""
+
+VERTICES = Pattern((Node(name="a"),), text="a")
+EDGES = Pattern((Node(name="a"), Node(name="b")), (Edge(source="a", target="b"),), "a => b")
+
+
+def is_fragment(span: Span) -> bool:
+    has_braces = any(span.kind(i) == "{" and span.word(i - 1) != "in" for i in range(1, len(span)))
+    return has_braces or any(part.find("=>", "=>+") is not None for part in span.walk())
+
+
+def read_aql(span: Span) -> tuple[Pattern, set[str]]:
+    """AQL in which braces may be empty and a node may be `_`, with the names given to those."""
+    text, unnamed = list(span.text), set[str]()
+    words = {token.text for part in span.walk() for token in part.tokens}
+    letters = (letter for letter in string.ascii_letters if letter not in words)
+    for part in span.walk():
+        for position, token in enumerate(part.tokens):
+            first, stop = token.start - span.start, token.stop - span.start
+            if token.kind == "{" and not token.inner and part.kind(position - 1) == "name":
+                text[first] = text[stop - 1] = " "
+            elif token.text == "_":
+                text[first] = next(letters, "_")
+                unnamed.add(text[first])
+    return span.read_with(parse, "".join(text)), unnamed
+
+
+def read_fragment(
+    span: Span, program: Datalog, fresh: Callable[[], str], *, is_whole: bool = False
+) -> list[Atom]:
+    """With `is_whole`, one atom. Paths become relations of the program."""
+    pattern, unnamed = read_aql(span)
+    variables = {name: fresh() if name in unnamed else name for name in pattern.names}
+    if not pattern.nodes:
+        raise span.expected("a pattern with a node")
+    pieces = list(_pieces(pattern))
+    if (is_whole and len(pieces) > 1) or _is_indivisible(pattern):
+        pieces = [(pattern, pattern.names)]
+    atoms = [Atom(piece, tuple(variables[n] for n in names), span) for piece, names in pieces]
+    return [_as_recursion(atom, program) if _is_lone_path(atom) else atom for atom in atoms]
+
+
+def _is_indivisible(pattern: Pattern) -> bool:
+    """Whether nodes refer to one another, or the pattern's edges tie the ends of its paths."""
+    clauses = (c for element in (*pattern.nodes, *pattern.edges) for c in element.clauses())
+    if any(isinstance(operand, Reference) for clause in clauses for operand in clause.operands):
+        return True
+    parts = {name: {name} for name in pattern.names}
+    for edge in (edge for edge in pattern.edges if not edge.is_path):
+        parts |= dict.fromkeys(both := parts[edge.source] | parts[edge.target], both)
+    return any(edge.is_path and edge.target in parts[edge.source] for edge in pattern.edges)
+
+
+def _pieces(pattern: Pattern) -> Iterator[tuple[Pattern, tuple[str, ...]]]:
+    """Their nodes are named alike, so that equal pieces are one relation."""
+    on_edges = set()
+    for edge in pattern.edges:
+        ends = tuple(dict.fromkeys((edge.source, edge.target)))
+        nodes = (Node(name="") if edge.is_path else pattern.node(end) for end in ends)
+        named = tuple(replace(node, name=name) for node, name in zip(nodes, "ab", strict=False))
+        on_edges |= set() if edge.is_path else set(ends)
+        yield Pattern(named, (replace(edge, source="a", target=named[-1].name),)), ends
+    on_paths = {end for edge in pattern.edges for end in (edge.source, edge.target)}
+    for node in pattern.nodes:
+        if node.name not in on_edges and (node.name not in on_paths or any(node.clauses())):
+            yield Pattern((replace(node, name="a"),)), (node.name,)
+
+
+def _is_lone_path(atom: Atom) -> bool:
+    piece = atom.relation
+    return (
+        isinstance(piece, Pattern)
+        and piece.nodes == EDGES.nodes
+        and [(e.source, e.is_path) for e in piece.edges] == [("a", True)]
+    )
+
+
+def _as_recursion(atom: Atom, program: Datalog) -> Atom:
+    assert isinstance(atom.relation, Pattern)
+    (path,), place = atom.relation.edges, atom.place
+    tests = tuple(test for test in path.attributes if test.subject != "via")
+    via = tuple(replace(t, subject=TYPE_KEY) for t in path.attributes if t.subject == "via")
+    step = replace(EDGES, edges=(replace(path, is_path=False, attributes=tests),))
+    further = replace(step, nodes=(Node(name="a", attributes=via), Node(name="b")))
+    key = f"{PATH}{path!r}"
+    if key not in program.relations:
+        program.declare(key, "ab", place, place.one_line)
+        program.add(Clause(Atom(key, ("a", "b"), place), (Atom(step, ("a", "b"), place),), place))
+        body = Atom(key, ("a", "b"), place), Atom(further, ("b", "c"), place)
+        program.add(Clause(Atom(key, ("a", "c"), place), body, place))
+    return replace(atom, relation=key)

@@ -1,0 +1,1 @@
+"""Runs Datalog in DuckDB."""

@@ -1,0 +1,194 @@
+"""Computes a program's relations, one stratum after another, as temporary tables."""
+
+from __future__ import annotations
+
+import json
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from itertools import count
+from typing import Any
+
+import pyarrow as pa
+
+from loom.compile.datalog.infer_kinds import Kinds, Surprise
+from loom.compile.datalog.kinds import Kind, Table
+from loom.compile.datalog.select_clause import Context, Property, error_at
+from loom.compile.datalog.select_in_order import select_in_order
+from loom.compile.datalog.select_recursion import ROUNDS, ROWS, Recursion
+from loom.compile.datalog.select_relation import select_relation
+from loom.compile.datalog.stratify import is_recursive, strata
+from loom.compile.expressions import formula
+from loom.compile.expressions.comparison import normal_json
+from loom.compile.expressions.dynamic import Dynamic, constant
+from loom.compile.expressions.spellings import DUCKDB
+from loom.errors import QueryError
+from loom.language.clauses import Datalog, Fragment
+from loom.language.expression import FunctionCall
+from loom.sql.datalog.columns import Values, finished
+from loom.sql.kept_rows import in_batches
+from loom.sql.session import Session
+from loom.values import expression_text
+
+SPARE_ROUNDS, SPARE_ROWS, ROWS_PER_INPUT = 100_000, 10_000_000, 20
+"""A recursion that computes new values may also take one round for each row of input."""
+
+
+class Evaluation:
+    """Has a session to itself. Its tables go when that is closed."""
+
+    def __init__(
+        self, session: Session, parameter: Callable[[str], Any], max_iterations: int | None
+    ) -> None:
+        self.session, self._max_iterations = session, max_iterations
+        self._functions: dict[str, str] = {}
+        self._numbers = count()
+        self._inputs = 0
+
+        def value(name: str) -> Dynamic:
+            return constant(parameter(name))
+
+        self.context = Context(value, self._functions)
+
+    def add_columns(
+        self, key: str | Fragment | Property, columns: Sequence[Values], *, is_set: bool
+    ) -> None:
+        """DuckDB reads a set where it is."""
+        kinds, name = tuple(column.kind for column in columns), f"given{next(self._numbers)}"
+        batch = pa.record_batch([c.array for c in columns], [f"c{i}" for i in range(len(kinds))])
+        self.session.keep(name, pa.Table.from_batches(in_batches(batch), batch.schema))
+        self.context.tables[key] = Table(name, kinds, len(batch))
+        if not is_set:
+            values = {f"c{i}": formula.column(f"c{i}") for i in range(len(kinds))}
+            nested = [own for own, kind in zip(values, kinds, strict=True) if kind == "json"]
+            forms = values | {own: normal_json(values[own]) for own in nested}
+            self._store(
+                key, f"SELECT DISTINCT * FROM ({formula.select(forms, name, DUCKDB)})", kinds
+            )
+        self._inputs += len(batch)
+
+    def add_query(self, key: Fragment | Property, query: str, kinds: Sequence[Kind]) -> None:
+        self._inputs += int(self._store(key, query, tuple(kinds)).rows)
+
+    def run(
+        self, program: Datalog, goals: Sequence[str], functions: Mapping[str, Callable[..., Any]]
+    ) -> list[pa.Table]:
+        """The rows of each goal, sorted."""
+        with self.session.optimizers.tuned("scan"), self._calling(program, functions):
+            *earlier, last = strata(program) or [[]]
+            for stratum in earlier:
+                self._compute(program, stratum)
+            result = self._compute(program, last, is_result=last == list(goals)) if last else None
+            tables = [self.context.tables[goal] for goal in goals] if result is None else []
+            return (
+                [result]
+                if result is not None
+                else [self._fetch(f"FROM {t.name}", t.kinds) for t in tables]
+            )
+
+    def _compute(
+        self, program: Datalog, stratum: list[str], *, is_result: bool = False
+    ) -> pa.Table | None:
+        """A result is fetched, and needs no table."""
+        kinds = Kinds(program, stratum, self.context)
+        while True:
+            try:
+                if is_recursive(program, stratum):
+                    queries = self._recursive(Recursion(program, stratum, kinds, self.context))
+                else:
+                    own = program.relations[stratum[0]], kinds.clauses
+                    queries = {stratum[0]: select_relation(*own, kinds, self.context)}
+                if is_result:
+                    return self._fetch(*queries[stratum[0]])
+                for key, (query, columns) in queries.items():
+                    self._store(key, query, columns)
+                break
+            except QueryError as error:
+                if (surprise := Surprise.within(error)) is None:
+                    raise self._explained(program, stratum, error) from None
+                kinds.learn(surprise)
+        rest = Datalog(
+            program.relations, {k: program.clauses[k] for k in stratum if k not in queries}
+        )
+        for part in strata(rest):
+            self._compute(rest, part)
+        return None
+
+    def _recursive(self, recursion: Recursion) -> dict[str, tuple[str, tuple[Kind, ...]]]:
+        """Relations that read a `min` or `max` on its way are left out, to be computed again."""
+        stratum, relations = recursion.stratum, recursion.program.relations
+        kinds = {key: tuple(recursion.kinds.of[key]) for key in stratum}
+        extremes = [key for key in stratum if any(relations[key].aggregates)]
+        first = ""
+        if extremes and (ordered := select_in_order(recursion)):
+            name, waits = self._table(ordered)[0], f"c{len(kinds[stratum[0]])}"
+            (value,) = (i for i, own in enumerate(relations[stratum[0]].aggregates) if own)
+            first = f"SELECT * EXCLUDE ({waits}) FROM {name} WHERE c{value} IS NOT NULL"
+            if not self.session.count(f"SELECT count(*) FROM {name} WHERE {waits} <> 0"):
+                return {stratum[0]: (first, kinds[stratum[0]])}
+        if recursion.may_not_end:
+            for sequence, limit in zip((ROUNDS, ROWS), self._limits(), strict=True):
+                self.session.execute(
+                    f"CREATE OR REPLACE TEMP SEQUENCE {sequence} MAXVALUE {limit + 1}"
+                )
+        query = recursion.query(first)
+        source = self._table(query)[0] if len(stratum) > 1 else f"({query})"
+        return {key: (recursion.rows_of(key, source), kinds[key]) for key in extremes or stratum}
+
+    def _limits(self) -> tuple[int, int]:
+        if self._max_iterations:
+            return min(self._max_iterations, 2**62), 2**62
+        return SPARE_ROUNDS + self._inputs, SPARE_ROWS + ROWS_PER_INPUT * self._inputs
+
+    def _explained(self, program: Datalog, stratum: list[str], error: QueryError) -> QueryError:
+        relation, (rounds, rows) = program.relations[stratum[0]], self._limits()
+        names = ", ".join(dict.fromkeys(program.relations[key].name for key in stratum))
+        if "maximum value of sequence" in str(error):
+            work = f"{rounds:,} rounds" if f'"{ROUNDS}"' in str(error) else f"{rows:,} new rows"
+            reason = f"the recursion of {names} does not end: it still changes after {work}. "
+            reason += "Bound it with a condition, or pass max_iterations if it needs longer"
+        elif "out of memory" in str(error):
+            reason = f"{names} does not fit in memory. Ask for a part of it, by giving a constant"
+        else:
+            reason = f"{names} cannot be computed: {str(error).splitlines()[0]}"
+        return error_at(relation.place, reason)
+
+    def _table(self, query: str) -> tuple[str, int]:
+        name = f"relation{next(self._numbers)}"
+        return name, self.session.count(f"CREATE TEMP TABLE {name} AS {query}", long=True)
+
+    def _store(self, key: str | Fragment | Property, query: str, kinds: tuple[Kind, ...]) -> Table:
+        name, rows = self._table(query)
+        self.context.tables[key] = Table(name, kinds, rows)
+        return self.context.tables[key]
+
+    def _fetch(self, query: str, kinds: tuple[Kind, ...]) -> pa.Table:
+        return finished(self.session.fetch(query, long=True), kinds)
+
+    @contextmanager
+    def _calling(
+        self, program: Datalog, functions: Mapping[str, Callable[..., Any]]
+    ) -> Iterator[None]:
+        expressions = (own for clause in program.all_clauses() for own in clause.expressions)
+        inputs = (input for expression in expressions for input in expression.all_inputs())
+        with ExitStack() as stack:
+            for name in {input.function for input in inputs if isinstance(input, FunctionCall)}:
+                self._functions[name] = own = f"registered_{uuid.uuid4().hex}"
+                stack.enter_context(self.session.function(own, _on_json(functions[name])))
+            yield
+
+
+def _on_json(function: Callable[..., Any]) -> Callable[[pa.ChunkedArray], pa.Array]:
+    """For a column of lists of arguments. The result is null where the function raises."""
+
+    @cache
+    def call(*arguments: str) -> str | None:
+        try:
+            return expression_text(function(*map(json.loads, arguments)))
+        except MemoryError:
+            raise
+        except Exception:
+            return None
+
+    return lambda rows: pa.array([call(*row) for row in rows.to_pylist()], pa.string())

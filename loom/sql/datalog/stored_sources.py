@@ -1,0 +1,59 @@
+"""What a program reads of stored graphs, as queries on their tables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from loom.compile.datalog.kinds import Kind
+from loom.compile.datalog.select_clause import Property
+from loom.compile.read_in_sql import Reading
+from loom.compile.scans import scan
+from loom.compile.select_across import select_every_way
+from loom.compile.syntax import column
+from loom.language.clauses import Fragment
+from loom.sql.datalog.columns import Values
+from loom.sql.datalog.evaluation import Evaluation
+from loom.sql.match_across import lending_untagged
+from loom.sql.tables import Tables
+
+
+def add_stored_sources(
+    evaluation: Evaluation,
+    tables: Tables,
+    sources: Iterable[Fragment | Property],
+    params: Mapping[str, Any],
+    *,
+    with_graph: bool,
+) -> None:
+    """They stay in the database if that is where the evaluation runs."""
+    reading, session = Reading(tables.layout), tables.session
+    queries: dict[Fragment | Property, tuple[str, list[Kind]]] = {}
+    for source in sources:
+        if isinstance(source, Property):
+            columns = {name: column(name) for name in ("id", *reading.documents)}
+            vertices = f"({reading.text(scan(tables.layout, 'vertex', columns))}) v"
+            if source.within:
+                matches = select_every_way(source.within[0], params, reading, tables.statistics)
+                on = f"m.graph = v.graph AND m.n{source.within[1]} = v.id"
+                vertices += f" SEMI JOIN ({matches}) m ON {on}"
+            value = reading.value(source.key, None)
+            rows = f"SELECT v.graph, id AS n0, {value} AS n1 FROM {vertices}"
+            queries[source] = f"FROM ({rows}) WHERE n1 IS NOT NULL", ["whole", "any"]
+        else:
+            rows = select_every_way(source, params, reading, tables.statistics)
+            queries[source] = rows, ["whole"] * len(source.names)
+    with lending_untagged(session, reading), session.optimizers.tuned("scan"):
+        for source, (rows, kinds) in queries.items():
+            names = ["graph"] * with_graph + [f"n{i}" for i in range(len(kinds))]
+            kinds = ["whole", *kinds] if with_graph else kinds
+            forms = (
+                n if k == "any" else f"CAST({n} AS BIGINT)"
+                for n, k in zip(names, kinds, strict=True)
+            )
+            query = f"SELECT {', '.join(f'{form} AS c{i}' for i, form in enumerate(forms))} FROM ({rows})"
+            if session is evaluation.session:
+                evaluation.add_query(source, query, kinds)
+            else:
+                arrays = (own.combine_chunks() for own in session.fetch(query, long=True).columns)
+                evaluation.add_columns(source, list(map(Values, arrays, kinds)), is_set=True)
