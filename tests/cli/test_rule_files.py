@@ -124,13 +124,18 @@ def test_examples_that_hold(examples):
     assert examples("""
         rule fold: Add(a {Const}, b {Const}) -> Const() {value: a.value + b.value}.
         rule same: Exp(x) as a, Exp(x) as b if a < b -> a, a.
-        rule square: Mul(x, x) if len(x.shape) == 2 and $opset == 13 -> Pow(x, Constant() {value: 2}).
         test folds: Neg(Add(a {Const, value: 1}, Const() {value: 2})) -> Neg(Const() {value: 3}).
         test shares: Sub(Exp(x), Exp(x)) -> Sub(Exp(x) as e, e).
         test outputs: Split(x)[1] as s, x -> s, x.
-        test infers {onnx, opset: 13}:
-            Mul(Neg(x {dtype: float32, shape: [2, 3]}) as n, n) -> Pow(n, Constant()) {shape: [2, 3]}.
-    """) == (0, "4 passed\n", "")
+    """) == (0, "3 passed\n", "")
+
+
+def test_an_example_may_name_a_dialect(examples):
+    assert examples("""
+        rule r: Mul(x, x) if len(x.shape) == 2 and $opset == 13 -> Pow(x, Constant() {value: 2}).
+        test infers {onnx, opset: 13}: Mul(Neg(x {dtype: float32, shape: [2, 3]}) as n, n)
+            -> Pow(n, Constant()) {shape: [2, 3]}.
+    """) == (0, "1 passed\n", "")
 
 
 @pytest.mark.parametrize(

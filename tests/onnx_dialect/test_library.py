@@ -77,10 +77,9 @@ def test_what_only_looks_like_rms_norm_is_left():
 
 def test_projections_of_unequal_widths_are_merged_three_at_a_time():
     widths = dict(enumerate([4, 2, 1, 3]))
-    original = model(
-        f"""g (float[2,5,3] x) => ({", ".join(f"float[2,5,{w}] y{n}" for n, w in widths.items())}) {{
-        {" ".join(f"y{n} = MatMul(x, w{n})" for n in widths)} }}"""
-    )
+    outputs = ", ".join(f"float[2,5,{width}] y{n}" for n, width in widths.items())
+    body = " ".join(f"y{n} = MatMul(x, w{n})" for n in widths)
+    original = model(f"g (float[2,5,3] x) => ({outputs}) {{ {body} }}")
     for n, width in widths.items():
         weight = np.random.default_rng(n).normal(size=(3, width)).astype("float32")
         original.graph.initializer.append(onnx.numpy_helper.from_array(weight, f"w{n}"))

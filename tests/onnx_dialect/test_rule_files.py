@@ -118,8 +118,8 @@ def test_a_value_serves_both_kinds_of_constant_but_no_default():
 @pytest.mark.parametrize("size", [2, 40])
 def test_a_function_of_tensors_makes_a_constant_that_the_next_round_reads(kind, size):
     numbers = ",".join(str(n / 7) for n in range(size))
-    original = model(f"""g (float[{size}] x) => (float[{size}] y) <float[{size}] w = {{{numbers}}}> {{
-        a = Add(x, w) b = Add(a, w) y = Add(b, w) }}""")
+    original = model(f"""g (float[{size}] x) => (float[{size}] y)
+        <float[{size}] w = {{{numbers}}}> {{ a = Add(x, w) b = Add(a, w) y = Add(b, w) }}""")
     rule = f"rule r: Add(Add(x, a), b) -> Add(x, {kind}() {{value: add(a.tensor, b.tensor)}})."
     saved = ruled(original, rule, {"add": np.add})
     assert len(saved.graph.node) + len(saved.graph.initializer) == 2
@@ -158,7 +158,8 @@ SWISH = "rule silu: Mul(x, Sigmoid(x)) -> Swish(x)."
         ("rule r: ReduceMax(x) -> ReduceMax(x, Initializer() {value: [1]}).", 18),
         (SWISH + " rule r: Unsqueeze(x) -> Unsqueeze(x, Initializer() {value: [0]}).", 24),
         (
-            "rule r: Mul(x, Sigmoid(x) as s) -> Swish(ReduceMax(Unsqueeze(x) {axes: [0]}) {axes: [0], keepdims: 0}).",
+            "rule r: Mul(x, Sigmoid(x)) -> "
+            "Swish(ReduceMax(Unsqueeze(x) {axes: [0]}) {axes: [0], keepdims: 0}).",
             24,
         ),
     ],
@@ -203,3 +204,34 @@ def test_a_stored_model_is_rewritten_in_place(tmp_path):
         saved = save(db["m"], check=True)
     assert calls(saved) == [("Add", "x", "n"), ("Swish", "a")]
     assert_same_results(original, saved)
+
+
+@pytest.mark.parametrize("braces", ["{shape: 5}", "{attrs: 3}", "{domain: [1]}", "{outputs: 2}"])
+def test_a_property_of_the_wrong_kind_is_named(braces):
+    graph = load_text("g (float[2] x) => (float[2] y) { y = Neg(x) }")
+    with pytest.raises(RewriteError, match="of a rule's Abs must be"):
+        Program(f"rule r: Neg(x) -> Abs(x) {braces}.").rewrite(graph)
+
+
+def test_new_constants_differ_in_their_attributes_as_loaded_ones_do():
+    original = model("g (float[2] x) => (float[2] y) { n = Neg(x) y = Relu(n) }")
+    rules = """
+        rule neg: Neg(x) -> Mul(x, Constant() {value: -1, dtype: x.dtype}).
+        rule relu: Relu(x) -> Max(x, Constant() {value: 0, dtype: x.dtype}).
+        rule same: Constant() as a, Constant() as b if a < b and a.attrs == b.attrs -> a, a.
+    """
+    assert len(ruled(original, rules).graph.node) == 4
+
+
+def test_siblings_are_merged_with_joined_weights():
+    original = model(
+        """g (float[2,1] x) => (float[2,2] y, float[2,2] z)
+        <float[1,2] v = {1,2}, float[1,2] w = {3,4}> { y = MatMul(x, v) z = MatMul(x, w) }""",
+        opset=13,
+    )
+    rule = """rule r: MatMul(x, v), MatMul(x, w) if v.shape == w.shape
+        -> (Split(MatMul(x, Initializer() {value: join(v.tensor, w.tensor)}))
+            {attrs.axis: -1, attrs.num_outputs: 2} as s)[0], s[1]."""
+    saved = ruled(original, rule, {"join": lambda *weights: np.hstack(weights)})
+    assert [node.op_type for node in saved.graph.node] == ["MatMul", "Split"]
+    assert (len(saved.graph.initializer), saved.opset_import[0].version) == (1, 18)

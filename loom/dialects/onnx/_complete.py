@@ -14,7 +14,6 @@ from onnx import helper, numpy_helper
 
 from loom.dialects.onnx._constants import is_constant, stated_tensor
 from loom.dialects.onnx._infer import (
-    Known,
     completed,
     contradicts,
     result_type,
@@ -34,6 +33,11 @@ Roots = Mapping[int, tuple[Props, int]]
 """For each result of one vertex that stands in for a root, that root's properties and output."""
 
 _DTYPES_BY_KIND = {"b": "bool", "i": "int64", "f": "float32", "U": "string"}
+_KINDS: dict[str, tuple[Any, str]] = {
+    **dict.fromkeys(("_type", "name", "domain", "dtype"), (str, "a string")),
+    **dict.fromkeys(("shape", "outputs"), (list | tuple, "a list")),
+    "attrs": (dict, "another node's, or set key by key as in `attrs.axis: 1`"),
+}
 _MOST_VISITS = 64
 """To one vertex in a pass. Only a cycle, which an AQL rule can make, comes near that."""
 
@@ -44,15 +48,17 @@ def complete(graph: Any, change: Rewritten) -> None:
         roots[vertex].setdefault(output, (props, old_output))
     changed: dict[int, bool] = {}
     for vertex in _operands_first(graph, change.created):
-        props = graph.pmap[vertex]
+        _check_kinds(props := graph.pmap[vertex])
         before, is_new = result_types(props), "_origin" not in props and "outputs" not in props
         if is_constant(props) and "_origin" not in props:
             _complete_constant(props, roots[vertex])
         elif props.get("_type") not in BOUNDARY_TYPES and not is_constant(props):
             with suppress(ValueError):  # `save` reports such a node, unless a later rule mends it
                 _complete_node(graph, vertex, roots[vertex] if is_new else None)
-        if not is_new:
-            changed |= _compared(vertex, before, result_types(props))
+        after = result_types(props)
+        # An AQL rule may have given an old constant another value, on which shapes can depend.
+        if not is_new and (before != after or is_constant(props)):
+            changed[vertex] = any(map(contradicts, before, after))
     for old, old_output, vertex, output in change.replaced:
         if graph.check_vx(vertex):
             props = graph.pmap[vertex]
@@ -60,6 +66,14 @@ def complete(graph: Any, change: Rewritten) -> None:
             if was != now or "value" in props:
                 changed[vertex] = changed.get(vertex, False) or contradicts(was, now)
     _update_readers(graph, changed)
+
+
+def _check_kinds(props: Props) -> None:
+    for key, (kind, wanted) in _KINDS.items():
+        if (value := props.get(key)) is not None and not isinstance(value, kind):
+            raise RewriteError(
+                f"the {key} of a rule's {props.get('_type')} must be {wanted}, not {value!r:.60}"
+            )
 
 
 def _operands_first(graph: Any, vertices: list[int]) -> list[int]:
@@ -91,7 +105,8 @@ def _complete_constant(props: Props, roots: Roots) -> None:
     else:
         props.setdefault("name", root[0].get("name", "") if root else "")
         props.setdefault("outputs", [name or "constant"])
-        props.update(domain="", attrs={})
+        described = {key: props[key] for key in ("dtype", "shape", "value") if key in props}
+        props.update(domain="", attrs={"value": described})
 
 
 def _emptied(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
@@ -136,10 +151,6 @@ def _result_names(props: Props, roots: Roots, count: int) -> Iterator[str]:
 def _value_name(props: Props, output: int) -> str:
     names = props.get("outputs") or [props.get("name")]
     return str(names[output] or "") if output < len(names) else ""
-
-
-def _compared(vertex: int, before: list[Known], after: list[Known]) -> dict[int, bool]:
-    return {} if before == after else {vertex: any(map(contradicts, before, after))}
 
 
 def _update_readers(graph: Any, changed: Mapping[int, bool]) -> None:

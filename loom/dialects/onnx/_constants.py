@@ -13,7 +13,7 @@ from onnx import numpy_helper
 from loom.dialects.onnx._attributes import read_attributes
 from loom.dialects.onnx._external import is_external, read_external
 from loom.dialects.onnx._load import LITERAL_DTYPES, describe_node
-from loom.dialects.onnx._protos import make_tensor, same
+from loom.dialects.onnx._protos import HIDDEN_VALUE, make_tensor, same
 from loom.dialects.onnx._source import Source, source_of
 from loom.dialects.onnx._tensors import describe_sparse, describe_tensor
 
@@ -79,7 +79,7 @@ def stated_tensor(source: Source, props: Mapping[str, Any]) -> tuple[Tensor, boo
         attribute = proto.attribute[0]
         original = _attribute_tensor(attribute.name, onnx.helper.get_attribute_value(attribute))
 
-    if not same(props.get("value"), shown.get("value")):
+    if HIDDEN_VALUE in props or not same(props.get("value"), shown.get("value")):
         return make_tensor(props), False
     if is_constant_node(props):
         for key, value in (props.get("attrs") or {}).items():

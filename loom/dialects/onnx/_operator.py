@@ -15,6 +15,8 @@ from loom.dialects.onnx._protos import LATER_OPSET, OWN_KEYS, operator_schema
 
 Schema = onnx.defs.OpSchema
 
+_MOST_RESULTS = 1 << 16
+
 
 def opset_of(graph: Any, domain: str = "") -> int:
     """A graph that was not loaded from a model, such as a test's, may give `opset` or nothing."""
@@ -112,7 +114,7 @@ class Operator:
             attrs, sizes = self._attrs(schema), [*self._operands(schema), None, None][1] or {}
             listed = len(attrs["split"]) if isinstance(attrs.get("split"), list) else 0
             counts += [attrs.get("num_outputs"), listed, *sizes.get("shape", ())]
-        return max(count for count in counts if isinstance(count, int))
+        return max(count for count in counts if isinstance(count, int) and count <= _MOST_RESULTS)
 
 
 @cache

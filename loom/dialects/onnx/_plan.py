@@ -143,6 +143,8 @@ class Plan:
 
         part.old_results = [] if old is None else list(old.output)
         part.results = list(props.get("outputs", ()))
+        if not all(isinstance(name, str | None) for name in part.results):
+            raise ValueError("its outputs must be a list of names")
         if is_new:
             part.most_results = schema.max_output if schema else None
             del part.results[part.most_results or len(part.results) :]
