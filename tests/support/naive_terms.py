@@ -272,4 +272,11 @@ def would_act(dag, rule, way):
         if result.operands is not None or way.names[result.name] != way.names[root.name]
     ]
     counts = any(old in (uses := uses_of(dag, old[0])) or not uses for old in replaced)
-    return counts and is_acyclic(rewritten(dag, rule, [way], max(dag) + 1))
+    # Loom looks for cycles as if each vertex had one output, and so may skip a harmless match.
+    plain = {vertex: Node(props, _firsts(operands)) for vertex, (props, operands) in dag.items()}
+    way = way._replace(names={name: _firsts(value) for name, value in way.names.items()})
+    return counts and is_acyclic(rewritten(plain, rule, [way], max(dag) + 1))
+
+
+def _firsts(value):
+    return list(map(_firsts, value)) if isinstance(value, list) else value and (value[0], 0)

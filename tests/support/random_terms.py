@@ -214,6 +214,19 @@ class RuleMaker:
         return self.random.choice(checks)
 
 
+def merging_rule(random):
+    """Of two vertices that have something in common, the later gives way."""
+    x, anything = _variable("x"), _variable(None)
+    operands = random.choice([[Star("s")], [x, Star(None)], [anything, x], [anything, Star("s")]])
+    kind = random.choice([[], ["A"]])
+    check = Check(
+        "r0 < r1 and r0.k == r1.k",
+        lambda g, n: n["r0"] < n["r1"] and _equal(_k(g, n["r0"]), _k(g, n["r1"])),
+    )
+    roots = [Term(kind, operands, name) for name in ("r0", "r1")]
+    return Rule(roots, check, results=[_variable("r0")] * 2)
+
+
 def shown(way, names):
     """As a match table has it: vertices without their outputs."""
 

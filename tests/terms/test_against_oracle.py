@@ -14,6 +14,7 @@ from tests.support.random_terms import (
     dag_of,
     file_of,
     graph_of,
+    merging_rule,
     random_dag,
     shown,
     sides_of,
@@ -93,6 +94,7 @@ def test_no_rule_applies_after_a_program_has_run(host, random):
         last = max(root.types) if isinstance(root.types, list) and root.types else "C"
         root.types = root.types or list(TYPES)
         rule.results = [maker.result([kind for kind in TYPES + "D" if kind > last], parts)]
+    rules.insert(random.randint(0, 3), merging_rule(random))
     note(text := file_of(rules, commutative))
 
     assert Program(text).rewrite(graph).converged
