@@ -141,6 +141,8 @@ class TermSearch(Request):
             found = found.take(np.any(np.not_equal(found.values[one], found.values[other]), 0))
         operators = (fact.value for fact in variant.applied)
         found = evaluator.without_namesakes(found, operators, _reads(conditions))
+        if self.unless and any(condition.expression.calls_python for condition in later):
+            found = found.take(~self.excluded(evaluator.host, found))  # Python comes last
         found = evaluator.passing(later, found)
         swaps = [value.vertices for name, value in found.values.items() if name.startswith("#swap")]
         if swaps and len(found):
