@@ -91,7 +91,7 @@ def _operands() -> Sql:
             SELECT graph, json_extract_string(props, '/{OPERAND_TYPE}') AS kind FROM {SCHEMA}.graph
         ) USING (graph)
         WHERE starts_with(props, '{{')
-            AND (kind IS NULL OR kind = json_extract_string(props, '/_type'))"""
+            AND (kind IS NULL OR kind = coalesce(json_extract_string(props, '/_type'), ''))"""
     counted = f"""
         SELECT *, count(*) OVER ({target}) AS fan_in, max(wanted) OVER ({target}) AS highest,
             count(DISTINCT wanted) OVER ({target}) = fan_in AS fits FROM ({placed})"""

@@ -169,3 +169,10 @@ def test_a_bad_example_is_an_error(examples, text, message):
     status, _, err = examples(text)
     assert status == 1
     assert message in err
+
+
+def test_a_term_gives_the_same_rows_in_a_database(loom, rows):
+    loom("import", "in.onnx", "--db", "m.duckdb")
+    query = ("Neg(Relu(*xs), b?)", "--where", "xs[0].shape == [2]")
+    (row,) = rows("match", "in.onnx", *query)
+    assert rows("match", "m.duckdb", *query) == [{"_graph": "in", **row}]

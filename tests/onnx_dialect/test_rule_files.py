@@ -57,6 +57,9 @@ def test_a_captured_value_is_a_use_but_no_operand():
     graph = load_text(BRANCHING)
     assert (count(graph, "If(k)"), count(graph, "If(k, _, ...)")) == (1, 0)
     assert count(graph, "Identity(r) {@uses: 1}") == 2
+    with Database() as db:
+        db.add("m", graph)
+        assert [db.match(term).num_rows for term in ("If(k)", "If(k, _, ...)")] == [1, 0]
 
 
 def test_a_body_reads_what_replaced_the_value_that_it_captured():
