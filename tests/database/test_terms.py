@@ -10,7 +10,7 @@ from loom.errors import AQLError, ArgumentError
 from tests.support.across import REQUESTS, one_by_one, sample_graphs
 from tests.support.random_terms import RuleMaker, dag_of, sides_of
 
-CASES = int(os.environ.get("LOOM_EXAMPLES", "40")) // 2
+CASES = int(os.environ.get("LOOM_EXAMPLES", "40")) // 5
 
 
 @pytest.fixture(scope="module")

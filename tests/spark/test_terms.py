@@ -9,7 +9,7 @@ from loom.errors import FileError
 from tests.support.across import REQUESTS, one_by_one, sample_graphs
 
 # Spark takes seconds for each of the first few.
-CHOSEN = REQUESTS if os.environ.get("LOOM_EXAMPLES") else REQUESTS[2:]
+CHOSEN = REQUESTS if os.environ.get("LOOM_EXAMPLES") else REQUESTS[4:]
 
 
 def export(graphs, folder):

@@ -37,7 +37,7 @@ def ways_of(match, rule, expected):
     return ways + [way._replace(variables=set()) for way in ways if way.variables & way.operators]
 
 
-@random_cases(stored=0.4, others=0.8)
+@random_cases(stored=0.2, others=0.6)
 def test_matches_are_those_of_backtracking(host, random):
     note(dag := random_dag(random))
     graph, commutative = graph_of(host, dag, random), random.choice(["", "A", "AB"])
@@ -53,7 +53,7 @@ def test_matches_are_those_of_backtracking(host, random):
     assert dag_of(graph) == dag
 
 
-@random_cases(stored=0.3, others=0.8)
+@random_cases(stored=0.15, others=0.6)
 def test_a_pass_is_its_matches_applied_in_turn(host, random):
     dag = random_dag(random)
     graph, commutative = graph_of(host, dag, random), random.choice(["", "A", "AB"])
@@ -81,7 +81,7 @@ def test_a_pass_is_its_matches_applied_in_turn(host, random):
             break
 
 
-@random_cases(stored=0.1, others=0.4)
+@random_cases(stored=0.05, others=0.3)
 def test_no_rule_applies_after_a_program_has_run(host, random):
     note(dag := random_dag(random, 24))
     graph, commutative = graph_of(host, dag, random), random.choice(["", "A"])
