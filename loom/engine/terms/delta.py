@@ -109,7 +109,8 @@ class TermDelta:
         if len(self.substitution.circular) or self.host.loops:
             return self.substitution.circular
         uses, rows = self._uses
-        return self.substitution.matches.take(rows[(uses.sources == uses.targets) & (rows != NONE)])
+        looping: Integers = rows[(uses.sources == uses.targets) & (rows != NONE)]
+        return self.substitution.matches[looping]
 
     def dead(self, fixed: Integers = NO_IDS) -> Integers:
         """The matched operators that nothing uses any more, but for the `fixed` ones."""
