@@ -4,6 +4,7 @@
 # import of conda's graph-tool, while conda's NumPy loads conda's.
 import numpy  # noqa: F401
 
+from loom.engine.datalog.why import Derivation
 from loom.engine.dialect import Dialect, Rewritten
 from loom.engine.policy import IsoMatchPolicy, MatchPolicy
 from loom.engine.processor import Processor
@@ -11,6 +12,7 @@ from loom.engine.rules import RewriteRule, Rule, RuleFn
 from loom.engine.runner import RulePhase, Runner
 
 __all__ = [
+    "Derivation",
     "Dialect",
     "IsoMatchPolicy",
     "MatchPolicy",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
@@ -42,12 +43,13 @@ class Computed(NamedTuple):
     fails: Flags
 
 
-class BulkFunction(NamedTuple):
+@dataclass
+class BulkFunction:
     """In place of a registered function: it is given the graph, the parameters and all rows."""
 
     of_columns: Callable[[Host, Mapping[str, Any], Sequence[Column]], Column]
 
-    def __call__(self, *arguments: Any) -> Any:
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
         raise ArgumentError("a relation can only be asked about a graph")
 
 

@@ -6,7 +6,7 @@ Names that the text did not give have a `#` in them.
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -73,13 +73,13 @@ class Clause:
         others = (item for item in self.body if not isinstance(item, Atom))
         return [item.expression if isinstance(item, Assignment) else item for item in others]
 
-    def calls(self, relations: Iterable[str]) -> list[Atom]:
+    def calls(self, relations: Container[object]) -> list[Atom]:
         return [atom for atom in self.atoms if atom.relation in relations]
 
 
 @dataclass(frozen=True)
 class Relation:
-    """One that has no clauses is given: its rows are `facts`, and the caller's if it is an input."""
+    """One that has no clauses is given: its rows are `facts`, or the caller's for an input."""
 
     name: str
     """As the user knows it. Relations that stand in for it share the name."""

@@ -1,4 +1,4 @@
-"""A rule file's clauses, facts and inputs to a `Datalog` program; and a goal to a further clause."""
+"""A rule file's clauses, facts and inputs to a `Datalog` program, and a goal to a clause."""
 
 from __future__ import annotations
 

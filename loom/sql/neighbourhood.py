@@ -102,7 +102,7 @@ def affected(store: MemoryStore, query: Query, nodes: Sequence[int], seeds: Seed
 def reached_from(
     store: MemoryStore, starts: Integers, *, forward: bool, backward: bool
 ) -> Integers | None:
-    """Those of the IDs that exist, and all that edges lead to. None if that is much of the graph."""
+    """The IDs that exist, and all that edges lead to. None if that is much of the graph."""
     slots = store.slots(starts)
     try:
         found = _Walker(store).closure(

@@ -33,7 +33,7 @@ class Witness(NamedTuple):
 
 
 def add_witnesses(program: Datalog) -> tuple[Datalog, list[Witness]]:
-    result, plain, witnesses = program.copy(), Datalog(program.relations), []
+    result, plain, witnesses = program.copy(), Datalog(program.relations), list[Witness]()
     for clause in program.all_clauses():
         if not clause.relation.endswith(WANTED):
             plain.add(clause)

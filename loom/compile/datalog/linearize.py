@@ -1,4 +1,4 @@
-"""`r(x, z) :- r(x, y), r(y, z)` finds a pair once for each vertex between. One step at a time is enough."""
+"""`r(x, z) :- r(x, y), r(y, z)` finds a pair once for each y. One step at a time is enough."""
 
 from __future__ import annotations
 

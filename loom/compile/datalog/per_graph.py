@@ -1,4 +1,4 @@
-"""One program for many graphs: each relation that depends on the graph gets a first column for it."""
+"""One program for many graphs: a relation that depends on the graph gets a first column for it."""
 
 from __future__ import annotations
 

@@ -1,6 +1,6 @@
 """Magic sets: a relation that is read with some columns known is computed only for those values.
 
-Each such way of reading it gets a copy of the relation, and a relation of the values that are wanted.
+Each such way of reading it gets a copy of it, and a relation of the values that are wanted.
 """
 
 from __future__ import annotations

@@ -185,7 +185,11 @@ class Rows:
         self, right: str, keys: list[tuple[Maybe, str]], tests: list[Maybe], how: str, rows: float
     ) -> None:
         computed = {f"k{next(self._numbers)}": key for key, _ in keys}
-        plain = {name: key.operation for name, key in computed.items() if self._is_column(key)}
+        plain = {
+            name: key.operation
+            for name, key in computed.items()
+            if key and key.operation in self._columns
+        }
         self._filter({name: key for name, key in computed.items() if name not in plain})
         on = [f"{plain.get(n, n)} = {slot}" for n, (_, slot) in zip(computed, keys, strict=True)]
         on += (formula.inline(test or FALSE, DUCKDB) for test in tests)
@@ -196,9 +200,6 @@ class Rows:
         else:
             self._source = f"{left} {how} JOIN {right} ON {condition}"
         self._size *= 1 if keys or how else max(1, rows)
-
-    def _is_column(self, key: Maybe) -> bool:
-        return key is not None and key.operation in self._columns
 
     def _filter(self, computed: Mapping[str, Maybe] = {}) -> None:
         """Apply the tests so far, and add these columns."""

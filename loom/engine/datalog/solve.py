@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -112,7 +113,7 @@ class Solver:
             if isinstance(origin, Expression):
                 own = origin.whole_input
                 value = params[own.name] if isinstance(own, Parameter) else _literal(origin)
-                is_number = isinstance(value, int | float | np.number) and abs(value) < 2**63
+                is_number = isinstance(value, Real) and abs(float(value)) < 2**63
                 starts.append(np.array([value] * bool(is_number), np.int64))
             elif (column := self.given[origin[0]][origin[1]]).kind == "real":
                 return None

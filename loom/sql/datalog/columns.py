@@ -15,7 +15,7 @@ from loom.compile.datalog.kinds import WORDS, Kind, common_kind
 from loom.graph.arrow_parts import Typed
 from loom.graph.arrow_values import decoded, is_text, to_python
 from loom.graph.bulk import sorted_rows
-from loom.graph.column import Column, scattered
+from loom.graph.column import Column, Positions, scattered
 from loom.sql.compute import as_json
 from loom.values import OPAQUE, canonical, expression_text
 
@@ -27,10 +27,8 @@ ARROW_TYPES: dict[Kind, pa.DataType] = {
     "flag": pa.bool_(),
     "json": pa.large_string(),
 }
-_KINDS: dict[type, Kind] = {
-    **{type(None): "none", int: "whole", float: "real", str: "string", bool: "flag"},
-    **{list: "json", dict: "json"},
-}
+_KINDS: dict[type, Kind] = {type(None): "none", list: "json", dict: "json"}
+_KINDS |= {int: "whole", float: "real", str: "string", bool: "flag"}
 
 
 class Values(NamedTuple):
@@ -76,7 +74,7 @@ def from_list(values: Sequence[Any]) -> Values:
 
 def from_properties(values: Column) -> Values:
     """Typed if all are of one plain kind, or else as JSON. None of them is absent."""
-    pieces = []
+    pieces: list[tuple[Positions, Values]] = []
     for part, positions, rows in values.groups():
         if isinstance(part, Typed):
             own = _natively(part.taken(rows))

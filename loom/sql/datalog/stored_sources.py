@@ -51,7 +51,8 @@ def add_stored_sources(
                 n if k == "any" else f"CAST({n} AS BIGINT)"
                 for n, k in zip(names, kinds, strict=True)
             )
-            query = f"SELECT {', '.join(f'{form} AS c{i}' for i, form in enumerate(forms))} FROM ({rows})"
+            listed = ", ".join(f"{form} AS c{i}" for i, form in enumerate(forms))
+            query = f"SELECT {listed} FROM ({rows})"
             if session is evaluation.session:
                 evaluation.add_query(source, query, kinds)
             else:
