@@ -14,6 +14,7 @@ from loom.cli._match import match
 from loom.cli._optimize import optimize
 from loom.cli._output import described, print_error
 from loom.cli._paths import reason
+from loom.cli._query import query
 from loom.cli._rewrite import rewrite
 from loom.cli._sql import sql
 from loom.cli._stats import stats
@@ -32,6 +33,7 @@ app = typer.Typer(
 app.command("import")(import_)
 app.command()(match)
 app.command()(rewrite)
+app.command()(query)
 app.command()(test)
 app.command()(sql)
 app.command()(stats)

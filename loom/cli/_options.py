@@ -38,6 +38,10 @@ ParamOption = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME=VALUE", help="The value of $NAME, as JSON or text. Repeatable."),
 ]
+FactsOption = Annotated[
+    Path | None,
+    typer.Option(metavar="FOLDER", help="Has NAME.csv, .parquet or .facts for each input."),
+]
 FormatOption = Annotated[
     Format | None, typer.Option("--format", help="By default the output's suffix, or a table.")
 ]

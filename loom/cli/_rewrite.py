@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from loom.cli._compare import comparison
-from loom.cli._options import ParamOption, UnlessOption, WhereOption, parse_parameters
+from loom.cli._options import FactsOption, ParamOption, UnlessOption, WhereOption, parse_parameters
 from loom.cli._paths import is_database, is_model, require_readable
 from loom.cli._rewrite_steps import Step, one_rule, rule_file
 from loom.cli._sources import read_file
@@ -38,6 +38,7 @@ def rewrite(
     where: WhereOption = None,
     unless: UnlessOption = None,
     param: ParamOption = None,
+    facts: FactsOption = None,
     safe: Annotated[
         bool | None,
         typer.Option(
@@ -72,9 +73,11 @@ def rewrite(
             raise typer.BadParameter(
                 "--rules does not go with --select, --rewrite, --where, --unless or --safe"
             )
-        step = rule_file(rules, params, max_iterations, snapshots)
+        step = rule_file(rules, params, facts, max_iterations, snapshots)
     elif select is None or rewrite is None:
         raise typer.BadParameter("give --rules, or both --select and --rewrite")
+    elif facts:
+        raise typer.BadParameter("--facts goes with --rules, whose file declares the inputs")
     elif max_iterations:
         raise typer.BadParameter("--max-iterations goes with --rules; --select is one pass")
     else:

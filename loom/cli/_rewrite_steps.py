@@ -20,15 +20,21 @@ _SKIPS_SHOWN = 20
 
 
 def rule_file(
-    path: Path, params: Mapping[str, Any], max_iterations: int | None, snapshots: Path | None
+    path: Path,
+    params: Mapping[str, Any],
+    facts: Path | None,
+    max_iterations: int | None,
+    snapshots: Path | None,
 ) -> Step:
+    from loom.cli._fact_files import FactFiles
     from loom.engine import Runner
 
     program = read_program(path)
+    tables = FactFiles(program, facts)
 
     def apply(graph: Graph) -> None:
         runner, before = Runner(snapshot=snapshots is not None), graph.num_vx
-        result = program._rewrite(runner, graph, params, max_iterations)
+        result = program._rewrite(runner, graph, params, max_iterations, tables)
         rows = [(name, f"{record.matches:,}") for name, record in result.rules.items()]
         print_table(["rule", "rewrites"], rows, sys.stdout)
         print(f"\nVertices: {before:,} before, {graph.num_vx:,} after.")

@@ -1,0 +1,100 @@
+"""`loom query`, and `--facts`."""
+
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+RULES = """\
+reach(a, b) :- a => b.
+reach(a, c) :- reach(a, b), b => c.
+input edge(a, b).
+path(a, b) :- edge(a, b).
+path(a, c) :- path(a, b), edge(b, c).
+number(count(v)) :- v {}, v._type == $type.
+input idle(type).
+rule skip: _(x) as v if idle(v._type) -> x.
+"""
+PATHS = [{"a": 1, "b": 2}, {"a": 1, "b": 3}, {"a": 2, "b": 3}]
+ON_FACTS = ("query", "r.loom", "--facts", "facts", "--show")
+
+
+@pytest.fixture(autouse=True)
+def files(loom):
+    Path("r.loom").write_text(RULES)
+    Path("facts").mkdir()
+
+
+def test_a_model_a_database_and_one_of_its_graphs(rows, db):
+    options = "--show", "number", "--param", "type=Neg"
+    assert rows("query", "r.loom", "two.onnx", *options) == [{"v": 2}]
+    assert rows("query", "r.loom", db, "--graph", "one", *options) == [{"v": 1}]
+    both = [{"_graph": "one", "v": 1}, {"_graph": "two", "v": 2}]
+    assert rows("query", "r.loom", db, *options) == both
+
+
+def test_constants_limit_and_why(loom, rows):
+    Path("facts/edge.csv").write_text("a,b\n1,2\n2,3\n")
+    assert rows(*ON_FACTS, "path(1, x)") == [{"x": 2}, {"x": 3}]
+    assert rows(*ON_FACTS, "path(1, 3)") == [{"holds": True}]
+    assert rows(*ON_FACTS, "path(3, 1)") == [{"holds": False}]
+    assert loom(*ON_FACTS, "path", "--limit", 1)[1].endswith("1 of 3 rows: --limit 0 shows all.\n")
+    status, out, _ = loom(*ON_FACTS, "path(1, 3)", "--why")
+    assert (status, out.splitlines()[-1]) == (0, "  edge(2, 3)  (a fact)")
+    assert "a row of constants" in loom(*ON_FACTS, "path(1, x)", "--why")[2]
+    assert loom(*ON_FACTS, "path", "-o", "facts/edge.csv")[0] == 1
+    assert Path("facts/edge.csv").read_text() == "a,b\n1,2\n2,3\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("edge.csv", b"src,dst\n1,2\n2,3"),
+        ("edge.csv", b"\xef\xbb\xbfb,note,a\r\n2,x,1\r\n\r\n3,y,2\r\n"),
+        ("edge.csv", "a, b\n1, 2\n2, 3\n".encode("utf-16")),
+        ("edge.facts", b"1\t2\n2\t3\n"),
+        ("edge.facts", b"\xef\xbb\xbf1\t2\r\n2\t3\r\n\r\n"),
+    ],
+)
+def test_files_as_people_save_them(rows, name, data):
+    Path("facts", name).write_bytes(data)
+    assert rows(*ON_FACTS, "path") == PATHS
+
+
+def test_parquet_and_an_empty_file(rows):
+    Path("facts/idle.facts").touch()
+    pq.write_table(pa.table({"a": [1, 2], "b": [2, 3]}), "facts/edge.parquet")
+    assert (rows(*ON_FACTS, "path"), rows(*ON_FACTS, "idle")) == (PATHS, [])
+
+
+def test_names_stay_text(rows):
+    Path("facts/edge.facts").write_text('007\t2024-01-02\nNA\t"x\n')
+    assert rows(*ON_FACTS, "edge") == [{"a": "007", "b": "2024-01-02"}, {"a": "NA", "b": '"x'}]
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "message"),
+    [
+        ("other.csv", b"", "facts has no edge.csv, edge.parquet or edge.facts"),
+        ("edge.csv", b"", "is empty"),
+        ("edge.csv", b"1,2\n2,3\n", "start the file with the line a,b"),
+        ("edge.csv", b"a;b\n1;2\n", "separate them with commas"),
+        ("edge.csv", b"a,b\n\xe9,2\n", "line 2: not UTF-8"),
+        ("edge.facts", b"1\t2\n2 3\n", "Row #2: Expected 2 columns, got 1"),
+        ("edge.parquet", b"a,b\n", "cannot read"),
+    ],
+)
+def test_a_bad_file_is_named(loom, name, data, message):
+    Path("facts", name).write_bytes(data)
+    status, out, err = loom(*ON_FACTS, "path")
+    assert (status, out) == (1, "")
+    assert message in err
+
+
+def test_rewrite_takes_facts(loom, chain):
+    chain("in.onnx", "Neg", "Relu", "Abs")
+    Path("facts/idle.csv").write_text("type\nRelu\n")
+    arguments = "rewrite", "in.onnx", "--rules", "r.loom", "-o", "out.onnx"
+    assert "give --facts a folder with idle.csv" in loom(*arguments)[2]
+    assert "5 before, 4 after" in loom(*arguments, "--facts", "facts")[1]
