@@ -46,7 +46,7 @@ MAX_REWRITES_PER_VERTEX = 20
 
 
 class Program:
-    """Rules and relations from text. `functions` are those that its expressions may call, by name."""
+    """Rules and relations from text. Its expressions may call the `functions` by name."""
 
     def __init__(self, text: str, functions: Functions | None = None) -> None:
         if not isinstance(text, str):

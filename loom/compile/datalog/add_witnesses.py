@@ -21,7 +21,7 @@ from loom.language.clauses import (
 from loom.language.expression import Expression
 
 HEIGHT = "#height"
-"""How many recursive steps a derivation takes. Following the lowest never goes round in a circle."""
+"""How many recursive steps a derivation takes. Following the lowest never leads in a circle."""
 
 
 class Witness(NamedTuple):

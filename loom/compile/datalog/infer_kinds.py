@@ -108,7 +108,7 @@ class Kinds:
     def _widen(
         self, clause: Clause, kinds: Mapping[str, list[Kind]]
     ) -> list[tuple[str, int, Kind]]:
-        """Take in the kinds that the clause is sure to give. Give a guess for each of the others."""
+        """Take in the kinds that the clause is sure to give. Give guesses for the others."""
         recursive = clause.calls(kinds)
         tables = {a: Table("", tuple(kinds[str(a.relation)]), 0) for a in recursive}
         rows, own, guesses = Rows(clause, self._context, tables), kinds[clause.relation], []

@@ -1,7 +1,7 @@
 """A recursive `min` or `max` in topological order, so that each row passes its value on once.
 
-Plain rounds would pass on every improvement, which on a deep graph takes quadratic time. Instead the
-keys are found first, and how many rows feed each. A row then waits until all of those have come.
+Plain rounds would pass on every improvement, which on a deep graph takes quadratic time. Instead
+the keys are found first, and how many rows feed each. A row then waits until all those have come.
 """
 
 from __future__ import annotations
