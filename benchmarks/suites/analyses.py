@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -39,7 +40,7 @@ def run(options: Options) -> Report:
     size = options.size or SIZE
     report = Report(f"Analyses of about {size:,} vertices", NOTE, size == SIZE)
     if "corpus" in options.choose(PARTS):
-        corpus = partial(trials.build, _trial, options.model, size, "plain")
+        corpus = partial(trials.build, _with_outputs, options.model, size, "plain")
         results = {goal: _compare(options, report, "corpus", corpus, goal) for goal in GOALS}
         for goal in ("live", "depth"):
             gain = ratio(results[goal].get("networkx"), results[goal].get("loom"))
@@ -67,6 +68,16 @@ def _compare(options: Options, report: Report, name: str, set_up: Any, goal: str
     gain = ratio(results.get("networkx"), results.get("loom"))
     report.add_row("Median time (ms)", row | {"networkx / loom": cell(gain)})
     return results
+
+
+def _with_outputs(arrays: Arrays, engine: str, goal: str) -> Trial:
+    """Nine in ten of the models' last operators become outputs. The other models are dead."""
+    lasts = np.flatnonzero(np.bincount(arrays.src, minlength=len(arrays)) == 0)
+    types = arrays.types.copy()
+    types[lasts[np.arange(len(lasts)) % 10 < 9]] = len(arrays.type_names)
+    return _trial(
+        replace(arrays, type_names=(*arrays.type_names, "Output"), types=types), engine, goal
+    )
 
 
 def _deep(depth: int, engine: str, goal: str) -> Trial:

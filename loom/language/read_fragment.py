@@ -14,7 +14,6 @@ from loom.language.tokens import Span
 PATH = "#path"
 """Starts the key of the relation that a path stands for."""
 
-VERTICES = Pattern((Node(name="a"),), text="a")
 EDGES = Pattern((Node(name="a"), Node(name="b")), (Edge(source="a", target="b"),), "a => b")
 
 

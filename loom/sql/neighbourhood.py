@@ -85,7 +85,7 @@ def affected(store: MemoryStore, query: Query, nodes: Sequence[int], seeds: Seed
     changed = changed.compress(store.types[changed] >= 0)
     found = [changed] * len(query.names)
     try:
-        allowed = [walker.passing(tests) for tests in query.tests]
+        allowed = [passing_types(store, tests) for tests in query.tests]
         for path in query.paths:
             before = walker.step(changed, path, allowed[path.source], to_inputs=True)
             found[path.source] = distinct(found[path.source], before)
@@ -113,6 +113,17 @@ def reached_from(
     return store.ids(distinct(NO_IDS, *found))
 
 
+def passing_types(store: MemoryStore, tests: Sequence[Test]) -> Flags:
+    """For each type code, whether it passes those of the tests that are on types."""
+    codes = store.codes.by_text
+    allowed = np.append(np.ones(len(codes) + 1, bool), False)
+    for test in (test for test in tests if test.is_on_type):
+        is_named = np.zeros(len(allowed), bool)
+        is_named[[codes[str(text)] for text in test.operands if text in codes]] = True
+        allowed &= is_named == (test.operator == ":")
+    return allowed
+
+
 class _Walker:
     """Follows a pattern's links from slots, for as long as that is quicker than reading all."""
 
@@ -124,15 +135,6 @@ class _Walker:
     def flags(self, codes: Collection[int]) -> Flags:
         allowed = np.zeros(len(self._store.codes.by_text) + 2, bool)
         allowed[list(codes)] = True
-        return allowed
-
-    def passing(self, tests: Sequence[Test]) -> Flags:
-        """For each type code, whether it passes those of the tests that are on types."""
-        codes = self._store.codes.by_text
-        allowed = np.append(np.ones(len(codes) + 1, bool), False)
-        for test in (test for test in tests if test.is_on_type):
-            is_named = self.flags([codes[str(t)] for t in test.operands if t in codes])
-            allowed &= is_named == (test.operator == ":")
         return allowed
 
     def fitting(self, slots: Integers, allowed: Flags) -> Integers:
@@ -160,7 +162,9 @@ class _Walker:
         """The slots of the allowed types at the link's other end."""
         reached = self._neighbours(slots, to_inputs)
         if isinstance(link, Path):
-            inner = distinct(NO_IDS, *self.closure(reached, [to_inputs], self.passing(link.via)))
+            inner = distinct(
+                NO_IDS, *self.closure(reached, [to_inputs], passing_types(self._store, link.via))
+            )
             self.passed.append(inner)
             reached = np.append(reached, self._neighbours(inner, to_inputs))
         return self.fitting(reached, allowed)

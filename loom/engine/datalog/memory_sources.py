@@ -10,16 +10,17 @@ import pyarrow as pa
 
 from loom.aql import Pattern
 from loom.compile.datalog.select_clause import Property
+from loom.compile.resolve_pattern import Query
 from loom.engine.policy import IsoMatchPolicy
 from loom.engine.search import Search
 from loom.engine.terms.search import TermSearch
 from loom.graph.bulk import NO_IDS, NONE, Integers, distinct, run_starts, sorted_rows
 from loom.graph.host import Host
+from loom.graph.memory import MemoryStore
 from loom.language.clauses import Fragment
-from loom.language.read_fragment import EDGES, VERTICES
 from loom.sql.datalog.columns import Values, from_properties
 from loom.sql.datalog.evaluation import Evaluation
-from loom.sql.neighbourhood import Seeds
+from loom.sql.neighbourhood import Seeds, passing_types
 
 
 def add_memory_sources(
@@ -31,22 +32,16 @@ def add_memory_sources(
 ) -> None:
     """With a `region`, matches that have a vertex outside it may be left out."""
     store, found = host.store, dict[Fragment, list[Integers]]()
-    vertices = store.vertex_ids() if region is None else region
     for source in sorted(sources, key=lambda source: isinstance(source, Property)):
         if isinstance(source, Property):
-            own = distinct(found[source.within[0]][source.within[1]]) if source.within else vertices
+            own = store.vertex_ids() if region is None else region
+            own = distinct(found[source.within[0]][source.within[1]]) if source.within else own
             own = own[own != NONE]
             values = store.props(own).get(source.key)
             is_there = values.present()
             columns = [_ids(own[is_there]), from_properties(values.take(is_there))]
         else:
-            if source == EDGES:
-                ports = store.outputs(vertices)
-                found[source] = [ports.owners, ports.neighbours]
-            else:
-                found[source] = (
-                    [vertices] if source == VERTICES else _matches(host, source, params, region)
-                )
+            found[source] = _matches(host, source, params, region)
             columns = list(map(_ids, found[source]))
         evaluation.add_columns(source, columns, is_set=True)
 
@@ -58,11 +53,32 @@ def _matches(
     if isinstance(fragment, Pattern):
         seeds = None if region is None else Seeds(region, NO_IDS)
         search = Search(fragment, policy, params=params, deduplicate=False)
-        return list(search.columns(host, seeds))
+        assert isinstance(store := host.store, MemoryStore)
+        return _without_join(store, search.query, region) or list(search.columns(host, seeds))
     found = TermSearch(fragment, policy, params=params, every_way=True).matches(host)
     columns = sorted_rows([found.value(name).vertices + 1 for name in fragment.names])
     is_first = run_starts(*columns)
     return [column[is_first] - 1 for column in columns]
+
+
+def _without_join(store: MemoryStore, query: Query, region: Integers | None) -> list[Integers]:
+    """One node or one edge that only has types is read from the store. Others give nothing."""
+    shape = len(query.names), [(edge.source, edge.target, edge.tests) for edge in query.edges]
+    on_types = all(test.is_on_type for tests in query.tests for test in tests)
+    if query.paths or not on_types or shape not in ((1, []), (2, [(0, 1, ())])):
+        return []
+    allowed = [passing_types(store, tests) for tests in query.tests]
+    slots = None if region is None else store.slots(region)
+    slots = (
+        allowed[0][store.types].nonzero()[0]
+        if slots is None
+        else slots[allowed[0][store.types[slots]]]
+    )
+    if not query.edges:
+        return [store.ids(slots)]
+    sources, targets = store.outs.edges(slots)
+    rows = allowed[1][store.types[targets]] if query.tests[1] else slice(None)
+    return [store.ids(sources[rows]), store.ids(targets[rows])]
 
 
 def _ids(vertices: Integers) -> Values:

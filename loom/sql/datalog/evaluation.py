@@ -34,6 +34,8 @@ from loom.values import expression_text
 SPARE_ROUNDS, SPARE_ROWS, ROWS_PER_INPUT = 100_000, 10_000_000, 20
 """A recursion that computes new values may also take one round for each row of input."""
 
+_LENT = "lent"
+
 
 class Evaluation:
     """Has a session to itself. Its tables go when that is closed."""
@@ -55,7 +57,7 @@ class Evaluation:
         self, key: str | Fragment | Property, columns: Sequence[Values], *, is_set: bool
     ) -> None:
         """DuckDB reads a set where it is."""
-        kinds, name = tuple(column.kind for column in columns), f"given{next(self._numbers)}"
+        kinds, name = tuple(column.kind for column in columns), f"{_LENT}{next(self._numbers)}"
         batch = pa.record_batch([c.array for c in columns], [f"c{i}" for i in range(len(kinds))])
         self.session.keep(name, pa.Table.from_batches(in_batches(batch), batch.schema))
         self.context.tables[key] = Table(name, kinds, len(batch))
@@ -91,6 +93,8 @@ class Evaluation:
         self, program: Datalog, stratum: list[str], *, is_result: bool = False
     ) -> pa.Table | None:
         """A result is fetched, and needs no table."""
+        if is_recursive(program, stratum):
+            self._copy_lent()
         kinds = Kinds(program, stratum, self.context)
         while True:
             try:
@@ -135,6 +139,12 @@ class Evaluation:
         query = recursion.query(first)
         source = self._table(query)[0] if len(stratum) > 1 else f"({query})"
         return {key: (recursion.rows_of(key, source), kinds[key]) for key in extremes or stratum}
+
+    def _copy_lent(self) -> None:
+        """DuckDB would hash an Arrow table again in each round, but its own only once."""
+        for key, table in list(self.context.tables.items()):
+            if table.name.startswith(_LENT):
+                self._store(key, f"FROM {table.name}", table.kinds)
 
     def _limits(self) -> tuple[int, int]:
         if self._max_iterations:
