@@ -177,7 +177,7 @@ class Session:
     def _run(self, statement: Callable[[], T], long: bool) -> T:
         with self.lock, interruptible():
             try:
-                return self._run_aside(statement) if long else statement()
+                return self.aside(statement) if long else statement()
             except duckdb.OutOfMemoryException as error:
                 cause = str(error).splitlines()[0]
                 raise QueryError(
@@ -188,7 +188,7 @@ class Session:
                     raise KeyboardInterrupt from None
                 raise QueryError(str(error)) from error
 
-    def _run_aside(self, statement: Callable[[], T]) -> T:
+    def aside(self, statement: Callable[[], T]) -> T:
         """DuckDB looks for Ctrl-C only between tasks, and a task of a huge join can take hours."""
         if not threading.main_thread().is_alive():  # Python is exiting, and starts no thread
             return statement()

@@ -93,10 +93,11 @@ class Kinds:
             key: [self._seen.get((key, c), "none") for c in range(len(relations[key].columns))]
             for key in self._stratum
         }
+        is_recursive = any(clause.calls(kinds) for clause in self.clauses)
         while True:
             before = {key: list(own) for key, own in kinds.items()}
             guesses = [guess for clause in self.clauses for guess in self._widen(clause, kinds)]
-            if kinds == before:
+            if kinds == before or not is_recursive:
                 for key, column, kind in guesses:
                     if kinds[key][column] == "none":
                         kinds[key][column] = kind

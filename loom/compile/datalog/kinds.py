@@ -64,7 +64,7 @@ def facets(value: Dynamic) -> dict[Kind, Maybe]:
     """For each kind that the value may have, its form in such a column, or NULL."""
     is_nested = some(exists(value.items), exists(value.mapping))
     forms: dict[Kind, Maybe] = {
-        "whole": op("small", value.whole),
+        "whole": small(value),
         "real": value.real,
         "string": value.string,
         "flag": value.flag,
@@ -73,11 +73,18 @@ def facets(value: Dynamic) -> dict[Kind, Maybe]:
     return {kind: form for kind, form in forms.items() if form is not None}
 
 
+def small(value: Dynamic) -> Maybe:
+    """As an integer of 64 bits, or NULL."""
+    if type(value.known) is int and abs(value.known) < 2**63:
+        return literal(value.known)
+    return op("small", value.whole)
+
+
 def as_key(value: Dynamic, kind: Kind) -> Maybe:
     """What a column of this kind must hold to equal the value; NULL if nothing does."""
     if kind == "real":
         return first(value.real, op("real", value.whole))
     if kind == "whole":
         is_whole = op("({0} = floor({0}))", value.real)
-        return first(op("small", value.whole), op("small", when(is_whole, value.real)))
+        return first(small(value), op("small", when(is_whole, value.real)))
     return facets(value).get(kind)

@@ -6,7 +6,7 @@ import json
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, partial
 from itertools import count
 from typing import Any
 
@@ -71,23 +71,22 @@ class Evaluation:
         self._inputs += len(batch)
 
     def add_query(self, key: Fragment | Property, query: str, kinds: Sequence[Kind]) -> None:
-        self._inputs += int(self._store(key, query, tuple(kinds)).rows)
+        self._inputs += int(self.session.aside(partial(self._store, key, query, tuple(kinds))).rows)
 
     def run(
         self, program: Datalog, goals: Sequence[str], functions: Mapping[str, Callable[..., Any]]
     ) -> list[pa.Table]:
         """The rows of each goal, sorted."""
         with self.session.optimizers.tuned("scan"), self._calling(program, functions):
-            *earlier, last = strata(program) or [[]]
-            for stratum in earlier:
-                self._compute(program, stratum)
-            result = self._compute(program, last, is_result=last == list(goals)) if last else None
-            tables = [self.context.tables[goal] for goal in goals] if result is None else []
-            return (
-                [result]
-                if result is not None
-                else [self._fetch(f"FROM {t.name}", t.kinds) for t in tables]
-            )
+            return self.session.aside(partial(self._run, program, goals))
+
+    def _run(self, program: Datalog, goals: Sequence[str]) -> list[pa.Table]:
+        for stratum in (order := strata(program)):
+            is_result = stratum == order[-1] == list(goals)
+            if (result := self._compute(program, stratum, is_result=is_result)) is not None:
+                return [result]
+        tables = map(self.context.tables.__getitem__, goals)
+        return [self._fetch(f"FROM {table.name}", table.kinds) for table in tables]
 
     def _compute(
         self, program: Datalog, stratum: list[str], *, is_result: bool = False
@@ -166,7 +165,7 @@ class Evaluation:
 
     def _table(self, query: str) -> tuple[str, int]:
         name = f"relation{next(self._numbers)}"
-        return name, self.session.count(f"CREATE TEMP TABLE {name} AS {query}", long=True)
+        return name, self.session.count(f"CREATE TEMP TABLE {name} AS {query}")
 
     def _store(self, key: str | Fragment | Property, query: str, kinds: tuple[Kind, ...]) -> Table:
         name, rows = self._table(query)
@@ -174,7 +173,7 @@ class Evaluation:
         return self.context.tables[key]
 
     def _fetch(self, query: str, kinds: tuple[Kind, ...]) -> pa.Table:
-        return finished(self.session.fetch(query, long=True), kinds)
+        return finished(self.session.fetch(query), kinds)
 
     @contextmanager
     def _calling(
