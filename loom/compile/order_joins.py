@@ -45,10 +45,18 @@ def _link_by_paths(components: list[Step], paths: list[Path]) -> list[Step]:
     def holding(node: int) -> Step:
         return next(component for component in components if node in component.fans)
 
+    def cost(way: tuple[Path, bool]) -> tuple[bool, float]:
+        path, forward = way
+        start, end = (path.source, path.target) if forward else (path.target, path.source)
+        base = holding(start)
+        # Between known ends, a path only filters. It takes one walk for each different start.
+        return (
+            (False, base.rows / max(1, base.fans[start])) if end in base.fans else (True, base.rows)
+        )
+
     while paths:
         path, forward = min(
-            ((path, forward) for path in paths for forward in (True, False)),
-            key=lambda way: holding(way[0].source if way[1] else way[0].target).rows,
+            ((path, forward) for path in paths for forward in (True, False)), key=cost
         )
         paths.remove(path)
         start, end = (path.source, path.target) if forward else (path.target, path.source)

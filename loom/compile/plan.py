@@ -131,6 +131,8 @@ class Plan:
     no_edges: tuple[NoEdge, ...] = ()
     via: tuple[Types, ...] = ()
     """For each path, the types that it may pass through."""
+    ascending: bool = False
+    """Whether there are paths, and each leads to a greater ID."""
     unless: tuple[Plan, ...] = ()
     deduplicate: bool = False
     """Whether the rows could still hold one set of vertices twice."""

@@ -69,6 +69,7 @@ def _plan(facts: Facts, deduplicate: bool, window: int = 0, given_rows: float = 
         no_inputs=tuple(no_inputs),
         no_edges=tuple(no_edges),
         via=facts.via_types(),
+        ascending=bool(query.paths) and facts.statistics.ascending,
         unless=unless,
         deduplicate=symmetry.may_repeat,
         windowed=bool(window),

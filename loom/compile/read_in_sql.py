@@ -14,6 +14,7 @@ from loom.compile.json_layout import SCHEMA, extract
 from loom.compile.layout import Layout
 from loom.compile.scans import scan
 from loom.compile.syntax import Sql, column
+from loom.compile.walk_between import Maps
 
 UNTAGGED = "untagged"
 """A table that the caller lends: for each `tagged` text of `tagged_values`, its `plain` JSON."""
@@ -21,6 +22,7 @@ UNTAGGED = "untagged"
 
 class Reading:
     spellings: ClassVar[Spellings] = DUCKDB
+    lends_maps: ClassVar[bool] = True
     documents: ClassVar[tuple[str, ...]] = ("props", "exact")
     """The columns of `vertex` that `value` reads."""
     words: ClassVar[Mapping[str, str]] = {
@@ -34,6 +36,8 @@ class Reading:
     }
 
     def __init__(self, layout: Layout) -> None:
+        self.maps: Maps | None = {} if self.lends_maps else None
+        """Those that the queries made so far must be lent."""
         self.layout = layout
         self._keys: dict[tuple[str, ...], None] = {}
 

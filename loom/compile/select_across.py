@@ -184,7 +184,7 @@ class _Builder:
     def _component(self, part: Component) -> tuple[BoundRows, list[str]]:
         reading, plan = self.reading, plan_match(part.query, self.statistics, False)
         self.tables[name := f"part{len(self.tables)}"] = select_matches(
-            plan, reading.layout, sort=False
+            plan, reading.layout, sort=False, maps=reading.maps
         )
         table, columns = reading.table(name), [f"{name}_{i}" for i in range(part.query.width)]
         renamed = "".join(f", n{i} AS {own}" for i, own in enumerate(columns))

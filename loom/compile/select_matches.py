@@ -28,6 +28,7 @@ from loom.compile.resolve_pattern import Link, Operand, Subject, Test
 from loom.compile.scans import GRAPH, Part, has_type, in_window, scan, use_counts
 from loom.compile.select_edges import select_edges
 from loom.compile.syntax import Sql, column, compare, integer, join, none_of, select, subquery
+from loom.compile.walk_between import Ends, Maps, add_map, walk_between, with_places
 from loom.compile.walk_paths import walk
 
 _MOST_NESTED = 8
@@ -37,12 +38,15 @@ def node_columns(count: int) -> list[str]:
     return [f"n{node}" for node in range(count)]
 
 
-def select_matches(plan: Plan, layout: Layout, limit: int = 0, *, sort: bool = True) -> Sql:
+def select_matches(
+    plan: Plan, layout: Layout, limit: int = 0, *, sort: bool = True, maps: Maps | None = None
+) -> Sql:
+    """`maps` gets those that the query must be lent. Without it, the query stands alone."""
     columns = [GRAPH] * layout.many_graphs + node_columns(plan.query.width)
     if plan.tree is None:
         nulls = {name: syntax.cast(exp.Null(), "BIGINT") for name in columns or ["n0"]}
         return select(nulls, where=[exp.false()])
-    query = _Builder(plan, layout).select(plan.tree)
+    query = _Builder(plan, layout, maps).select(plan.tree)
     if plan.deduplicate:
         vertex_set = layout.sorted_list([column(name) for name in columns if name != GRAPH])
         rank = syntax.row_number(columns, [column(GRAPH)] * layout.many_graphs + [vertex_set])
@@ -56,20 +60,22 @@ def select_matches(plan: Plan, layout: Layout, limit: int = 0, *, sort: bool = T
     return query
 
 
-def select_step(plan: Plan, step: Step, layout: Layout) -> Sql:
+def select_step(plan: Plan, step: Step, layout: Layout, maps: Maps) -> Sql:
     """The rows that one step of the plan yields, unsorted. For the last, they are matches."""
-    builder = _Builder(plan, layout)
+    builder = _Builder(plan, layout, maps)
     return builder.select(step) if step is plan.tree else builder.select_part(step)
 
 
 class _Builder:
     """Builds the joins, and puts each check at the first one that has all its columns."""
 
-    def __init__(self, plan: Plan, layout: Layout, tables: dict[str, Sql] | None = None) -> None:
+    def __init__(
+        self, plan: Plan, layout: Layout, maps: Maps | None, tables: dict[str, Sql] | None = None
+    ) -> None:
         self.plan, self.query, self.layout = plan, plan.query, layout
         self.tables = {} if tables is None else tables
         """The query's common table expressions, which an `unless` pattern adds to."""
-        self.given = ""
+        self.maps, self.given = maps, ""
         self.links = {(edge.source, edge.target): edge for edge in self.query.edges}
         self.aliases = 0
         self.distinct, self.ordered = list(plan.distinct), list(plan.ordered)
@@ -131,7 +137,7 @@ class _Builder:
         ):
             if plan.tree is None:
                 continue
-            builder = _Builder(plan, self.layout, self.tables)
+            builder = _Builder(plan, self.layout, self.maps, self.tables)
             if outer:
                 shared = {GRAPH: column(GRAPH)} if graph else {}
                 shared |= {f"n{node}": column(f"n{same}") for node, same in enumerate(outer)}
@@ -156,8 +162,14 @@ class _Builder:
             "stage", select(columns, base.source, base.joins, self._ready_checks(base))
         )
         name, via = f"walk{len(self.tables)}", self.plan.via[self.query.paths.index(path)]
+        if end in names and self.maps is not None:
+            ends = Ends(stage, names[path.source], names[path.target])
+            map_name = add_map(self.maps, path, via, self.layout)
+            rows = self._connected(ends, list(columns), map_name, step.forward)
+            return self._named("b", rows, names)
+        goal = names.get(end) if self.plan.ascending else None
         self.tables[name] = walk(
-            name, (stage, names[start]), path, via, self.layout, forward=step.forward
+            name, (stage, names[start]), path, via, self.layout, forward=step.forward, goal=goal
         )
         part = self._named("b", select(list(columns), syntax.table(stage)), names)
         rows = select(
@@ -171,6 +183,16 @@ class _Builder:
         part.columns = reached.columns | part.columns
         part.joins.append(join(reached.source, on + self._ready_checks(part)))
         return part
+
+    def _connected(self, ends: Ends, columns: list[str], map_name: str, forward: bool) -> Sql:
+        """The rows in which a path leads from the one end to the other."""
+        placed = self._table("placed", with_places(ends, columns, map_name, self.layout))
+        name = f"walk{len(self.tables)}"
+        self.tables[name] = walk_between(name, placed, map_name, forward=forward)
+        keys = ("start", "reached") if forward else ("reached", "start")
+        sides = zip(("leaves", "enters"), keys, strict=True)
+        on = [compare(column(side), "=", column(key)) for side, key in sides]
+        return select(columns, syntax.table(placed), [join(syntax.table(name), on, "SEMI")])
 
     def _table(self, prefix: str, rows: Sql) -> str:
         name = f"{prefix}{len(self.tables)}"
@@ -194,7 +216,7 @@ class _Builder:
         part = self._leaf(step)
         for stage in reversed(spine):
             if stage.semi:
-                again = _Builder(self.plan, self.layout, self.tables)
+                again = _Builder(self.plan, self.layout, self.maps, self.tables)
                 again.given = self.given
                 rows = again._project(again._part(stage.build), stage.build)
                 build = self._named("hub", rows, {node: f"n{node}" for node in stage.build.fans})

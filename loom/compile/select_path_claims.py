@@ -5,16 +5,18 @@ from __future__ import annotations
 from loom.compile import syntax
 from loom.compile.layout import Layout
 from loom.compile.plan import Plan
-from loom.compile.scans import has_type
 from loom.compile.syntax import Sql, column, compare, integer, join, select, subquery, table
-from loom.compile.walk_paths import path_edges, walk
+from loom.compile.walk_between import Ends, Maps, add_map, walk_between, with_places
+from loom.compile.walk_paths import path_edges
 
 
-def select_path_claims(plan: Plan, layout: Layout, *, edges: bool) -> Sql:
+def select_path_claims(plan: Plan, layout: Layout, maps: Maps, *, edges: bool) -> Sql:
     """Rows `(m, a, b)`: each vertex `a`, with -1 for `b`, and with `edges` each edge too."""
     tables: dict[str, Sql] = {}
     numbers = range(len(plan.query.paths))
-    claims = [c for number in numbers for c in _claims(plan, number, layout, tables, edges=edges)]
+    claims = [
+        c for number in numbers for c in _claims(plan, number, layout, maps, tables, edges=edges)
+    ]
     rows = select(["m", "a", "b"], subquery(syntax.union(claims), "claim"))
     return syntax.with_tables(rows, tables, recursive=True)
 
@@ -24,21 +26,28 @@ def _bound(node: int) -> Sql:
 
 
 def _claims(
-    plan: Plan, number: int, layout: Layout, tables: dict[str, Sql], *, edges: bool
+    plan: Plan, number: int, layout: Layout, maps: Maps, tables: dict[str, Sql], *, edges: bool
 ) -> list[Sql]:
     """A match uses the vertices that both ends of its path reach, and the edges among those."""
     path, via = plan.query.paths[number], plan.via[number]
     ahead, behind, inner = (f"{name}{number}" for name in ("ahead", "behind", "inner_vertex"))
-    tables[ahead] = walk(ahead, ("hit", f"n{path.source}"), path, via, layout, forward=True)
-    tables[behind] = walk(behind, ("hit", f"n{path.target}"), path, via, layout, forward=False)
-    passable = select(["start", "reached"], table(ahead), where=has_type("reached_type", via))
-    from_source = [compare(column("start", "f"), "=", _bound(path.source))]
-    to_target = [compare(column("start", behind), "=", _bound(path.target))]
-    to_target.append(compare(column("reached", behind), "=", column("reached", "f")))
+    map_name, placed = add_map(maps, path, via, layout), f"placed{number}"
+    ends = Ends("hit", f"n{path.source}", f"n{path.target}")
+    tables[placed] = with_places(ends, ["m"], map_name, layout)
+    tables[ahead] = walk_between(ahead, placed, map_name, forward=True)
+    tables[behind] = walk_between(behind, placed, map_name, forward=False)
+    from_source = [compare(column("start", ahead), "=", column("leaves", placed))]
+    to_target = [compare(column("start", behind), "=", column("enters", placed))]
+    to_target.append(compare(column("reached", behind), "=", column("reached", ahead)))
+    members = [compare(column("enters", "p"), "=", column("reached", ahead))]
     tables[inner] = select(
-        {"m": column("m", "hit"), "vertex": column("reached", "f")},
-        table("hit"),
-        [join(subquery(passable, "f"), from_source), join(table(behind), to_target, "SEMI")],
+        {"m": column("m", placed), "vertex": column("id", "p")},
+        table(placed),
+        [
+            join(table(ahead), from_source),
+            join(table(behind), to_target, "SEMI"),
+            join(table(f"{map_name}_place", "p"), members),
+        ],
     )
     used = {"m": column("m"), "a": column("vertex"), "b": integer(-1)}
     claims: list[Sql] = [select(used, table(inner))]

@@ -56,7 +56,7 @@ class SparkLayout(Layout):
 
 
 class SparkReading(Reading):
-    spellings, documents = SPARK, ("flat",)
+    spellings, documents, lends_maps = SPARK, ("flat",), False
     words: ClassVar[Mapping[str, str]] = {
         "rows_of": "explode({0})",
         "by_slot": "transform(sort_array(collect_list(struct(slot AS at, {0} AS item))), "

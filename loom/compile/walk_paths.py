@@ -21,11 +21,19 @@ def path_edges(path: Path, layout: Layout) -> Sql:
 
 
 def walk(
-    name: str, starts: tuple[str, str], path: Path, via: Types, layout: Layout, *, forward: bool
+    name: str,
+    starts: tuple[str, str],
+    path: Path,
+    via: Types,
+    layout: Layout,
+    *,
+    forward: bool,
+    goal: str | None = None,
 ) -> Sql:
     """The body of a recursive table `name(start, reached, reached_type)`.
 
     `starts` names a table and its column. The walk goes on only from vertices of the types `via`.
+    Where every edge ascends, `goal` may name the column of the other ends. No walk passes the last.
     """
     near, far = ("src", "dst") if forward else ("dst", "src")
 
@@ -33,6 +41,11 @@ def walk(
         columns = {"start": column(start, alias), "reached": column(far, "e")}
         columns["reached_type"] = column(f"{far}_type", "e")
         on = [compare(column(at, alias), "=", column(near, "e"))]
+        if goal:
+            columns["furthest"] = column("furthest", alias)
+            on.append(
+                compare(column(far, "e"), "<=" if forward else ">=", column("furthest", alias))
+            )
         if layout.many_graphs:
             columns[GRAPH] = column(GRAPH, alias)
             on.append(compare(column(GRAPH, alias), "=", column(GRAPH, "e")))
@@ -42,9 +55,11 @@ def walk(
         return select(columns, source, [join(subquery(edges, "e"), on)])
 
     origin, start = starts
-    distinct = select(
-        [GRAPH] * layout.many_graphs + [start], table(origin), distinct=exp.Distinct()
-    )
+    keys = [GRAPH] * layout.many_graphs + [start]
+    columns = {key: column(key) for key in keys}
+    if goal:
+        columns["furthest"] = (exp.Max if forward else exp.Min)(this=column(goal))
+    distinct = select(columns, table(origin), group=syntax.group_by(keys))
     first = step(subquery(distinct, "origin"), "origin", start, start, [])
     further = step(table(name), name, "start", "reached", has_type(f"{near}_type", via))
     return syntax.union([first, further], distinct=True)

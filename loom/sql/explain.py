@@ -9,7 +9,9 @@ from sqlglot import exp
 from loom.compile import syntax
 from loom.compile.plan import EdgeScan, Join, OperandScan, Plan, Step, VertexScan, Walk
 from loom.compile.select_matches import node_columns, select_matches, select_step
+from loom.compile.walk_between import Maps
 from loom.sql.matcher import Matcher
+from loom.sql.path_maps import lending_maps
 
 
 def readable_sql(matcher: Matcher, limit: int) -> str:
@@ -35,7 +37,8 @@ def explain(matcher: Matcher, limit: int) -> str:
     if plan.tree is None:
         return "no step is run: the graph's statistics rule out any match (estimated 0, actual 0)"
     lines = [("step", "estimated", "actual")]
-    found = _count(matcher, select_matches(plan, matcher.tables.layout, limit))
+    maps: Maps = {}
+    found = _count(matcher, select_matches(plan, matcher.tables.layout, limit, maps=maps), maps)
     last = ["keep one match for each set of vertices"] * plan.deduplicate + ["sort"]
     last += [f"keep the first {limit}"] * bool(limit)
     lines.append(
@@ -43,7 +46,8 @@ def explain(matcher: Matcher, limit: int) -> str:
     )
     checks = ", induced" * bool(plan.no_edges) + ", unless" * bool(plan.unless)
     for depth, step in _walk(plan.tree):
-        rows = _count(matcher, select_step(plan, step, matcher.tables.layout))
+        maps = {}
+        rows = _count(matcher, select_step(plan, step, matcher.tables.layout, maps), maps)
         label = _describe(plan, step) + (checks if depth == 1 else "")
         lines.append(("  " * depth + label, f"{step.rows:,.0f}", f"{rows:,}"))
     width = max(len(label) for label, _, _ in lines)
@@ -81,7 +85,8 @@ def _describe(plan: Plan, step: Step) -> str:
     return f"scan {names[step.node]}"
 
 
-def _count(matcher: Matcher, rows: syntax.Sql) -> int:
+def _count(matcher: Matcher, rows: syntax.Sql, maps: Maps) -> int:
     counting = syntax.select({"n": exp.Count(this=exp.Star())}, syntax.subquery(rows, "counted"))
-    with matcher.tables.session.show(matcher.tables.rows(matcher.plan) or {}):
-        return matcher.tables.session.count(counting.sql("duckdb"), long=True)
+    session = matcher.tables.session
+    with session.show(matcher.tables.rows(matcher.plan) or {}), lending_maps(session, maps):
+        return session.count(counting.sql("duckdb"), long=True)

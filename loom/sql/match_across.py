@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import pyarrow as pa
 
@@ -12,6 +13,7 @@ from loom.compile.select_across import Across
 from loom.compile.select_matches import node_columns
 from loom.errors import QueryError
 from loom.sql.matcher import Matcher, most_rows
+from loom.sql.path_maps import lending_maps
 from loom.sql.session import TOO_MANY_ROWS, Session
 from loom.sql.tables import Tables
 from loom.values import expression_text
@@ -40,10 +42,15 @@ def match_across(tables: Tables, request: Across, deduplicate: bool, limit: int)
     return found.cast(pa.schema(zip(columns, types, strict=True)))
 
 
-def lending_untagged(session: Session, reading: Reading) -> AbstractContextManager[None]:
+@contextmanager
+def lending_untagged(session: Session, reading: Reading) -> Iterator[None]:
     """What the queries that were made with this `reading` must run in."""
     query = reading.tagged_values()
     tagged = [text for (text,) in session.execute(query, long=True)] if query else []
     plain = [expression_text(from_row("", f'{{"v":{text}}}')["v"]) for text in tagged]
     arrays = [pa.array(texts, pa.string()) for texts in (tagged, plain)]
-    return session.lend({UNTAGGED: pa.table(arrays, ["tagged", "plain"])})
+    with (
+        session.lend({UNTAGGED: pa.table(arrays, ["tagged", "plain"])}),
+        lending_maps(session, reading.maps or {}),
+    ):
+        yield

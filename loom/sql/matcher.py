@@ -17,8 +17,10 @@ from loom.compile.plan_match import plan_for_walks, plan_match
 from loom.compile.resolve_pattern import Query
 from loom.compile.select_matches import node_columns, select_matches, select_step
 from loom.compile.select_path_claims import select_path_claims
+from loom.compile.walk_between import Maps
 from loom.errors import ArgumentError, QueryError
 from loom.graph.bulk import NO_IDS, Integers, sorted_rows
+from loom.sql.path_maps import lending_maps
 from loom.sql.session import TOO_MANY_ROWS, parsed
 from loom.sql.tables import Tables
 
@@ -48,10 +50,11 @@ class Matcher:
         is_small = shown < _ARROW_WORTH_ROWS ** (1 / len(self.query.names))
         is_long = self._is_long and not is_small
         session = self.tables.session
-        with session.show(rows), session.optimizers.tuned("scan"):
+        text, maps = _generate(self.plan, self.tables.layout, limit, False)
+        with session.show(rows), session.optimizers.tuned("scan"), lending_maps(session, maps):
             if not limit:
                 self._refuse_flood(bytes_per_row)
-            sql = parsed(_generate(self.plan, self.tables.layout, limit, False))
+            sql = parsed(text)
             if self.plan.tree.rows > _ARROW_WORTH_ROWS and not is_small:
                 columns = [c.to_numpy() for c in session.fetch(sql, long=is_long).columns]
             else:
@@ -62,8 +65,16 @@ class Matcher:
         """The columns of `select_path_claims`."""
         plan, session = plan_for_walks(self.query, self.tables.statistics), self.tables.session
         hits = pa.table([np.arange(len(matches[0])), *matches], ["m", *node_columns(len(matches))])
-        sql = select_path_claims(plan, self.tables.layout, edges=edges).sql("duckdb", copy=False)
-        with session.show(self.tables.rows(plan) or {}), session.lend({"hit": hits}):
+        maps: Maps = {}
+        sql = select_path_claims(plan, self.tables.layout, maps, edges=edges).sql(
+            "duckdb", copy=False
+        )
+        with (
+            session.show(self.tables.rows(plan) or {}),
+            session.lend({"hit": hits}),
+            session.optimizers.tuned("scan"),
+            lending_maps(session, maps),
+        ):
             return [column.astype(np.int64) for column in session.fetch_columns(sql, long=True)]
 
     @property
@@ -83,8 +94,12 @@ class Matcher:
         size = 1 if len(_factors(self.plan.tree)) > 1 else likely
         while size < len(ids) // 4:
             plan = plan_match(self.query, self.tables.statistics, self.deduplicate, size)
-            sql, session = _generate(plan, layout, limit, True), self.tables.session
-            with session.show(self.tables.rows(plan) or {}), session.optimizers.tuned("probe"):
+            (sql, maps), session = _generate(plan, layout, limit, True), self.tables.session
+            with (
+                session.show(self.tables.rows(plan) or {}),
+                session.optimizers.tuned("probe"),
+                lending_maps(session, maps),
+            ):
                 found = session.fetch(sql, {"last": ids[size - 1]}, long=self._is_long)
             if len(found) == limit:
                 return found.cast(pa.schema([(name, pa.int64()) for name in found.column_names]))
@@ -109,7 +124,7 @@ class Matcher:
             )
 
     def _count(self, step: Step, most: int) -> int:
-        rows = select_step(self.plan, step, self.tables.layout).sql("duckdb")
+        rows = select_step(self.plan, step, self.tables.layout, {}).sql("duckdb")
         counting = f"SELECT count(*) FROM (SELECT 1 FROM ({rows}) LIMIT {most})"
         return self.tables.session.count(counting, long=True)
 
@@ -132,8 +147,9 @@ def _factors(step: Step) -> list[Step]:
 
 
 @lru_cache(maxsize=512)
-def _generate(plan: Plan, layout: Layout, limit: int, sort: bool) -> str:
-    return select_matches(plan, layout, limit, sort=sort).sql("duckdb", copy=False)
+def _generate(plan: Plan, layout: Layout, limit: int, sort: bool) -> tuple[str, Maps]:
+    maps: Maps = {}
+    return select_matches(plan, layout, limit, sort=sort, maps=maps).sql("duckdb", copy=False), maps
 
 
 def _physical_memory() -> int:
