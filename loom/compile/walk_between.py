@@ -2,7 +2,7 @@
 
 It reads a map of the edges that the path may take, which is lent to the query as two tables:
 
-    <map>_place(id, leaves, enters)
+    <map>_place(graph, id, leaves, enters)
     <map>_step(src, dst, src_depth, src_height, dst_depth, dst_height)
 
 The steps join strongly connected components, so a cycle is crossed at once. Depth grows along them
@@ -26,7 +26,7 @@ from loom.compile.syntax import Sql, call, column, compare, integer, join, selec
 from loom.compile.walk_paths import path_edges
 
 Maps: TypeAlias = dict[str, str]
-"""For each map that a query reads, the SQL of its edges: `graph, src, dst, src_stops, dst_stops`."""
+"""For each map, the SQL of its edges: `graph, src, dst, src_stops, dst_stops`."""
 
 
 def add_map(maps: Maps, path: Path, via: Types, layout: Layout) -> str:

@@ -145,6 +145,15 @@ def test_operators_with_other_settings_stay_apart(key):
     assert COMMON.rewrite(graph).rules["common"].matches == 0
 
 
+def test_an_operator_that_waits_for_another_stays():
+    uses = [(*edge, {"_type": "use"}) for edge in ((0, 1), (0, 2), (1, 3), (2, 3))]
+    types = ["Input", "Neg", "Neg", "Output", "Store"]
+    graph = build(Graph, types, [*uses, (4, 2, {"_type": "order"})], _operand_type="use")
+    assert COMMON.rewrite(graph).rules["common"].matches == 0
+    graph.rm_vx(4)
+    assert COMMON.rewrite(graph).rules["common"].matches == 1
+
+
 def operators_after(program, body, results="float[2] y"):
     onnx = pytest.importorskip("onnx")
     from loom.dialects.onnx import load, save
