@@ -69,6 +69,13 @@ def test_loops_and_uses(engines, select):
     assert engines.agree(select)
 
 
+def test_walks_stop_at_their_goals_where_ids_ascend(tmp_path, open_corpus):
+    edges = [(0, 1), (1, 2), (2, 3), (0, 3), (0, 4), (3, 5), (4, 5)]
+    graphs = {"one": build(Graph, 6, edges), "two": build(Graph, 6, edges[2:])}
+    engines = Engines(graphs, tmp_path / "corpus", open_corpus)
+    assert engines.agree("x => a; x => c; c =>+ a")
+
+
 @pytest.mark.parametrize("seed", range(CASES))
 def test_a_random_pattern(engines, models, seed):
     random = Random(seed)
