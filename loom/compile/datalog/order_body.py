@@ -6,6 +6,7 @@ import ast
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
+from loom.compile.datalog.per_graph import GRAPH
 from loom.language.clauses import Assignment, Atom, Item, binds, variable
 from loom.language.expression import Expression
 
@@ -20,7 +21,7 @@ def order_body(
     def is_ready(item: Item) -> bool:
         if isinstance(item, Atom):
             return item.is_negated and ever.intersection(item.variables) <= known
-        return _expression(item).names <= known
+        return needs(_expression(item), ever) <= known
 
     def rank(atom: Atom) -> tuple[bool, bool, Any]:
         own = set(atom.variables)
@@ -36,6 +37,12 @@ def order_body(
         ordered.append(item)
         known.update(binds(item))
     return ordered
+
+
+def needs(expression: Expression, names: Collection[str]) -> set[str]:
+    """Among many graphs, a property can be read only once its graph is known."""
+    needs_graph = GRAPH in names and any(read.key for read in expression.reads)
+    return {*expression.names, *[GRAPH] * needs_graph}
 
 
 def equal_sides(

@@ -18,7 +18,7 @@ from loom.compile.datalog.kinds import (
     facets,
     value_of,
 )
-from loom.compile.datalog.order_body import equal_sides, order_body
+from loom.compile.datalog.order_body import equal_sides, needs, order_body
 from loom.compile.datalog.per_graph import GRAPH
 from loom.compile.expressions import comparison, formula, sequences
 from loom.compile.expressions.dynamic import Dynamic, chosen, from_json
@@ -159,6 +159,12 @@ class Rows:
             self._tests += tests
         else:
             pairs = [sides for item in later if (sides := equal_sides(item, self.variables, own))]
+            head = self._clause.head.variables
+            pairs = [
+                (one, other)
+                for one, other in pairs
+                if needs(one, head) <= self.variables.keys() and needs(other, head) <= own.keys()
+            ]
             if pairs and not atom.is_negated and table.slots is None:
                 right, names, more = self._by_value(right, names, own, pairs)
                 keys += more
