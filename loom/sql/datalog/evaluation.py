@@ -158,6 +158,8 @@ class Evaluation:
             work = f"{rounds:,} rounds" if f'"{ROUNDS}"' in str(error) else f"{rows:,} new rows"
             reason = f"the recursion of {names} does not end: it still changes after {work}. "
             reason += "Bound it with a condition, or pass max_iterations if it needs longer"
+        elif "Type INT128" in str(error):
+            reason = f"a sum in {names} is an integer of over 64 bits"
         elif "out of memory" in str(error):
             reason = f"{names} does not fit in memory. Ask for a part of it, by giving a constant"
         else:
