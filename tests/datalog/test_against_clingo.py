@@ -5,8 +5,9 @@ from random import Random
 
 import pytest
 
-from loom import Database, Graph, Program
+from loom import Database, Graph, Program, edit
 from tests.datalog.random_programs import RandomProgram, World, goals, rows_of, seeds, solve
+from tests.support.graphs import build
 
 
 def check(text, graph, facts, expected, random):
@@ -138,10 +139,39 @@ def test_a_rule_applies_where_its_relations_hold(host, seed):
         if made.aggregates.get(name) == "list":
             continue
         rules = f"""
-            rule least: v if {name}(v, x) -> v {{least: [x]}}.
+            rule least: v if {name}(v, x) -> v {{least: [x][:1]}}.
             rule none: v if not {name}(v, _) -> v {{least: []}}.
         """
         Program(made.text + rules).rewrite(graph := world.graph(host), facts=world.facts)
         for vertex in graph.vertices:
             values = sorted(value for key, value in model[name] if key == vertex)
             assert graph.pmap[vertex]["least"] == values[:1], f"{name} of\n{made.text}"
+
+
+@pytest.mark.parametrize(
+    "body", ["u(v), v.w > 1", "u(v), v.w == x, two(x)", "two(x), u(v), x == v.w", "v = 0, v.w > 1"]
+)
+def test_a_property_of_a_given_vertex_is_read_in_each_graph(body):
+    program = Program(f"u(0). u(1). two(2). p(v) :- {body}.")
+    with Database() as db:
+        for name, w in {"low": 1, "high": 2}.items():
+            db.add(name, Graph.from_arrow({"id": [0, 1], "w": [w, 0]}, {"src": [0], "dst": [1]}))
+        assert rows_of(program.query(db, "p")) == [("high", 0)]
+
+
+def test_relations_in_a_named_pattern_within_an_edit_and_in_why_not(host):
+    program = Program("""
+        live(v) :- v {Output}.
+        live(v) :- v => w, live(w).
+        pattern used(x): Neg(x) as n if live(n).
+        rule twice: Neg(used(x)) -> x.
+        rule gone: v {Input} if not live(v) -> 0.
+    """)
+    types = ["Input", "Neg", "Neg", "Abs", "Neg", "Neg"]
+    graph = build(host, types, [(0, 1), (1, 2), (2, 3), (0, 4), (4, 5)])
+    assert "live(n)" in str(program.why_not(graph, "twice"))
+    with edit(graph):
+        graph.pmap[3]["_type"] = "Output"
+        program.rewrite(graph)
+    assert sorted(graph.edges) == [(0, 3), (0, 4), (4, 5)]
+    assert "not live(v)" in str(program.why_not(graph, "gone"))
