@@ -1,4 +1,4 @@
-"""Random programs and graphs, each spelt for Loom and for clingo. No code is shared with the engine.
+"""Random programs and graphs, each spelt for Loom and for clingo.
 
 A variable's letter says what it holds: `s` and `t` are strings, and all others integers.
 """
@@ -152,7 +152,7 @@ def _upper(argument):
 
 
 class RandomProgram:
-    """Relations in layers. A layer reads itself freely, and negates or aggregates only lower ones."""
+    """Relations in layers. A layer may read itself, but negates or aggregates lower ones."""
 
     def __init__(self, seed, *, reads_graph):
         self.random, self._reads_graph = (random := Random(seed)), reads_graph
