@@ -49,7 +49,7 @@ def read_values(braces: Span, scope: Scope) -> list[tuple[tuple[str, ...], Expre
         if clause.operator != ":" or isinstance(key, str) or not all(type(s) is str for s in key):
             raise span.error("a right side takes only `key: value`, and sets a list as a whole")
         value = span if colon is None else span[colon + 1 :]
-        if value.word(0) not in scope.values and isinstance(operand := _operand(value), Constant):
+        if not _reads_bound(value, scope) and isinstance(operand := _operand(value), Constant):
             expression = Expression(_value(operand, value, scope), value.one_line, value)
         else:
             expression = read_expression(value, scope)
@@ -66,11 +66,16 @@ def read_rewrite(span: Span, scope: Scope) -> tuple[Pattern, dict[str, Expressio
                 colon = item.find(":")
                 value = item[len(item) if colon is None else colon + 1 :]
                 is_aql = not value.tokens or _operand(value) is not None or _is_choice(value)
-                if value.word(0) in scope.values or not is_aql:
+                if _reads_bound(value, scope) or not is_aql:
                     computed[name := f"_{len(computed)}"] = read_expression(value, scope)
                     first, size = value.start - span.start, len(value.text)
                     text[first : first + size] = [f"${name}".ljust(size), *[""] * (size - 1)]
     return span.read_with(parse, "".join(text)), computed
+
+
+def _reads_bound(value: Span, scope: Scope) -> bool:
+    """Whether it has a name that a relation binds, which AQL would take for a string."""
+    return any(token.text in scope.values for part in value.walk() for token in part.tokens)
 
 
 def _clauses(span: Span, ending: str = "") -> list[Attribute]:

@@ -139,7 +139,7 @@ def test_a_rule_applies_where_its_relations_hold(host, seed):
         if made.aggregates.get(name) == "list":
             continue
         rules = f"""
-            rule least: v if {name}(v, x) -> v {{least: [x][:1]}}.
+            rule least: v if {name}(v, x) -> v {{least: [x]}}.
             rule none: v if not {name}(v, _) -> v {{least: []}}.
         """
         Program(made.text + rules).rewrite(graph := world.graph(host), facts=world.facts)
