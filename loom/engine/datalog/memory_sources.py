@@ -53,7 +53,8 @@ def _matches(
     if isinstance(fragment, Pattern):
         seeds = None if region is None else Seeds(region, NO_IDS)
         search = Search(fragment, policy, params=params, deduplicate=False)
-        assert isinstance(store := host.store, MemoryStore)
+        store = host.store
+        assert isinstance(store, MemoryStore)
         return _without_join(store, search.query, region) or list(search.columns(host, seeds))
     found = TermSearch(fragment, policy, params=params, every_way=True).matches(host)
     columns = sorted_rows([found.value(name).vertices + 1 for name in fragment.names])
