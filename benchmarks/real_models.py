@@ -90,7 +90,7 @@ MODELS = {
     "smollm2": _decoder("HuggingFaceTB/SmolLM2-135M-Instruct", 30, 3, 64),
     "distilgpt2": _decoder("distilbert/distilgpt2", 6, 12, 64),
     "t5": RealModel("google-t5/t5-small", _two_texts),
-    "whisper": RealModel("openai/whisper-tiny", _speech),
+    "whisper": RealModel("openai/whisper-tiny", _speech, uses_dynamo=True),
     "dinov2": RealModel("facebook/dinov2-small", _picture),
     "resnet": RealModel("microsoft/resnet-50", _picture, uses_dynamo=True),
     "distilbert": RealModel("distilbert/distilbert-base-uncased", _text, uses_dynamo=True),
@@ -116,7 +116,9 @@ def _export(model: RealModel, path: Path) -> None:
     import torch
     import transformers
 
-    network = getattr(transformers, model.kind).from_pretrained(model.repository, dtype=torch.float32)
+    network = getattr(transformers, model.kind).from_pretrained(
+        model.repository, dtype=torch.float32
+    )
     feeds, others = model.inputs(2, 7), model.inputs(3, 9)
 
     class Flat(torch.nn.Module):

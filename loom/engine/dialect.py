@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from importlib import import_module
 from typing import Any, ClassVar, NamedTuple
 
-from loom.values import Props
+from loom.values import OPAQUE, Props, expression_text
 
 _BUILT_IN = {"onnx": "loom.dialects.onnx"}
 """Imported once a graph of that kind is met."""
@@ -57,6 +57,12 @@ class Dialect:
     def tensor(self, vertex: int, output: int) -> Any:
         """What `x.tensor` is. Only registered functions are given it, as it may be large."""
         return self.graph.pmap[vertex].get("tensor")
+
+    def content(self, vertex: int) -> str | None:
+        """What `x._content` is: a text that is equal only for vertices that do the same."""
+        props = self.graph.pmap[vertex]
+        text = expression_text({key: props[key] for key in sorted(props, key=str) if key != "name"})
+        return None if OPAQUE in text else text
 
     def after_pass(self, change: Rewritten) -> None:
         """Complete the new vertices, or tidy up. If this raises, the pass is undone."""

@@ -22,7 +22,7 @@ from loom.graph.host import Host
 from loom.graph.json_text import TEXT
 from loom.graph.operands import degrees
 from loom.graph.tracked import plain_copy
-from loom.language.expression import Expression, FunctionCall, Input, Parameter, Read
+from loom.language.expression import CONTENT_KEY, Expression, FunctionCall, Input, Parameter, Read
 from loom.language.read_expression import LAZY_KEY
 from loom.language.selection import Condition
 from loom.sql import compute
@@ -206,6 +206,10 @@ class Evaluator:
             return _for_each_distinct(
                 self.dialect.tensor, [_integers(vertices), _integers(outputs)]
             )
+        if read.key == (CONTENT_KEY,):
+            known, dialect = distinct(vertices), self.dialect or Dialect(self.host.graph)
+            texts = [dialect.content(vertex) for (vertex,) in self.host.visit([known])]
+            return Column.of(texts).take(positions_in(known, vertices))
         props = store.props(vertices)
         column = props.get(read.key)
         if outputs.any() and read.key[0] in output_keys(self.host.graph.pmap):

@@ -10,6 +10,9 @@ from typing import Any, Literal, NamedTuple
 
 from loom.language.tokens import Span
 
+CONTENT_KEY = "_content"
+"""No property, but a text that Python makes of all that tells one operator from another."""
+
 
 class Read(NamedTuple):
     """What an expression takes from a match.
@@ -67,7 +70,8 @@ class Expression:
 
     @cached_property
     def calls_python(self) -> bool:
-        return any(isinstance(input, FunctionCall) for input in self.inputs)
+        is_call = any(isinstance(input, FunctionCall) for input in self.inputs)
+        return is_call or any(read.key == (CONTENT_KEY,) for read in self.reads)
 
     def all_inputs(self) -> Iterator[Input]:
         """Those of registered functions' arguments too."""

@@ -9,7 +9,7 @@ from itertools import count
 
 from loom.errors import AQLError, did_you_mean
 from loom.language.clauses import Assignment, Atom, Datalog, Item, Relation, binds, constant
-from loom.language.expression import Expression, Read
+from loom.language.expression import CONTENT_KEY, Expression
 from loom.language.read_expression import BUILT_INS, LAZY_KEY, Scope, read_expression
 from loom.language.read_fragment import is_fragment, read_fragment
 from loom.language.selection import Definitions, spell_out
@@ -139,8 +139,8 @@ class Body:
                         "for `or`, write a clause for each case"
                     )
         expression = read_expression(span, scope)
-        if any(isinstance(r, Read) and r.key[:1] == (LAZY_KEY,) for r in expression.reads):
-            raise span.error(f"a clause cannot read {LAZY_KEY}; a rule's own condition can")
+        for key in {LAZY_KEY, CONTENT_KEY} & {read.key[0] for read in expression.reads if read.key}:
+            raise span.error(f"a clause cannot read {key}; a rule's own condition can")
         return expression if name is None else Assignment(name, expression)
 
 

@@ -12,9 +12,12 @@ from loom.language.expression import Expression
 
 
 def order_body(
-    body: Sequence[Item], cost: Callable[[Atom], Any], bound: Iterable[str] = ()
+    body: Sequence[Item], cost: Callable[[Atom, set[str]], Any], bound: Iterable[str] = ()
 ) -> list[Item]:
-    """An atom that joins with what is bound goes before one that would multiply it."""
+    """An atom that joins with what is bound goes before one that would multiply it.
+
+    `cost` is given an atom and the variables that are bound. It is asked only where it decides.
+    """
     waiting, ordered, known = list(body), list[Item](), set(bound)
     ever = known.union(*map(binds, body))
 
@@ -23,16 +26,20 @@ def order_body(
             return item.is_negated and ever.intersection(item.variables) <= known
         return needs(_expression(item), ever) <= known
 
-    def rank(atom: Atom) -> tuple[bool, bool, Any]:
+    def rank(atom: Atom) -> tuple[bool, bool]:
         own = set(atom.variables)
         is_joined = bool(own & known) or any(equal_sides(item, known, own) for item in waiting)
-        return not own <= known, not is_joined, cost(atom)
+        return not own <= known, not is_joined
 
     while waiting:
         ready = list(filter(is_ready, waiting))
         quick = [i for i in ready if isinstance(i, Atom) or not _expression(i).calls_python]
         atoms = [item for item in waiting if isinstance(item, Atom) and not item.is_negated]
-        item = quick[0] if quick else min(atoms, key=rank) if atoms else ready[0]
+        best = min(map(rank, atoms), default=None)
+        atoms = [atom for atom in atoms if rank(atom) == best]
+        if len(atoms) > 1 and not quick:
+            atoms.sort(key=lambda atom: cost(atom, known))
+        item = (quick or atoms or ready)[0]
         waiting.remove(item)
         ordered.append(item)
         known.update(binds(item))

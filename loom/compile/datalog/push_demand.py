@@ -162,7 +162,7 @@ class _Pusher:
                 self.result.add(Clause(head, _what_leads_to(names, before), atom.place))
         return replace(atom, relation=call.key)
 
-    def _cost(self, atom: Atom) -> int:
+    def _cost(self, atom: Atom, known: set[str]) -> int:
         if atom.relation in self._few:
             return 0
         if isinstance(atom.relation, Pattern):

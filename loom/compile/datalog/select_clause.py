@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
@@ -45,6 +46,8 @@ class Context:
     parameter: Callable[[str], Dynamic]
     functions: Mapping[str, str]
     """The SQL name of each registered one, which takes and gives JSON."""
+    distinct: Callable[[str], Sequence[int]]
+    """For each column of a table, about how many values it has."""
     tables: dict[str | Fragment | Property, Table] = field(default_factory=dict)
 
 
@@ -116,8 +119,14 @@ class Rows:
     def _table(self, atom: Atom) -> Table:
         return self._tables.get(atom) or self._context.tables[atom.relation]
 
-    def _cost(self, atom: Atom) -> float:
-        return self._table(atom).rows
+    def _cost(self, atom: Atom, known: set[str]) -> float:
+        """About how many of its rows each row so far will meet."""
+        table = self._table(atom)
+        columns = [column for column, name in enumerate(atom.variables) if name in known]
+        if not columns or not 0 < table.rows < math.inf or len(columns) == len(atom.variables):
+            return table.rows
+        counts = self._context.distinct(table.name)
+        return table.rows / max(1, *(counts[column] for column in columns))
 
     def _assign(self, item: Assignment, *, is_lenient: bool) -> None:
         value = self._value(item.expression)

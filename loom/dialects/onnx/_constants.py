@@ -41,9 +41,9 @@ def constant_array(
     return numpy_helper.to_array(tensor)
 
 
-def constant_digest(graph: Any, vertex: int) -> str | None:
+def constant_digest(graph: Any, vertex: int, source: Source | None = None) -> str | None:
     """Equal for constants of equal dtype, shape and bytes. None for external data too."""
-    tensor = _dense_tensor(source_of(graph), graph.pmap[vertex])
+    tensor = _dense_tensor(source_of(graph) if source is None else source, graph.pmap[vertex])
     if tensor is None or is_external(tensor):
         return None
     digest = hashlib.sha256(repr((tensor.data_type, list(tensor.dims))).encode())

@@ -9,11 +9,15 @@ from typing import Any
 import onnx
 
 from loom.dialects.onnx._complete import complete
-from loom.dialects.onnx._constants import constant_array, is_constant
+from loom.dialects.onnx._constants import constant_array, constant_digest, is_constant
 from loom.dialects.onnx._load import BOUNDARY_TYPES, TYPE_KEYS
 from loom.dialects.onnx._operator import opset_of
 from loom.dialects.onnx._source import Source, source_of
 from loom.engine import Dialect, Rewritten
+
+RANDOM_OPERATORS = {"Bernoulli", "Dropout", "Multinomial"} | {
+    f"Random{kind}{like}" for kind in ("Normal", "Uniform") for like in ("", "Like")
+}
 
 
 class OnnxDialect(Dialect):
@@ -30,9 +34,19 @@ class OnnxDialect(Dialect):
 
     def tensor(self, vertex: int, output: int) -> Any:
         """None unless the value is a constant."""
+        return constant_array(self.graph, vertex, self._source_for(self.graph.pmap[vertex]))
+
+    def content(self, vertex: int) -> str | None:
+        """None unless the results depend on nothing but the operands and what properties show."""
         props = self.graph.pmap[vertex]
-        needs_source = is_constant(props) and "_origin" in props
-        return constant_array(self.graph, vertex, self._source if needs_source else Source())
+        if is_constant(props):
+            return constant_digest(self.graph, vertex, self._source_for(props))
+        attrs = props.get("attrs") or {}
+        is_hidden = any(isinstance(own, dict) and "value" not in own for own in attrs.values())
+        if props.get("domain") != "" or props["_type"] in RANDOM_OPERATORS or is_hidden:
+            return None
+        results = [bool(name) for name in props.get("outputs", ())]
+        return repr((props["_type"], sorted(attrs.items()), results))
 
     def after_pass(self, change: Rewritten) -> None:
         graph = self.graph
@@ -46,6 +60,10 @@ class OnnxDialect(Dialect):
         ]
         if unused:
             graph.rm_vx(unused)
+
+    def _source_for(self, props: Mapping[str, Any]) -> Source:
+        """A graph that a test built has none."""
+        return self._source if is_constant(props) and "_origin" in props else Source()
 
     @cached_property
     def _source(self) -> Source:

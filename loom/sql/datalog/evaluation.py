@@ -51,7 +51,11 @@ class Evaluation:
         def value(name: str) -> Dynamic:
             return constant(parameter(name))
 
-        self.context = Context(value, self._functions)
+        @cache
+        def distinct(table: str) -> Sequence[int]:
+            return session.execute(f"SELECT approx_count_distinct(COLUMNS(*)) FROM {table}")[0]
+
+        self.context = Context(value, self._functions, distinct)
 
     def add_columns(
         self, key: str | Fragment | Property, columns: Sequence[Values], *, is_set: bool
@@ -71,7 +75,9 @@ class Evaluation:
         self._inputs += len(batch)
 
     def add_query(self, key: Fragment | Property, query: str, kinds: Sequence[Kind]) -> None:
-        self._inputs += int(self.session.aside(partial(self._store, key, query, tuple(kinds))).rows)
+        name, rows = self._table(query, long=True)
+        self.context.tables[key] = Table(name, tuple(kinds), rows)
+        self._inputs += rows
 
     def run(
         self, program: Datalog, goals: Sequence[str], functions: Mapping[str, Callable[..., Any]]
@@ -165,9 +171,9 @@ class Evaluation:
             reason = f"{names} cannot be computed: {str(error).splitlines()[0]}"
         return error_at(relation.place, reason)
 
-    def _table(self, query: str) -> tuple[str, int]:
+    def _table(self, query: str, *, long: bool = False) -> tuple[str, int]:
         name = f"relation{next(self._numbers)}"
-        return name, self.session.count(f"CREATE TEMP TABLE {name} AS {query}")
+        return name, self.session.count(f"CREATE TEMP TABLE {name} AS {query}", long=long)
 
     def _store(self, key: str | Fragment | Property, query: str, kinds: tuple[Kind, ...]) -> Table:
         name, rows = self._table(query)
