@@ -36,6 +36,10 @@ def optimize(
     skip: Annotated[
         list[str] | None, typer.Option(metavar="RULE", help="Leave a rule out; may be repeated.")
     ] = None,
+    rules: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="A rule file to run as well; may be repeated."),
+    ] = None,
     convert: Annotated[
         bool, typer.Option(help="Raise the opset if a fusion needs a later one.")
     ] = True,
@@ -59,7 +63,7 @@ def optimize(
     require_agreement = comparison(model, tolerance) if check else None
     graph = onnx.load(model)
     try:
-        result = onnx.optimize(graph, skip=skip or (), convert=convert)
+        result = onnx.optimize(graph, skip=skip or (), convert=convert, rules=rules or ())
     except ArgumentError as error:
         raise typer.BadParameter(str(error)) from error
     _report(graph, result)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -73,13 +73,14 @@ class Program:
         max_iterations: int | None = None,
         *,
         facts: Mapping[str, Any] | None = None,
+        only: Collection[str] | None = None,
     ) -> RunnerResult:
         """Apply the rules in order, in rounds, until none changes the graph. All or nothing.
 
         The result is that of `Runner.execute`, and so is the meaning of `max_iterations`. Without
-        that, rules that never settle raise `RewriteError`.
+        that, rules that never settle raise `RewriteError`. `only` names the rules to apply.
         """
-        return self._rewrite(Runner(snapshot=False), graph, params, max_iterations, facts)
+        return self._rewrite(Runner(snapshot=False), graph, params, max_iterations, facts, only)
 
     def query(
         self,
@@ -127,10 +128,7 @@ class Program:
         self, graph: Any, rule: str, params: Mapping[str, Any] | None = None, *, limit: int = 5
     ) -> WhyNot:
         """Up to `limit` of the places where the rule nearly applies, each with what fails there."""
-        by_name = {statement.name: statement for statement in reversed(self._statements.rules)}
-        if rule not in by_name:
-            raise UnknownNameError(f"there is no rule named {rule!r}{did_you_mean(rule, by_name)}")
-        select, where, unless, rewrite = by_name[rule].sides
+        select, where, unless, rewrite = self._rule(rule).sides
         options = {"where": where or None, "unless": unless, "rewrite": rewrite, "params": params}
         with interruptible():
             return why_not(
@@ -151,6 +149,13 @@ class Program:
                 _pass_of(statement, _AnyParams(), self._functions)
             except (RewriteError, ArgumentError) as error:
                 raise statement.place.error(str(error)) from None
+
+    def _rule(self, name: str) -> RuleStatement:
+        """The first of that name."""
+        by_name = {statement.name: statement for statement in reversed(self._statements.rules)}
+        if name not in by_name:
+            raise UnknownNameError(f"there is no rule named {name!r}{did_you_mean(name, by_name)}")
+        return by_name[name]
 
     def _relation(self, name: str) -> Relation:
         relations = {
@@ -186,11 +191,16 @@ class Program:
         params: Mapping[str, Any] | None,
         max_iterations: int | None,
         facts: Mapping[str, Any] | None = None,
+        only: Collection[str] | None = None,
     ) -> RunnerResult:
         host = host_of(graph)
         host.require_writable()
+        names = only and {
+            self._rule(name).name for name in ([only] if isinstance(only, str) else only)
+        }
         for rule in self._rules(params, facts):
-            runner.add_rule(rule)
+            if names is None or rule.name in names:
+                runner.add_rule(rule)
         for message in misspelt_types(host, self._statements.rules):
             warnings.warn(message, UserWarning, stacklevel=3)
         with host.transaction("everything"):

@@ -24,7 +24,7 @@ from loom.dialects.onnx._load import BOUNDARY_TYPES
 from loom.dialects.onnx._operator import Operator
 from loom.dialects.onnx._protos import HIDDEN_VALUE, dtype_code, make_array
 from loom.dialects.onnx._source import Source
-from loom.dialects.onnx._tensors import SMALL, describe_tensor
+from loom.dialects.onnx._tensors import SMALL, describe_tensor, with_scalar
 from loom.engine import Rewritten
 from loom.errors import RewriteError
 
@@ -99,6 +99,7 @@ def _complete_constant(props: Props, roots: Roots) -> None:
     is_shown = array.size <= SMALL and "value" in shown
     props.update(shown if is_shown else {"dtype": shown["dtype"], HIDDEN_VALUE: array})
     props["shape"] = list(array.shape)
+    with_scalar(props)
     name = _value_name(*root) if root else ""
     if props["_type"] == "Initializer":
         props.setdefault("name", name)

@@ -17,7 +17,13 @@ from loom import Graph
 from loom.dialects.onnx._attributes import AttributeReader, domain_name
 from loom.dialects.onnx._shapes import overridable_names
 from loom.dialects.onnx._source import Source, read_source, unreadable
-from loom.dialects.onnx._tensors import SMALL, describe_sparse, describe_tensor, describe_type
+from loom.dialects.onnx._tensors import (
+    SMALL,
+    describe_sparse,
+    describe_tensor,
+    describe_type,
+    with_scalar,
+)
 from loom.dialects.onnx._wiring import Wiring, initializer_names
 
 Props = dict[str, Any]
@@ -103,7 +109,12 @@ def _initializers(model: onnx.ModelProto) -> Iterator[Props]:
     ]
     for name, description, origin in found:
         if name not in overridable:
-            yield {"_type": "Initializer", "name": name, **description, "_origin": origin}
+            yield {
+                "_type": "Initializer",
+                "name": name,
+                **with_scalar(description),
+                "_origin": origin,
+            }
 
 
 def describe_node(node: onnx.NodeProto, attrs: Props, known: dict[str, Props]) -> Props:
@@ -127,6 +138,7 @@ def describe_node(node: onnx.NodeProto, attrs: Props, known: dict[str, Props]) -
                 props |= _describe_literal(key, attrs)
             elif isinstance(attrs[key], dict):
                 props |= attrs[key]
+        with_scalar(props)
     return props
 
 

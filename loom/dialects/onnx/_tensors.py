@@ -40,6 +40,16 @@ def describe_tensor(tensor: onnx.TensorProto) -> dict[str, Any]:
     return props
 
 
+def with_scalar(props: dict[str, Any]) -> dict[str, Any]:
+    """A constant of one element shows that as `scalar` too, whatever its rank."""
+    value = props.get("value")
+    while isinstance(value, list) and len(value) == 1:
+        (value,) = value
+    props.pop("scalar", None)
+    props.update({} if value is None or isinstance(value, list) else {"scalar": value})
+    return props
+
+
 def describe_sparse(tensor: onnx.SparseTensorProto) -> dict[str, Any]:
     return _dtype(tensor.values.data_type) | {"shape": list(tensor.dims)}
 

@@ -19,7 +19,7 @@ from loom.language.expression import Expression
 from loom.language.selection import Condition
 from loom.sql.matcher import most_rows
 
-_SPARE_PAIRS = 100_000
+_SPARE_PAIRS = 10_000
 
 
 def join_parts(
@@ -35,7 +35,10 @@ def join_parts(
     only the first are then paired with the others.
     """
     keys = [list_numbers([left.lists[n], right.lists[n]]) for n in left.lists if n in right.lists]
-    keys += _equal_values(left, right, conditions, evaluator)
+    plain = [condition for condition in conditions if not condition.expression.calls_python]
+    keys += _equal_values(left, right, plain, evaluator)
+    if not keys:  # Python for each row is still quicker than for each pair
+        keys += _equal_values(left, right, conditions, evaluator)
     ranks = (
         row_ranks(*(key + 1 for key in keys))
         if keys
@@ -91,7 +94,7 @@ def _can_read(side: Expression, names: Mapping[str, str], found: Bindings) -> bo
 def _sides(condition: Expression) -> list[tuple[Expression, Expression]]:
     """Those of an `==`, both ways round."""
     match condition.tree:
-        case ast.Compare(left, [ast.Eq()], [right]) if not condition.calls_python:
+        case ast.Compare(left, [ast.Eq()], [right]):
             one, other = (
                 Expression(side, condition.text, condition.place) for side in (left, right)
             )

@@ -44,7 +44,7 @@ class TermPass(RewritePass):
         self._foreign = set().union(*(foreign_names(v, self.roots, right) for v in variants))
 
     def _apply(self, host: Host, seeds: Seeds | None, step: Step | None) -> Outcome:
-        effort = _EFFORT_STEP if self.overlap == "skip" and not self.search.max_n else 0
+        effort = 1 if self.overlap == "skip" and not self.search.max_n else 0
         while True:
             survey, outcome = Survey(effort), Outcome(self.search.names)
             found = self.search.matches(host, seeds, survey)

@@ -1,56 +1,36 @@
-"""Run the rules in order, converting the model if one of them needs that."""
+"""Run the rule files on a model, and convert it if a fusion needs that."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any
 
 import onnx
 
-from loom import Graph
-from loom.dialects.onnx._convert import ConversionError, convert
+from loom import Graph, Program
 from loom.dialects.onnx._load import load
+from loom.dialects.onnx._operator import opset_of
+from loom.dialects.onnx._protos import LATER_OPSET
 from loom.dialects.onnx._save import save
-from loom.dialects.onnx._source import Source
-from loom.dialects.onnx.optimizer import _cleanup
-from loom.dialects.onnx.optimizer._gelu import FUSE_GELU, GELU_OPSET
-from loom.dialects.onnx.optimizer._layer_norm import FUSE_LAYER_NORM, LAYER_NORM_OPSET
-from loom.dialects.onnx.optimizer._linear import FOLD_BATCH_NORM, FUSE_GEMM
-from loom.dialects.onnx.optimizer._merging import MERGE_CONSTANTS
-from loom.dialects.onnx.optimizer._values import opset
-from loom.engine import Rule, Runner
-from loom.errors import ArgumentError, ArgumentTypeError
+from loom.dialects.onnx._source import Source, source_of
+from loom.dialects.onnx.optimizer._functions import FUNCTIONS
+from loom.dialects.onnx.optimizer._keeping import keeping_named_values
+from loom.engine import Rule
+from loom.errors import ArgumentError, ArgumentTypeError, GraphError
 
+Model = str | os.PathLike[str] | onnx.ModelProto | Graph
 
-class _Stage(NamedTuple):
-    """Rules that run together to a fixed point, if the model has `operator` at all."""
+_PROGRAM = Program('use "loom/onnx/optimize.loom".', FUNCTIONS)
 
-    rules: tuple[Rule, ...]
-    operator: str | None = None
-    opset: int = 0
-
-
-_SWEEP = _Stage(_cleanup.REMOVE_DEAD)
-_SIMPLIFYING = (
-    _SWEEP,
-    _Stage((_cleanup.REMOVE_IDENTITY,), "Identity"),
-    _Stage((_cleanup.REMOVE_DROPOUT,), "Dropout"),
-    _Stage((_cleanup.COMPOSE_TRANSPOSES, _cleanup.REMOVE_TRANSPOSE, *_SWEEP.rules), "Transpose"),
-)
-_FUSING = (
-    *(_Stage((rule,), "Erf", GELU_OPSET) for rule in FUSE_GELU),
-    *(_Stage((rule,), "ReduceMean", LAYER_NORM_OPSET) for rule in FUSE_LAYER_NORM),
-    _Stage((FUSE_GEMM,), "MatMul"),
-    _Stage((FOLD_BATCH_NORM,), "BatchNormalization"),
-)
-_FINISHING = (_SWEEP, _Stage(MERGE_CONSTANTS))
-
-RULES: tuple[Rule, ...] = tuple(
-    dict.fromkeys(rule for stage in (*_SIMPLIFYING, *_FUSING, *_FINISHING) for rule in stage.rules)
-)
+RULES: tuple[Rule, ...] = tuple(_PROGRAM.rules)
 """The optimizer's rules, in order. The forms of one rule share its name."""
+
+_FUSION_OPSETS = {
+    **{"fuse-layer-norm": 17, "fuse-gelu": 20, "fuse-rms-norm": 23},
+    **{"fuse-rotary": 23, "fuse-attention": 23, "fuse-silu": 24},
+}
 
 
 @dataclass(frozen=True)
@@ -68,35 +48,86 @@ class Optimized:
 
 
 def optimize(
-    model: str | os.PathLike[str] | onnx.ModelProto | Graph,
+    model: Model,
     *,
     skip: Iterable[str] = (),
     convert: bool = True,
+    rules: Iterable[str | os.PathLike[str]] | str | os.PathLike[str] = (),
 ) -> Optimized:
     """Apply `RULES`, except those named in `skip`, to a copy of a model.
 
     With `convert`, the opset is raised when a fusion that needs a later one has a match.
+    `rules` names further rule files, which run beside the optimizer's own.
     """
-    rewrites = dict.fromkeys(_chosen_names(skip), 0)
-    graph = _own_graph(model)
-    _run(graph, _SIMPLIFYING, rewrites)
-    before = opset(graph)
-    graph, left_out = _raise_opset(graph, _waiting(graph, rewrites), convert)
-    _run(graph, (stage for stage in _FUSING if stage.opset <= opset(graph)), rewrites)
-    _run(graph, _FINISHING, rewrites)
-    change = None if opset(graph) == before else (before, opset(graph))
-    return Optimized(graph, rewrites, change, left_out)
+    graph, paths = _own_graph(model), [rules] if isinstance(rules, str | os.PathLike) else rules
+    programs = [_PROGRAM, *(Program.read(path, FUNCTIONS) for path in paths)]
+    run, before = _Run(programs, skip), opset_of(graph)
+    if source_of(graph).model.training_info:
+        reason = "the model has training information, which may read or change any value"
+        return Optimized(graph, run.rewrites, None, dict.fromkeys(run.rewrites, reason))
+    run.apply(graph, [name for name in run.rewrites if name not in _FUSION_OPSETS])
+    unfused = sum(run.rewrites.values())
+    graph, left_out = _fused(graph, run, convert)
+    if sum(run.rewrites.values()) > unfused:
+        run.apply(graph, list(run.rewrites))
+    change = None if opset_of(graph) == before else (before, opset_of(graph))
+    return Optimized(graph, run.rewrites, change, left_out)
 
 
-def _chosen_names(skip: Iterable[str]) -> list[str]:
-    skipped = {skip} if isinstance(skip, str) else set(skip)
-    names = list(dict.fromkeys(rule.name for rule in RULES))
-    if unknown := sorted(map(repr, skipped.difference(names))):
-        raise ArgumentError(f"no rule {', '.join(unknown)}; the rules are {', '.join(names)}")
-    return [name for name in names if name not in skipped]
+class _Run:
+    def __init__(self, programs: Sequence[Program], skip: Iterable[str]) -> None:
+        self._programs, skipped = programs, {skip} if isinstance(skip, str) else set(skip)
+        names = list(dict.fromkeys(rule.name for program in programs for rule in program.rules))
+        if unknown := sorted(map(repr, skipped.difference(names))):
+            raise ArgumentError(f"no rule {', '.join(unknown)}; the rules are {', '.join(names)}")
+        self.rewrites = {name: 0 for name in names if name not in skipped}
+
+    def apply(self, graph: Graph, names: Sequence[str]) -> None:
+        self.count(self.fired(graph, names))
+
+    def fired(self, graph: Graph, names: Sequence[str], **params: Any) -> dict[str, int]:
+        """Run these rules to a fixed point, and give the counts of those that did something."""
+        counts: dict[str, int] = {}
+        with keeping_named_values(graph):
+            settled, turn = 0, 0
+            while settled < len(self._programs):
+                program = self._programs[turn % len(self._programs)]
+                own = [rule.name for rule in program.rules if rule.name in names]
+                result = program.rewrite(graph, params, only=own)
+                for name, record in zip(own, result.rules.values(), strict=True):
+                    counts[name] = counts.get(name, 0) + record.matches
+                settled, turn = 1 if result["modified"] else settled + 1, turn + 1
+        return {name: count for name, count in counts.items() if count}
+
+    def count(self, counts: dict[str, int]) -> None:
+        for name, count in counts.items():
+            self.rewrites[name] += count
 
 
-def _own_graph(model: str | os.PathLike[str] | onnx.ModelProto | Graph) -> Graph:
+def _fused(graph: Graph, run: _Run, may_convert: bool) -> tuple[Graph, dict[str, str]]:
+    """The graph with all the fusions of the highest opset that it can reach; and those beyond."""
+    names, left_out = [name for name in _FUSION_OPSETS if name in run.rewrites], {}
+    while True:
+        trial = graph.copy()
+        fired = run.fired(trial, names, opset=max(_FUSION_OPSETS.values()))
+        target = max(map(_FUSION_OPSETS.__getitem__, fired), default=0)
+        try:
+            if any(LATER_OPSET in trial.pmap[vertex] for vertex in trial.vertices):
+                if not may_convert:
+                    raise GraphError("conversion is turned off")
+                trial = _reloaded(trial)
+        except GraphError as error:
+            if target <= opset_of(graph):
+                raise
+            reason = f"it needs opset {target}, and {error}"
+            left_out |= {name: reason for name in fired if _FUSION_OPSETS[name] == target}
+            names = [name for name in names if _FUSION_OPSETS[name] < target]
+            continue
+        run.count(fired)
+        return trial, left_out
+
+
+def _own_graph(model: Model) -> Graph:
     if isinstance(model, str | os.PathLike | onnx.ModelProto):
         return load(model)
     if not isinstance(model, Graph):
@@ -109,57 +140,12 @@ def _own_graph(model: str | os.PathLike[str] | onnx.ModelProto | Graph) -> Graph
     return copy
 
 
-def _operators(graph: Graph) -> set[str | None]:
-    return {None, *(graph.pmap[vertex].get("_type") for vertex in graph.vertices)}
-
-
-def _run(graph: Graph, stages: Iterable[_Stage], rewrites: dict[str, int]) -> None:
-    """Run those rules of the stages that `rewrites` names, and add to their counts."""
-    for stage in stages:
-        rules = [rule for rule in stage.rules if rule.name in rewrites]
-        if not rules or stage.operator not in _operators(graph):
-            continue
-        runner = Runner(snapshot=False)
-        for rule in rules:
-            runner.add_rule(rule)
-        for rule, record in zip(rules, runner.execute(graph).rules.values(), strict=True):
-            rewrites[rule.name] += record.matches
-
-
-def _waiting(graph: Graph, names: Iterable[str]) -> dict[str, int]:
-    """The rules that only the opset holds back, with the one they need; found by a trial run."""
-    operators, waiting, trial = _operators(graph), {}, None
-    for stage in _FUSING:
-        (rule,) = stage.rules
-        held_back = stage.opset > opset(graph) and stage.operator in operators
-        if held_back and rule.name in names and rule.name not in waiting:
-            trial = graph.copy() if trial is None else trial
-            trial.pmap["opsets"] = {**graph.pmap["opsets"], "": stage.opset}
-            if rule.apply(trial):
-                waiting[rule.name] = stage.opset
-    return waiting
-
-
-def _raise_opset(
-    graph: Graph, waiting: dict[str, int], allowed: bool
-) -> tuple[Graph, dict[str, str]]:
-    """The graph at the highest wanted opset that it can reach, and the rules beyond that."""
-    left_out: dict[str, str] = {}
-    for name, target in sorted(waiting.items(), key=lambda item: -item[1]):
-        if not allowed:
-            left_out[name] = f"it needs opset {target}, and conversion is turned off"
-            continue
-        try:
-            return _converted(graph, target), left_out
-        except ConversionError as error:
-            left_out[name] = f"it needs opset {target}, and the model cannot be converted: {error}"
-    return graph, left_out
-
-
-def _converted(graph: Graph, target: int) -> Graph:
-    """The same model at a later opset."""
-    convert(model := save(graph), target)
-    raised = load(model)
+def _reloaded(graph: Graph) -> Graph:
+    """The same model, at the opset that its nodes need."""
+    try:
+        raised = load(save(graph))
+    except GraphError as error:
+        raise GraphError(f"the model cannot be converted: {error.__cause__ or error}") from error
     # External weights are found from the original's path.
     source = Source(graph.pmap["_source"])
     source.model, source.checksum = raised.pmap["_source"].model, None
