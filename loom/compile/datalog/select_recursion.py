@@ -54,29 +54,35 @@ class Recursion:
         columns = ", ".join(f"c{slot} AS c{i}" for i, slot in enumerate(self._places[key]))
         return f"SELECT {columns} FROM {name}" + f" WHERE c0 = {table.tag}" * self._is_tagged
 
+    @property
+    def merged_columns(self) -> list[str]:
+        """The query's columns, each in its aggregate if it has one."""
+        return [f"{own}(c{n})" if own else f"c{n}" for n, (_, own, _) in enumerate(self.slots)]
+
     def query(self, first: str = "") -> str:
         """Starts from the rows of the query `first`, or else from the clauses that need none."""
-        bases, steps = [first] if first else [], []
         is_keyed = any(aggregate for _, aggregate, _ in self.slots)
+        # Only with keys does DuckDB keep an index of `recurring`.
+        is_keyed |= any(len(clause.calls(self.stratum)) > 1 for clause in self.kinds.clauses)
+        types = [SQL_TYPES[kind] for kind, _, _ in self.slots]
+        branches = [first] if first else self.bases(), self.steps("r", "recurring.r")
+        keys = self.merged_columns if is_keyed else []
+        return recursive_query(types, keys, *branches, counted=self.may_not_end)
+
+    def bases(self) -> list[str]:
+        clauses = (clause for clause in self.kinds.clauses if not clause.calls(self.stratum))
+        return [self._branch(clause, Rows(clause, self.context)) for clause in clauses]
+
+    def steps(self, new: str, known: str) -> list[str]:
+        """The queries of one round, on the tables of the new rows and of all that are known."""
+        steps = []
         for clause in self.kinds.clauses:
-            atoms = clause.calls(self.stratum)
-            is_keyed |= len(atoms) > 1  # only then does DuckDB keep an index of `recurring`
-            if not atoms and not first:
-                bases.append(self._branch(clause, Rows(clause, self.context)))
-            for start in atoms:
+            for start in (atoms := clause.calls(self.stratum)):
                 tables = {
-                    atom: self.table(str(atom.relation), "r" if atom is start else "recurring.r")
-                    for atom in atoms
+                    a: self.table(str(a.relation), new if a is start else known) for a in atoms
                 }
                 steps.append(self._branch(clause, Rows(clause, self.context, tables, start)))
-        keys = [
-            f"{aggregate}(c{n})" if aggregate else f"c{n}"
-            for n, (_, aggregate, _) in enumerate(self.slots)
-        ]
-        types = [SQL_TYPES[kind] for kind, _, _ in self.slots]
-        return recursive_query(
-            types, keys if is_keyed else [], bases, steps, counted=self.may_not_end
-        )
+        return steps
 
     def _branch(self, clause: Clause, rows: Rows) -> str:
         key, values = clause.relation, self.kinds.head(clause, rows)

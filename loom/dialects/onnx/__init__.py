@@ -1,5 +1,8 @@
 """ONNX models as graphs: a vertex for each input, initializer, node and output."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from loom.errors import MissingExtraError
 
 try:
@@ -12,6 +15,15 @@ from loom.dialects.onnx import _dialect  # noqa: F401 - defining it registers it
 from loom.dialects.onnx._load import load
 from loom.dialects.onnx._save import save
 from loom.dialects.onnx._schema import SCHEMA
-from loom.dialects.onnx.optimizer import RULES, Optimized, optimize
+
+if TYPE_CHECKING:
+    from loom.dialects.onnx.optimizer import RULES, Optimized, optimize
 
 __all__ = ["RULES", "SCHEMA", "Optimized", "load", "optimize", "save"]
+
+
+def __getattr__(name: str) -> Any:
+    """The optimizer reads its rule files as it is imported, which `load` need not wait for."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.optimizer"), name)

@@ -27,6 +27,7 @@ from loom.errors import QueryError
 from loom.language.clauses import Datalog, Fragment
 from loom.language.expression import FunctionCall
 from loom.sql.datalog.columns import Values, finished
+from loom.sql.datalog.rounds import run_in_rounds
 from loom.sql.kept_rows import in_batches
 from loom.sql.session import Session
 from loom.values import expression_text
@@ -35,6 +36,7 @@ SPARE_ROUNDS, SPARE_ROWS, ROWS_PER_INPUT = 100_000, 10_000_000, 20
 """A recursion that computes new values may also take one round for each row of input."""
 
 _LENT = "lent"
+_NO_MEMORY = "out of memory"
 
 
 class Evaluation:
@@ -100,11 +102,12 @@ class Evaluation:
         """A result is fetched, and needs no table."""
         if is_recursive(program, stratum):
             self._copy_lent()
-        kinds = Kinds(program, stratum, self.context)
+        kinds, spills = Kinds(program, stratum, self.context), False
         while True:
             try:
                 if is_recursive(program, stratum):
-                    queries = self._recursive(Recursion(program, stratum, kinds, self.context))
+                    recursion = Recursion(program, stratum, kinds, self.context)
+                    queries = self._recursive(recursion, spills=spills)
                 else:
                     own = program.relations[stratum[0]], kinds.clauses
                     queries = {stratum[0]: select_relation(*own, kinds, self.context)}
@@ -114,9 +117,12 @@ class Evaluation:
                     self._store(key, query, columns)
                 break
             except QueryError as error:
-                if (surprise := Surprise.within(error)) is None:
+                if surprise := Surprise.within(error):
+                    kinds.learn(surprise)
+                elif _NO_MEMORY in str(error) and is_recursive(program, stratum) and not spills:
+                    spills = True
+                else:
                     raise self._explained(program, stratum, error) from None
-                kinds.learn(surprise)
         rest = Datalog(
             program.relations, {k: program.clauses[k] for k in stratum if k not in queries}
         )
@@ -124,13 +130,15 @@ class Evaluation:
             self._compute(rest, part)
         return None
 
-    def _recursive(self, recursion: Recursion) -> dict[str, tuple[str, tuple[Kind, ...]]]:
+    def _recursive(
+        self, recursion: Recursion, *, spills: bool
+    ) -> dict[str, tuple[str, tuple[Kind, ...]]]:
         """Relations that read a `min` or `max` on its way are left out, to be computed again."""
         stratum, relations = recursion.stratum, recursion.program.relations
         kinds = {key: tuple(recursion.kinds.of[key]) for key in stratum}
         extremes = [key for key in stratum if any(relations[key].aggregates)]
         first = ""
-        if extremes and (ordered := select_in_order(recursion)):
+        if extremes and not spills and (ordered := select_in_order(recursion)):
             name, waits = self._table(ordered)[0], f"c{len(kinds[stratum[0]])}"
             (value,) = (i for i, own in enumerate(relations[stratum[0]].aggregates) if own)
             first = f"SELECT * EXCLUDE ({waits}) FROM {name} WHERE c{value} IS NOT NULL"
@@ -141,8 +149,11 @@ class Evaluation:
                 self.session.execute(
                     f"CREATE OR REPLACE TEMP SEQUENCE {sequence} MAXVALUE {limit + 1}"
                 )
-        query = recursion.query(first)
-        source = self._table(query)[0] if len(stratum) > 1 else f"({query})"
+        if spills:
+            run_in_rounds(self.session, recursion, source := f"relation{next(self._numbers)}")
+        else:
+            query = recursion.query(first)
+            source = self._table(query)[0] if len(stratum) > 1 else f"({query})"
         return {key: (recursion.rows_of(key, source), kinds[key]) for key in extremes or stratum}
 
     def _copy_lent(self) -> None:
@@ -165,7 +176,7 @@ class Evaluation:
             reason += "Bound it with a condition, or pass max_iterations if it needs longer"
         elif "Type INT128" in str(error):
             reason = f"a sum in {names} is an integer of over 64 bits"
-        elif "out of memory" in str(error):
+        elif _NO_MEMORY in str(error):
             reason = f"{names} does not fit in memory. Ask for a part of it, by giving a constant"
         else:
             reason = f"{names} cannot be computed: {str(error).splitlines()[0]}"
