@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -23,6 +23,7 @@ from loom.graph.json_text import TEXT
 from loom.graph.operands import degrees
 from loom.graph.tracked import plain_copy
 from loom.language.expression import CONTENT_KEY, Expression, FunctionCall, Input, Parameter, Read
+from loom.language.questions import WHETHER
 from loom.language.read_expression import LAZY_KEY
 from loom.language.selection import Condition
 from loom.sql import compute
@@ -91,6 +92,10 @@ class Evaluator:
     def dialect(self) -> Dialect | None:
         return dialect_of(self.host.graph)
 
+    @cached_property
+    def _content(self) -> Callable[[int], str | None]:
+        return cache((self.dialect or Dialect(self.host.graph)).content)
+
     def require_params(self, expressions: Iterable[Expression]) -> None:
         for input in (input for expression in expressions for input in expression.all_inputs()):
             if isinstance(input, Parameter):
@@ -128,9 +133,21 @@ class Evaluator:
         return found.take(~is_refused.any(0))
 
     def holding(self, conditions: Sequence[Condition], found: Bindings) -> Flags:
+        if len(conditions) == 1 and (flags := self._answered(conditions[0], found)) is not None:
+            return flags
         known: dict[Read, compute.Argument] = {}
         arguments = [self._arguments(*condition, found, known) for condition in conditions]
         return compute.holding([c.expression for c in conditions], arguments, len(found))
+
+    def _answered(self, condition: Condition, found: Bindings) -> Flags | None:
+        """Whether a relation holds, or does not, is known without a further statement."""
+        tree = condition.expression.tree
+        is_negated = isinstance(tree, ast.UnaryOp) and isinstance(tree.op, ast.Not)
+        call = getattr(getattr(tree, "operand", None) if is_negated else tree, "input", None)
+        if isinstance(call, FunctionCall) and call.function.endswith(WHETHER):
+            values, choice = self._call(call, found, condition.values).distinct()
+            return np.array([(value is True) != is_negated for value in values])[choice]
+        return None
 
     def computed(
         self, expression: Expression, found: Bindings, names: Mapping[str, str] = {}
@@ -207,8 +224,8 @@ class Evaluator:
                 self.dialect.tensor, [_integers(vertices), _integers(outputs)]
             )
         if read.key == (CONTENT_KEY,):
-            known, dialect = distinct(vertices), self.dialect or Dialect(self.host.graph)
-            texts = [dialect.content(vertex) for (vertex,) in self.host.visit([known])]
+            known = distinct(vertices)
+            texts = [self._content(vertex) for (vertex,) in self.host.visit([known])]
             return Column.of(texts).take(positions_in(known, vertices))
         props = store.props(vertices)
         column = props.get(read.key)

@@ -16,6 +16,8 @@ from loom.language.tokens import Span
 
 ANSWER = "#answer"
 """Starts the key of each question."""
+WHETHER = "?"
+"""Ends the key of a question for whether there is a row."""
 
 
 class Question(NamedTuple):
@@ -97,6 +99,8 @@ class Asker:
         arguments = tuple(Expression(tree, "the match", place) for tree in trees)
         calls = {}
         for name, column in {"": None, **{n: i for i, n in enumerate(new, len(columns))}}.items():
-            self.questions[key := f"{relation} {name}"] = Question(relation, asked, column)
+            self.questions[key := f"{relation} {name or WHETHER}"] = Question(
+                relation, asked, column
+            )
             calls[name] = FunctionCall(key, arguments)
         return calls
