@@ -19,7 +19,7 @@ demo: .venv/.has-onnx
 	@.venv/bin/python examples/optimize_resnet.py
 
 test: $(ENV)/.has-dev
-	$(IN_ENV) python -m pytest -n 2 $(ARGS)
+	$(IN_ENV) python -m pytest -n 2 --dist loadgroup $(ARGS)
 ifeq ($(CONDA),)
 	@echo "The HGraph tests were left out: they need micromamba, mamba or conda on PATH."
 endif

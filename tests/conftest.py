@@ -25,6 +25,14 @@ settings.register_profile(
 settings.load_profile("loom")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker takes all that needs Spark, so that Java starts once."""
+    for item in items:
+        if "spark" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("spark"))
+
+
 def _optional(name):
     """Import a package that pip alone cannot install. In CI, leaving its tests out is an error."""
     try:

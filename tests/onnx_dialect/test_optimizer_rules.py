@@ -16,7 +16,7 @@ from tests.onnx_dialect.models import model
 def outputs(proto):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.log_severity_level = 3
+    options.intra_op_num_threads, options.log_severity_level = 1, 3
     session = onnxruntime.InferenceSession(proto.SerializeToString(), options)
     random, feeds = np.random.default_rng(0), {}
     for value in session.get_inputs():
