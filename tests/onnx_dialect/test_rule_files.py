@@ -86,11 +86,11 @@ def test_the_next_round_knows_the_types_and_defaults_of_new_values():
 
 
 def test_what_a_rule_reveals_or_changes_reaches_the_values_downstream():
-    graph = load_text("""g (float[6] x) => (float[?,?] y) <int64[2] n = {-2, -3}> {
-        s = Neg(n) r = Reshape(x, s) a = Abs(r) y = Cast<to=1>(a) }""")
+    graph = load_text("""g (float[6] x) => (float[?,?] y) <int64[2] n = {-3, -4}> {
+        s = BitwiseNot(n) r = Reshape(x, s) a = Abs(r) y = Cast<to=1>(a) }""")
     assert props(graph, "Abs").get("shape") != [2, 3]
     Program(
-        "rule fold: Neg(c {Initializer}) -> Initializer() {value: [-n for n in c.value]}."
+        "rule fold: BitwiseNot(c {Initializer}) -> Initializer() {value: [~n for n in c.value]}."
     ).rewrite(graph)
     assert props(graph, "Abs")["shape"] == [2, 3]
     Program("rule wide: Reshape(x {Input}, s) -> Reshape(Cast(x) {attrs.to: 11}, s).").rewrite(

@@ -6,23 +6,24 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
-from heapq import heapify, heappop, heappush
 from typing import Any
 
 import numpy as np
 from onnx import helper, numpy_helper
 
 from loom.dialects.onnx._constants import is_constant, stated_tensor
+from loom.dialects.onnx._fixed import MOST_GROWTH, byte_size
 from loom.dialects.onnx._infer import (
-    completed,
     contradicts,
     result_type,
     result_types,
     set_result_types,
 )
+from loom.dialects.onnx._infer_items import constant_items
 from loom.dialects.onnx._load import BOUNDARY_TYPES
-from loom.dialects.onnx._operator import Operator
+from loom.dialects.onnx._operator import SYMBOL_COUNT, Operator, is_trained
 from loom.dialects.onnx._protos import HIDDEN_VALUE, dtype_code, make_array
+from loom.dialects.onnx._prove import inferred_results, update_readers
 from loom.dialects.onnx._source import Source
 from loom.dialects.onnx._tensors import SMALL, describe_tensor
 from loom.engine import Rewritten
@@ -38,8 +39,6 @@ _KINDS: dict[str, tuple[Any, str]] = {
     **dict.fromkeys(("shape", "outputs"), (list | tuple, "a list")),
     "attrs": (dict, "another node's, or set key by key as in `attrs.axis: 1`"),
 }
-_MOST_VISITS = 64
-"""To one vertex in a pass. Only a cycle, which an AQL rule can make, comes near that."""
 
 
 def complete(graph: Any, change: Rewritten) -> None:
@@ -52,7 +51,10 @@ def complete(graph: Any, change: Rewritten) -> None:
         before, is_new = result_types(props), "_origin" not in props and "outputs" not in props
         if is_constant(props) and "_origin" not in props:
             _complete_constant(props, roots[vertex])
-        elif props.get("_type") not in BOUNDARY_TYPES and not is_constant(props):
+        if is_constant(props):
+            props.pop("items", None)
+            props.update({} if is_trained(graph, props) else constant_items(props))
+        elif props.get("_type") not in BOUNDARY_TYPES:
             with suppress(ValueError):  # `save` reports such a node, unless a later rule mends it
                 _complete_node(graph, vertex, roots[vertex] if is_new else None)
         after = result_types(props)
@@ -63,9 +65,13 @@ def complete(graph: Any, change: Rewritten) -> None:
         if graph.check_vx(vertex):
             props = graph.pmap[vertex]
             was, now = result_type(old, old_output), result_type(props, output)
-            if was != now or "value" in props:
+            if "items" in was and was == now | {"is_fixed": True}:
+                continue  # its readers knew all of it already
+            if was != now or is_constant(props):
                 changed[vertex] = changed.get(vertex, False) or contradicts(was, now)
-    _update_readers(graph, changed)
+    if SYMBOL_COUNT in graph.pmap:
+        changed = dict.fromkeys(_reweighed(graph, change), False) | changed
+    update_readers(graph, changed)
 
 
 def _check_kinds(props: Props) -> None:
@@ -138,8 +144,7 @@ def _complete_node(graph: Any, vertex: int, roots: Roots | None) -> None:
             (result_type(*roots[output]) if output in roots else {}) | stated
             for output, stated in enumerate(result_types(props))
         ]
-    inferred = operator.result_types()
-    set_result_types(props, list(map(completed, inferred, expected)) if inferred else expected)
+    set_result_types(props, inferred_results(graph, vertex, expected))
 
 
 def _result_names(props: Props, roots: Roots, count: int) -> Iterator[str]:
@@ -153,33 +158,9 @@ def _value_name(props: Props, output: int) -> str:
     return str(names[output] or "") if output < len(names) else ""
 
 
-def _update_readers(graph: Any, changed: Mapping[int, bool]) -> None:
-    """Infer anew downstream, as far as types change.
-
-    Each vertex comes with whether its type is now another, and not merely better known. What its
-    readers had is then void.
-    """
-    is_void: dict[int, bool] = {}
-    for vertex, is_other in changed.items():
-        for reader in graph.out_vx(vertex):
-            is_void[reader] = is_void.get(reader, False) or is_other
-    heapify(waiting := list(is_void))
-    visits: defaultdict[int, int] = defaultdict(int)
-    while waiting:
-        props, is_other = graph.pmap[vertex := heappop(waiting)], is_void.pop(vertex)
-        visits[vertex] += 1
-        if props.get("_type") in BOUNDARY_TYPES:
-            continue
-        before, inferred = result_types(props), None
-        if visits[vertex] <= _MOST_VISITS:
-            with suppress(ValueError):
-                inferred = Operator(graph, vertex).result_types()
-        after = inferred or [{} for _ in before]
-        after = after if is_other else list(map(completed, after, before))
-        if after != before:
-            set_result_types(props, after)
-            is_other = is_other or any(map(contradicts, before, after))
-            for reader in graph.out_vx(vertex):
-                if reader not in is_void:
-                    heappush(waiting, reader)
-                is_void[reader] = is_void.get(reader, False) or is_other
+def _reweighed(graph: Any, change: Rewritten) -> Iterator[int]:
+    """The large constants that have gained or lost a reader, on which `is_fixed` depends."""
+    operands = (operand for vertex in change.created for operand in graph.in_vx(vertex))
+    for vertex in {*change.released, *operands}:
+        if is_constant(props := graph.pmap[vertex]) and byte_size(props) > MOST_GROWTH:
+            yield vertex

@@ -12,10 +12,10 @@ from onnx import numpy_helper
 
 from loom.dialects.onnx._attributes import read_attributes
 from loom.dialects.onnx._external import is_external, read_external
-from loom.dialects.onnx._load import LITERAL_DTYPES, describe_node
+from loom.dialects.onnx._load import describe_node
 from loom.dialects.onnx._protos import HIDDEN_VALUE, make_tensor, same
 from loom.dialects.onnx._source import Source, source_of
-from loom.dialects.onnx._tensors import describe_sparse, describe_tensor
+from loom.dialects.onnx._tensors import LITERAL_DTYPES, describe_sparse, describe_tensor
 
 Tensor = onnx.TensorProto | onnx.SparseTensorProto
 

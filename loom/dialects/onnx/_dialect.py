@@ -10,9 +10,13 @@ import onnx
 
 from loom.dialects.onnx._complete import complete
 from loom.dialects.onnx._constants import constant_array, constant_digest, is_constant
-from loom.dialects.onnx._load import BOUNDARY_TYPES, TYPE_KEYS
+from loom.dialects.onnx._fixed import FixedArrays
+from loom.dialects.onnx._infer import result_type
+from loom.dialects.onnx._load import BOUNDARY_TYPES
+from loom.dialects.onnx._operands import Value
 from loom.dialects.onnx._operator import opset_of
 from loom.dialects.onnx._source import Source, source_of
+from loom.dialects.onnx._tensors import RESULT_KEYS
 from loom.engine import Dialect, Rewritten
 
 RANDOM_OPERATORS = {"Bernoulli", "Dropout", "Multinomial"} | {
@@ -23,7 +27,7 @@ RANDOM_OPERATORS = {"Bernoulli", "Dropout", "Multinomial"} | {
 class OnnxDialect(Dialect):
     graph_type = "onnx"
     fixed_types = ("Input", "Output")
-    output_keys = TYPE_KEYS
+    output_keys = RESULT_KEYS
     namespace_key = "domain"
 
     def params(self) -> Mapping[str, Any]:
@@ -33,7 +37,12 @@ class OnnxDialect(Dialect):
         return _standard_types()
 
     def tensor(self, vertex: int, output: int) -> Any:
-        """None unless the value is a constant."""
+        """None unless the value is a constant, or is fixed and can be computed."""
+        if result_type(self.graph.pmap[vertex], output).get("is_fixed"):
+            return self._fixed.array(Value(vertex, output))
+        return self._constant(vertex)
+
+    def _constant(self, vertex: int) -> Any:
         return constant_array(self.graph, vertex, self._source_for(self.graph.pmap[vertex]))
 
     def content(self, vertex: int) -> str | None:
@@ -50,6 +59,7 @@ class OnnxDialect(Dialect):
 
     def after_pass(self, change: Rewritten) -> None:
         graph = self.graph
+        vars(self).pop("_fixed", None)
         complete(graph, change)
         unused = [
             vertex
@@ -64,6 +74,10 @@ class OnnxDialect(Dialect):
     def _source_for(self, props: Mapping[str, Any]) -> Source:
         """A graph that a test built has none."""
         return self._source if is_constant(props) and "_origin" in props else Source()
+
+    @cached_property
+    def _fixed(self) -> FixedArrays:
+        return FixedArrays(self.graph, self._constant)
 
     @cached_property
     def _source(self) -> Source:

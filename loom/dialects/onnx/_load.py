@@ -14,17 +14,15 @@ from typing import Any
 import onnx
 
 from loom import Graph
-from loom.dialects.onnx._attributes import AttributeReader, domain_name
-from loom.dialects.onnx._shapes import overridable_names
+from loom.dialects.onnx._attributes import domain_name
+from loom.dialects.onnx._shapes import overridable_names, read_types
 from loom.dialects.onnx._source import Source, read_source, unreadable
-from loom.dialects.onnx._tensors import SMALL, describe_sparse, describe_tensor, describe_type
+from loom.dialects.onnx._tensors import RESULT_KEYS, describe_constant, describe_type
 from loom.dialects.onnx._wiring import Wiring, initializer_names
 
 Props = dict[str, Any]
 
 BOUNDARY_TYPES = {"Input", "Initializer", "Output"}
-TYPE_KEYS = ("dtype", "shape")
-LITERAL_DTYPES = {"value_int": "int64", "value_float": "float32", "value_string": "string"}
 
 
 def load(model: str | os.PathLike[str] | onnx.ModelProto) -> Graph:
@@ -50,12 +48,12 @@ def _build_graph(source: Source) -> Graph:
         graph.pmap[vertex] = props
         return vertex
 
-    known = source.types
-    for props in (*_inputs(model), *_initializers(model)):
+    known, attributes = read_types(model)
+    source.types = known
+    for props in (*_inputs(model), *_initializers(model, known)):
         wiring.define(add(props), props["name"])
-    attributes = AttributeReader(model, known)
     for position, node in enumerate(model.graph.node):
-        props = describe_node(node, attributes.read(node), known)
+        props = describe_node(node, attributes[position], known)
         wiring.connect(add(props | {"_origin": f"node/{position}"}), node)
     for position, value in enumerate(model.graph.output):
         props = {"_type": "Output", "name": value.name, **describe_type(value.type)}
@@ -66,11 +64,11 @@ def _build_graph(source: Source) -> Graph:
         _type="onnx",
         name=model.graph.name,
         ir_version=model.ir_version,
-        opsets=attributes.opsets,
+        opsets={domain_name(opset.domain): opset.version for opset in model.opset_import},
         metadata={entry.key: entry.value for entry in model.metadata_props},
         _parallel=True,
         _source_keys=["output"],
-        _output_keys=list(TYPE_KEYS),
+        _output_keys=list(RESULT_KEYS),
         _source=source,
         _checksum=source.checksum,
     )
@@ -92,18 +90,18 @@ def _inputs(model: onnx.ModelProto) -> Iterator[Props]:
             }
 
 
-def _initializers(model: onnx.ModelProto) -> Iterator[Props]:
+def _initializers(model: onnx.ModelProto, known: dict[str, Props]) -> Iterator[Props]:
     overridable = overridable_names(model)
     found = [
-        (tensor.name, describe_tensor(tensor), f"initializer/{position}")
+        (tensor.name, f"initializer/{position}")
         for position, tensor in enumerate(model.graph.initializer)
     ] + [
-        (sparse.values.name, describe_sparse(sparse), f"sparse_initializer/{position}")
+        (sparse.values.name, f"sparse_initializer/{position}")
         for position, sparse in enumerate(model.graph.sparse_initializer)
     ]
-    for name, description, origin in found:
+    for name, origin in found:
         if name not in overridable:
-            yield {"_type": "Initializer", "name": name, **description, "_origin": origin}
+            yield {"_type": "Initializer", "name": name, **known[name], "_origin": origin}
 
 
 def describe_node(node: onnx.NodeProto, attrs: Props, known: dict[str, Props]) -> Props:
@@ -122,20 +120,5 @@ def describe_node(node: onnx.NodeProto, attrs: Props, known: dict[str, Props]) -
     if len(node.output) > 1:
         props["_results"] = [dict(known.get(name, {})) for name in node.output]
     if op_type == "Constant" and not domain:
-        for key in attrs:
-            if key.removesuffix("s") in LITERAL_DTYPES:
-                props |= _describe_literal(key, attrs)
-            elif isinstance(attrs[key], dict):
-                props |= attrs[key]
+        props |= describe_constant(attrs)
     return props
-
-
-def _describe_literal(key: str, attrs: Props) -> Props:
-    """Describe a Constant that is written as `value_ints` or the like, and not as a tensor."""
-    value = attrs[key]
-    shape = [len(value)] if isinstance(value, list) else []
-    description = {"dtype": LITERAL_DTYPES[key.removesuffix("s")], "shape": shape}
-    if shape and shape[0] > SMALL:
-        attrs[key] = description  # weights, however they are written
-        return description
-    return description | {"value": value}

@@ -4,17 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from functools import cache
+from itertools import count
 from typing import Any
 
 import onnx
 
 from loom.dialects.onnx._attributes import is_implied, rank_defaults, read_attributes
-from loom.dialects.onnx._infer import Known, infer, result_type
+from loom.dialects.onnx._call import Call, Known
+from loom.dialects.onnx._infer import infer, result_type, with_symbols
 from loom.dialects.onnx._operands import Value, check_arity, edge_uses, operand_slots, uses_of
 from loom.dialects.onnx._protos import LATER_OPSET, OWN_KEYS, operator_schema
+from loom.dialects.onnx._sizes import opaque
 
 Schema = onnx.defs.OpSchema
 
+SYMBOL_COUNT = "_symbols"
+"""On a graph that `infer_shapes` has been through, how many names it has invented."""
 _MOST_RESULTS = 1 << 16
 
 
@@ -26,6 +31,14 @@ def opset_of(graph: Any, domain: str = "") -> int:
     return 1 if domain else opset if type(opset) is int else onnx.defs.onnx_opset_version()
 
 
+def is_trained(graph: Any, props: Mapping[str, Any]) -> bool:
+    """Whether it is an initializer that the model's training steps may change."""
+    if props.get("_type") != "Initializer" or "_origin" not in props:
+        return False
+    model = getattr(graph.pmap.get("_source"), "model", None)
+    return model is not None and bool(model.training_info)
+
+
 class Operator:
     """Raises `ValueError` if the edges into the vertex give no order of operands."""
 
@@ -34,6 +47,8 @@ class Operator:
         self._type, self._domain = str(self._props.get("_type")), self._props.get("domain") or ""
         self._opset = opset_of(graph, self._domain)
         self._uses = uses_of(graph, vertex, graph.pmap)
+        self._call: Call | None = None
+        self.is_standard = not self._domain
 
     def settle(self) -> None:
         """Note the first opset that has the operator as written, and fill in its defaults."""
@@ -41,7 +56,7 @@ class Operator:
         if not fitting:
             return  # it is another maker's, or else `save` says what is wrong
         # A later version may also be the first to take the operands' dtypes.
-        accepted = (found for found in fitting if self._infer(found[1]) is not None)
+        accepted = (found for found in fitting if infer(found[1], self._as_call(*found)))
         opset, schema = fitting[0] if len(fitting) == 1 else next(accepted, fitting[0])
         self._props.pop(LATER_OPSET, None)
         if opset > self._opset:
@@ -56,11 +71,23 @@ class Operator:
         return self._result_count(self._schema())
 
     def result_types(self) -> list[Known] | None:
-        return None if (schema := self._schema()) is None else self._infer(schema)
+        schema, call = self._schema(), self.call()
+        return infer(schema, call) if schema and call else None
+
+    def call(self) -> Call | None:
+        """None for an operator that ONNX does not know."""
+        if self._call is None and (schema := self._schema()):
+            self._call = self._as_call(self._version(), schema)
+        return self._call
+
+    def values(self) -> list[Value | None]:
+        return operand_slots(self._uses, self._schema(), is_new="_origin" not in self._props)
+
+    def _version(self) -> int:
+        return max(self._opset, int(self._props.get(LATER_OPSET, 0)))
 
     def _schema(self) -> Schema | None:
-        opset = max(self._opset, self._props.get(LATER_OPSET, 0))
-        return operator_schema(self._type, self._domain, opset)
+        return operator_schema(self._type, self._domain, self._version())
 
     def _versions(self) -> Iterator[tuple[int, Schema]]:
         last = self._opset if self._domain else max(self._opset, onnx.defs.onnx_opset_version())
@@ -84,7 +111,8 @@ class Operator:
     def _attrs(self, schema: Schema) -> dict[str, Any]:
         props = self._props
         attrs = dict(props["attrs"]) if isinstance(props.get("attrs"), Mapping) else {}
-        attrs |= {key: props[key] for key in schema.attributes.keys() - OWN_KEYS if key in props}
+        settable = _settable(self._type, self._domain, schema.since_version)
+        attrs |= {key: props[key] for key in settable if key in props}
         return {key: attrs[key] for key in sorted(attrs) if attrs[key] is not None}
 
     def _operands(self, schema: Schema) -> list[Known | None]:
@@ -94,13 +122,18 @@ class Operator:
     def _known(self, value: Value) -> Known:
         props = self._graph.pmap[value.vertex]
         known = result_type(props, value.output)
-        if props.get("_type") in ("Initializer", "Constant") and props.get("value") is not None:
+        if props.get("_type") == "Input" and SYMBOL_COUNT in self._graph.pmap:
+            # The vertex keeps its sizes as declared, since `save` writes those.
+            names = (opaque(props.get("name"), axis) for axis in count())
+            return with_symbols(known, names.__next__)
+        has_value = props.get("_type") in ("Initializer", "Constant") and "value" in props
+        if has_value and "items" not in known and not is_trained(self._graph, props):
             known["value"] = props["value"]
         return known
 
-    def _infer(self, schema: Schema) -> list[Known] | None:
-        operands = self._operands(schema)
-        return infer(schema, self._attrs(schema), operands, self._result_count(schema))
+    def _as_call(self, opset: int, schema: Schema) -> Call:
+        attrs, operands = self._attrs(schema), self._operands(schema)
+        return Call(self._type, opset, attrs, operands, self._result_count(schema))
 
     def _result_count(self, schema: Schema | None) -> int:
         if outputs := self._props.get("outputs"):
@@ -114,7 +147,13 @@ class Operator:
             attrs, sizes = self._attrs(schema), [*self._operands(schema), None, None][1] or {}
             listed = len(attrs["split"]) if isinstance(attrs.get("split"), list) else 0
             counts += [attrs.get("num_outputs"), listed, *sizes.get("shape", ())]
-        return max(count for count in counts if isinstance(count, int) and count <= _MOST_RESULTS)
+        return max(n for n in counts if isinstance(n, int) and n <= _MOST_RESULTS)
+
+
+@cache
+def _settable(op_type: str, domain: str, opset: int) -> frozenset[str]:
+    schema = operator_schema(op_type, domain, opset)
+    return frozenset(schema.attributes.keys() - OWN_KEYS if schema else ())
 
 
 @cache

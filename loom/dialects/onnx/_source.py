@@ -11,8 +11,7 @@ from typing import Any, Self
 import onnx
 from google.protobuf.message import DecodeError
 
-from loom.dialects.onnx._shapes import overridable_names, value_types
-from loom.dialects.onnx._tensors import describe_type
+from loom.dialects.onnx._shapes import read_types
 from loom.errors import ArgumentTypeError, FileError, GraphError
 
 _PARTS = ("input", "initializer", "sparse_initializer", "node", "output")
@@ -32,13 +31,7 @@ class Source(str):
     @cached_property
     def types(self) -> dict[str, dict[str, Any]]:
         """Each value's `dtype` and `shape`, kept so that saving need not infer them again."""
-        graph = self.model.graph
-        types = {name: describe_type(proto) for name, proto in value_types(self.model).items()}
-        sizes = {tensor.name: tensor.dims for tensor in graph.initializer}
-        sizes |= {sparse.values.name: sparse.dims for sparse in graph.sparse_initializer}
-        for name in sizes.keys() - overridable_names(self.model):
-            types[name] = {"shape": list(sizes[name])}
-        return types
+        return read_types(self.model)[0]
 
     def part(self, origin: Any) -> tuple[str, int, Any]:
         """The kind, position and proto that a vertex's `_origin` names."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import struct
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +13,10 @@ import onnx_ir as ir
 
 SMALL = 16
 """Constants of up to this many elements show their value: enough for shapes, axes and pads."""
+
+RESULT_KEYS = ("dtype", "shape", "items", "is_fixed")
+"""The properties that each result of a node has for itself."""
+LITERAL_DTYPES = {"value_int": "int64", "value_float": "float32", "value_string": "string"}
 
 DTYPES = {
     int(dtype): "string" if dtype == ir.DataType.STRING else dtype.numpy().name
@@ -27,6 +32,12 @@ def is_small(tensor: onnx.TensorProto) -> bool:
 def describe_tensor(tensor: onnx.TensorProto) -> dict[str, Any]:
     """`dtype` and `shape`, and `value` if the tensor is small."""
     props: dict[str, Any] = {**_dtype(tensor.data_type), "shape": list(tensor.dims)}
+    if tensor.data_type == onnx.TensorProto.INT64 and len(shape := props["shape"]) < 2:
+        # Exporters write thousands of these.
+        count, data = math.prod(shape), tensor.raw_data if is_small(tensor) else b""
+        if data and len(data) == 8 * count:
+            numbers = struct.unpack(f"<{count}q", data)
+            return props | {"value": list(numbers) if shape else numbers[0]}
     if is_small(tensor) and "dtype" in props:
         try:
             array = ir.serde.deserialize_tensor(tensor).numpy()
@@ -42,6 +53,21 @@ def describe_tensor(tensor: onnx.TensorProto) -> dict[str, Any]:
 
 def describe_sparse(tensor: onnx.SparseTensorProto) -> dict[str, Any]:
     return _dtype(tensor.values.data_type) | {"shape": list(tensor.dims)}
+
+
+def describe_constant(attrs: dict[str, Any]) -> dict[str, Any]:
+    """A Constant's result. A long list, which is weights, is taken out of `attrs`."""
+    props: dict[str, Any] = {}
+    for key, value in attrs.items():
+        if dtype := LITERAL_DTYPES.get(key.removesuffix("s")):
+            shape = [len(value)] if isinstance(value, list) else []
+            if shape and shape[0] > SMALL:
+                value = attrs[key] = {"dtype": dtype, "shape": shape}
+            elif not isinstance(value, dict):
+                value = {"dtype": dtype, "shape": shape, "value": value}
+        if isinstance(value, dict):
+            props |= value
+    return props
 
 
 def describe_type(proto: onnx.TypeProto) -> dict[str, Any]:
@@ -84,5 +110,7 @@ def _dtype(code: int) -> dict[str, Any]:
 def _dimension(dim: onnx.TensorShapeProto.Dimension) -> int | str | None:
     if dim.HasField("dim_value"):
         return dim.dim_value if dim.dim_value >= 0 else None
-    # Shape inference invents a name for each size that it does not know.
-    return None if not dim.dim_param or dim.dim_param.startswith("unk__") else dim.dim_param
+    # Tools write these for a size that they do not know. Braces are for Loom's formulas.
+    name = dim.dim_param
+    is_open = name in ("", "*", "-1", "None") or name.startswith(("unk__", "?", "{"))
+    return None if is_open else name

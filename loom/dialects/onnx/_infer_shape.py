@@ -1,0 +1,285 @@
+"""The shapes of results, where ONNX's own inference loses symbols or differs from onnxruntime."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import reduce
+from itertools import zip_longest
+
+import numpy as np
+
+from loom.dialects.onnx._call import Call, UnknownError, is_static
+from loom.dialects.onnx._sizes import (
+    LARGEST,
+    Size,
+    add,
+    broadcast,
+    divide,
+    is_natural,
+    is_positive,
+    maximum,
+    minimum,
+    multiply,
+    nonzero,
+    opaque,
+    product,
+    subtract,
+)
+
+Shape = list[Size]
+
+BROADCASTING = frozenset(
+    """Add And BitShift BitwiseAnd BitwiseOr BitwiseXor Div Equal Greater GreaterOrEqual Less
+    LessOrEqual Max Mean Min Mod Mul Or Pow Sub Sum Where Xor""".split()  # noqa: SIM905
+)
+
+
+def result_shapes(call: Call, theirs: Shape | None) -> list[Shape] | None:
+    """None where ONNX's shapes stand, of which `theirs` is the first."""
+    try:
+        if call.op_type == "Split":
+            return _split(call)
+        if call.op_type in _CORRECTIONS and theirs is not None:
+            return [_CORRECTIONS[call.op_type](call, list(theirs))] * call.results
+        if call.op_type in _RULES:
+            return [_RULES[call.op_type](call)]
+    except UnknownError:
+        pass
+    return None
+
+
+def slices(call: Call) -> list[tuple[int, Size, Size, int]]:
+    """The axis, start, end and step of each range of a Slice."""
+    starts, ends = call.items(1, "starts"), call.items(2, "ends")
+    axes = call.numbers(3, "axes", range(len(starts)))
+    return list(zip(axes, starts, ends, call.numbers(4, "steps", [1] * len(starts)), strict=True))
+
+
+def static_slice(size: int, start: int, end: int, step: int) -> slice:
+    if step < 0 and end >= LARGEST:
+        raise UnknownError  # onnxruntime reads this as "to the front", and ONNX as "nothing"
+    # Going backwards from before the front, ONNX takes the first element, and Python none.
+    return slice(max(start, -size) if step < 0 else start, end, step)
+
+
+def _broadcast(*shapes: Sequence[Size]) -> Shape:
+    columns = zip_longest(*map(reversed, shapes), fillvalue=1)
+    return [reduce(broadcast, column) for column in columns][::-1]
+
+
+def _elementwise(call: Call) -> Shape:
+    if call.opset < 7:  # the second operand was then fitted to the first
+        return call.shape()
+    return _broadcast(*map(call.shape, range(len(call.operands))))
+
+
+def _matmul(call: Call) -> Shape:
+    a, b = call.shape(0), call.shape(1)
+    return _broadcast(a[:-2], b[:-2]) + a[-2:-1] + (b[-1:] if len(b) > 1 else [])
+
+
+def _concat(call: Call) -> Shape:
+    shapes = list(map(call.shape, range(len(call.operands))))
+    columns = list(zip(*shapes, strict=True))
+    shape = [min(column, key=_vagueness) for column in columns]
+    axis = call.attrs.get("axis", 1)
+    shape[axis] = reduce(add, columns[axis])
+    return shape
+
+
+def _vagueness(size: Size) -> float:
+    return math.inf if size is None else len(size) if isinstance(size, str) else 0
+
+
+def _reshape(call: Call) -> Shape:
+    wanted, old = call.items(1, "shape"), call.known(0).get("shape")
+    shape = list(wanted)
+    for axis, size in enumerate(wanted):
+        if size == -1 or (old is not None and old[axis : axis + 1] == [size]):
+            continue
+        if not is_natural(size):  # it may turn out to be -1
+            is_determined = old is not None and None not in (*old, *wanted)
+            if -1 in wanted and call.attrs.get("allowzero"):
+                continue
+            shape[axis] = opaque(old, wanted, call.attrs, axis) if is_determined else None
+        elif not call.attrs.get("allowzero") and (old is None or axis < len(old)):
+            shape[axis] = nonzero(size, None if old is None else old[axis])
+    if -1 in wanted:
+        others = [size for size in shape if size != -1]
+        shape[wanted.index(-1)] = None if old is None else _remaining(list(old), others)
+    return shape
+
+
+def _remaining(old: Shape, others: Shape) -> Size:
+    for size in list(others):
+        if size is not None and size in old and size != 0:
+            old.remove(size)
+            others.remove(size)
+    return divide(product(old), product(others))
+
+
+def _flatten(call: Call) -> Shape:
+    shape, axis = call.shape(), call.attrs.get("axis", 1)
+    return [product(shape[:axis]), product(shape[axis:])]
+
+
+def _slice(call: Call) -> Shape:
+    shape = call.shape()
+    try:
+        ranges = slices(call)
+    except UnknownError:
+        return [None] * len(shape)
+    for axis, start, end, step in ranges:
+        causes = (shape[axis], start, end, step)
+        size = _sliced(*causes)
+        shape[axis] = opaque("Slice", causes) if size is None and None not in causes else size
+    return shape
+
+
+def _sliced(size: Size, start: Size, end: Size, step: int) -> Size:
+    if isinstance(size, int) and isinstance(start, int) and isinstance(end, int):
+        try:
+            return len(range(size)[static_slice(size, start, end, step)])
+        except UnknownError:
+            return None
+    if step < 0:
+        is_whole = start == -1 and isinstance(end, int) and end < -LARGEST
+        return _steps(size, -step) if is_whole else None
+    first, last = _position(start, size), _position(end, size)
+    return _steps(last if first == 0 else maximum(subtract(last, first), 0), step)
+
+
+def _position(index: Size, size: Size) -> Size:
+    if isinstance(index, int) and abs(index) >= LARGEST:
+        return size if index > 0 else 0
+    if index == size or is_natural(index):
+        return size if index == size else minimum(index, size)
+    return maximum(add(size, index), 0) if is_positive(multiply(index, -1)) else None
+
+
+def _steps(length: Size, step: int) -> Size:
+    return divide(add(length, step - 1), step)
+
+
+def _range(call: Call) -> Shape:
+    if "int" not in call.known(0).get("dtype", ""):
+        # A length that depends on rounding is left open.
+        bounds = [call.known(slot).get("value") for slot in range(3)]
+        if not all(isinstance(b, float) and b.is_integer() and abs(b) < 2**23 for b in bounds):
+            return [None]
+        return [len(range(*(int(bound or 0) for bound in bounds)))]
+    (start,), (limit,), (step,) = map(call.items, range(3))
+    if not isinstance(step, int) or step == 0:
+        return [None]
+    length = subtract(limit, start) if step > 0 else subtract(start, limit)
+    return [_steps(maximum(length, 0), abs(step))]
+
+
+def _pad(call: Call) -> Shape:
+    shape, pads = call.shape(), call.items(1, "pads")
+    axes = call.numbers(3, default=range(len(shape)))
+    for axis, before, after in zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True):
+        shape[axis] = add(shape[axis], add(before, after))
+    return shape
+
+
+def _split(call: Call) -> list[Shape]:
+    shape, axis = call.shape(), call.attrs.get("axis", 0)
+    if call.has(1) or "split" in call.attrs:
+        sizes = call.items(1, "split")
+    else:
+        part = _steps(shape[axis], call.results)
+        sizes = [part] * call.results
+        if "num_outputs" in call.attrs:
+            sizes[-1] = subtract(shape[axis], multiply(part, call.results - 1))
+    axis = range(len(shape))[axis]
+    return [[*shape[:axis], size, *shape[axis + 1 :]] for size in sizes]
+
+
+def _squeeze(call: Call) -> Shape:
+    shape = call.shape()
+    axes = {range(len(shape))[axis] for axis in call.numbers(1, "axes")}
+    if not axes:
+        raise UnknownError
+    return [size for axis, size in enumerate(shape) if axis not in axes]
+
+
+def _window(call: Call, shape: Shape) -> Shape:
+    """A convolution or a pool."""
+    attrs, sizes = call.attrs, call.shape()[2:]
+    rank, is_conv = len(sizes), call.op_type == "Conv"
+    kernel = attrs.get("kernel_shape") or call.shape(1)[2:]
+    strides, dilations = (attrs.get(key) or [1] * rank for key in ("strides", "dilations"))
+    pads, mode = attrs.get("pads") or [0] * 2 * rank, attrs.get("auto_pad", "NOTSET")
+    for axis, size in enumerate(sizes):
+        reach = add(multiply(subtract(kernel[axis], 1), dilations[axis]), 1)
+        room = subtract(add(size, pads[axis] + pads[axis + rank]), reach)
+        stride, found = strides[axis], None
+        if mode.startswith("SAME"):
+            found = _steps(size, stride) if is_conv or dilations[axis] == 1 else None
+        elif mode != "NOTSET" and any(pads):
+            pass
+        elif attrs.get("ceil_mode") and stride > 1:
+            # Runtimes differ on a last window that starts in the padding.
+            if isinstance(room, int) and isinstance(size, int) and room >= 0:
+                last = -(-room // stride)
+                found = last + 1 if last * stride < size + pads[axis] else None
+        elif is_natural(room) or (stride == 1 and not attrs.get("ceil_mode")) or is_conv:
+            found = divide(maximum(add(room, stride), 0), stride)
+        if found is None and size is not None and is_static(kernel):
+            found = opaque(call.op_type, call.opset, attrs, kernel, axis, size)
+        shape[axis + 2] = found
+    return shape
+
+
+def _conv_transpose(call: Call, shape: Shape) -> Shape:
+    if call.attrs.get("auto_pad", "NOTSET") == "NOTSET" and "output_shape" not in call.attrs:
+        return shape
+    return shape[:2] + [None] * (len(shape) - 2)
+
+
+def _resize(call: Call, shape: Shape) -> Shape:
+    old = call.known(0).get("shape") or [None] * len(shape)
+    axes, new = call.attrs.get("axes") or range(len(old)), list(old)
+    scales = call.attrs.get("scales") or call.known(1 if call.opset < 11 else 2).get("value")
+    sizes: Shape = [None] * len(axes)
+    if scales and call.attrs.get("coordinate_transformation_mode") != "tf_crop_and_resize":
+        sizes = [_scaled(old[axis], scale) for axis, scale in zip(axes, scales, strict=True)]
+    elif "items" in call.known(3):
+        is_exact = call.attrs.get("keep_aspect_ratio_policy", "stretch") == "stretch"
+        sizes = call.items(3) if is_exact else sizes
+    for axis, size in zip(axes, sizes, strict=True):
+        new[axis] = size
+    return new
+
+
+def _scaled(size: Size, scale: float) -> Size:
+    if not isinstance(size, int):
+        return size if scale == 1 or size is None else opaque("Resize", size, scale)
+    single, double = np.float32(scale) * np.float32(size), float(np.float32(scale)) * size
+    return int(double) if int(single) == int(double) else None
+
+
+_RULES: dict[str, Callable[[Call], Shape]] = {
+    **dict.fromkeys(BROADCASTING, _elementwise),
+    "Concat": _concat,
+    "ConstantOfShape": lambda call: call.items(0),
+    "Expand": lambda call: _broadcast(call.shape(), call.items(1)),
+    "Flatten": _flatten,
+    "MatMul": _matmul,
+    "NonZero": lambda call: [len(call.shape()) or None, None],
+    "Pad": _pad,
+    "Range": _range,
+    "Reshape": _reshape,
+    "Slice": _slice,
+    "Squeeze": _squeeze,
+    "Tile": lambda call: list(map(multiply, call.shape(), call.items(1))),
+}
+_CORRECTIONS: dict[str, Callable[[Call, Shape], Shape]] = {
+    **dict.fromkeys(("AveragePool", "Conv", "LpPool", "MaxPool"), _window),
+    "ConvTranspose": _conv_transpose,
+    "MaxUnpool": lambda call, shape: [None] * len(shape),
+    "Resize": _resize,
+    "Upsample": _resize,
+}
