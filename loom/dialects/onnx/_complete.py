@@ -25,7 +25,7 @@ from loom.dialects.onnx._operator import SYMBOL_COUNT, Operator, is_trained
 from loom.dialects.onnx._protos import HIDDEN_VALUE, dtype_code, make_array
 from loom.dialects.onnx._prove import inferred_results, update_readers
 from loom.dialects.onnx._source import Source
-from loom.dialects.onnx._tensors import SMALL, describe_tensor
+from loom.dialects.onnx._tensors import SMALL, describe_tensor, with_scalar
 from loom.engine import Rewritten
 from loom.errors import RewriteError
 
@@ -105,6 +105,7 @@ def _complete_constant(props: Props, roots: Roots) -> None:
     is_shown = array.size <= SMALL and "value" in shown
     props.update(shown if is_shown else {"dtype": shown["dtype"], HIDDEN_VALUE: array})
     props["shape"] = list(array.shape)
+    with_scalar(props)
     name = _value_name(*root) if root else ""
     if props["_type"] == "Initializer":
         props.setdefault("name", name)

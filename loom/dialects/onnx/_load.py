@@ -17,7 +17,7 @@ from loom import Graph
 from loom.dialects.onnx._attributes import domain_name
 from loom.dialects.onnx._shapes import overridable_names, read_types
 from loom.dialects.onnx._source import Source, read_source, unreadable
-from loom.dialects.onnx._tensors import RESULT_KEYS, describe_constant, describe_type
+from loom.dialects.onnx._tensors import RESULT_KEYS, describe_constant, describe_type, with_scalar
 from loom.dialects.onnx._wiring import Wiring, initializer_names
 
 Props = dict[str, Any]
@@ -101,7 +101,12 @@ def _initializers(model: onnx.ModelProto, known: dict[str, Props]) -> Iterator[P
     ]
     for name, origin in found:
         if name not in overridable:
-            yield {"_type": "Initializer", "name": name, **known[name], "_origin": origin}
+            yield {
+                "_type": "Initializer",
+                "name": name,
+                **with_scalar(dict(known[name])),
+                "_origin": origin,
+            }
 
 
 def describe_node(node: onnx.NodeProto, attrs: Props, known: dict[str, Props]) -> Props:
@@ -120,5 +125,5 @@ def describe_node(node: onnx.NodeProto, attrs: Props, known: dict[str, Props]) -
     if len(node.output) > 1:
         props["_results"] = [dict(known.get(name, {})) for name in node.output]
     if op_type == "Constant" and not domain:
-        props |= describe_constant(attrs)
+        props |= with_scalar(describe_constant(attrs))
     return props
