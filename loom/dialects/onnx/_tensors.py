@@ -16,13 +16,10 @@ SMALL = 16
 
 RESULT_KEYS = ("dtype", "shape", "items", "is_fixed")
 """The properties that each result of a node has for itself."""
-LITERAL_DTYPES = {"value_int": "int64", "value_float": "float32", "value_string": "string"}
-
-DTYPES = {
-    int(dtype): "string" if dtype == ir.DataType.STRING else dtype.numpy().name
-    for dtype in ir.DataType
-    if dtype != ir.DataType.UNDEFINED
-}
+LITERAL_DTYPES = {
+    code: onnx.helper.tensor_dtype_to_np_dtype(code).name
+    for code in onnx.helper.get_all_tensor_dtypes()
+} | {onnx.TensorProto.STRING: "string"}
 
 
 def is_small(tensor: onnx.TensorProto) -> bool:

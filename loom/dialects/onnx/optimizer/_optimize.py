@@ -13,6 +13,7 @@ from loom import Graph, Program
 from loom.dialects.onnx._load import load
 from loom.dialects.onnx._operator import opset_of
 from loom.dialects.onnx._protos import LATER_OPSET
+from loom.dialects.onnx._prove import infer_shapes
 from loom.dialects.onnx._save import save
 from loom.dialects.onnx._source import Source, source_of
 from loom.dialects.onnx.optimizer._functions import FUNCTIONS
@@ -65,6 +66,7 @@ def optimize(
     if source_of(graph).model.training_info:
         reason = "the model has training information, which may read or change any value"
         return Optimized(graph, run.rewrites, None, dict.fromkeys(run.rewrites, reason))
+    infer_shapes(graph)
     run.apply(graph, [name for name in run.rewrites if name not in _FUSION_OPSETS])
     unfused = sum(run.rewrites.values())
     graph, left_out = _fused(graph, run, convert)
@@ -115,7 +117,7 @@ def _fused(graph: Graph, run: _Run, may_convert: bool) -> tuple[Graph, dict[str,
             if any(LATER_OPSET in trial.pmap[vertex] for vertex in trial.vertices):
                 if not may_convert:
                     raise GraphError("conversion is turned off")
-                trial = _reloaded(trial)
+                infer_shapes(trial := _reloaded(trial))
         except GraphError as error:
             if target <= opset_of(graph):
                 raise
