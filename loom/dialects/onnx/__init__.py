@@ -7,7 +7,6 @@ from loom.errors import MissingExtraError
 
 try:
     import onnx  # noqa: F401
-    import onnx_ir  # noqa: F401
 except ImportError as error:
     raise MissingExtraError("Reading ONNX models", "onnx") from error
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import BinaryIO
 
 import onnx
-import onnx_ir as ir
 
 from loom.errors import FileError
 
@@ -80,7 +79,9 @@ def _chunks(model_path: str, tensor: onnx.TensorProto) -> Iterator[bytes]:
         if "length" in entries:
             left = int(entries["length"])
         else:
-            left = -(-math.prod(tensor.dims) * ir.DataType(tensor.data_type).bitwidth // 8)
+            from onnx_ir import DataType  # which is slow to import
+
+            left = -(-math.prod(tensor.dims) * DataType(tensor.data_type).bitwidth // 8)
         with path.open("rb") as file:
             file.seek(int(entries.get("offset", 0)))
             while left > 0:

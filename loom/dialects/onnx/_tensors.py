@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnx_ir as ir
 
 SMALL = 16
 """Constants of up to this many elements show their value: enough for shapes, axes and pads."""
 
 RESULT_KEYS = ("dtype", "shape", "items", "is_fixed")
 """The properties that each result of a node has for itself."""
-LITERAL_DTYPES = {
+LITERAL_DTYPES = {"value_int": "int64", "value_float": "float32", "value_string": "string"}
+
+DTYPES = {
     code: onnx.helper.tensor_dtype_to_np_dtype(code).name
     for code in onnx.helper.get_all_tensor_dtypes()
 } | {onnx.TensorProto.STRING: "string"}
@@ -37,8 +38,8 @@ def describe_tensor(tensor: onnx.TensorProto) -> dict[str, Any]:
             return props | {"value": list(numbers) if shape else numbers[0]}
     if is_small(tensor) and "dtype" in props:
         try:
-            array = ir.serde.deserialize_tensor(tensor).numpy()
-        except (ValueError, AssertionError) as error:  # onnx-ir asserts that data fits its type
+            array = _small_array(tensor)
+        except (ValueError, TypeError) as error:
             raise ValueError(
                 f"the data of tensor {tensor.name!r} does not fit its type and shape"
             ) from error
@@ -97,6 +98,12 @@ def text(data: bytes) -> str | bytes:
         return data.decode()
     except UnicodeDecodeError:
         return bytes(data)
+
+
+def _small_array(tensor: onnx.TensorProto) -> np.ndarray[Any, Any]:
+    if tensor.data_type == onnx.TensorProto.STRING:  # which onnx would insist on decoding
+        return np.array(list(tensor.string_data), object).reshape(tensor.dims)
+    return onnx.numpy_helper.to_array(tensor)
 
 
 def _plain(item: Any, dtype: str) -> Any:
