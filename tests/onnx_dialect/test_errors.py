@@ -51,7 +51,7 @@ def test_other_arguments_are_refused():
 
 
 def test_a_missing_extra_says_what_to_install(monkeypatch):
-    monkeypatch.setitem(sys.modules, "onnx_ir", None)
+    monkeypatch.setitem(sys.modules, "onnx", None)
     monkeypatch.delitem(sys.modules, "loom.dialects.onnx")
     with pytest.raises(MissingExtraError, match=r"pip install '\.\[onnx\]'"):
         importlib.import_module("loom.dialects.onnx")
