@@ -9,20 +9,19 @@ from typing import TYPE_CHECKING
 from loom.errors import RewriteError
 
 if TYPE_CHECKING:
-    from loom import Graph
+    from loom.dialects.onnx._save import Built
 
 
-def comparison(original: Path, tolerance: float) -> Callable[[Graph], None]:
+def comparison(original: Path, tolerance: float) -> Callable[[Built], None]:
     """Called before the work, in case onnxruntime is missing."""
-    from loom.dialects.onnx import save
     from loom.dialects.onnx.optimizer.compare import compare
     from loom.engine.progress import Progress
 
-    def require_agreement(graph: Graph) -> None:
+    def require_agreement(built: Built) -> None:
         try:
             with Progress() as progress:
                 progress.status = "running both models"
-                difference = compare(original, save(graph), tolerance)
+                difference = compare(original, built.serialized(), tolerance)
         except RewriteError as error:
             raise RewriteError(f"{error}\nNothing was written.") from error
         print(f"Outputs agree in onnxruntime: the largest difference is {difference:.2g}.")

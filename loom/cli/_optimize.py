@@ -59,6 +59,7 @@ def optimize(
         check_target(output, model)
 
     from loom.dialects import onnx
+    from loom.dialects.onnx._save import Built
 
     require_agreement = comparison(model, tolerance) if check else None
     graph = onnx.load(model)
@@ -67,12 +68,14 @@ def optimize(
     except ArgumentError as error:
         raise typer.BadParameter(str(error)) from error
     _report(graph, result)
-    if require_agreement:
-        require_agreement(result.graph)
+    if require_agreement or output:
+        built = Built(result.graph)
+        if require_agreement:
+            require_agreement(built)
+        if output:
+            built.write(output)
     if output is None:
         print("Nothing was written: give -o to keep the result.")
-    else:
-        onnx.save(result.graph, output)
 
 
 def _report(original: Graph, result: Optimized) -> None:

@@ -87,8 +87,7 @@ def rewrite(
         )
 
     if is_onnx:
-        steps = [step, comparison(source, tolerance)] if compare else [step]
-        _rewrite_model(source, output, steps, check)
+        _rewrite_model(source, output, step, tolerance if compare else None, check)
     else:
         from loom import write_graph
 
@@ -111,19 +110,26 @@ def _check_paths(source: Path, output: Path, rules: Path | None, snapshots: Path
         raise typer.BadParameter("give an output named .json, .csv or .parquet")
 
 
-def _rewrite_model(source: Path, output: Path, steps: list[Step], check: bool) -> None:
+def _rewrite_model(
+    source: Path, output: Path, step: Step, tolerance: float | None, check: bool
+) -> None:
+    """With a `tolerance`, the two models are compared."""
     from loom.dialects import onnx
+    from loom.dialects.onnx._save import Built
     from loom.engine.progress import Progress
 
+    require_agreement = None if tolerance is None else comparison(source, tolerance)
     with Progress() as progress:
         progress.status = f"reading {source}"
         graph: Graph = onnx.load(source)
-    for step in steps:
-        step(graph)
+    step(graph)
+    built = Built(graph)
+    if require_agreement:
+        require_agreement(built)
     with Progress() as progress:
         progress.status = f"writing {output}"
-        model = onnx.save(graph, output, check=check)
+        built.write(output, check=check)
     before = graph.pmap["opsets"].get("")
-    for entry in model.opset_import:
+    for entry in built.model.opset_import:
         if not entry.domain and before not in (None, entry.version):
             print(f"Converted from opset {before} to {entry.version}.")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,6 +15,7 @@ from loom.dialects.onnx._load import LITERAL_DTYPES, describe_node
 from loom.dialects.onnx._protos import HIDDEN_VALUE, make_tensor, same
 from loom.dialects.onnx._source import Source, source_of
 from loom.dialects.onnx._tensors import describe_sparse, describe_tensor
+from loom.dialects.onnx._weights import Weights, digest_of, is_held
 
 Tensor = onnx.TensorProto | onnx.SparseTensorProto
 
@@ -30,9 +30,13 @@ def constant_array(
     None for any other vertex, for a sparse tensor, and for external data in an unknown folder.
     """
     source = source_of(graph) if source is None else source
-    tensor = _dense_tensor(source, graph.pmap[vertex])
+    tensor, _ = _dense_tensor(source, graph.pmap[vertex], new := Weights())
     if tensor is None:
         return None
+    if is_held(tensor) and (held := new.of(tensor) or source.weights.of(tensor)):
+        array = held.array.view()
+        array.flags.writeable = False
+        return array
     if is_external(tensor):
         if not source:
             return None
@@ -43,17 +47,27 @@ def constant_array(
 
 def constant_digest(graph: Any, vertex: int, source: Source | None = None) -> str | None:
     """Equal for constants of equal dtype, shape and bytes. None for external data too."""
-    tensor = _dense_tensor(source_of(graph) if source is None else source, graph.pmap[vertex])
+    source, props = source_of(graph) if source is None else source, graph.pmap[vertex]
+    tensor, is_original = _dense_tensor(source, props, new := Weights())
     if tensor is None or is_external(tensor):
         return None
-    digest = hashlib.sha256(repr((tensor.data_type, list(tensor.dims))).encode())
+    if is_held(tensor) and (held := new.of(tensor) or source.weights.of(tensor)):
+        return held.digest
+    if not is_original:
+        return _digest(tensor)
+    if props["_origin"] not in source.digests:
+        source.digests[props["_origin"]] = _digest(tensor)
+    return source.digests[props["_origin"]]
+
+
+def _digest(tensor: onnx.TensorProto) -> str:
     if tensor.data_type == onnx.TensorProto.STRING:
-        digest.update(repr(list(tensor.string_data)).encode())
+        data = repr(list(tensor.string_data)).encode()
     elif tensor.HasField("raw_data"):
-        digest.update(tensor.raw_data)
+        data = tensor.raw_data
     else:
-        digest.update(numpy_helper.from_array(numpy_helper.to_array(tensor)).raw_data)
-    return digest.hexdigest()
+        data = numpy_helper.from_array(numpy_helper.to_array(tensor)).raw_data
+    return digest_of(tensor.data_type, tensor.dims, data)
 
 
 def is_constant_node(props: Mapping[str, Any]) -> bool:
@@ -64,8 +78,13 @@ def is_constant(props: Mapping[str, Any]) -> bool:
     return props.get("_type") == "Initializer" or is_constant_node(props)
 
 
-def stated_tensor(source: Source, props: Mapping[str, Any]) -> tuple[Tensor, bool]:
-    """A constant's data, and whether that is still its origin's. The message may be shared."""
+def stated_tensor(
+    source: Source, props: Mapping[str, Any], weights: Weights | None = None
+) -> tuple[Tensor, bool]:
+    """A constant's data, and whether that is still its origin's. The message may be shared.
+
+    A large new array is not copied if there are `weights` to hold it.
+    """
     proto: Any
     kind, _, proto = source.part(props["_origin"]) if "_origin" in props else ("", 0, None)
     shown: dict[str, Any] = {}
@@ -80,7 +99,9 @@ def stated_tensor(source: Source, props: Mapping[str, Any]) -> tuple[Tensor, boo
         original = _attribute_tensor(attribute.name, onnx.helper.get_attribute_value(attribute))
 
     if HIDDEN_VALUE in props or not same(props.get("value"), shown.get("value")):
-        return make_tensor(props), False
+        array = props.get("value", props.get(HIDDEN_VALUE))
+        held = None if weights is None else weights.tensor_for(array)
+        return make_tensor(props) if held is None else held, False
     if is_constant_node(props):
         for key, value in (props.get("attrs") or {}).items():
             if not same(value, shown.get("attrs", {}).get(key)):
@@ -98,8 +119,10 @@ def _attribute_tensor(key: str, value: Any) -> Tensor:
     return make_tensor(value if isinstance(value, Mapping) else {"value": value})
 
 
-def _dense_tensor(source: Source, props: Mapping[str, Any]) -> onnx.TensorProto | None:
+def _dense_tensor(
+    source: Source, props: Mapping[str, Any], weights: Weights
+) -> tuple[onnx.TensorProto | None, bool]:
     if not is_constant(props):
-        return None
-    tensor, _ = stated_tensor(source, props)
-    return tensor if isinstance(tensor, onnx.TensorProto) else None
+        return None, False
+    tensor, is_original = stated_tensor(source, props, weights)
+    return tensor if isinstance(tensor, onnx.TensorProto) else None, is_original

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 import onnx
 import onnx_ir as ir
 
+from loom.dialects.onnx._weights import Weights, is_held
 from loom.errors import FileError
 
 _CHUNK = 1 << 20
@@ -17,7 +18,8 @@ _PAGE = 4096
 
 
 def is_external(tensor: onnx.TensorProto) -> bool:
-    return tensor.data_location == onnx.TensorProto.EXTERNAL
+    """Whether the data is in a file of its own."""
+    return tensor.data_location == onnx.TensorProto.EXTERNAL and not is_held(tensor)
 
 
 def all_tensors(model: onnx.ModelProto) -> Iterator[onnx.TensorProto]:
@@ -56,9 +58,15 @@ def read_external(model_path: str, tensor: onnx.TensorProto) -> bytes:
     return b"".join(_chunks(model_path, tensor))
 
 
-def move_data(model_path: str, tensor: onnx.TensorProto, target: BinaryIO) -> None:
+def move_data(
+    model_path: str, weights: Weights, tensor: onnx.TensorProto, target: BinaryIO
+) -> None:
     """Append a tensor's data to a file, and point the tensor there, but for the file's name."""
-    chunks = _chunks(model_path, tensor) if is_external(tensor) else [tensor.raw_data]
+    chunks: Iterable[bytes | memoryview]
+    if held := weights.of(tensor):
+        chunks = [held.data]
+    else:
+        chunks = _chunks(model_path, tensor) if is_external(tensor) else [tensor.raw_data]
     if math.prod(tensor.dims) >= _PAGE:
         target.write(bytes(-target.tell() % _PAGE))  # runtimes map aligned weights into memory
     offset = target.tell()

@@ -40,12 +40,12 @@ def load(model: str | os.PathLike[str] | onnx.ModelProto) -> Graph:
     """
     source = read_source(model)
     try:
-        return _build_graph(source)
+        return build_graph(source)
     except ValueError as error:
         raise unreadable(model, str(error)) from error
 
 
-def _build_graph(source: Source) -> Graph:
+def build_graph(source: Source) -> Graph:
     model = source.model
     if not model.HasField("graph"):
         raise ValueError("it holds no ONNX graph")

@@ -9,7 +9,8 @@ import onnx
 
 from loom.dialects.onnx._operands import Value
 from loom.dialects.onnx._plan import Plan
-from loom.dialects.onnx._wiring import bodies, initializer_names
+from loom.dialects.onnx._scopes import all_names, own_names
+from loom.dialects.onnx._wiring import bodies
 
 
 class Names:
@@ -48,7 +49,7 @@ def name_values(plan: Plan) -> tuple[dict[Value, str], Names]:
             else:
                 waiting.append((value, wish))
     for _, part in plan.of_kind("node"):
-        names.taken |= _inner_names(part.proto)
+        names.taken.update(*map(all_names, bodies(part.proto)))
     return named | {value: names.fresh(wish) for value, wish in waiting}, names
 
 
@@ -74,7 +75,7 @@ def rename_in_bodies(
     This recurses only on the nesting of bodies, which protobuf bounds.
     """
     for body in bodies(node):
-        own = _own_names(body)
+        own = own_names(body)
         scope = {old: new for old, new in renamed.items() if old not in own}
         # A name of the body's own would hide the outer value that now has it.
         scope |= {
@@ -87,15 +88,3 @@ def rename_in_bodies(
             inner.input[:] = [scope.get(name, name) for name in inner.input]
             inner.output[:] = [scope.get(name, name) for name in inner.output]
             rename_in_bodies(inner, scope, outer, names)
-
-
-def _own_names(body: onnx.GraphProto) -> set[str]:
-    results = (name for node in body.node for name in node.output if name)
-    return {*(value.name for value in body.input), *initializer_names(body), *results}
-
-
-def _inner_names(node: onnx.NodeProto) -> set[str]:
-    names: set[str] = set()
-    for body in bodies(node):
-        names.update(_own_names(body), *map(_inner_names, body.node))
-    return names

@@ -24,6 +24,7 @@ from loom.dialects.onnx._protos import (
 )
 from loom.dialects.onnx._source import Source
 from loom.dialects.onnx._tensors import describe_type
+from loom.dialects.onnx._weights import Weights
 from loom.dialects.onnx._wiring import captured_names
 from loom.errors import CycleError
 
@@ -52,7 +53,7 @@ class Plan:
     """The parts by vertex, the order to write them in, and what stands in the way."""
 
     def __init__(self, graph: Any, source: Source) -> None:
-        self.source = source
+        self.source, self.weights = source, Weights(source.weights)
         self.opsets = dict(graph.pmap.get("opsets", {}))
         self.parts: dict[int, Part] = {}
         self.faults: list[tuple[int | None, str]] = []
@@ -102,7 +103,7 @@ class Plan:
             if expected == "input":
                 _overlay_input(part, props)
             else:
-                part.proto, is_original = stated_tensor(self.source, props)
+                part.proto, is_original = stated_tensor(self.source, props, self.weights)
                 part.changed = not is_original
         return part
 
@@ -161,7 +162,7 @@ class Plan:
     ) -> list[onnx.AttributeProto] | None:
         """The node's attributes, or None if they are its origin's."""
         if is_constant_node(props):
-            tensor, is_original = stated_tensor(self.source, props)
+            tensor, is_original = stated_tensor(self.source, props, self.weights)
             if is_original and not is_new:
                 return None
             key = "value" if isinstance(tensor, onnx.TensorProto) else "sparse_value"

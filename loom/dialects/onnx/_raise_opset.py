@@ -2,49 +2,52 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping
 
 import onnx
 
 from loom.dialects.onnx._convert import ConversionError, convert
-from loom.dialects.onnx._infer import type_proto
+from loom.dialects.onnx._infer import Known
+from loom.dialects.onnx._scopes import all_nodes, replace_all
 from loom.errors import GraphError
 
 _WAITING = "loom.opset"
 """The converter leaves other domains alone, so a node waits in one until its opset is reached."""
 
 
-class LaterNode(NamedTuple):
-    node: onnx.NodeProto
-    """The model's own message."""
-    opset: int
-    types: list[dict[str, Any]]
+def waiting_domain(opset: int) -> str:
+    return f"{_WAITING}{opset}"
 
 
-def make_room_for(model: onnx.ModelProto, later: Sequence[LaterNode]) -> None:
-    if not later:
-        return
-    operators = {opset: node.op_type for node, opset, _ in later}
-    graph, imports, notes = model.graph, len(model.opset_import), len(model.graph.value_info)
-    outputs = {value.name for value in graph.output}
-    for node, opset, types in later:
-        node.domain = f"{_WAITING}{opset}"
-        # The converter needs the ranks of values, and can infer nothing past a node in waiting.
-        for name, known in zip(node.output, types, strict=False):
-            if name and name not in outputs and "dtype" in known:
-                graph.value_info.add(name=name, type=type_proto(known))
-    for opset in operators:
-        model.opset_import.add(domain=f"{_WAITING}{opset}", version=1)
+def awaited_opset(domain: str) -> int:
+    """0 for a domain in which no node waits."""
+    number = domain.removeprefix(_WAITING)
+    return int(number) if domain.startswith(_WAITING) and number.isdecimal() else 0
+
+
+def make_room(model: onnx.ModelProto, known: Mapping[str, Known]) -> None:
+    """Raise the opset until no node waits, in the main graph, a body or a function."""
+    operators = {awaited_opset(node.domain): node.op_type for node in _waiting(model)}
+    owners: list[onnx.ModelProto | onnx.FunctionProto] = [model, *model.functions]
+    for owner in owners:
+        for opset in operators:
+            owner.opset_import.add(domain=waiting_domain(opset), version=1)
     for opset, operator in sorted(operators.items()):
         try:
-            convert(model, opset)
+            convert(model, opset, known)
         except ConversionError as error:
             raise GraphError(
                 f"cannot save the model: a rule's {operator} needs opset {opset}, and the model "
                 f"cannot be converted: {error}. Keep the rule out with `if $opset >= {opset}`"
             ) from error
-        for node in graph.node:
-            if node.domain == f"{_WAITING}{opset}":
+        for node in _waiting(model):
+            if awaited_opset(node.domain) == opset:
                 node.domain = ""
-    del model.opset_import[imports:], graph.value_info[notes:]
+    for owner in owners:
+        imports = owner.opset_import
+        replace_all(imports, (entry for entry in imports if not awaited_opset(entry.domain)))
+
+
+def _waiting(model: onnx.ModelProto) -> Iterator[onnx.NodeProto]:
+    for owner in (model.graph, *model.functions):
+        yield from (node for node in all_nodes(owner) if awaited_opset(node.domain))

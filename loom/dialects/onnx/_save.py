@@ -9,13 +9,17 @@ from typing import Any
 
 import onnx
 
+from loom import Graph
 from loom.dialects.onnx._attributes import domain_name
-from loom.dialects.onnx._infer import result_types
+from loom.dialects.onnx._external import all_tensors
+from loom.dialects.onnx._infer import Known, result_type
+from loom.dialects.onnx._load import build_graph
 from loom.dialects.onnx._names import name_nodes, name_values, rename_in_bodies
 from loom.dialects.onnx._operands import Value
 from loom.dialects.onnx._plan import Part, Plan
 from loom.dialects.onnx._protos import copy_except
-from loom.dialects.onnx._raise_opset import LaterNode, make_room_for
+from loom.dialects.onnx._raise_opset import make_room, waiting_domain
+from loom.dialects.onnx._scopes import all_graphs, unlist_initializers
 from loom.dialects.onnx._source import source_of
 from loom.dialects.onnx._wiring import bodies
 from loom.dialects.onnx._write import check_model, write_model
@@ -42,16 +46,46 @@ def save(
     """
     if path is not None and not isinstance(path, str | os.PathLike):
         raise ArgumentTypeError(f"save writes to a path, not to {type(path).__name__}")
-    graph = in_memory(graph)
-    plan = Plan(graph, source_of(graph))
-    if plan.faults:
-        raise GraphError(_describe_fault(plan))
-    model = _Builder(plan).build(graph.pmap)
+    built = Built(graph)
     if path is not None:
-        write_model(model, plan.source, Path(path), check)
-    elif check:
-        check_model(model)
-    return model
+        built.write(Path(path), check=check)
+    for tensor in all_tensors(built.model) if built.result.weights else ():
+        built.result.weights.restore(tensor)
+    if check and path is None:
+        check_model(built.model)
+    return built.model
+
+
+def reloaded(graph: Any) -> Graph:
+    """`load(save(graph))`, but the two graphs share their weights."""
+    return build_graph(Built(graph).result)
+
+
+class Built:
+    """The model that a graph stands for, with its large weights still held beside it.
+
+    Without `convert`, the nodes of a later opset are left waiting for it.
+    """
+
+    def __init__(self, graph: Any, *, convert: bool = True) -> None:
+        graph = in_memory(graph)
+        self._source = source_of(graph)
+        plan = Plan(graph, self._source)
+        if plan.faults:
+            raise GraphError(_describe_fault(plan))
+        builder = _Builder(plan)
+        self.model = builder.build(graph.pmap)
+        has_later = any(part.later_opset for part in plan.parts.values())
+        if convert and (has_later or self._source.has_new_bodies):
+            make_room(self.model, builder.types())
+        self.result = self._source.with_model(self.model, plan.weights)
+
+    def write(self, path: Path, *, check: bool = False) -> None:
+        """As `save` does, but the weights go straight to the file."""
+        write_model(self.result, self._source, path, check)
+
+    def serialized(self) -> bytes:
+        return b"".join(self.result.weights.serialize(self.model))
 
 
 def in_memory(graph: Any) -> Any:
@@ -81,8 +115,12 @@ class _Builder:
         self._graph = self._model.graph
         self._unchanged: dict[Value, str] = {}  # values whose type is as it was, by their old name
         # A body may have a name that the graph defines later, but now that may come earlier.
-        self._outer_names = set(self._values.values()) if self._is_rearranged() else set()
-        self._later: list[LaterNode] = []
+        may_clash = plan.source.has_new_bodies or self._is_rearranged()
+        self._outer_names = set(self._values.values()) if may_clash else set()
+
+    def types(self) -> dict[str, Known]:
+        props = self._plan.props
+        return {name: result_type(props[v], output) for (v, output), name in self._values.items()}
 
     def _is_rearranged(self) -> bool:
         parts = self._plan.parts
@@ -107,7 +145,8 @@ class _Builder:
                 self._add_node(vertex, part, is_unchanged)
         self._add_outputs()
         self._add_annotations()
-        make_room_for(self._model, self._later)
+        if self._old.ir_version < 4 <= self._model.ir_version:
+            unlist_initializers(self._graph)
         return self._model
 
     def _overlay_header(self, props: Mapping[str, Any]) -> None:
@@ -172,17 +211,13 @@ class _Builder:
         node.input[:] = operands
         node.output[:] = [self._values.get(Value(vertex, i), "") for i in range(len(part.results))]
         if part.later_opset:
-            types = result_types(self._plan.props[vertex])
-            self._later.append(LaterNode(node, part.later_opset, types))
+            node.domain = waiting_domain(part.later_opset)
         renamed = {name: self._values[value] for name, value in part.captured.items()}
         if self._outer_names or any(old != new for old, new in renamed.items()):
             rename_in_bodies(node, renamed, self._outer_names, self._value_names)
         if not is_unchanged:
-            pending = list(bodies(node))
-            while pending:
-                body = pending.pop()
+            for body in (inner for own in bodies(node) for inner in all_graphs(own)):
                 del body.value_info[:]
-                pending += [inner for child in body.node for inner in bodies(child)]
 
     def _add_outputs(self) -> None:
         copied = set()

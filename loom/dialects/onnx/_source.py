@@ -8,11 +8,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
 from loom.dialects.onnx._shapes import overridable_names, value_types
 from loom.dialects.onnx._tensors import describe_type
+from loom.dialects.onnx._weights import Weights
 from loom.errors import ArgumentTypeError, FileError, GraphError
 
 _PARTS = ("input", "initializer", "sparse_initializer", "node", "output")
@@ -27,7 +29,21 @@ class Source(str):
     """
 
     model: onnx.ModelProto
+    weights: Weights
+    """The data of the model's large embedded tensors."""
     checksum: str | None
+    has_new_bodies = False
+
+    def with_model(self, model: onnx.ModelProto, weights: Weights) -> Source:
+        """Another model that no file holds, whose external weights are found from this path."""
+        source = Source(self)
+        source.model, source.weights, source.checksum = model, weights, None
+        return source
+
+    @cached_property
+    def digests(self) -> dict[str, str | None]:
+        """Those of its constants that have been hashed, by origin."""
+        return {}
 
     @cached_property
     def types(self) -> dict[str, dict[str, Any]]:
@@ -56,29 +72,37 @@ class Source(str):
 def read_source(model: str | os.PathLike[str] | onnx.ModelProto) -> Source:
     """Read a model, but not its external weights."""
     if isinstance(model, onnx.ModelProto):
-        source = Source("")
-        source.model, source.checksum = onnx.ModelProto(), None
-        source.model.CopyFrom(model)  # the caller may go on changing theirs
-        return source
+        weights = Weights()
+        return Source().with_model(weights.copy(model), weights)  # the caller may change theirs
     if not isinstance(model, str | os.PathLike):
         raise ArgumentTypeError(
             f"load takes a path or an onnx.ModelProto, not {type(model).__name__}"
         )
     try:
-        data = Path(model).read_bytes()
+        data = _read_file(Path(model))
     except OSError as error:
         raise unreadable(model, (error.strerror or str(error)).lower()) from error
     if not data:
         raise unreadable(model, "the file is empty")
-    if data.startswith(b"version https://git-lfs"):
+    if bytes(data[:64]).startswith(b"version https://git-lfs"):
         raise unreadable(model, "it is a Git LFS pointer; run git lfs pull to get the model")
     source = Source(os.path.abspath(model))
     source.checksum = f"{len(data)}:{zlib.crc32(data):08x}"
+    source.weights = Weights()
     try:
-        source.model = onnx.ModelProto.FromString(data)
+        source.model = source.weights.parse(data)
     except DecodeError as error:
         raise unreadable(model, "it is not an ONNX model, or it is cut short") from error
     return source
+
+
+def _read_file(path: Path) -> memoryview:
+    """A copy, since the file may change. NumPy asks for large pages, which fill much faster."""
+    with path.open("rb") as file:
+        data = np.empty(os.fstat(file.fileno()).st_size, np.uint8).data
+        data = data[: file.readinto(data)]
+        rest = file.read()  # a pipe has no size
+    return memoryview(bytes(data) + rest) if rest else data
 
 
 def source_of(graph: Any) -> Source:

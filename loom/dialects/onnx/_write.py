@@ -14,22 +14,29 @@ from google.protobuf.message import EncodeError
 from loom.atomic import draft_beside, new_file, sync
 from loom.dialects.onnx._external import all_tensors, data_file, is_external, move_data
 from loom.dialects.onnx._source import Source
+from loom.dialects.onnx._weights import is_held
+from loom.dialects.onnx._wire import Chunks
 from loom.errors import FileError, GraphError
 
 _MESSAGE_LIMIT = 2**31 - 2**20
 _SPILLED_FROM = 1024
 
 
-def write_model(model: onnx.ModelProto, source: Source, path: Path, check: bool) -> None:
-    """Afterwards, `model` refers to its external weights as the written file does."""
+def write_model(built: Source, source: Source, path: Path, check: bool) -> None:
+    """Afterwards, the built model refers to its external weights as the written file does."""
     try:
         with ExitStack() as undo:
             _check_target(source, path)
-            if tensors := _tensors_to_move(model, source, path):
-                _write_weights(tensors, source, path, undo)
+            chunks = _serialized(built)
+            if tensors := _tensors_to_move(built, path, is_too_large=chunks is None):
+                _write_weights(tensors, built, path, undo)
+                chunks = _serialized(built)
+            if chunks is None:
+                raise FileError(f"cannot write {path}: even without its weights it exceeds 2 GB")
             with new_file(path) as draft:
-                draft.write_bytes(model.SerializeToString())
-                if check:
+                with draft.open("wb") as file:
+                    file.writelines(chunks)
+                if check and not (built.weights and _outline_passes(built.model, path)):
                     check_model(draft)
             undo.pop_all()
     except OSError as error:
@@ -43,6 +50,17 @@ def check_model(model: onnx.ModelProto | Path) -> None:
         raise GraphError(f"the model fails onnx.checker: {str(error).strip()}") from error
 
 
+def _outline_passes(model: onnx.ModelProto, path: Path) -> bool:
+    """The checker would copy held weights twice, though it seldom needs their values."""
+    with draft_beside(path) as draft:
+        draft.write_bytes(model.SerializeToString())
+        try:
+            check_model(draft)
+        except GraphError:
+            return False
+    return True
+
+
 def _check_target(source: Source, path: Path) -> None:
     if not path.exists():
         return
@@ -54,8 +72,9 @@ def _check_target(source: Source, path: Path) -> None:
             raise FileError(f"cannot write {path}: it holds the model's weights")
 
 
-def _tensors_to_move(model: onnx.ModelProto, source: Source, path: Path) -> list[onnx.TensorProto]:
-    moved = list(filter(is_external, all_tensors(model)))
+def _tensors_to_move(source: Source, path: Path, *, is_too_large: bool) -> list[onnx.TensorProto]:
+    tensors = list(all_tensors(source.model))
+    moved = list(filter(is_external, tensors))
     if not source:
         for tensor in moved:
             if not (file := data_file(str(path), tensor)).is_file():
@@ -65,16 +84,18 @@ def _tensors_to_move(model: onnx.ModelProto, source: Source, path: Path) -> list
                 )
     if not source or Path(source).parent.resolve() == path.parent.resolve():
         moved = []
-    if _is_too_large(model):
-        moved += [t for t in all_tensors(model) if len(t.raw_data) >= _SPILLED_FROM]
+    if is_too_large:
+        moved += [t for t in tensors if is_held(t) or len(t.raw_data) >= _SPILLED_FROM]
     return moved
 
 
-def _is_too_large(model: onnx.ModelProto) -> bool:
+def _serialized(built: Source) -> Chunks | None:
+    """None if the model is too large for one file."""
     try:
-        return bool(model.ByteSize() > _MESSAGE_LIMIT)
+        chunks = built.weights.serialize(built.model)
     except EncodeError:
-        return True
+        return None
+    return chunks if sum(map(len, chunks)) <= _MESSAGE_LIMIT else None
 
 
 def _write_weights(
@@ -83,7 +104,7 @@ def _write_weights(
     with draft_beside(path) as draft:
         with draft.open("xb") as file:
             for tensor in tensors:
-                move_data(source, tensor, file)
+                move_data(source, source.weights, tensor, file)
         sync(draft)
         # Another model may use a file that is there, the one about to be replaced included.
         for number in count():

@@ -21,7 +21,7 @@ _FREE_SIZES = (3, 1)
 _FATAL_ONLY = 4
 
 
-def compare(original: Path, optimized: onnx.ModelProto, tolerance: float) -> float:
+def compare(original: Path, optimized: bytes, tolerance: float) -> float:
     """The largest difference between the outputs; `RewriteError` if it is beyond the tolerance.
 
     The tolerance is absolute up to 1 and relative above. Both models find their external weights
@@ -29,7 +29,7 @@ def compare(original: Path, optimized: onnx.ModelProto, tolerance: float) -> flo
     """
     feeds, expected = _run_original(original)
     try:
-        found = _run(_session(optimized.SerializeToString(), original.parent), feeds)
+        found = _run(_session(optimized, original.parent), feeds)
     except Exception as error:  # onnxruntime's errors have no common base
         raise RewriteError(f"onnxruntime cannot run the new model: {error}") from error
     if list(found) != list(expected):

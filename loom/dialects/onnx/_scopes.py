@@ -1,0 +1,58 @@
+"""Walks and small edits over a graph's message and the bodies within it.
+
+These recurse only on the nesting of bodies, which protobuf bounds.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import onnx
+
+from loom.dialects.onnx._wiring import bodies, initializer_names
+
+
+def all_graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
+    """Each one before its bodies."""
+    yield graph
+    for node in graph.node:
+        for body in bodies(node):
+            yield from all_graphs(body)
+
+
+def all_nodes(owner: onnx.GraphProto | onnx.FunctionProto) -> Iterator[onnx.NodeProto]:
+    for node in owner.node:
+        yield node
+        for body in bodies(node):
+            yield from all_nodes(body)
+
+
+def own_names(graph: onnx.GraphProto) -> set[str]:
+    results = (name for node in graph.node for name in node.output if name)
+    return {*(value.name for value in graph.input), *initializer_names(graph), *results}
+
+
+def all_names(graph: onnx.GraphProto) -> set[str]:
+    return {name for own in all_graphs(graph) for name in own_names(own)}
+
+
+def replace_all(field: Any, messages: Iterable[Any]) -> None:
+    """Give a repeated field these messages, which may be its own."""
+    kept = list(messages)
+    del field[:]
+    field.extend(kept)
+
+
+def unlist_initializers(graph: onnx.GraphProto) -> None:
+    """From IR version 4 on, being listed as an input would make a constant overridable."""
+    for own in all_graphs(graph):
+        constants = {tensor.name for tensor in own.initializer}
+        replace_all(own.input, (value for value in own.input if value.name not in constants))
+
+
+def constants_as_nodes(graph: onnx.GraphProto) -> None:
+    """For a function, which cannot have initializers."""
+    nodes = [onnx.helper.make_node("Constant", [], [t.name], value=t) for t in graph.initializer]
+    replace_all(graph.node, [*nodes, *graph.node])
+    del graph.initializer[:]
