@@ -11,7 +11,8 @@ import onnx
 import onnx.version_converter
 
 from loom.dialects.onnx._attributes import domain_name
-from loom.dialects.onnx._infer import Known, type_proto
+from loom.dialects.onnx._call import Known
+from loom.dialects.onnx._infer import type_proto
 from loom.dialects.onnx._protos import operator_schema
 from loom.dialects.onnx._scopes import (
     all_graphs,

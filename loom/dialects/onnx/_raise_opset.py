@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 
 import onnx
 
+from loom.dialects.onnx._call import Known
 from loom.dialects.onnx._convert import ConversionError, convert
-from loom.dialects.onnx._infer import Known
 from loom.dialects.onnx._scopes import all_nodes, replace_all
 from loom.errors import GraphError
 

@@ -11,8 +11,9 @@ import onnx
 
 from loom import Graph
 from loom.dialects.onnx._attributes import domain_name
+from loom.dialects.onnx._call import Known
 from loom.dialects.onnx._external import all_tensors
-from loom.dialects.onnx._infer import Known, result_type
+from loom.dialects.onnx._infer import result_type
 from loom.dialects.onnx._load import build_graph
 from loom.dialects.onnx._names import name_nodes, name_values, rename_in_bodies
 from loom.dialects.onnx._operands import Value

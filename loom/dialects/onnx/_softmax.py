@@ -10,7 +10,7 @@ import onnx
 from onnx.helper import make_attribute, make_node
 
 from loom.dialects.onnx._attributes import domain_name
-from loom.dialects.onnx._infer import Known
+from loom.dialects.onnx._call import Known
 from loom.dialects.onnx._scopes import all_graphs, all_nodes, replace_all
 from loom.dialects.onnx._tensors import describe_type
 
