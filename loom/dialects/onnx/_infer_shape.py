@@ -95,6 +95,8 @@ def _vagueness(size: Size) -> float:
 def _reshape(call: Call) -> Shape:
     wanted, old = call.items(1, "shape"), call.known(0).get("shape")
     shape = list(wanted)
+    if old is not None and _means_what_it_says(wanted, old):
+        return shape
     for axis, size in enumerate(wanted):
         if size == -1 or (old is not None and old[axis : axis + 1] == [size]):
             continue
@@ -109,6 +111,19 @@ def _reshape(call: Call) -> Shape:
         others = [size for size in shape if size != -1]
         shape[wanted.index(-1)] = None if old is None else _remaining(list(old), others)
     return shape
+
+
+def _means_what_it_says(wanted: Shape, old: Shape) -> bool:
+    """A computed 0 copies the old size of its axis. If that is never 0, the Reshape then fails.
+
+    The exception is a tensor that is empty along a second axis too. Such runs are not provided for.
+    """
+    pairs = [(new, was) for new, was in zip(wanted, old, strict=False) if new != was]
+    return (
+        all(size != 0 and is_natural(size) for size in wanted)
+        and all(is_positive(new) or is_positive(was) for new, was in pairs)
+        and product(wanted) == product(old)
+    )
 
 
 def _remaining(old: Shape, others: Shape) -> Size:
