@@ -21,12 +21,13 @@ from loom.cli._options import (
     WhereOption,
     parse_parameters,
 )
-from loom.cli._paths import is_database
+from loom.cli._paths import is_database, is_model
 from loom.cli._sources import open_database, open_graph, read_file
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from loom import Graph
     from loom.language.read_options import Select
 
 
@@ -110,16 +111,25 @@ def _find(
     max_n: int = 0,
     described: bool = True,
 ) -> pa.Table:
-    from loom.cli._match_rows import described_from_database, described_from_graph
+    from loom.cli._match_rows import by_body, described_from_database, described_from_graph
     from loom.engine import Processor
 
     if is_database(source):
         with open_database(source) as db:
             matches = db.match(select, graphs or None, max_n=max_n, **options)
             return described_from_database(db, matches) if described else matches
-    graph = read_file(source, graphs)
-    matches = Processor(snapshot=False).match(graph, select, max_n=max_n, **options)
-    return described_from_graph(graph, matches) if described else matches
+    found: list[tuple[str | None, pa.Table]] = []
+
+    def search(path: str | None, graph: Graph) -> None:
+        matches = Processor(snapshot=False).match(graph, select, max_n=max_n, **options)
+        found.append((path, described_from_graph(graph, matches) if described else matches))
+
+    search(None, graph := read_file(source, graphs, whole=True))
+    if is_model(source):
+        from loom.dialects.onnx import visit_bodies
+
+        visit_bodies(graph, search)
+    return by_body(found) if len(found) > 1 else found[0][1]
 
 
 def _print(matches: pa.Table, limit: int, destination: Destination) -> None:

@@ -61,10 +61,21 @@ def _described(
     return pa.table(columns)
 
 
+def by_body(found: list[tuple[str | None, pa.Table]]) -> pa.Table:
+    """One table, whose first column has each match's body: null for the main graph."""
+    tables = [
+        matches.add_column(0, "_body", pa.repeat(pa.scalar(path, pa.string()), matches.num_rows))
+        for path, matches in found
+    ]
+    return pa.concat_tables(tables, promote_options="permissive")
+
+
 def labelled(described: pa.Table) -> pa.Table:
     """One column of text for each pattern node."""
     data = described.to_pydict()
     columns = {name: values for name, values in data.items() if "." not in name}
+    if "_body" in columns:
+        columns["_body"] = [path or "" for path in columns["_body"]]
     for node in columns:
         if f"{node}.type" in data:
             columns[node] = list(map(_cell, data[node], data[f"{node}.type"], data[f"{node}.name"]))

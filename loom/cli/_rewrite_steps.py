@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections import Counter
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -33,10 +34,16 @@ def rule_file(
     tables = FactFiles(program, facts)
 
     def apply(graph: Graph) -> None:
-        runner, before = Runner(snapshot=snapshots is not None), graph.num_vx
-        result = program._rewrite(runner, graph, params, max_iterations, tables)
-        rows = [(name, f"{record.matches:,}") for name, record in result.rules.items()]
-        print_table(["rule", "rewrites"], rows, sys.stdout)
+        runner, counts = Runner(snapshot=snapshots is not None), Counter[str]()
+        before = graph.num_vx
+
+        def rewrite(body: str, own: Graph) -> None:
+            used = Runner(snapshot=False) if body else runner
+            result = program._rewrite(used, own, params, max_iterations, tables)
+            counts.update({name: record.matches for name, record in result.rules.items()})
+
+        _with_bodies(graph, rewrite)
+        print_table(["rule", "rewrites"], [(k, f"{n:,}") for k, n in counts.items()], sys.stdout)
         print(f"\nVertices: {before:,} before, {graph.num_vx:,} after.")
         if snapshots:
             runner.snapshot_view(snapshots)
@@ -56,18 +63,37 @@ def one_rule(select: str, rewrite: str, snapshots: Path | None, **options: Any) 
         raise
 
     def apply(graph: Graph) -> None:
-        names = {vertex: graph.pmap[vertex].get("name") for vertex in graph.vertices}
-        processor = Processor(snapshot=snapshots is not None)
-        result = processor.run(graph, select, rewrite=rewrite, overlap="skip", **options)
-        print(f"{len(result['matches']):,} applied, {len(result.skipped):,} skipped")
-        for skip in result.skipped[:_SKIPS_SHOWN]:
-            print(printable(f"  {_label(skip.match, names)}: {skip.reason}"))
-        if len(result.skipped) > _SKIPS_SHOWN:
-            print(f"  ... and {len(result.skipped) - _SKIPS_SHOWN:,} more")
+        processor, counts = Processor(snapshot=snapshots is not None), Counter[str]()
+        skips: list[str] = []
+
+        def run(body: str, own: Graph) -> None:
+            names = {vertex: own.pmap[vertex].get("name") for vertex in own.vertices}
+            used = Processor(snapshot=False) if body else processor
+            result = used.run(own, select, rewrite=rewrite, overlap="skip", **options)
+            counts.update(applied=len(result["matches"]), skipped=len(result.skipped))
+            place = f"in {body}, " if body else ""
+            for skip in result.skipped[: _SKIPS_SHOWN - len(skips)]:
+                skips.append(f"  {place}{_label(skip.match, names)}: {skip.reason}")
+
+        _with_bodies(graph, run)
+        print(f"{counts['applied']:,} applied, {counts['skipped']:,} skipped")
+        for line in skips:
+            print(printable(line))
+        if counts["skipped"] > _SKIPS_SHOWN:
+            print(f"  ... and {counts['skipped'] - _SKIPS_SHOWN:,} more")
         if snapshots:
             processor.snapshot_view(snapshots)
 
     return apply
+
+
+def _with_bodies(graph: Graph, change: Callable[[str, Graph], None]) -> None:
+    """Change the graph, under the path "", and then a model's bodies and functions."""
+    change("", graph)
+    if hasattr(graph.pmap.get("_source"), "model"):
+        from loom.dialects.onnx import visit_bodies
+
+        visit_bodies(graph, change)
 
 
 def _label(match: Mapping[str, Any], names: Mapping[int, object]) -> str:

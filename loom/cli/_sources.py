@@ -16,8 +16,11 @@ if TYPE_CHECKING:
 _NAMES_SHOWN = 8
 
 
-def read_file(path: Path, graphs: Sequence[str] = ()) -> Graph:
-    """The graph in a model or a graph file. `graphs` is what the user gave as `--graph`."""
+def read_file(path: Path, graphs: Sequence[str] = (), *, whole: bool = False) -> Graph:
+    """The graph in a model or a graph file. `graphs` is what the user gave as `--graph`.
+
+    Only a `whole` graph keeps its model, with the weights and bodies.
+    """
     require_readable(path)
     if graphs:
         raise ArgumentError(f"--graph chooses within a database, and {path} is not one")
@@ -29,7 +32,8 @@ def read_file(path: Path, graphs: Sequence[str] = ()) -> Graph:
     from loom.dialects.onnx import load
 
     graph = load(path)
-    graph.pmap["_source"] = str.__str__(graph.pmap["_source"])  # the path, without the model
+    if not whole:
+        graph.pmap["_source"] = str.__str__(graph.pmap["_source"])  # the path, without the model
     return graph
 
 

@@ -24,7 +24,7 @@ from loom.engine.result import Matches, Outcome
 from loom.engine.rewrite_delta import RewriteDelta
 from loom.engine.search import Search
 from loom.engine.snapshots import Step
-from loom.engine.unsafe_matches import CUTS_OFF, cutting, unsafe_together
+from loom.engine.unsafe_matches import CUTS_OFF, MIXES, cutting, mixing, unsafe_together
 from loom.errors import ArgumentError, RewriteError
 from loom.graph.bulk import Flags, collector_paused
 from loom.graph.host import Exposure, Host
@@ -163,6 +163,7 @@ class AqlPass(RewritePass):
         query, rewrite = self.search.query, self.rewrite
         if self.safe:
             found = outcome.without(found, cutting(host, query, rewrite, found), CUTS_OFF)
+            found = outcome.without(found, mixing(host, query, rewrite, found), MIXES)
         lost = self._losers(host, found)
         # A match that proves unsafe must not keep out those that it conflicts with.
         while self.safe and found:

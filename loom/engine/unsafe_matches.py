@@ -1,6 +1,8 @@
-"""What `safe=True` skips: matches that would cut off a consumer, merge edges or close a cycle."""
+"""What `safe=True` skips: matches that lose a consumer, a result or an edge, or close a cycle."""
 
 from __future__ import annotations
+
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,11 +11,14 @@ from loom.compile.resolve_rewrite import Rewrite
 from loom.engine.find_cycles import closing_matches, may_close_cycle
 from loom.engine.result import Matches
 from loom.engine.rewrite_delta import RewriteDelta
-from loom.graph.bulk import NONE, Flags, distinct, joined, run_starts, sort_order
+from loom.graph.bulk import NONE, Flags, Integers, distinct, joined, run_starts, sort_order
 from loom.graph.column import Column
 from loom.graph.host import Host
+from loom.graph.uses import unfolded
+from loom.values import source_keys
 
 CUTS_OFF = "it would cut off a consumer outside the match"
+MIXES = "it would take two different results of a vertex for one"
 MERGES = "it would merge two edges whose properties differ"
 CLOSES_CYCLE = "it would close a cycle"
 
@@ -33,6 +38,51 @@ def cutting(host: Host, query: Query, rewrite: Rewrite, matches: Matches) -> Fla
             is_lost[vertices[numbers] == outputs.neighbours[rows]] = other not in named
         fails[numbers[is_lost]] = True
     return fails
+
+
+def mixing(host: Host, query: Query, rewrite: Rewrite, matches: Matches) -> Flags:
+    """The matches in which a vertex gives several results, and the rule treats them as one."""
+    fails, columns = np.zeros(len(matches), bool), matches.columns
+    keys = source_keys(host.graph.pmap)
+    if not keys or not matches:
+        return fails
+    for node in _dropping_uses(query, rewrite, keys):
+        targets = [columns[edge.target] for edge in query.edges if edge.source == node]
+        numbers = np.tile(np.arange(len(matches)), len(targets))
+        fails[_differing(host, keys, numbers, columns[node], np.concatenate(targets))] = True
+    for node, heirs in rewrite.out_heirs.items():
+        if any(heir.anchor != NONE for heir in heirs):  # a bypass gives all readers one value
+            outputs = host.store.outputs(distinct(columns[node]))
+            numbers, rows = joined(outputs.owners, columns[node])
+            fails[_differing(host, keys, numbers, columns[node], outputs.neighbours[rows])] = True
+    return fails
+
+
+def _dropping_uses(query: Query, rewrite: Rewrite, keys: Sequence[str]) -> set[int]:
+    """The nodes that stay and lose an edge, unless each of their edges says what it carries."""
+    staying = {*rewrite.kept_edges}
+    staying |= {k.origin for k in rewrite.links if k.origin and k.origin[0] == k.tail.node}
+    losing = {edge.source for edge in query.edges if (edge.source, edge.target) not in staying}
+    stated = [(key,) for key in keys]
+    vague = {e.source for e in query.edges if not any(t.subject in stated for t in e.tests)}
+    return (losing & vague) - set(rewrite.deleted)
+
+
+def _differing(
+    host: Host, keys: Sequence[str], numbers: Integers, sources: Integers, targets: Integers
+) -> Integers:
+    """The matches whose edges differ in those keys. Each edge has a match's number and a target."""
+    inputs = host.store.inputs(distinct(targets))
+    edges, uses = unfolded(inputs.props.take(inputs.find(targets, sources[numbers])))
+    order = sort_order(numbers[edges])
+    owners, uses = numbers[edges][order], uses.take(order)
+    (later,) = (~run_starts(owners)).nonzero()
+    differs = np.zeros(len(later), bool)
+    for values in (uses.get((key,)) for key in keys):
+        is_stated = values.present()
+        is_same = values.take(later).equals(values.take(later - 1))
+        differs |= ~is_same & is_stated[later] & is_stated[later - 1]
+    return owners[later[differs]]
 
 
 def unsafe_together(

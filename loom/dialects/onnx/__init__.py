@@ -12,6 +12,7 @@ except ImportError as error:
     raise MissingExtraError("Reading ONNX models", "onnx") from error
 
 from loom.dialects.onnx import _dialect  # noqa: F401 - defining it registers it
+from loom.dialects.onnx._bodies import visit_bodies
 from loom.dialects.onnx._load import load
 from loom.dialects.onnx._save import save
 from loom.dialects.onnx._schema import SCHEMA
@@ -19,7 +20,7 @@ from loom.dialects.onnx._schema import SCHEMA
 if TYPE_CHECKING:
     from loom.dialects.onnx.optimizer import RULES, Optimized, optimize
 
-__all__ = ["RULES", "SCHEMA", "Optimized", "load", "optimize", "save"]
+__all__ = ["RULES", "SCHEMA", "Optimized", "load", "optimize", "save", "visit_bodies"]
 
 
 def __getattr__(name: str) -> Any:

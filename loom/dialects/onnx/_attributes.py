@@ -107,4 +107,8 @@ _READERS: dict[int, Callable[[AttributeProto], Any]] = {
 
 
 def read_attributes(attributes: Iterable[AttributeProto]) -> dict[str, Any]:
-    return {a.name: _READERS[a.type](a) for a in attributes if a.type in _READERS}
+    return {
+        a.name: {"reference": a.ref_attr_name} if a.ref_attr_name else _READERS[a.type](a)
+        for a in attributes
+        if a.type in _READERS
+    }

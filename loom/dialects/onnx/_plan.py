@@ -15,7 +15,6 @@ from loom.dialects.onnx._load import BOUNDARY_TYPES, describe_node
 from loom.dialects.onnx._operands import Value, check_arity, operand_slots, uses_of
 from loom.dialects.onnx._protos import (
     LATER_OPSET,
-    OWN_KEYS,
     copy_except,
     dtype_code,
     make_attribute,
@@ -23,10 +22,19 @@ from loom.dialects.onnx._protos import (
     same,
 )
 from loom.dialects.onnx._source import Source
-from loom.dialects.onnx._tensors import describe_type
+from loom.dialects.onnx._tensors import RESULT_KEYS, describe_type
 from loom.dialects.onnx._weights import Weights
 from loom.dialects.onnx._wiring import captured_names
 from loom.errors import CycleError
+
+_DESCRIBING = {"name", *RESULT_KEYS}
+_KEYS = {
+    "input": _DESCRIBING | {"has_default"},
+    "initializer": _DESCRIBING | {"value", "scalar"},
+    "node": _DESCRIBING | {"domain", "attrs", "outputs"},
+    "output": {"name"},
+}
+"""The properties that each kind of part is built from, or that only describe its results."""
 
 
 @dataclass(slots=True)
@@ -44,6 +52,7 @@ class Part:
     changed: bool = False  # whether its results may have other types than they had
     most_results: int | None = None
     later_opset: int | None = None
+    unsaved: list[str] = field(default_factory=list)  # properties that have no place in a model
 
     def reads(self) -> list[Value]:
         return [value for value in (*self.operands, *self.captured.values()) if value]
@@ -85,6 +94,9 @@ class Plan:
         expected = kind.lower() if kind in BOUNDARY_TYPES else "node"
         _, position, proto = origin if origin[0].endswith(expected) else ("", None, None)
         part = Part(expected, proto, props.get("name") or "", position)
+        own = _KEYS[expected] | (_KEYS["initializer"] if is_constant_node(props) else set())
+        part.unsaved = [k for k in props if k not in own and str(k)[:1] != "_"]
+        part.unsaved = [key for key in part.unsaved if props[key] is not None]
         uses = uses_of(self._graph, vertex, self.props)
         if expected == "node":
             self._node(part, props, uses)
@@ -94,6 +106,8 @@ class Plan:
             if len(uses) != 1:
                 raise ValueError(f"an output needs one value, and it has {len(uses)}")
             part.operands = [uses[0].value]
+            shown = describe_type(proto.type)
+            part.unsaved = [key for key in part.unsaved if not same(props[key], shown.get(key))]
         else:
             if uses:
                 raise ValueError(f"it can have no operands, and reads {uses[0].value.vertex}")
@@ -120,7 +134,10 @@ class Plan:
         if is_new and schema is None and not domain and not self._is_function(op_type):
             raise ValueError(f"opset {version} has no operator {op_type}")
 
-        attributes = self._attributes(old, props, schema, is_new)
+        named = self._attribute_names(part, props, schema, (domain, op_type), is_new)
+        stated = {key: props[key] for key in part.unsaved if key in named}
+        part.unsaved = [key for key in part.unsaved if key not in stated]
+        attributes = self._attributes(old, props, stated, schema, is_new)
         if is_new or attributes is not None:
             part.changed, part.proto = True, onnx.NodeProto()
             if old is not None:
@@ -157,8 +174,27 @@ class Plan:
     def _is_function(self, name: str) -> bool:
         return any(function.name == name for function in self.source.model.functions)
 
+    def _attribute_names(
+        self, part: Part, props: Mapping[str, Any], schema: Any, operator: Any, is_new: bool
+    ) -> set[str]:
+        """The properties that set an attribute."""
+        if is_constant_node(props):
+            return set()
+        if schema is not None:
+            return set(schema.attributes)
+        for function in self.source.model.functions:
+            if (domain_name(function.domain), function.name) == operator:
+                return {*function.attribute, *(a.name for a in function.attribute_proto)}
+        # Nothing says which attributes another maker's operator has.
+        return set(part.unsaved) if is_new else set(props.get("attrs") or ())
+
     def _attributes(
-        self, old: Any, props: Mapping[str, Any], schema: onnx.defs.OpSchema | None, is_new: bool
+        self,
+        old: Any,
+        props: Mapping[str, Any],
+        stated: Mapping[str, Any],
+        schema: onnx.defs.OpSchema | None,
+        is_new: bool,
     ) -> list[onnx.AttributeProto] | None:
         """The node's attributes, or None if they are its origin's."""
         if is_constant_node(props):
@@ -168,15 +204,14 @@ class Plan:
             key = "value" if isinstance(tensor, onnx.TensorProto) else "sparse_value"
             return [onnx.helper.make_attribute(key, tensor)]
         declared: Mapping[str, Any] = schema.attributes if schema else {}
-        attrs = dict(props.get("attrs") or {})
-        attrs |= {key: props[key] for key in declared if key in props and key not in OWN_KEYS}
+        attrs = {**(props.get("attrs") or {}), **stated}
         shown = {} if old is None else describe_node(old, self._reader.read(old), {})["attrs"]
         if not is_new and same(attrs, shown):
             return None
         written = {} if old is None else {a.name: a for a in old.attribute}
         attributes = []
         for key, value in attrs.items():
-            if key in shown and same(value, shown[key]):
+            if key in shown and same(value, shown[key]) and not (is_new and key in stated):
                 if key in written and (not is_new or schema is None or key in declared):
                     attributes.append(written[key])
             elif value is not None:

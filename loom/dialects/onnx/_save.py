@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -74,6 +75,7 @@ class Built:
         plan = Plan(graph, self._source)
         if plan.faults:
             raise GraphError(_describe_fault(plan))
+        _report_unsaved(plan)
         builder = _Builder(plan)
         self.model = builder.build(graph.pmap)
         has_later = any(part.later_opset for part in plan.parts.values())
@@ -102,9 +104,28 @@ def _describe_fault(plan: Plan) -> str:
     more = f" (and {len(plan.faults) - 1:,} more)" if len(plan.faults) > 1 else ""
     if vertex is None:
         return f"cannot save the model: {fault}{more}"
+    return f"cannot save {_describe_vertex(plan, vertex)}: {fault}{more}"
+
+
+def _describe_vertex(plan: Plan, vertex: int) -> str:
     props = plan.props[vertex]
     name = f" {props['name']!r}" if props.get("name") else ""
-    return f"cannot save vertex {vertex} ({props.get('_type')}{name}): {fault}{more}"
+    return f"vertex {vertex} ({props.get('_type')}{name})"
+
+
+def _report_unsaved(plan: Plan) -> None:
+    holders: dict[str, list[int]] = {}
+    for vertex, part in plan.parts.items():
+        for key in part.unsaved:
+            holders.setdefault(key, []).append(vertex)
+    for key, (first, *others) in holders.items():
+        more = f" and {len(others):,} more" if others else ""
+        warnings.warn(
+            f"the property {key!r} of {_describe_vertex(plan, first)}{more} is not saved: "
+            "the model has no place for it",
+            UserWarning,
+            stacklevel=4,
+        )
 
 
 class _Builder:
