@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Mapping
 from typing import Any
 
@@ -20,6 +21,9 @@ from loom.dialects.onnx._weights import Weights, digest_of, is_held
 Tensor = onnx.TensorProto | onnx.SparseTensorProto
 
 _DATA_KEYS = ("value", "dtype", "shape")
+
+_array_digests: dict[int, str | None] = {}
+"""By the identity of each array that a rule made, for as long as it lives."""
 
 
 def constant_array(
@@ -48,6 +52,15 @@ def constant_array(
 def constant_digest(graph: Any, vertex: int, source: Source | None = None) -> str | None:
     """Equal for constants of equal dtype, shape and bytes. None for external data too."""
     source, props = source_of(graph) if source is None else source, graph.pmap[vertex]
+    if isinstance(array := props.get(HIDDEN_VALUE), np.ndarray) and "value" not in props:
+        if id(array) not in _array_digests:
+            weakref.finalize(array, _array_digests.pop, id(array))
+            _array_digests[id(array)] = _stated_digest(source, props)
+        return _array_digests[id(array)]
+    return _stated_digest(source, props)
+
+
+def _stated_digest(source: Source, props: Mapping[str, Any]) -> str | None:
     tensor, is_original = _dense_tensor(source, props, new := Weights())
     if tensor is None or is_external(tensor):
         return None

@@ -14,8 +14,8 @@ from loom.dialects.onnx._load import load
 from loom.dialects.onnx._operator import opset_of
 from loom.dialects.onnx._protos import LATER_OPSET
 from loom.dialects.onnx._prove import infer_shapes
-from loom.dialects.onnx._save import save
-from loom.dialects.onnx._source import Source, source_of
+from loom.dialects.onnx._save import reloaded
+from loom.dialects.onnx._source import source_of
 from loom.dialects.onnx.optimizer._functions import FUNCTIONS
 from loom.dialects.onnx.optimizer._keeping import keeping_named_values
 from loom.engine import Rule
@@ -145,11 +145,6 @@ def _own_graph(model: Model) -> Graph:
 def _reloaded(graph: Graph) -> Graph:
     """The same model, at the opset that its nodes need."""
     try:
-        raised = load(save(graph))
+        return reloaded(graph)
     except GraphError as error:
         raise GraphError(f"the model cannot be converted: {error.__cause__ or error}") from error
-    # External weights are found from the original's path.
-    source = Source(graph.pmap["_source"])
-    source.model, source.checksum = raised.pmap["_source"].model, None
-    raised.pmap["_source"] = source
-    return raised
