@@ -118,10 +118,10 @@ def _means_what_it_says(wanted: Shape, old: Shape) -> bool:
 
     The exception is a tensor that is empty along a second axis too. Such runs are not provided for.
     """
-    pairs = [(new, was) for new, was in zip(wanted, old, strict=False) if new != was]
+    pairs = zip(wanted, old, strict=False)
     return (
         all(size != 0 and is_natural(size) for size in wanted)
-        and all(is_positive(new) or is_positive(was) for new, was in pairs)
+        and all(nonzero(new, was) == new or is_positive(was) for new, was in pairs)
         and product(wanted) == product(old)
     )
 
