@@ -4,13 +4,18 @@ Each command has a module of its own, which imports the engine only once the com
 `loom --help` starts quickly.
 """
 
+import gc
 import sys
 
 __all__ = ["main"]
 
+_OBJECTS_PER_COLLECTION = 200_000
+"""A command makes many objects and frees few, so the cycle collector's usual pace is a waste."""
+
 
 def main() -> None:
     """Run the command line in `sys.argv`, and exit."""
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     try:
         from loom.cli._app import run_app  # here, since Ctrl-C may come while Typer loads
 

@@ -125,7 +125,13 @@ class Program:
         return why(solver, self._statements.datalog, relation, values)
 
     def why_not(
-        self, graph: Any, rule: str, params: Mapping[str, Any] | None = None, *, limit: int = 5
+        self,
+        graph: Any,
+        rule: str,
+        params: Mapping[str, Any] | None = None,
+        *,
+        limit: int = 5,
+        facts: Mapping[str, Any] | None = None,
     ) -> WhyNot:
         """Up to `limit` of the places where the rule nearly applies, each with what fails there."""
         select, where, unless, rewrite = self._rule(rule).sides
@@ -136,7 +142,7 @@ class Program:
                 select,
                 IsoMatchPolicy(),
                 limit=limit,
-                functions=self._all_functions(None),
+                functions=self._all_functions(facts),
                 **options,
             )
 
