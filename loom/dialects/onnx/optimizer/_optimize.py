@@ -13,8 +13,9 @@ from loom import Graph, Program
 from loom.dialects.onnx._load import load
 from loom.dialects.onnx._operator import opset_of
 from loom.dialects.onnx._protos import LATER_OPSET
-from loom.dialects.onnx._save import save
-from loom.dialects.onnx._source import Source, source_of
+from loom.dialects.onnx._prove import infer_shapes
+from loom.dialects.onnx._save import reloaded
+from loom.dialects.onnx._source import source_of
 from loom.dialects.onnx.optimizer._functions import FUNCTIONS
 from loom.dialects.onnx.optimizer._keeping import keeping_named_values
 from loom.engine import Rule
@@ -65,6 +66,7 @@ def optimize(
     if source_of(graph).model.training_info:
         reason = "the model has training information, which may read or change any value"
         return Optimized(graph, run.rewrites, None, dict.fromkeys(run.rewrites, reason))
+    infer_shapes(graph)
     run.apply(graph, [name for name in run.rewrites if name not in _FUSION_OPSETS])
     unfused = sum(run.rewrites.values())
     graph, left_out = _fused(graph, run, convert)
@@ -115,7 +117,7 @@ def _fused(graph: Graph, run: _Run, may_convert: bool) -> tuple[Graph, dict[str,
             if any(LATER_OPSET in trial.pmap[vertex] for vertex in trial.vertices):
                 if not may_convert:
                     raise GraphError("conversion is turned off")
-                trial = _reloaded(trial)
+                infer_shapes(trial := _reloaded(trial))
         except GraphError as error:
             if target <= opset_of(graph):
                 raise
@@ -143,11 +145,6 @@ def _own_graph(model: Model) -> Graph:
 def _reloaded(graph: Graph) -> Graph:
     """The same model, at the opset that its nodes need."""
     try:
-        raised = load(save(graph))
+        return reloaded(graph)
     except GraphError as error:
         raise GraphError(f"the model cannot be converted: {error.__cause__ or error}") from error
-    # External weights are found from the original's path.
-    source = Source(graph.pmap["_source"])
-    source.model, source.checksum = raised.pmap["_source"].model, None
-    raised.pmap["_source"] = source
-    return raised
