@@ -67,7 +67,8 @@ def by_body(found: list[tuple[str | None, pa.Table]]) -> pa.Table:
         matches.add_column(0, "_body", pa.repeat(pa.scalar(path, pa.string()), matches.num_rows))
         for path, matches in found
     ]
-    return pa.concat_tables(tables, promote_options="permissive")
+    # A table without rows has integers even for a starred name.
+    return pa.concat_tables([table for table in tables if table.num_rows] or tables[:1])
 
 
 def labelled(described: pa.Table) -> pa.Table:

@@ -42,7 +42,10 @@ def rule_file(
             result = program._rewrite(used, own, params, max_iterations, tables)
             counts.update({name: record.matches for name, record in result.rules.items()})
 
-        _with_bodies(graph, rewrite)
+        if facts:  # which may hold vertex IDs, and those mean other vertices in a body
+            rewrite("", graph)
+        else:
+            _with_bodies(graph, rewrite)
         print_table(["rule", "rewrites"], [(k, f"{n:,}") for k, n in counts.items()], sys.stdout)
         print(f"\nVertices: {before:,} before, {graph.num_vx:,} after.")
         if snapshots:
@@ -88,12 +91,15 @@ def one_rule(select: str, rewrite: str, snapshots: Path | None, **options: Any) 
 
 
 def _with_bodies(graph: Graph, change: Callable[[str, Graph], None]) -> None:
-    """Change the graph, under the path "", and then a model's bodies and functions."""
-    change("", graph)
+    """Bodies come first, so that none sees an outer constant that the rule has changed already.
+
+    The graph itself has the path "".
+    """
     if hasattr(graph.pmap.get("_source"), "model"):
         from loom.dialects.onnx import visit_bodies
 
         visit_bodies(graph, change)
+    change("", graph)
 
 
 def _label(match: Mapping[str, Any], names: Mapping[int, object]) -> str:

@@ -10,12 +10,13 @@ from typing import Any
 import onnx
 
 from loom import Graph, Program
+from loom.dialects.onnx._bodies import visit_bodies
 from loom.dialects.onnx._load import load
 from loom.dialects.onnx._operator import opset_of
 from loom.dialects.onnx._protos import LATER_OPSET
 from loom.dialects.onnx._prove import infer_shapes
-from loom.dialects.onnx._save import save
-from loom.dialects.onnx._source import Source, source_of
+from loom.dialects.onnx._save import reloaded
+from loom.dialects.onnx._source import source_of
 from loom.dialects.onnx.optimizer._functions import FUNCTIONS
 from loom.dialects.onnx.optimizer._keeping import keeping_named_values
 from loom.engine import Rule
@@ -70,6 +71,7 @@ def optimize(
     run.apply(graph, [name for name in run.rewrites if name not in _FUSION_OPSETS])
     unfused = sum(run.rewrites.values())
     graph, left_out = _fused(graph, run, convert)
+    visit_bodies(graph, lambda _, body: _optimize_body(body, run))
     if sum(run.rewrites.values()) > unfused:
         run.apply(graph, list(run.rewrites))
     change = None if opset_of(graph) == before else (before, opset_of(graph))
@@ -104,6 +106,13 @@ class _Run:
     def count(self, counts: dict[str, int]) -> None:
         for name, count in counts.items():
             self.rewrites[name] += count
+
+
+def _optimize_body(body: Graph, run: _Run) -> None:
+    """Its fusions are those of the opset that the model has reached."""
+    infer_shapes(body)
+    run.apply(body, [name for name in run.rewrites if name not in _FUSION_OPSETS])
+    run.apply(body, list(run.rewrites))
 
 
 def _fused(graph: Graph, run: _Run, may_convert: bool) -> tuple[Graph, dict[str, str]]:
@@ -145,11 +154,6 @@ def _own_graph(model: Model) -> Graph:
 def _reloaded(graph: Graph) -> Graph:
     """The same model, at the opset that its nodes need."""
     try:
-        raised = load(save(graph))
+        return reloaded(graph)
     except GraphError as error:
         raise GraphError(f"the model cannot be converted: {error.__cause__ or error}") from error
-    # External weights are found from the original's path.
-    source = Source(graph.pmap["_source"])
-    source.model, source.checksum = raised.pmap["_source"].model, None
-    raised.pmap["_source"] = source
-    return raised
