@@ -37,6 +37,7 @@ _INPUTS = "inputs"
 _BATCH_ROWS = 1 << 15
 """DuckDB gives each batch to one thread."""
 _LONG_ROWS = 100_000
+_REMEMBERED_ROWS = 2048
 
 
 def as_array(values: Column) -> pa.Array:
@@ -64,6 +65,28 @@ def as_json(values: Column) -> pa.Array:
 
 def holding(conditions: Sequence[Expression], arguments: Arguments, count: int) -> Flags:
     """The rows for which all the conditions are true."""
+    if count > _REMEMBERED_ROWS:
+        return _holding(conditions, arguments, count)
+    # For a few rows the cost is that of planning, which rows that were seen before can spare.
+    given = [argument for own in arguments for argument in own]
+    known = _known(tuple(conditions), tuple(a if isinstance(a, str) else a.type for a in given))
+    columns = [getattr(a, "storage", a).to_pylist() for a in given if not isinstance(a, str)]
+    rows = list(zip(*columns, strict=True)) if columns else [()] * count
+    flags = list(map(known.get, rows))
+    if None in flags:
+        flags = _holding(conditions, arguments, count).tolist()
+        if len(known) > _REMEMBERED_ROWS:
+            known.clear()
+        known.update(zip(rows, flags, strict=True))
+    return np.array(flags, bool)
+
+
+@lru_cache(maxsize=256)
+def _known(conditions: tuple[Expression, ...], kinds: tuple[Any, ...]) -> dict[Any, bool]:
+    return {}
+
+
+def _holding(conditions: Sequence[Expression], arguments: Arguments, count: int) -> Flags:
     table, choice = _run(tuple(conditions), arguments, count, as_condition=True)
     flags: Flags = table[0].to_numpy()
     return flags[choice]
