@@ -29,13 +29,6 @@ def _divide(a: Array, b: Array) -> Any:
     return (a - np.fmod(a, b)) // b  # towards zero
 
 
-def _where(condition: Array, a: Array, b: Array) -> Any:
-    chosen = np.where(condition, a, b)
-    if chosen.dtype.kind == "f" and np.signbit(chosen[chosen == 0]).any():
-        raise UnknownError  # onnxruntime may lose the sign
-    return chosen
-
-
 _NUMPY: dict[str, Callable[..., Any]] = {
     "Abs": np.abs,
     "Add": np.add,
@@ -67,7 +60,7 @@ _NUMPY: dict[str, Callable[..., Any]] = {
     "Sub": np.subtract,
     "Sum": lambda *arrays: reduce(np.add, arrays),
     "Tanh": np.tanh,
-    "Where": _where,
+    "Where": np.where,
     "Xor": np.logical_xor,
 }
 _REFERENCE = {
@@ -76,7 +69,7 @@ _REFERENCE = {
         BlackmanWindow Clip Compress Cosh CumSum DepthToSpace Einsum Elu Erf EyeLike GatherElements
         GatherND Gelu Gemm HammingWindow HannWindow HardSigmoid HardSwish IsInf LayerNormalization
         LeakyRelu Mean Mod OneHot Pad ReduceL1 ReduceL2 ReduceMax ReduceMean ReduceMin ReduceProd
-        ReduceSum ReduceSumSquare Relu Resize ScatterElements ScatterND Sigmoid Sign Sinh Softplus
+        ReduceSum ReduceSumSquare Relu Resize ScatterElements ScatterND Sigmoid Sign Sinh
         Softsign SpaceToDepth Tan Trilu""".split(),  # noqa: SIM905
         7,
     ),
@@ -85,6 +78,8 @@ _REFERENCE = {
     "Resize": 11,
 }
 """The operators left to ONNX's reference implementation, each from an opset on."""
+_CHOOSING = {"Clip", "Max", "Min", "ReduceMax", "ReduceMin", "Relu", "Where"}
+"""Which of 0.0 and -0.0 these give depends on the runtime."""
 _OWN = {"Cast", "CastLike", "ConstantOfShape", "Pow", "Range"}
 
 
@@ -133,10 +128,26 @@ def _computed(call: Call, arrays: Sequence[Any], results: Sequence[Known]) -> Se
     if op_type == "Pow":
         power = np.power(*wide) if wide[0].dtype.kind == "f" else _exact_power(*wide)
         return [power]
+    if op_type in _CHOOSING and any(map(_has_negative_zero, wide)):
+        raise UnknownError
     if op_type in _NUMPY:
         return [_NUMPY[op_type](*wide)]
     _refuse_doubtful(call, wide)
     return _by_reference(call, wide)
+
+
+def _has_negative_zero(array: Array | None) -> bool:
+    if array is None or array.dtype.kind != "f":
+        return False
+    return bool(np.signbit(array[array == 0]).any())
+
+
+def _may_overflow(op_type: str, integers: Array) -> bool:
+    """onnxruntime reduces integers as floats, and stops at the ends of their range."""
+    sizes = np.maximum(np.abs(integers.astype(np.float64)), 1)
+    if op_type == "ReduceProd":
+        return bool(sizes.prod() >= 2**31)
+    return bool((sizes**2 if op_type == "ReduceSumSquare" else sizes).sum() >= 2**31)
 
 
 def _cast(array: Array, dtype: np.dtype[Any]) -> Array:
@@ -167,6 +178,8 @@ def _refuse_doubtful(call: Call, arrays: Sequence[Array | None]) -> None:
     if (
         not first.size
         or any(array.dtype.kind == "f" and not np.isfinite(array).all() for array in present)
+        or attrs.get("reduction") == "mean"
+        or (op_type.startswith("Reduce") and not is_float and _may_overflow(op_type, first))
         or (op_type == "Mod" and not present[1].all())
         or (op_type in ("Gemm", "Mean", "ReduceL2", "ReduceMean", "Resize") and not is_float)
         or (op_type == "OneHot" and (is_float or (first < 0).any()))
