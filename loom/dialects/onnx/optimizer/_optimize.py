@@ -10,6 +10,7 @@ from typing import Any
 import onnx
 
 from loom import Graph, Program
+from loom.dialects.onnx._bodies import visit_bodies
 from loom.dialects.onnx._load import load
 from loom.dialects.onnx._operator import opset_of
 from loom.dialects.onnx._protos import LATER_OPSET
@@ -70,6 +71,7 @@ def optimize(
     run.apply(graph, [name for name in run.rewrites if name not in _FUSION_OPSETS])
     unfused = sum(run.rewrites.values())
     graph, left_out = _fused(graph, run, convert)
+    visit_bodies(graph, lambda _, body: _optimize_body(body, run))
     if sum(run.rewrites.values()) > unfused:
         run.apply(graph, list(run.rewrites))
     change = None if opset_of(graph) == before else (before, opset_of(graph))
@@ -104,6 +106,13 @@ class _Run:
     def count(self, counts: dict[str, int]) -> None:
         for name, count in counts.items():
             self.rewrites[name] += count
+
+
+def _optimize_body(body: Graph, run: _Run) -> None:
+    """Its fusions are those of the opset that the model has reached."""
+    infer_shapes(body)
+    run.apply(body, [name for name in run.rewrites if name not in _FUSION_OPSETS])
+    run.apply(body, list(run.rewrites))
 
 
 def _fused(graph: Graph, run: _Run, may_convert: bool) -> tuple[Graph, dict[str, str]]:
