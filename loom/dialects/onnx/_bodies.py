@@ -80,7 +80,7 @@ class _Walk:
         (model := onnx.ModelProto()).CopyFrom(old.model)
         for position, function in functions.items():
             model.functions[position].CopyFrom(function)
-        released = set()
+        released: set[int] = set()
         for vertex, (position, node) in nodes.items():
             model.graph.node[position].CopyFrom(node)
             shown = read_attributes(a for a in node.attribute if a.HasField("g") or a.graphs)

@@ -194,8 +194,10 @@ def _explained() -> Iterator[None]:
         reason = reason.partition("\n")[0].removeprefix("Warning: ").rstrip(". ")
         if found := re.match(r"No Adapter (?:From|To) Version \$?(\d+) for (\w+)", reason):
             reason = f"ONNX's converter cannot take {found[2]} past opset {found[1]}"
-        elif not reason or re.search(r"::|_Map_base|\.(cc|h):\d", reason):
-            reason = "ONNX's converter fails on it, and gives no reason"
+        elif found := re.match(r"Op '%s' has no registered schema.*\.(\D+)", reason):
+            reason = f"ONNX has no operator {found[1]}"
+        elif not reason or re.search(r"::|_Map_base|\.(cc|h):\d|%[sdlz]", reason):
+            reason = "ONNX's converter refuses one of its nodes"
         raise ConversionError(reason) from error
 
 

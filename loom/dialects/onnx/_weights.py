@@ -76,7 +76,8 @@ class Weights:
             chunks = replace_tensors(data, lambda part: len(part) >= _HELD_FROM, self._take_out)
         except ValueError:
             chunks = [data]  # protobuf has the last word on what is a model
-        return onnx.ModelProto.FromString(b"".join(chunks))
+        model: onnx.ModelProto = onnx.ModelProto.FromString(b"".join(chunks))
+        return model
 
     def copy(self, model: onnx.ModelProto) -> onnx.ModelProto:
         own = onnx.ModelProto()
