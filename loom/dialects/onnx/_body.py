@@ -83,6 +83,7 @@ class Body:
         else:
             replace_all(new.input, (value for value in proto.input if value.name in formal))
             replace_all(new.initializer, (t for t in new.initializer if not self._is_lent(t)))
+            _type_constant_outputs(new)
             proto.CopyFrom(new)
 
     def _is_lent(self, tensor: onnx.TensorProto) -> bool:
@@ -136,6 +137,15 @@ class Body:
                 seen.add(key)
                 yield self._outer.functions[key]
                 waiting += all_nodes(self._outer.functions[key])
+
+
+def _type_constant_outputs(body: onnx.GraphProto) -> None:
+    """A body's output may have no type, but then the checker refuses an initializer for it."""
+    tensors = {tensor.name: tensor for tensor in body.initializer}
+    for value in body.output:
+        if value.name in tensors:
+            tensor = tensors[value.name]
+            value.type.CopyFrom(onnx.helper.make_tensor_type_proto(tensor.data_type, tensor.dims))
 
 
 def _write_function(
