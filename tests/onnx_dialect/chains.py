@@ -120,7 +120,9 @@ class _Builder:
         other = choice(list(self.shapes))
 
         def padded():
-            return node("Concat", [0] * (2 * rank - 1) or [0], choice([[0], [1], self.any_size()]), axis=0)
+            return node(
+                "Concat", [0] * (2 * rank - 1) or [0], choice([[0], [1], self.any_size()]), axis=0
+            )
 
         def counted():
             limit = self.with_axes("Squeeze", self.any_size(), [0])

@@ -135,7 +135,9 @@ def test_a_chain_on_a_large_weight_folds_a_step_at_a_time():
 
 
 def test_a_large_weight_may_be_folded_once_its_other_reader_is_gone():
-    graph = proven(with_constants("t = Transpose(w) a = Add(t, x) y = Mul(a, w)", "float x", w=LARGE))
+    graph = proven(
+        with_constants("t = Transpose(w) a = Add(t, x) y = Mul(a, w)", "float x", w=LARGE)
+    )
     Program("rule r: Mul(a, w {Initializer}) -> a.").rewrite(graph)
     assert facts(graph)["t"]["is_fixed"]
 

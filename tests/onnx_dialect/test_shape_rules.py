@@ -5,11 +5,12 @@ import pytest
 
 from loom import Program
 from loom.dialects.onnx import save
+from loom.dialects.onnx.optimizer._functions import FUNCTIONS
 from tests.onnx_dialect.chains import END, SIZES, chain
 from tests.onnx_dialect.facts import feeds_for, proven, run, session
 from tests.onnx_dialect.models import model
 
-RULES = Program('use "loom/onnx/shapes.loom". use "loom/dead.loom".')
+RULES = Program('use "loom/onnx/shapes.loom". use "loom/dead.loom".', FUNCTIONS)
 CONSTANTS = f"""int64[1] zero = {{0}}, int64[1] one = {{1}}, int64[1] two = {{2}}, int64[1] four = {{4}},
     int64[1] last = {{-1}}, int64[1] end = {{{END}}}, int64[1] front = {{{-END}}}, int64 first = {{0}},
     int64[6] none = {{0, 0, 0, 0, 0, 0}}, int64[6] shift = {{0, 0, 1, 0, 0, -1}}"""
@@ -64,25 +65,37 @@ def test_what_changes_nothing_goes(body):
         "h = Cast<to = 10>(x) v = Cast<to = 1>(h)",
         "a = Slice(x, one, end, two) v = Slice(a, one, end, last)",
         "a = Slice(x, zero, two, two) b = Slice(x, four, end, two) v = Add(a, b)",
+        'a = Slice(x, last, front, "", last) v = Slice(a, one, end, one)',
+        # With allowzero, onnxruntime takes -1 beside a 0, and without it not.
+        f"{SIZES_OF_X} t = Concat<axis = 0>(n, last) v = Reshape<allowzero = 1>(x, t)",
         # As [0, -1] it would fail on an empty batch.
         f"{SIZES_OF_X} c = Add(two, four) k = Mul(m, c) t = Concat<axis = 0>(n, k) v = Reshape(x, t)",
     ],
 )
 def test_what_only_looks_idle_or_mergeable_stays(body):
     given = of(body)
-    assert rewritten(given).split() == sorted(node.op_type for node in given.graph.node)
+    moving = [node.op_type for node in given.graph.node if node.op_type not in ("Shape", "Gather")]
+    assert [op for op in rewritten(given).split() if op not in ("Shape", "Gather")] == sorted(
+        moving
+    )
 
 
 @pytest.mark.parametrize(
     ("body", "left"),
     [
         (f"{SIZES_OF_X} t = Concat<axis = 0>(n, m, two, last) v = Reshape(x, t)", "Reshape"),
-        (f"{SIZES_OF_X} k = Mul(n, m) c = Gather(s, two) t = Concat<axis = 0>(k, c) v = Reshape(x, t)", "Reshape"),
+        (
+            f"{SIZES_OF_X} k = Mul(n, m) c = Gather(s, two) t = Concat<axis = 0>(k, c) v = Reshape(x, t)",
+            "Reshape",
+        ),
         ("a = Unsqueeze(x, one) v = Unsqueeze(a, last)", "Unsqueeze"),
         ("a = Unsqueeze(x, one) v = Reshape(a, last)", "Reshape"),
         ("a = Slice(x, one, end, one) v = Slice(a, last, front, two, last)", "Slice"),
         ("a = Concat<axis = 1>(x, x) v = Concat<axis = 1>(a, x)", "Concat"),
-        ("a = Slice(x, zero, two, two) b = Slice(x, two, end, two) v = Concat<axis = 2>(b, a)", "Concat Split"),
+        (
+            "a = Slice(x, zero, two, two) b = Slice(x, two, end, two) v = Concat<axis = 2>(b, a)",
+            "Concat Split",
+        ),
         (
             """a = Slice(x, zero, two, two) b = Slice(x, two, four, two) c = Slice(x, four, end, two)
             v = Sum(c, a, b)""",

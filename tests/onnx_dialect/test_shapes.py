@@ -66,7 +66,10 @@ def test_sizes_are_formulas_of_the_inputs_sizes(body, shape):
         ("v = Cast<to = 9>(s)", [None, None, 1]),
         ("v = Cast<to = 3>(s)", [None, None, 6]),
         (f"c = {ints(1)} v = Equal(s, c)", [None, None, 0]),
-        (f"c = {ints(-1)} t = Concat<axis = 0>(s, c) e = Equal(t, c) a = Abs(c) v = Where(e, a, t)", ["N", "M", 6, 1]),
+        (
+            f"c = {ints(-1)} t = Concat<axis = 0>(s, c) e = Equal(t, c) a = Abs(c) v = Where(e, a, t)",
+            ["N", "M", 6, 1],
+        ),
         (f"c = {ints(2**62, 1)} v = Add(c, c)", [None, 2]),
     ],
 )

@@ -119,8 +119,10 @@ def _means_what_it_says(wanted: Shape, old: Shape) -> bool:
     The exception is a tensor that is empty along a second axis too. Such runs are not provided for.
     """
     pairs = zip(wanted, old, strict=False)
+    symbols = [size for size in wanted if not is_positive(size)]
     return (
-        all(size != 0 and is_natural(size) for size in wanted)
+        len(set(symbols)) == len(symbols)
+        and all(size != 0 and is_natural(size) for size in wanted)
         and all(nonzero(new, was) == new or is_positive(was) for new, was in pairs)
         and product(wanted) == product(old)
     )

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from loom.dialects.onnx.optimizer._shape_functions import SHAPE_FUNCTIONS
+
 Array = np.ndarray[Any, Any]
 
 
@@ -83,5 +85,6 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     for function in (
         *(known, ones, reduced, norm_factor, factor),
         *(scaled_filters, affine, stepped, joined_pads),
+        *SHAPE_FUNCTIONS,
     )
 }
