@@ -33,6 +33,8 @@ _FUSION_OPSETS = {
     **{"fuse-layer-norm": 17, "fuse-gelu": 20, "fuse-rms-norm": 23},
     **{"fuse-rotary": 23, "fuse-attention": 23, "fuse-silu": 24},
 }
+_LAST = "fuse-split"
+"""It takes the Slices that a fusion may need."""
 
 
 @dataclass(frozen=True)
@@ -68,12 +70,14 @@ def optimize(
         reason = "the model has training information, which may read or change any value"
         return Optimized(graph, run.rewrites, None, dict.fromkeys(run.rewrites, reason))
     infer_shapes(graph)
-    run.apply(graph, [name for name in run.rewrites if name not in _FUSION_OPSETS])
+    run.apply(graph, [name for name in run.rewrites if name not in (*_FUSION_OPSETS, _LAST)])
     unfused = sum(run.rewrites.values())
     graph, left_out = _fused(graph, run, convert)
     visit_bodies(graph, lambda _, body: _optimize_body(body, run))
     if sum(run.rewrites.values()) > unfused:
         run.apply(graph, list(run.rewrites))
+    elif _LAST in run.rewrites:
+        run.apply(graph, [_LAST])
     change = None if opset_of(graph) == before else (before, opset_of(graph))
     return Optimized(graph, run.rewrites, change, left_out)
 
