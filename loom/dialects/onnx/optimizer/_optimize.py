@@ -112,7 +112,9 @@ def _optimize_body(body: Graph, run: _Run) -> None:
     """Its fusions are those of the opset that the model has reached."""
     infer_shapes(body)
     run.apply(body, [name for name in run.rewrites if name not in _FUSION_OPSETS])
-    run.apply(body, list(run.rewrites))
+    if fused := run.fired(body, [name for name in run.rewrites if name in _FUSION_OPSETS]):
+        run.count(fused)
+        run.apply(body, list(run.rewrites))
 
 
 def _fused(graph: Graph, run: _Run, may_convert: bool) -> tuple[Graph, dict[str, str]]:
