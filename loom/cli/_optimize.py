@@ -70,6 +70,7 @@ def optimize(
     _report(graph, result)
     if require_agreement or output:
         built = Built(result.graph)
+        built.require_as_valid_as(graph)
         if require_agreement:
             require_agreement(built)
         if output:

@@ -78,3 +78,12 @@ def test_external_weights_survive_conversion(loom, tmp_path):
     assert "Converted" in out
     (saved,) = onnx.load("out.onnx").graph.initializer
     np.testing.assert_array_equal(onnx.numpy_helper.to_array(saved), weight)
+
+
+@pytest.mark.parametrize(("output", "status"), [("float[2] y", 1), ("float[3] y", 0)])
+def test_a_valid_model_is_never_written_as_an_invalid_one(loom, tmp_path, output, status):
+    onnx.save(model(f"g (float[2] x) => ({output}) {{ y = Neg(x) }}"), "in.onnx")
+    (tmp_path / "wrong.loom").write_text("rule wrong: Neg(x) -> Not(x).")
+    found, _, err = loom("optimize", "in.onnx", "--rules", "wrong.loom", "-o", "out.onnx")
+    assert (found, "a rule is wrong" in err) == (status, bool(status))
+    assert (tmp_path / "out.onnx").exists() != status

@@ -24,7 +24,7 @@ from loom.dialects.onnx._raise_opset import make_room, waiting_domain
 from loom.dialects.onnx._scopes import all_graphs, unlist_initializers
 from loom.dialects.onnx._source import source_of
 from loom.dialects.onnx._wiring import bodies
-from loom.dialects.onnx._write import check_model, write_model
+from loom.dialects.onnx._write import check_model, outline_fault, write_model
 from loom.errors import ArgumentTypeError, GraphError
 
 _REBUILT = (
@@ -86,6 +86,13 @@ class Built:
     def write(self, path: Path, *, check: bool = False) -> None:
         """As `save` does, but the weights go straight to the file."""
         write_model(self.result, self._source, path, check)
+
+    def require_as_valid_as(self, original: Any) -> None:
+        """Raise if `onnx.checker` refuses this model, and accepts that which a graph came from."""
+        if (fault := outline_fault(self.model)) and not outline_fault(source_of(original).model):
+            raise GraphError(
+                f"{fault}\nThe original passes, so a rule is wrong. Nothing was written."
+            )
 
     def serialized(self) -> bytes:
         return b"".join(self.result.weights.serialize(self.model))

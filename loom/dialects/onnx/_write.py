@@ -36,7 +36,7 @@ def write_model(built: Source, source: Source, path: Path, check: bool) -> None:
             with new_file(path) as draft:
                 with draft.open("wb") as file:
                     file.writelines(chunks)
-                if check and not (built.weights and _outline_passes(built.model, path)):
+                if check and not _passes_in_outline(built):
                     check_model(draft)
             undo.pop_all()
     except OSError as error:
@@ -50,15 +50,23 @@ def check_model(model: onnx.ModelProto | Path) -> None:
         raise GraphError(f"the model fails onnx.checker: {str(error).strip()}") from error
 
 
-def _outline_passes(model: onnx.ModelProto, path: Path) -> bool:
-    """The checker would copy held weights twice, though it seldom needs their values."""
-    with draft_beside(path) as draft:
-        draft.write_bytes(model.SerializeToString())
-        try:
-            check_model(draft)
-        except GraphError:
-            return False
-    return True
+def outline_fault(model: onnx.ModelProto) -> GraphError | None:
+    """The checker's verdict without the weights, which it would copy twice and seldom needs."""
+    (outline := onnx.ModelProto()).CopyFrom(model)
+    for tensor in filter(is_external, all_tensors(outline)):
+        del tensor.external_data[:]
+        tensor.external_data.add(key="location", value="#unread")
+    try:
+        check_model(outline)
+    except GraphError as error:
+        return error
+    return None
+
+
+def _passes_in_outline(built: Source) -> bool:
+    """Only the written file shows whether external weights are in place."""
+    is_inside = not any(map(is_external, all_tensors(built.model)))
+    return bool(built.weights) and is_inside and not outline_fault(built.model)
 
 
 def _check_target(source: Source, path: Path) -> None:
