@@ -16,7 +16,9 @@ from onnx import numpy_helper
 from onnx.backend.test.loader import load_model_tests
 
 from loom.dialects.onnx import optimize, save
+from tests.onnx_dialect import models
 from tests.onnx_dialect.models import LIGHT
+from tests.onnx_dialect.running import assert_same_results
 
 ALL = bool(os.environ.get("LOOM_ALL_MODELS"))
 PARTS, SAMPLE = (20, None) if ALL else (1, 60)
@@ -98,6 +100,12 @@ def assert_close(case, found, expected):
         np.testing.assert_array_equal(found, expected)
     else:
         np.testing.assert_allclose(found, expected, case.rtol, case.atol, strict=True)
+
+
+def test_silu_stays_at_an_opset_where_onnxruntime_has_no_swish():
+    text = "g (float[2] x) => (float[2] y) { s = Sigmoid(x) y = Mul(x, s) }"
+    original = models.model(text, opset=25)
+    assert_same_results(original, save(optimize(original).graph))
 
 
 @pytest.mark.parametrize("part", range(PARTS))

@@ -122,7 +122,7 @@ def _fused(graph: Graph, run: _Run, may_convert: bool) -> tuple[Graph, dict[str,
     names, left_out = [name for name in _FUSION_OPSETS if name in run.rewrites], {}
     while True:
         trial = graph.copy()
-        fired = run.fired(trial, names, opset=max(_FUSION_OPSETS.values()))
+        fired = run.fired(trial, names, opset=max(opset_of(graph), *_FUSION_OPSETS.values()))
         target = max(map(_FUSION_OPSETS.__getitem__, fired), default=0)
         try:
             if any(LATER_OPSET in trial.pmap[vertex] for vertex in trial.vertices):
