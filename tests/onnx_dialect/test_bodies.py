@@ -208,6 +208,13 @@ def test_a_body_shares_large_weights_with_the_model():
     assert saved.ByteSize() < original.ByteSize()
 
 
+def test_optimize_does_not_fold_a_copy_of_large_outer_weights_into_a_body():
+    original = branch("n = Neg(w) m = Mul(n, x) s = ReduceMax<keepdims = 0>(m) t = Add(x, s)")
+    original.graph.initializer.append(numpy_helper.from_array(np.ones((300_000, 1), "f"), "w"))
+    original.graph.output.append(onnx.helper.make_tensor_value_info("w", 1, [300_000, 1]))
+    assert checked(original, optimize(original).graph).ByteSize() < 1.1 * original.ByteSize()
+
+
 def test_an_outer_name_that_moves_up_does_not_clash_with_a_bodys_own():
     original = model("""
         g (float[2] x, bool k) => (float[2] y, float[2] z) {

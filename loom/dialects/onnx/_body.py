@@ -13,7 +13,7 @@ from loom.dialects.onnx._infer import result_type, type_proto
 from loom.dialects.onnx._load import build_graph
 from loom.dialects.onnx._operands import uses_of
 from loom.dialects.onnx._operator import is_trained
-from loom.dialects.onnx._protos import LATER_OPSET
+from loom.dialects.onnx._protos import IS_CAPTURED, LATER_OPSET
 from loom.dialects.onnx._raise_opset import awaited_opset
 from loom.dialects.onnx._save import Built
 from loom.dialects.onnx._scopes import (
@@ -63,6 +63,8 @@ class Body:
             props = self.graph.pmap[vertex]
             if opset := awaited_opset(props.get("domain", "")):
                 props.update({"domain": "", LATER_OPSET: opset})
+            elif props["_type"] == "Initializer" and props["name"] in self._lent:
+                props[IS_CAPTURED] = True
 
     def put_back(self) -> None:
         """Change the message that the body was read from."""

@@ -17,7 +17,7 @@ from loom.dialects.onnx._infer import result_types
 from loom.dialects.onnx._move import Array
 from loom.dialects.onnx._operands import Value
 from loom.dialects.onnx._operator import Operator, is_trained
-from loom.dialects.onnx._protos import HIDDEN_VALUE
+from loom.dialects.onnx._protos import HIDDEN_VALUE, IS_CAPTURED
 from loom.dialects.onnx._source import Source
 
 MOST_GROWTH = 1 << 20
@@ -53,7 +53,7 @@ def _is_computable(graph: Any, operator: Operator, results: Sequence[Known]) -> 
                 return False
         elif known.get("dtype") not in DTYPES or not _holds_data(graph, graph.pmap[value.vertex]):
             return False
-        elif graph.num_out_vx(value.vertex) == 1:
+        elif graph.num_out_vx(value.vertex) == 1 and IS_CAPTURED not in graph.pmap[value.vertex]:
             freed += byte_size(known)
     size = sum(map(byte_size, results))
     if call.op_type in ("Compress", "NonZero") and "shape" in (data := call.known(0)):
