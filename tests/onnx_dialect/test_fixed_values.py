@@ -74,7 +74,10 @@ def test_arithmetic_agrees_in_its_corners(call):
 
 @pytest.mark.parametrize(
     "module",
-    "cast clip concat expand gather gathernd pad rangeop reducemean scatternd slice split tile trilu".split(),  # noqa: SIM905
+    [
+        *("cast", "clip", "concat", "expand", "gather", "gathernd", "pad", "rangeop"),
+        *("reducemean", "scatternd", "slice", "split", "tile", "trilu"),
+    ],
 )
 def test_onnxs_own_cases_with_constant_inputs(module):
     cases = importlib.import_module("onnx.backend.test.case.node")._NodeTestCases

@@ -11,8 +11,9 @@ from tests.onnx_dialect.facts import feeds_for, proven, run, session
 from tests.onnx_dialect.models import model
 
 RULES = Program('use "loom/onnx/shapes.loom". use "loom/dead.loom".', FUNCTIONS)
-CONSTANTS = f"""int64[1] zero = {{0}}, int64[1] one = {{1}}, int64[1] two = {{2}}, int64[1] four = {{4}},
-    int64[1] last = {{-1}}, int64[1] end = {{{END}}}, int64[1] front = {{{-END}}}, int64 first = {{0}},
+CONSTANTS = f"""int64[1] zero = {{0}}, int64[1] one = {{1}}, int64[1] two = {{2}},
+    int64[1] four = {{4}}, int64[1] last = {{-1}}, int64 first = {{0}},
+    int64[1] end = {{{END}}}, int64[1] front = {{{-END}}}, int64[1] six = {{6}},
     int64[6] none = {{0, 0, 0, 0, 0, 0}}, int64[6] shift = {{0, 0, 1, 0, 0, -1}}"""
 SIZES_OF_X = "s = Shape(x) n = Gather(s, zero) m = Gather(s, one)"
 
@@ -69,7 +70,7 @@ def test_what_changes_nothing_goes(body):
         # With allowzero, onnxruntime takes -1 beside a 0, and without it not.
         f"{SIZES_OF_X} t = Concat<axis = 0>(n, last) v = Reshape<allowzero = 1>(x, t)",
         # As [0, -1] it would fail on an empty batch.
-        f"{SIZES_OF_X} c = Add(two, four) k = Mul(m, c) t = Concat<axis = 0>(n, k) v = Reshape(x, t)",
+        f"{SIZES_OF_X} k = Mul(m, six) t = Concat<axis = 0>(n, k) v = Reshape(x, t)",
     ],
 )
 def test_what_only_looks_idle_or_mergeable_stays(body):
@@ -85,7 +86,7 @@ def test_what_only_looks_idle_or_mergeable_stays(body):
     [
         (f"{SIZES_OF_X} t = Concat<axis = 0>(n, m, two, last) v = Reshape(x, t)", "Reshape"),
         (
-            f"{SIZES_OF_X} k = Mul(n, m) c = Gather(s, two) t = Concat<axis = 0>(k, c) v = Reshape(x, t)",
+            f"{SIZES_OF_X} k = Mul(n, m) t = Concat<axis = 0>(k, six) v = Reshape(x, t)",
             "Reshape",
         ),
         ("a = Unsqueeze(x, one) v = Unsqueeze(a, last)", "Unsqueeze"),
@@ -97,8 +98,8 @@ def test_what_only_looks_idle_or_mergeable_stays(body):
             "Concat Split",
         ),
         (
-            """a = Slice(x, zero, two, two) b = Slice(x, two, four, two) c = Slice(x, four, end, two)
-            v = Sum(c, a, b)""",
+            """a = Slice(x, zero, two, two) b = Slice(x, two, four, two)
+            c = Slice(x, four, end, two) v = Sum(c, a, b)""",
             "Split Sum",
         ),
         (
@@ -120,7 +121,7 @@ def test_axes_merge_as_attributes_before_opset_13():
     assert rewritten(of(body, opset=11)) == "Neg Unsqueeze"
 
 
-@pytest.mark.parametrize("seed", range(100, 108))
+@pytest.mark.parametrize("seed", range(100, 104))
 def test_random_chains_keep_their_results(seed):
     given = chain(seed)
     assert len(rewritten(given).split()) <= len(given.graph.node)

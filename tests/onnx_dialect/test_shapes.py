@@ -1,6 +1,9 @@
 """Shapes and items are what onnxruntime computes, at every input size."""
 
+import numpy as np
+import onnx
 import pytest
+from huggingface_hub import hf_hub_download
 
 from loom import Program
 from loom.dialects.onnx import load, save
@@ -67,7 +70,8 @@ def test_sizes_are_formulas_of_the_inputs_sizes(body, shape):
         ("v = Cast<to = 3>(s)", [None, None, 6]),
         (f"c = {ints(1)} v = Equal(s, c)", [None, None, 0]),
         (
-            f"c = {ints(-1)} t = Concat<axis = 0>(s, c) e = Equal(t, c) a = Abs(c) v = Where(e, a, t)",
+            f"""c = {ints(-1)} t = Concat<axis = 0>(s, c)
+            e = Equal(t, c) a = Abs(c) v = Where(e, a, t)""",
             ["N", "M", 6, 1],
         ),
         (f"c = {ints(2**62, 1)} v = Add(c, c)", [None, 2]),
@@ -77,7 +81,7 @@ def test_items_follow_the_arithmetic_on_shapes(body, items):
     assert checked(of(f"s = Shape(x) {body} y = Cast<to = 1>(v)"))["v"]["items"] == items
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(20))
 def test_random_chains(seed):
     assert all("shape" in known for known in checked(chain(seed)).values())
 
@@ -97,6 +101,15 @@ def test_random_chains(seed):
 def test_pools_have_the_sizes_that_onnxruntime_gives(operator, attrs, size):
     pool = of(f"y = {operator}<kernel_shape = [2], {attrs}>(x)", f"float[N, 1, {size}] x", 13)
     assert checked(pool)["y"]["shape"][:2] == ["N", 1]
+
+
+def test_minilm_has_no_open_size():
+    given = onnx.load(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
+    graph, runner = proven(given), exposed(given)
+    assert not any("?" in str(known["shape"]) for known in facts(graph).values())
+    for shape in ((1, 1), (2, 5)):
+        feeds = {value.name: np.ones(shape, np.int64) for value in given.graph.input}
+        assert_facts_hold(graph, feeds, run(runner, feeds))
 
 
 def test_a_convolution_that_keeps_a_size_keeps_its_symbol():

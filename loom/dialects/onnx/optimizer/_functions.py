@@ -85,6 +85,6 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     for function in (
         *(known, ones, reduced, norm_factor, factor),
         *(scaled_filters, affine, stepped, joined_pads),
-        *SHAPE_FUNCTIONS,
     )
 }
+FUNCTIONS |= {function.__name__: function for function in SHAPE_FUNCTIONS}
