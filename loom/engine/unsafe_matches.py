@@ -59,13 +59,15 @@ def mixing(host: Host, query: Query, rewrite: Rewrite, matches: Matches) -> Flag
 
 
 def _dropping_uses(query: Query, rewrite: Rewrite, keys: Sequence[str]) -> set[int]:
-    """The nodes that stay and lose an edge, unless each of their edges says what it carries."""
+    """The nodes that lose an edge and still feed the result, unless each edge names its result."""
     staying = {*rewrite.kept_edges}
     staying |= {k.origin for k in rewrite.links if k.origin and k.origin[0] == k.tail.node}
     losing = {edge.source for edge in query.edges if (edge.source, edge.target) not in staying}
     stated = [(key,) for key in keys]
     vague = {e.source for e in query.edges if not any(t.subject in stated for t in e.tests)}
-    return (losing & vague) - set(rewrite.deleted)
+    feeding = {source for source, _ in rewrite.kept_edges} | {k.tail.node for k in rewrite.links}
+    feeding |= {heir.node for heirs in rewrite.out_heirs.values() for heir in heirs}
+    return losing & vague & feeding
 
 
 def _differing(

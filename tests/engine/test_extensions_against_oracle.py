@@ -11,7 +11,7 @@ from tests.support.brute_force import find_matches
 from tests.support.budget import random_cases
 from tests.support.edits import random_edit
 from tests.support.graphs import from_columns, random_graph, realize, state
-from tests.support.harm import loses_consumer, merges, on_cycles
+from tests.support.harm import gives_several_results, loses_consumer, merges, on_cycles
 from tests.support.overlap import without_conflicts
 from tests.support.rich_strategies import random_unless, rich_model, rich_pattern, rich_rule
 from tests.support.sequential import rewrite
@@ -144,10 +144,13 @@ def test_a_safe_pass_applies_a_single_match_if_it_is_harmless(host, random):
     harmful = any(loses_consumer(model, rule, match) for match in matches)
     harmful = harmful or on_cycles(rewrite(model, rule, matches))
 
-    applied = case.processor.run(graph, safe=True, max_n=1, **case.sides)["matches"]
+    result = case.processor.run(graph, safe=True, max_n=1, **case.sides)
+    applied = result["matches"]
 
     assert state(graph) == rewrite(model, rule, applied).state()
-    if harmful or not (merged and any(rule.rhs.edges.values())):
+    if any("different results" in skip.reason for skip in result.skipped):
+        assert gives_several_results(model, *matches)
+    elif harmful or not (merged and any(rule.rhs.edges.values())):
         assert applied == ([] if harmful or any(merged) else matches)
 
 

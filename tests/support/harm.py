@@ -44,3 +44,14 @@ def on_cycles(model):
             if middle in found:
                 found |= reach[middle]
     return {(s, t) for s in reach for t in reach[s] if s in reach[t]}
+
+
+def gives_several_results(model, match):
+    """Whether the edges out of a matched vertex differ in a source key."""
+    for vertex in match.values():
+        edges = [props for (source, _), props in model.edges.items() if source == vertex]
+        uses = [use for props in edges for use in (props, *props.get("_also", ()))]
+        for key in model.props.get("_source_keys", []):
+            if len({repr(use[key]) for use in uses if key in use}) > 1:
+                return True
+    return False
