@@ -40,7 +40,8 @@ GROUPS = """g (float[1,4,3,2] q, float[1,2,5,2] a, float[1,2,5,2] b) => (float[1
     b1 = Unsqueeze(b, at) b2 = Expand(b1, wide) v = Reshape(b2, flat)
     kt = Transpose<perm=[0,1,3,2]>(k) p = MatMul(q, kt) w = Softmax<axis=-1>(p)
     y = MatMul(w, v) }"""
-SWAP = """g (float[2,3,2,4] x) => (float[2,3,4,2] y) <int64[3] a = {6,2,4}, int64[4] b = {2,3,4,2}> {
+SWAP = """g (float[2,3,2,4] x) => (float[2,3,4,2] y)
+    <int64[3] a = {6,2,4}, int64[4] b = {2,3,4,2}> {
     f = Reshape(x, a) t = Transpose<perm=[0,2,1]>(f) y = Reshape(t, b) }"""
 AFFINE = edited(CONV, {"<f": "<float[2,1] f = {3,-2}, f", "y = B": "n = B", "v) }": "v) STEPS }"})
 PAD = """g (float[1,1,4] x) => (float[1,1,L] y) <float[1,1,2] w = {1,2}, float fill = {0},

@@ -41,7 +41,7 @@ def factor(operator: str, constant: Array) -> Array:
 
 
 def scaled_filters(weight: Array, operator: str, factors: Array) -> Array:
-    """Output channels are the first axis of a Conv's weight, and the second of a ConvTranspose's."""
+    """Output channels are a Conv weight's first axis, and a ConvTranspose weight's second."""
     axes = weight.ndim - (1 if operator == "Conv" else 2)
     with np.errstate(all="ignore"):
         scaled = weight * factors.astype(weight.dtype).reshape(-1, *[1] * axes)

@@ -20,7 +20,7 @@ _KEPT = "loom.kept"
 def keeping_named_values(graph: Graph) -> Iterator[None]:
     """Values that quantization notes name stay, and so do bodies with another maker's operator.
 
-    In the block, such an initializer passes for an input, and such a node for one of another domain.
+    In the block, such an initializer passes for an input, and such a node for a custom one.
     """
     model, hidden = source_of(graph).model, list[tuple[int, str, Any]]()
     notes = model.graph.quantization_annotation

@@ -30,8 +30,10 @@ RULES: tuple[Rule, ...] = tuple(_PROGRAM.rules)
 """The optimizer's rules, in order. The forms of one rule share its name."""
 
 _FUSION_OPSETS = {
-    **{"fuse-layer-norm": 17, "fuse-gelu": 20, "fuse-rms-norm": 23},
-    **{"fuse-rotary": 23, "fuse-attention": 23, "fuse-silu": 24},
+    "fuse-layer-norm": 17,
+    "fuse-gelu": 20,
+    **dict.fromkeys(("fuse-rms-norm", "fuse-rotary", "fuse-attention"), 23),
+    "fuse-silu": 24,
 }
 _LAST = "fuse-split"
 """It takes the Slices that a fusion may need."""
@@ -123,7 +125,7 @@ def _optimize_body(body: Graph, run: _Run) -> None:
 
 def _fused(graph: Graph, run: _Run, may_convert: bool) -> tuple[Graph, dict[str, str]]:
     """The graph with all the fusions of the highest opset that it can reach; and those beyond."""
-    names, left_out = [name for name in _FUSION_OPSETS if name in run.rewrites], {}
+    names, left_out = [name for name in _FUSION_OPSETS if name in run.rewrites], dict[str, str]()
     while True:
         trial = graph.copy()
         fired = run.fired(trial, names, opset=max(opset_of(graph), *_FUSION_OPSETS.values()))
