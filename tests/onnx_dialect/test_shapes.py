@@ -65,6 +65,7 @@ def test_sizes_are_formulas_of_the_inputs_sizes(body, shape):
         (f"c = {ints(2)} v = Div(s, c)", ["{div(N, 2)}", "{div(M, 2)}", 3]),
         (f"a = {ints(-7, 7)} c = {ints(2)} v = Div(a, c)", [-3, 3]),
         ("v = ReduceProd(s)", ["{6*M*N}"]),
+        ("c = Constant<value_float = -2.0>() v = CastLike(c, s)", [-2]),
         ("v = Size(x)", ["{6*M*N}"]),
         ("v = Cast<to = 9>(s)", [None, None, 1]),
         ("v = Cast<to = 3>(s)", [None, None, 6]),

@@ -67,7 +67,11 @@ def _checked(array: Array, known: Known) -> Known:
 
 def _computed(call: Call, shapes: list[list[int]]) -> list[Array]:
     def operand(slot: int) -> Array:
-        if not _is_small(known := call.known(slot)):
+        known = call.known(slot)
+        if call.op_type in ("Cast", "CastLike") and isinstance(value := known.get("value"), float):
+            # A value is shown as a short decimal, which is exact for small whole numbers.
+            return np.array(int(value) if value.is_integer() and abs(value) < 256 else None, object)
+        if not _is_small(known):
             raise UnknownError
         if call.op_type == "Gather" and slot == 1:
             call.numbers(slot)
