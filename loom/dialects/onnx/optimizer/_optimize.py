@@ -116,7 +116,9 @@ def _optimize_body(body: Graph, run: _Run) -> None:
     """Its fusions are those of the opset that the model has reached."""
     infer_shapes(body)
     run.apply(body, [name for name in run.rewrites if name not in _FUSION_OPSETS])
-    run.apply(body, list(run.rewrites))
+    if fused := run.fired(body, [name for name in run.rewrites if name in _FUSION_OPSETS]):
+        run.count(fused)
+        run.apply(body, list(run.rewrites))
 
 
 def _fused(graph: Graph, run: _Run, may_convert: bool) -> tuple[Graph, dict[str, str]]:
@@ -124,7 +126,7 @@ def _fused(graph: Graph, run: _Run, may_convert: bool) -> tuple[Graph, dict[str,
     names, left_out = [name for name in _FUSION_OPSETS if name in run.rewrites], {}
     while True:
         trial = graph.copy()
-        fired = run.fired(trial, names, opset=max(_FUSION_OPSETS.values()))
+        fired = run.fired(trial, names, opset=max(opset_of(graph), *_FUSION_OPSETS.values()))
         target = max(map(_FUSION_OPSETS.__getitem__, fired), default=0)
         try:
             if any(LATER_OPSET in trial.pmap[vertex] for vertex in trial.vertices):
