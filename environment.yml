@@ -9,4 +9,6 @@ dependencies:
   # has installed the NumPy 2 that Loom needs.
   - numpy>=2
   - graphviz
+  # From PyPI, torch brings several gigabytes of CUDA.
+  - pytorch-cpu
   - pip
