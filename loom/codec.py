@@ -32,7 +32,9 @@ from loom.values import Props, as_float, iso_text, json_form
 
 _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder().decode
-_LITERAL = frozenset({str, int, bool, type(None)})
+_decode_visible = msgspec.json.Decoder(float_hook=lambda text: json_form(float(text))).decode
+_SHORT, _SHALLOW = 4000, 100
+"""Within so many bytes and brackets, no integer is too long to see, and no value too deep."""
 _RAW_ARRAY_KINDS = "biufcSU"
 _FILE_TAGS = frozenset({"$tuple", "$float", "$bytes", "$array", "$dict"})
 """Closed: existing files hold plain dicts with any other key. Further tags go inside `$dict`."""
@@ -75,11 +77,8 @@ def to_row(
 
     With `lossy`, only the first, and nothing is refused.
     """
-    try:
-        if _is_literal(props):
-            return _encode(props).decode(), None
-    except (ValueError, OverflowError):
-        pass  # a lone surrogate or a huge integer, which the slow way names
+    if (row := _plain_row(props)) is not None:
+        return row[0], None if lossy else row[1]
     visible = visible_json(props)
     if lossy:
         return visible, None
@@ -151,10 +150,17 @@ def _from_row_key(key: str) -> Any:
     return key.removeprefix("$")
 
 
-def _is_literal(props: Props) -> bool:
-    return _LITERAL.issuperset(map(type, props.values())) and all(
-        type(key) is str and key[:1] != "$" for key in props
-    )
+def _plain_row(props: Props) -> tuple[str, str | None] | None:
+    """Both columns, without a walk in Python, if the properties survive a trip through JSON."""
+    try:
+        exact = _encode(props)
+        is_small = len(exact) < _SHORT and exact.count(b"[") + exact.count(b"{") < _SHALLOW
+        if not is_small or b'"$' in exact or (seen := _decode_visible(exact)) != props:
+            return None
+    except (TypeError, ValueError, OverflowError, RecursionError):
+        return None  # the slow way names what is wrong
+    visible = _encode(seen)
+    return visible.decode(), None if visible == exact else exact.decode()
 
 
 def _describe(place: object) -> str:

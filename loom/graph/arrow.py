@@ -21,11 +21,12 @@ from loom.graph.arrow_values import (
     workable_type,
 )
 from loom.graph.assemble import NO_PORT
-from loom.graph.bulk import Integers
+from loom.graph.bulk import Integers, collector_paused
 from loom.graph.column import Column
 from loom.graph.graph import Graph
 from loom.graph.rows import ENDS, Origin, Rows, graph_of, id_order
 from loom.graph.table_format import IN_PORT, METADATA_KEY, Header, header_of, unquoted
+from loom.graph.tracked import plain_copy
 
 MAX_ID = 2**62
 """Leaves room for the IDs that rewrites add, within SQL's 64-bit integers."""
@@ -35,10 +36,27 @@ _UNREADABLE = (pa.ArrowException, ValueError, KeyError, OverflowError, FileError
 
 def from_arrow(vertices: Any, edges: Any) -> Graph:
     """The graph, or an error that names the first bad row."""
-    vertices, edges = as_table(vertices, "vertices", ("id",)), as_table(edges, "edges", ENDS)
-    header = read_metadata(vertices.schema)
-    rows = rows_of(vertices, Origin("vertices"), ("id",)), rows_of(edges, Origin("edges"), ENDS)
-    return graph_of(*rows, header)
+    vertex_rows, schema = _read(vertices, "vertices", ("id",))
+    return graph_of(vertex_rows, _read(edges, "edges", ENDS)[0], read_metadata(schema))
+
+
+def _read(data: Any, name: str, ends: tuple[str, ...]) -> tuple[Rows, pa.Schema]:
+    if isinstance(data, list) and all(isinstance(row, dict) for row in data):
+        return _rows_of_dicts(data, Origin(name), ends), pa.schema([])
+    table = as_table(data, name, ends)
+    return rows_of(table, Origin(name), ends), table.schema
+
+
+def _rows_of_dicts(data: list[dict[Any, Any]], origin: Origin, ends: tuple[str, ...]) -> Rows:
+    """The values stay Python's, so a key may have another kind of value in each row."""
+    with collector_paused():
+        rows = [plain_copy(row if type(row) is dict else dict(row)) for row in data]
+    try:
+        columns = {end: pa.array([row.pop(end, None) for row in rows]) for end in ends}
+    except (pa.ArrowException, OverflowError) as error:
+        raise ArgumentTypeError(f"{origin.name}: IDs must be integers: {error}") from None
+    ids = [id_column(columns, str(origin.name), end) for end in ends]
+    return Rows(origin, ids, Column.of(rows))
 
 
 def read_metadata(schema: pa.Schema) -> Header:

@@ -45,11 +45,12 @@ class Graph(Styled):
         self._initialize()
 
     @staticmethod
-    def from_arrow(vertices: pa.Table, edges: pa.Table | None = None) -> Graph:
+    def from_arrow(vertices: Any, edges: Any = None) -> Graph:
         """Build a graph from tables with the columns `id`, and `src` and `dst`.
 
         Other columns become properties, where null means absent. Row order is port order.
         Rows that repeat a pair are further uses of its edge, and a self-loop turns `loops` on.
+        A table may also be a list with a dict for each row, whose values are kept as they are.
         """
         from loom.graph.arrow import from_arrow
 

@@ -179,12 +179,11 @@ def _copy(value: Any, seen: dict[int, Any]) -> Any:
         return seen[id(value)]
     if isinstance(value, tuple):
         return tuple(_copy(item, seen) for item in value)
-    copy: Any = {} if isinstance(value, dict) else []
+    copy: Any = dict(value) if isinstance(value, dict) else list(value)
     seen[id(value)] = copy
-    if isinstance(value, dict):
-        copy.update((key, _copy(item, seen)) for key, item in value.items())
-    else:
-        copy.extend(_copy(item, seen) for item in value)
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        if type(item) in _COPIED:
+            copy[key] = _copy(item, seen)
     return copy
 
 

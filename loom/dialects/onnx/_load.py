@@ -41,12 +41,13 @@ def build_graph(source: Source) -> Graph:
     model = source.model
     if not model.HasField("graph"):
         raise ValueError("it holds no ONNX graph")
-    graph, wiring = Graph(), Wiring()
+    vertices: list[Props] = []
+    wiring = Wiring()
 
     def add(props: Props) -> int:
-        vertex: int = graph.add_vx()
-        graph.pmap[vertex] = props
-        return vertex
+        props["id"] = len(vertices)
+        vertices.append(props)
+        return len(vertices) - 1
 
     known, attributes = read_types(model)
     source.types = known
@@ -58,8 +59,8 @@ def build_graph(source: Source) -> Graph:
     for position, value in enumerate(model.graph.output):
         props = {"_type": "Output", "name": value.name, **describe_type(value.type)}
         wiring.read(add(props | {"_origin": f"output/{position}"}), value.name)
-    wiring.add_edges(graph)
 
+    graph = wiring.join(vertices)
     graph.pmap.update(
         _type="onnx",
         name=model.graph.name,

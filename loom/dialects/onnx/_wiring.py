@@ -8,7 +8,6 @@ from typing import Any
 import onnx
 
 from loom import Graph, topological_order
-from loom.dialects.onnx._operands import set_uses
 from loom.errors import CycleError
 
 
@@ -40,22 +39,22 @@ class Wiring:
             self._reads.append((vertex, name, {"_type": "captured", "captured": name}))
             self.has_captures = True
 
-    def add_edges(self, graph: Graph) -> None:
-        """Join each consumer to its producers, in the order of its operands."""
-        edges: dict[tuple[int, int], list[dict[str, Any]]] = {}
+    def join(self, vertices: list[dict[str, Any]]) -> Graph:
+        """The graph that joins each consumer to its producers, in the order of its operands."""
+        edges, ascends = [], True
         for consumer, name, slot in self._reads:
             if name not in self._producers:
                 raise ValueError(f"the value {name!r} is used but never defined")
             producer, output = self._producers[name]
-            edges.setdefault((producer, consumer), []).append({**slot, "output": output})
-        for (producer, consumer), uses in edges.items():
-            if producer == consumer:  # the graph would drop this edge, and so hide the cycle
-                raise self._circular(producer, consumer)
-            set_uses(graph, producer, consumer, uses)
+            edges.append({"src": producer, "dst": consumer, **slot, "output": output})
+            ascends &= producer < consumer
+        graph = Graph.from_arrow(vertices, edges)
         try:
-            topological_order(graph)
+            if not ascends:
+                topological_order(graph)
         except CycleError as error:
-            raise self._circular(*error.cycle[:2]) from None
+            raise self._circular(*(error.cycle * 2)[:2]) from None
+        return graph
 
     def _circular(self, producer: int, consumer: int) -> ValueError:
         read = (name for reader, name, _ in self._reads if reader == consumer)
