@@ -1,4 +1,4 @@
-"""`loom export`: write a graph as node-link JSON or as tables, or add graphs to a corpus."""
+"""`loom export`: write a graph as JSON, tables or an ONNX model, or add graphs to a corpus."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from loom.cli._options import GraphsOption, SourceArgument
 from loom.cli._paths import is_database
 from loom.cli._sources import open_database, open_graph
 from loom.cli._writing import check_target
+from loom.errors import ArgumentError
 
 if TYPE_CHECKING:
     from loom import Graph
@@ -24,6 +25,7 @@ class GraphFormat(StrEnum):
     CSV = "csv"
     PARQUET = "parquet"
     CORPUS = "corpus"
+    ONNX = "onnx"
 
 
 def export(
@@ -35,10 +37,10 @@ def export(
     ] = None,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="PATH", help="A JSON file, or a folder for tables."),
+        typer.Option("--output", "-o", metavar="PATH", help="A file, or a folder for tables."),
     ] = None,
 ) -> None:
-    """Write graphs as JSON, CSV, Parquet or a corpus for Spark."""
+    """Write graphs as JSON, CSV, Parquet, ONNX or a corpus for Spark."""
     if format is GraphFormat.CORPUS:
         _add_to_corpus(source, graph, output)
         return
@@ -46,7 +48,14 @@ def export(
         check_target(output, source)
         format = format or GraphFormat.__members__.get(output.suffix[1:].upper())
         if format is None:
-            raise typer.BadParameter("give --format, or an output named .json, .csv, .parquet")
+            raise typer.BadParameter(
+                "give --format, or an output named .json, .csv, .parquet, .onnx"
+            )
+        if format is GraphFormat.ONNX:
+            _write_model(source, graph or [], output)
+            return
+    elif format is GraphFormat.ONNX:
+        raise typer.BadParameter("a model is written to a file: give -o")
     elif format not in (None, GraphFormat.JSON):
         raise typer.BadParameter("vertices and edges are two tables: give -o")
 
@@ -68,6 +77,19 @@ def _add_to_corpus(source: Path, graphs: list[str] | None, folder: Path | None) 
         added = len(db.export_parquet(folder, graphs or None))
         present = len(set(graphs or db.names)) - added
     print(f"Added {added} graph{'s' * (added != 1)}; the corpus had {present} already.")
+
+
+def _write_model(source: Path, graphs: list[str], output: Path) -> None:
+    from loom.dialects.onnx._save import Built
+
+    with open_graph(source, graphs) as (name, graph):
+        if graph.pmap.get("_type") != "onnx":
+            raise ArgumentError(f"the graph {name!r} did not come from an ONNX model")
+        if original := graph.pmap.get("_source"):
+            check_target(output, Path(original))  # the stored graph would lose its weights
+        built = Built(graph)
+    built.require_as_valid_as()
+    built.write(output)
 
 
 def _load(source: Path, graphs: list[str]) -> Graph:

@@ -2,25 +2,36 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
+import time
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from loom.cli._import_names import RECORD_KEY, ImportNames
+from loom.cli._import_file import FileResult, FileTask, cause_of, prepare
+from loom.cli._import_names import ImportNames
 from loom.cli._output import print_error, with_progress
-from loom.cli._paths import files_of, identity, is_database, reason, require_readable
-from loom.cli._sources import read_file
+from loom.cli._paths import files_of, identity, is_database, require_readable
 from loom.errors import FileError, LoomError
 
 if TYPE_CHECKING:
     from loom import Database
+    from loom.sql.stored.packed import Packed
+
+_Fail = Callable[[Path, str], None]
 
 _OUTCOMES = ("added", "replaced", "unchanged", "failed")
+_CRASHED = "the process that read it died, perhaps for lack of memory"
+_FILES_PER_WORKER = 4
+"""For fewer, starting a process is not worth it."""
+_BATCH_ROWS = 500_000
+_BATCH_SECONDS = 2.0
+"""About the most work that a kill can lose."""
 
 
 def import_(
@@ -31,31 +42,50 @@ def import_(
         ),
     ],
     db: Annotated[Path, typer.Option("--db", metavar="FILE", help="The database; made if absent.")],
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Store files again even if they are unchanged.")
+    ] = False,
+    jobs: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="Files to read at once. By default, one per core."),
+    ] = None,
 ) -> None:
     """Store models and graph files in a database."""
     from loom import Database
+    from loom.cli._workers import core_count, results_of
 
     outcomes: Counter[str] = Counter()
 
-    def fail(path: Path, error: Exception) -> None:
-        cause = reason(error) if isinstance(error, OSError) else str(error)
+    def fail(path: Path, cause: str) -> None:
         print_error(cause if str(path) in cause else f"cannot import {path}: {cause}")
         outcomes["failed"] += 1
 
     if files := _collect(paths, fail):  # a mistyped path leaves no empty database behind
+        workers = min(jobs or core_count(), len(files) // _FILES_PER_WORKER)
         with Database(db) as database:
-            names = ImportNames(database, db, files)
-            for file in with_progress(files, "Importing"):
-                try:
-                    outcomes[_store(database, names, file)] += 1
-                except (LoomError, OSError) as error:
-                    fail(file, error)
+            names, batch = ImportNames(database, db, files), _Batch(database, outcomes, fail)
+            tasks = [
+                FileTask(file, names.place(file), None if replace else names.stored(file))
+                for file in files
+            ]
+            with closing(results_of(prepare, tasks, workers)) as results:
+                for file, result in zip(with_progress(files, "Importing"), results, strict=True):
+                    rows, error, messages = result or FileResult(error=_CRASHED)
+                    for message in messages:
+                        warnings.warn(message, stacklevel=1)
+                    if error is not None:
+                        fail(file, error)
+                    elif rows is None:
+                        outcomes["unchanged"] += 1
+                    else:
+                        batch.add(names.known(file) or names.new(file), file, rows)
+            batch.commit()
     print(", ".join(f"{outcomes[kind]:,} {kind}" for kind in _OUTCOMES if outcomes[kind]))
     if outcomes["failed"]:
         raise typer.Exit(1)
 
 
-def _collect(paths: list[Path], fail: Callable[[Path, Exception], None]) -> list[Path]:
+def _collect(paths: list[Path], fail: _Fail) -> list[Path]:
     """Each graph once, however many of the paths lead to it."""
     files: dict[Path, Path] = {}
     for path in paths:
@@ -69,7 +99,7 @@ def _collect(paths: list[Path], fail: Callable[[Path, Exception], None]) -> list
             for file in found:
                 files.setdefault(identity(file), file)
         except (LoomError, OSError) as error:
-            fail(path, error)
+            fail(path, cause_of(error))
     # `tables/*` also names the JSON file that accompanies CSV tables, which is no graph.
     parts = {part for file in files for part in files_of(file)[1:]}
     return [file for key, file in files.items() if key not in parts]
@@ -86,27 +116,28 @@ def _search(folder: Path) -> Iterator[Path]:
                 yield Path(parent, name)
 
 
-def _store(db: Database, names: ImportNames, file: Path) -> str:
-    known, digest = names.known(file), _digest(file)
-    if known is not None and names.is_current(known, digest):
-        return "unchanged"
-    graph = read_file(file)
-    graph.pmap[RECORD_KEY] = names.record(file, digest)
-    db.add(known or names.new(file), graph, replace=known is not None)
-    return "added" if known is None else "replaced"
+class _Batch:
+    """Graphs that are committed together, since a commit costs more than a small graph's rows."""
 
+    def __init__(self, db: Database, outcomes: Counter[str], fail: _Fail) -> None:
+        self._db, self._outcomes, self._fail = db, outcomes, fail
+        self._graphs: dict[str, tuple[Path, Packed]] = {}
+        self._rows, self._started = 0, time.monotonic()
 
-def _digest(file: Path) -> str:
-    return " ".join(map(_hash, files_of(file)))
+    def add(self, name: str, file: Path, rows: Packed) -> None:
+        self._graphs[name] = file, rows
+        self._rows += rows.header.vertices + rows.header.edges
+        if self._rows >= _BATCH_ROWS or time.monotonic() - self._started >= _BATCH_SECONDS:
+            self.commit()
 
-
-def _hash(path: Path) -> str:
-    if not path.is_dir():
-        with path.open("rb") as contents:
-            return hashlib.file_digest(contents, "sha256").hexdigest()
-
-    from loom.graph.files.locate import parts_of
-
-    # Names count too, since a folder such as `_type=Add` gives a column.
-    listing = [(part.relative_to(path).as_posix(), _hash(part)) for part in parts_of(path)]
-    return hashlib.sha256(ascii(listing).encode()).hexdigest()
+    def commit(self) -> None:
+        graphs, self._graphs = self._graphs, {}
+        kinds = ["replaced" if name in self._db else "added" for name in graphs]
+        try:
+            if graphs:
+                self._db._add_packed({name: own[1] for name, own in graphs.items()}, replace=True)
+            self._outcomes.update(kinds)
+        except (LoomError, OSError) as error:
+            for file, _ in graphs.values():
+                self._fail(file, cause_of(error))
+        self._rows, self._started = 0, time.monotonic()

@@ -6,12 +6,13 @@ from another file with the same stem.
 
 from __future__ import annotations
 
+import json
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, count
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from loom.cli._paths import identity, name_of
 
@@ -22,9 +23,17 @@ RECORD_KEY = "_import"
 
 _RECORDS = f"""
 SELECT graph, props ->> '$.{RECORD_KEY}.path' AS path,
-    props ->> '$.{RECORD_KEY}.relative' AS relative, props ->> '$.{RECORD_KEY}.digest' AS digest
+    props ->> '$.{RECORD_KEY}.relative' AS relative, props ->> '$.{RECORD_KEY}.digest' AS digest,
+    coalesce(props ->> '_weight_checksums', '{{}}') AS weight_checksums
 FROM graphs WHERE path IS NOT NULL ORDER BY graph
 """
+
+
+class Stored(NamedTuple):
+    """What a file was like when it was imported."""
+
+    digest: str
+    weight_checksums: dict[str, str | None]
 
 
 class ImportNames:
@@ -42,7 +51,7 @@ class ImportNames:
 
     def known(self, file: Path) -> str | None:
         """The name under which an earlier run stored this file."""
-        place = self._place(file)
+        place = self.place(file)
         return self._by_path.get(place["path"]) or self._moved.get(place["relative"])
 
     def new(self, file: Path) -> str:
@@ -53,13 +62,13 @@ class ImportNames:
         self._taken.add(name)
         return name
 
-    def is_current(self, name: str, digest: str) -> bool:
-        return bool(self._records[name]["digest"] == digest)
+    def stored(self, file: Path) -> Stored | None:
+        if (name := self.known(file)) is None:
+            return None
+        record = self._records[name]
+        return Stored(record["digest"] or "", json.loads(record["weight_checksums"]))
 
-    def record(self, file: Path, digest: str) -> dict[str, str]:
-        return {**self._place(file), "digest": digest}
-
-    def _place(self, file: Path) -> dict[str, str]:
+    def place(self, file: Path) -> dict[str, str]:
         path = identity(file)
         same_drive = path.drive == self._folder.drive
         relative = os.path.relpath(path, self._folder) if same_drive else str(path)

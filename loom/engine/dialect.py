@@ -38,6 +38,12 @@ class Dialect:
 
     A term matches such an operator only if a condition reads that property of it.
     """
+    graph_keys: ClassVar[Collection[str] | None] = None
+    """The graph's own properties that `params` and `after_pass` use.
+
+    If they are given, stored graphs that agree on them are rewritten as parts of one graph.
+    `after_pass` must then add no vertex, and look only at what is connected to the change.
+    """
 
     def __init_subclass__(cls) -> None:
         if "graph_type" in vars(cls):

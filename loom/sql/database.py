@@ -7,7 +7,6 @@ import os
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
-from functools import partial
 from pathlib import Path
 from types import TracebackType
 from typing import Any
@@ -16,7 +15,6 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
-from loom.codec import to_row
 from loom.compile.json_layout import JsonLayout
 from loom.compile.select_across import Across
 from loom.compile.statistics import Statistics
@@ -27,15 +25,25 @@ from loom.sql.match_across import match_across
 from loom.sql.matcher import checked_limit
 from loom.sql.session import Session
 from loom.sql.stored.catalog import Catalog
-from loom.sql.stored.counts import read_statistics, write_statistics
+from loom.sql.stored.counts import read_statistics
 from loom.sql.stored.graph import StoredGraph
-from loom.sql.stored.ingest import Ingested, ingest_graph, ingest_staged
+from loom.sql.stored.ingest import ingest_staged
+from loom.sql.stored.packed import (
+    Header,
+    Packed,
+    delete_graphs,
+    insert_headers,
+    insert_packed,
+    pack,
+)
 from loom.sql.stored.rows import GraphRows
-from loom.sql.stored.schema import GRAPH_TABLES, views
+from loom.sql.stored.schema import views
 from loom.sql.stored.spill import Spill
 from loom.sql.stored.stage import Staged
 from loom.sql.tables import Tables
-from loom.values import Props
+
+_Writer = Callable[[Session, list[int]], dict[int, Header]]
+"""Writes the rows of graphs under these numbers."""
 
 
 class Database:
@@ -113,7 +121,7 @@ class Database:
 
     def __delitem__(self, name: str) -> None:
         self._number(name)
-        self._replace(self._catalog.session(), name, None, {}, replace=True)
+        self._replace([name], None, replace=True)
 
     def add(self, name: str, graph: Any, *, replace: bool = False) -> StoredGraph:
         """Store a copy of a graph of any kind, with its IDs, port order and properties."""
@@ -129,11 +137,13 @@ class Database:
         """
         types, path = self._catalog.types, self._catalog.path
         self._check_name(name, replace)
-        session = self._catalog.session()
         with interruptible(), closing(Spill(path and path.parent)) as disk:
             staged = Staged(disk, vertices, edges, types)
-            ingest = partial(ingest_staged, session, staged=staged, codes=types)
-            self._replace(session, name, ingest, staged.header.props, replace)
+
+            def write(session: Session, numbers: list[int]) -> dict[int, Header]:
+                return {number: ingest_staged(session, number, staged, types) for number in numbers}
+
+            self._replace([name], write, replace)
         return self[name]
 
     def sql(self, text: str, params: Any = None, **tables: Any) -> duckdb.DuckDBPyRelation:
@@ -229,10 +239,17 @@ class Database:
         return Tables(session, JsonLayout(numbers, several=True), known[1], range(0))
 
     def _add(self, name: str, graph: Any, *, replace: bool, lossy: bool) -> None:
-        host = host_of(graph).in_memory()
-        session, own = self._catalog.session(), dict(host.graph.pmap)
-        ingest = partial(ingest_graph, session, host=host, codes=self._catalog.types, lossy=lossy)
-        self._replace(session, name, ingest, own, replace, lossy)
+        host = host_of(graph)
+        self._check_name(name, replace)
+        with interruptible():
+            self._add_packed({name: pack(host, lossy=lossy)}, replace=replace)
+
+    def _add_packed(self, graphs: Mapping[str, Packed], *, replace: bool) -> None:
+        def write(session: Session, numbers: list[int]) -> dict[int, Header]:
+            numbered = dict(zip(numbers, graphs.values(), strict=True))
+            return insert_packed(session, self._catalog, numbered)
+
+        self._replace(list(graphs), write, replace)
 
     def _check_name(self, name: str, replace: bool) -> None:
         self._catalog.require_writable()
@@ -241,53 +258,47 @@ class Database:
         if name in self._busy or (name in self._numbers and not replace):
             raise ArgumentError(f"there is a graph named {name!r} already; pass replace=True")
 
-    def _replace(
-        self,
-        session: Session,
-        name: str,
-        ingest: Callable[[int], Ingested] | None,
-        own_props: Props,
-        replace: bool,
-        lossy: bool = False,
-    ) -> None:
-        """In one transaction, remove the graph of this name, and write a new one if given."""
-        encoded = to_row(own_props, lambda: "the graph's own properties", lossy=lossy)
-        with Shield(self._renaming(session, name, replace, ingest is not None)) as (old, new):
-            for table in GRAPH_TABLES if old is not None else ():
-                session.execute(f"DELETE FROM _loom.{table} WHERE graph = ?", [old])
-            if ingest is not None:
-                rows = ingest(new)
-                write_statistics(session, new, rows.statistics, replace=False)
-                sizes = rows.next_id, rows.vertices, rows.edges
-                session.execute(
-                    "INSERT INTO _loom.graph VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                    [new, name, *encoded, *sizes, rows.statistics.loops],
-                )
+    def _replace(self, names: list[str], write: _Writer | None, replace: bool) -> None:
+        """In one transaction, remove the graphs of these names, and `write` new ones if given."""
+        session = self._catalog.session()
+        with Shield(self._renaming(session, names, replace, write is not None)) as (old, new):
+            delete_graphs(session, old)
+            if write is not None:
+                insert_headers(session, new, write(session, list(new)))
 
     @contextmanager
     def _renaming(
-        self, session: Session, name: str, replace: bool, stays: bool
-    ) -> Iterator[tuple[int | None, int]]:
-        """A transaction that moves a name from its old graph number to a new one, or drops it.
+        self, session: Session, names: list[str], replace: bool, stay: bool
+    ) -> Iterator[tuple[list[int], dict[int, str]]]:
+        """A transaction that moves names from their old graph numbers to new ones, or drops them.
 
         Use it inside a `Shield`, so that Ctrl-C cannot come between the commit and the new names.
         """
         catalog = self._catalog
-        with catalog.lock:
-            self._check_name(name, replace)
-            self._busy.add(name)
-            old, new = self._numbers.get(name), catalog.new_graph_number()
-        try:
+        with self._reserved(names, replace):
+            old = [self._numbers[name] for name in names if name in self._numbers]
+            new = {catalog.new_graph_number(): name for name in names}
             with catalog.transaction(session):
                 yield old, new
             with catalog.lock:
-                if (handle := self._open.pop(name, None)) is not None:
-                    handle._rows.deleted = True
-                self._numbers.pop(name, None)
-                if stays:
-                    self._numbers[name] = new
+                for number, name in new.items():
+                    if (handle := self._open.pop(name, None)) is not None:
+                        handle._rows.deleted = True
+                    self._numbers.pop(name, None)
+                    if stay:
+                        self._numbers[name] = number
+
+    @contextmanager
+    def _reserved(self, names: list[str], replace: bool) -> Iterator[None]:
+        """No other thread adds, replaces or deletes these graphs meanwhile."""
+        with self._catalog.lock:
+            for name in names:
+                self._check_name(name, replace)
+            self._busy.update(names)
+        try:
+            yield
         finally:
-            self._busy.discard(name)
+            self._busy.difference_update(names)
 
     def _flush(self) -> None:
         self._catalog.require_open()

@@ -6,7 +6,7 @@ import os
 import tempfile
 import threading
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
@@ -70,6 +70,12 @@ class Session:
     def count(self, sql: str, *, long: bool = False) -> int:
         """The number that a statement gives: for one that writes, how many rows."""
         return int(self.execute(sql, long=long)[0][0])
+
+    def insert(self, table: str, rows: Sequence[Sequence[Any]]) -> None:
+        if rows:
+            columns = {f"c{i}": column for i, column in enumerate(zip(*rows, strict=True))}
+            with self.lend({"new_rows": pa.table(columns)}):
+                self.execute(f"INSERT INTO {table} FROM new_rows")
 
     def fetch(self, sql: Statement, params: Any = None, *, long: bool = False) -> pa.Table:
         return self._run(lambda: self.connection.sql(sql, params=params).to_arrow_table(), long)

@@ -8,13 +8,14 @@ from typing import Any
 
 import onnx
 
+from loom import Graph
 from loom.dialects.onnx._complete import complete
 from loom.dialects.onnx._constants import constant_array, constant_digest, is_constant
 from loom.dialects.onnx._fixed import FixedArrays
 from loom.dialects.onnx._infer import result_type
-from loom.dialects.onnx._load import BOUNDARY_TYPES
+from loom.dialects.onnx._load import BOUNDARY_TYPES, NOTED, TRAINED
 from loom.dialects.onnx._operands import Value
-from loom.dialects.onnx._operator import opset_of
+from loom.dialects.onnx._operator import SYMBOL_COUNT, opset_of
 from loom.dialects.onnx._source import Source, source_of
 from loom.dialects.onnx._tensors import RESULT_KEYS
 from loom.engine import Dialect, Rewritten
@@ -29,6 +30,7 @@ class OnnxDialect(Dialect):
     fixed_types = ("Input", "Output")
     output_keys = RESULT_KEYS
     namespace_key = "domain"
+    graph_keys = ("opsets", "opset", SYMBOL_COUNT, TRAINED, NOTED)
 
     def params(self) -> Mapping[str, Any]:
         return {"opset": opset_of(self.graph)}
@@ -81,19 +83,16 @@ class OnnxDialect(Dialect):
 
     @cached_property
     def _source(self) -> Source:
-        return source_of(self.graph)
+        source = source_of(self.graph)
+        if type(self.graph) is Graph:  # then later passes need not read the file again
+            self.graph.pmap["_source"] = source
+        return source
 
     def _is_read_elsewhere(self, props: Mapping[str, Any]) -> bool:
         """Training and quantization notes name initializers, and no edge shows that."""
-        source = self.graph.pmap.get("_source")
-        if not isinstance(source, Source) or props["_type"] != "Initializer":
-            return False
-        notes = source.model.graph.quantization_annotation
-        return bool(source.model.training_info) or any(
-            entry.value == props.get("name")
-            for note in notes
-            for entry in note.quant_parameter_tensor_names
-        )
+        own = self.graph.pmap
+        is_named = own.get(TRAINED, False) or props.get("name") in own.get(NOTED, ())
+        return props["_type"] == "Initializer" and bool(is_named)
 
 
 @cache

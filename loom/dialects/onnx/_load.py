@@ -24,6 +24,11 @@ Props = dict[str, Any]
 
 BOUNDARY_TYPES = {"Input", "Initializer", "Output"}
 
+TRAINED = "_trained"
+"""The graph's property that says that its model has training steps."""
+NOTED = "_noted"
+"""The graph's property that lists the initializers which quantization notes name."""
+
 
 def load(model: str | os.PathLike[str] | onnx.ModelProto) -> Graph:
     """Read an ONNX model, from a file or a `ModelProto`, as a graph of its data flow.
@@ -73,6 +78,10 @@ def build_graph(source: Source) -> Graph:
         _source=source,
         _checksum=source.checksum,
     )
+    if model.training_info:
+        graph.pmap[TRAINED] = True
+    if notes := model.graph.quantization_annotation:
+        graph.pmap[NOTED] = [e.value for note in notes for e in note.quant_parameter_tensor_names]
     if wiring.has_captures:
         graph.pmap["_operand_type"] = ""  # so terms pass over the edges of type "captured"
     return graph

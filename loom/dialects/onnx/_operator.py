@@ -12,6 +12,7 @@ import onnx
 from loom.dialects.onnx._attributes import is_implied, rank_defaults, read_attributes
 from loom.dialects.onnx._call import Call, Known
 from loom.dialects.onnx._infer import infer, result_type, with_symbols
+from loom.dialects.onnx._load import TRAINED
 from loom.dialects.onnx._operands import Value, check_arity, edge_uses, operand_slots, uses_of
 from loom.dialects.onnx._protos import LATER_OPSET, OWN_KEYS, operator_schema
 from loom.dialects.onnx._sizes import opaque
@@ -33,10 +34,7 @@ def opset_of(graph: Any, domain: str = "") -> int:
 
 def is_trained(graph: Any, props: Mapping[str, Any]) -> bool:
     """Whether it is an initializer that the model's training steps may change."""
-    if props.get("_type") != "Initializer" or "_origin" not in props:
-        return False
-    model = getattr(graph.pmap.get("_source"), "model", None)
-    return model is not None and bool(model.training_info)
+    return props.get("_type") == "Initializer" and "_origin" in props and TRAINED in graph.pmap
 
 
 class Operator:

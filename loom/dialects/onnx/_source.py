@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-import zlib
+import warnings
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -12,6 +12,7 @@ import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
+from loom.dialects.onnx._checksums import WEIGHTS_KEY, changed_files, checksum_of, weight_files
 from loom.dialects.onnx._shapes import read_types
 from loom.dialects.onnx._weights import Weights
 from loom.errors import ArgumentTypeError, FileError, GraphError
@@ -80,7 +81,7 @@ def read_source(model: str | os.PathLike[str] | onnx.ModelProto) -> Source:
     if bytes(data[:64]).startswith(b"version https://git-lfs"):
         raise unreadable(model, "it is a Git LFS pointer; run git lfs pull to get the model")
     source = Source(os.path.abspath(model))
-    source.checksum = f"{len(data)}:{zlib.crc32(data):08x}"
+    source.checksum = checksum_of([data])
     source.weights = Weights()
     try:
         source.model = source.weights.parse(data)
@@ -112,8 +113,17 @@ def source_of(graph: Any) -> Source:
         source = read_source(path)
     except FileError as error:
         raise FileError(f"a stored graph needs the model that it came from: {error}") from error
-    if source.checksum != graph.pmap.get("_checksum"):
+    if source.checksum != graph.pmap["_checksum"]:
         raise FileError(f"{path} has changed since the graph was loaded from it: load it again")
+    for file in changed_files(path, graph.pmap.get(WEIGHTS_KEY, {})):
+        state = "has changed" if file.exists() else "has gone"
+        raise FileError(f"{file}, which holds weights of {path}, {state} since the import")
+    if WEIGHTS_KEY not in graph.pmap and (files := weight_files(source.model)):
+        warnings.warn(
+            f"the graph was stored without a checksum of {', '.join(files)}, so a change to those "
+            "weights would go unnoticed; loom import --replace stores one",
+            stacklevel=2,
+        )
     return source
 
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
 import duckdb
-import pyarrow as pa
 
 from loom.errors import ArgumentError, GraphError
 from loom.graph.bulk import Integers
@@ -111,9 +111,17 @@ class _StoredCodes(TypeCodes):
     def of(self, props: Column) -> Integers:
         with self._session.lock:
             codes = super().of(props)
-            if fresh := list(self.by_text.items())[self._saved :]:
-                rows = pa.table({"code": [c for _, c in fresh], "text": [t for t, _ in fresh]})
-                with self._session.lend({"fresh_types": rows}):
-                    self._session.execute("INSERT INTO _loom.type FROM fresh_types")
-                self._saved += len(fresh)
+            self._save()
         return codes
+
+    def of_texts(self, texts: Iterable[str]) -> list[int]:
+        """The codes of types that are given as canonical JSON."""
+        with self._session.lock:
+            codes = [self.by_text.setdefault(text, len(self.by_text) + 1) for text in texts]
+            self._save()
+        return codes
+
+    def _save(self) -> None:
+        fresh = [(code, text) for text, code in islice(self.by_text.items(), self._saved, None)]
+        self._session.insert("_loom.type", fresh)
+        self._saved += len(fresh)

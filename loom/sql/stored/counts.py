@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-import pyarrow as pa
-
 from loom.compile.statistics import EdgeCounts, Statistics
 from loom.sql.session import Session
 from loom.sql.stored.catalog import Catalog
@@ -64,16 +62,20 @@ def count_rows(session: Session, codes: Mapping[str, int], vertices: str, edges:
     return tally.statistics(codes)
 
 
-def write_statistics(session: Session, graph: int, known: Statistics, *, replace: bool) -> None:
+def write_statistics(
+    session: Session, graphs: Mapping[int, Statistics], *, replace: bool = False
+) -> None:
     vertex_rows = [
-        (code, rows, known.max_inputs.get(code, 0), known.max_outputs.get(code, 0))
+        (graph, code, rows, known.max_inputs.get(code, 0), known.max_outputs.get(code, 0))
+        for graph, known in graphs.items()
         for code, rows in known.vertices.items()
     ]
-    edge_rows = [(*pair, *map(float, n), known.ascending) for pair, n in known.edges.items()]
+    edge_rows = [
+        (graph, *pair, *map(float, counts), known.ascending)
+        for graph, known in graphs.items()
+        for pair, counts in known.edges.items()
+    ]
     for table, rows in (("vertex_counts", vertex_rows), ("edge_counts", edge_rows)):
         if replace:
-            session.execute(f"DELETE FROM _loom.{table} WHERE graph = {graph:d}")
-        if rows:
-            columns = {f"c{i}": column for i, column in enumerate(zip(*rows, strict=True))}
-            with session.lend({"counts": pa.table(columns)}):
-                session.execute(f"INSERT INTO _loom.{table} SELECT {graph:d}, * FROM counts")
+            session.execute(f"DELETE FROM _loom.{table} WHERE {among_graphs(list(graphs))}")
+        session.insert(f"_loom.{table}", rows)

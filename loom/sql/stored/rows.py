@@ -62,6 +62,12 @@ class GraphRows(Store):
         if self.deleted:
             raise GraphError("this graph was deleted from its database, or replaced")
 
+    def start_over(self) -> None:
+        """Forget what is known of the rows, since they have changed by other means than a delta."""
+        for reader in self._readers:
+            reader.overflow()
+        self._read_header()
+
     def vertex_ids(self) -> Integers:
         self.require_present()
         ids: Integers = self.session.fetch_columns(f"SELECT id FROM {self._table('vertex')}")[0]
@@ -107,10 +113,8 @@ class GraphRows(Store):
                     # If a query was interrupted, this raises, while COMMIT would quietly roll back.
                     self.session.execute("SELECT 1")
             except BaseException:
-                for reader in self._readers:
-                    reader.overflow()
                 with suppress(QueryError):  # after a full disk, nothing more can be read
-                    self._read_header()
+                    self.start_over()
                 raise
             finally:
                 self.in_transaction = False
@@ -128,7 +132,7 @@ class GraphRows(Store):
                 self.edge_count += effect.edges
                 self._statistics = widened(known, effect.part)
                 if self._statistics is not known:
-                    write_statistics(self.session, self.number, self._statistics, replace=True)
+                    write_statistics(self.session, {self.number: self._statistics}, replace=True)
             self.next_id, self.saved_props = delta.next_id, self.own_props
             self.session.execute(
                 "UPDATE _loom.graph SET props = ?, exact = ?, next_id = ?, vertices = ?, edges = ? "

@@ -1,0 +1,90 @@
+"""The part of `loom import` that needs no database: one file becomes rows."""
+
+from __future__ import annotations
+
+import hashlib
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from loom.cli._import_names import RECORD_KEY, Stored
+from loom.cli._paths import files_of, reason
+from loom.cli._sources import read_file
+from loom.errors import LoomError
+
+if TYPE_CHECKING:
+    from loom import Graph
+    from loom.sql.stored.packed import Packed
+
+
+class FileTask(NamedTuple):
+    file: Path
+    place: dict[str, str]
+    stored: Stored | None
+    """What an earlier run recorded. If that still holds, the file is not read."""
+
+
+class FileResult(NamedTuple):
+    """With neither rows nor an error, the file is unchanged."""
+
+    rows: Packed | None = None
+    error: str | None = None
+    warnings: tuple[str, ...] = ()
+
+
+def prepare(task: FileTask) -> FileResult:
+    from loom.graph.host import host_of
+    from loom.sql.stored.packed import pack
+
+    try:
+        if task.stored and _is_current(task.file, task.stored):
+            return FileResult()
+        with warnings.catch_warnings(record=True) as caught:
+            rows = pack(host_of(_recorded_graph(task)))
+    except (LoomError, OSError) as error:
+        return FileResult(error=cause_of(error))
+    return FileResult(rows, warnings=tuple(str(warning.message) for warning in caught))
+
+
+def cause_of(error: Exception) -> str:
+    return reason(error) if isinstance(error, OSError) else str(error)
+
+
+def _recorded_graph(task: FileTask) -> Graph:
+    graph = read_file(task.file, whole=True)
+    if hasattr(source := graph.pmap.get("_source"), "model"):
+        from loom.dialects.onnx._checksums import WEIGHTS_KEY, weight_checksums
+
+        graph.pmap["_source"] = str.__str__(source)
+        graph.pmap[WEIGHTS_KEY] = weight_checksums(source, source.model)
+        digest = source.checksum
+    else:
+        digest = _digest(task.file)
+    graph.pmap[RECORD_KEY] = {**task.place, "digest": digest}
+    return graph
+
+
+def _is_current(file: Path, stored: Stored) -> bool:
+    if ":" not in stored.digest:  # no model's checksum; the first release hashed models too
+        return _digest(file) == stored.digest
+
+    from loom.dialects.onnx._checksums import changed_files, file_checksum
+
+    is_same = file_checksum(file) == stored.digest
+    return is_same and not any(changed_files(str(file), stored.weight_checksums))
+
+
+def _digest(file: Path) -> str:
+    return " ".join(map(_hash, files_of(file)))
+
+
+def _hash(path: Path) -> str:
+    if not path.is_dir():
+        with path.open("rb") as contents:
+            return hashlib.file_digest(contents, "sha256").hexdigest()
+
+    from loom.graph.files.locate import parts_of
+
+    # Names count too, since a folder such as `_type=Add` gives a column.
+    listing = [(part.relative_to(path).as_posix(), _hash(part)) for part in parts_of(path)]
+    return hashlib.sha256(ascii(listing).encode()).hexdigest()
