@@ -52,7 +52,7 @@ def cause_of(error: Exception) -> str:
 
 def _recorded_graph(task: FileTask) -> Graph:
     graph = read_file(task.file, whole=True)
-    if hasattr(source := graph.pmap.get("_source"), "model"):
+    if hasattr(source := graph.pmap.get("_source", ""), "model"):
         from loom.dialects.onnx._checksums import WEIGHTS_KEY, weight_checksums
 
         graph.pmap["_source"] = str.__str__(source)

@@ -1,4 +1,4 @@
-"""`loom rewrite`: apply rules to a model or a graph file, and write the result."""
+"""`loom rewrite`: apply rules to a model, a graph file or the graphs of a database."""
 
 from __future__ import annotations
 
@@ -8,8 +8,17 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from loom.cli._compare import comparison
-from loom.cli._options import FactsOption, ParamOption, UnlessOption, WhereOption, parse_parameters
+from loom.cli._options import (
+    FactsOption,
+    GraphsOption,
+    ParamOption,
+    SourceArgument,
+    UnlessOption,
+    WhereOption,
+    parse_parameters,
+)
 from loom.cli._paths import is_database, is_model, require_readable
+from loom.cli._rewrite_database import rewrite_database
 from loom.cli._rewrite_steps import Step, one_rule, rule_file
 from loom.cli._sources import read_file
 from loom.cli._writing import check_target
@@ -20,12 +29,16 @@ if TYPE_CHECKING:
 
 
 def rewrite(
-    source: Annotated[
-        Path, typer.Argument(metavar="SOURCE", help="An ONNX model or a graph file.")
-    ],
+    source: SourceArgument,
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="PATH", help="Where to write the result.")
-    ],
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="PATH",
+            help="Where to write the result. A database changes in place.",
+        ),
+    ] = None,
     rules: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A rule file, to apply to a fixed point.")
     ] = None,
@@ -62,10 +75,29 @@ def rewrite(
     snapshots: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write a page that shows each step.")
     ] = None,
+    graph: GraphsOption = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Report what the rules would do, and write nothing.")
+    ] = False,
 ) -> None:
     """Apply a rule file, or one rule once, and write the result."""
+    require_readable(source)
+    params = parse_parameters(param or [])
+    if is_database(source):
+        others = (output, select, rewrite, where, unless or None, safe, snapshots, compare or None)
+        if rules is None or any(option is not None for option in others):
+            raise typer.BadParameter(
+                f"{source} is a database, which --rules changes in place. With that go only "
+                "--graph, --dry-run, --param, --facts and --max-iterations"
+            )
+        rewrite_database(source, graph or None, rules, params, facts, max_iterations, dry_run)
+        return
+    if graph:
+        raise ArgumentError(f"--graph chooses within a database, and {source} is not one")
+    if output is None and not dry_run:
+        raise typer.BadParameter("give --output, or --dry-run")
     _check_paths(source, output, rules, snapshots)
-    is_onnx, params = is_model(source), parse_parameters(param or [])
+    is_onnx, output = is_model(source), None if dry_run else output
     if compare and not is_onnx:
         raise typer.BadParameter(f"--compare runs ONNX models, and {source} is not one")
     if rules is not None:
@@ -91,17 +123,19 @@ def rewrite(
     else:
         from loom import write_graph
 
-        step(graph := read_file(source))
-        write_graph(graph, output)
+        step(loaded := read_file(source))
+        if output is not None:
+            write_graph(loaded, output)
 
 
-def _check_paths(source: Path, output: Path, rules: Path | None, snapshots: Path | None) -> None:
-    require_readable(source)
-    if is_database(source):
-        raise ArgumentError(f"{source} is a database: give a model or a graph file")
+def _check_paths(
+    source: Path, output: Path | None, rules: Path | None, snapshots: Path | None
+) -> None:
     for target in filter(None, (output, snapshots)):
         for read in filter(None, (source, rules)):
             check_target(target, read)
+    if output is None:
+        return
     if snapshots and snapshots.resolve() == output.resolve():
         raise typer.BadParameter("--snapshots and --output name the same file")
     if is_model(source) and not is_model(output):
@@ -111,7 +145,7 @@ def _check_paths(source: Path, output: Path, rules: Path | None, snapshots: Path
 
 
 def _rewrite_model(
-    source: Path, output: Path, step: Step, tolerance: float | None, check: bool
+    source: Path, output: Path | None, step: Step, tolerance: float | None, check: bool
 ) -> None:
     """With a `tolerance`, the two models are compared."""
     from loom.dialects import onnx
@@ -126,6 +160,8 @@ def _rewrite_model(
     built = Built(graph)
     if require_agreement:
         require_agreement(built)
+    if output is None:
+        return
     with Progress() as progress:
         progress.status = f"writing {output}"
         built.write(output, check=check)

@@ -75,9 +75,14 @@ class Dialect:
 
 
 def dialect_of(graph: Any) -> Dialect | None:
-    kind = graph.pmap.get("_type")
+    dialect = dialect_type(graph.pmap.get("_type"))
+    return dialect(graph) if dialect else None
+
+
+def dialect_type(kind: Any) -> type[Dialect] | None:
+    """For a graph's own `_type`."""
     if not isinstance(kind, str):
         return None
     if kind in _BUILT_IN and kind not in _by_graph_type:
         import_module(_BUILT_IN[kind])
-    return _by_graph_type[kind](graph) if kind in _by_graph_type else None
+    return _by_graph_type.get(kind)

@@ -4,26 +4,25 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Collection, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from loom.compile.datalog.stratify import check_stratified
-from loom.engine.choose_kind import new_pass, new_search
+from loom.engine.convergence import Convergence
 from loom.engine.datalog.answers import Answers
 from loom.engine.datalog.facts import checked_facts
 from loom.engine.datalog.solve import Solver
 from loom.engine.datalog.why import Derivation, why
 from loom.engine.evaluate import Functions, checked_functions
+from loom.engine.file_rule import FileRule, pass_of
 from loom.engine.misspelt_types import misspelt_types
 from loom.engine.policy import IsoMatchPolicy
-from loom.engine.rewrite_pass import RewritePass
-from loom.engine.rules import RewriteRule, Rule
-from loom.engine.runner import RuleRecord, Runner, RunnerResult, check_iterations
-from loom.engine.semi_naive import Frontiers
+from loom.engine.rewrite_stored import rewrite_stored
+from loom.engine.rules import Rule
+from loom.engine.runner import Runner, RunnerResult, check_iterations
 from loom.engine.why_not import WhyNot, why_not
 from loom.errors import (
     ArgumentError,
@@ -32,17 +31,13 @@ from loom.errors import (
     UnknownNameError,
     did_you_mean,
 )
-from loom.graph.host import Host, host_of
+from loom.graph.host import host_of
 from loom.interrupts import interruptible
 from loom.language.clauses import Relation
 from loom.language.read_clauses import GOAL, with_goal
 from loom.language.statements import RuleStatement, read_source, read_statements
 from loom.language.tokens import Source, tokenize
 from loom.sql.database import Database
-
-MAX_ROUNDS = 1000
-MAX_REWRITES_PER_VERTEX = 20
-"""These limits count from when the graph was last smaller than ever before."""
 
 
 class Program:
@@ -64,7 +59,7 @@ class Program:
     @property
     def rules(self) -> list[Rule]:
         """Its rules in order, for a `Runner`."""
-        return self._rules(None)
+        return [*self._rules(None)]
 
     def rewrite(
         self,
@@ -74,12 +69,26 @@ class Program:
         *,
         facts: Mapping[str, Any] | None = None,
         only: Collection[str] | None = None,
+        graphs: Iterable[str] | str | None = None,
+        dry_run: bool = False,
     ) -> RunnerResult:
         """Apply the rules in order, in rounds, until none changes the graph. All or nothing.
 
         The result is that of `Runner.execute`, and so is the meaning of `max_iterations`. Without
         that, rules that never settle raise `RewriteError`. `only` names the rules to apply.
+
+        Of a `Database`, all graphs are rewritten, or those that `graphs` names. The result's
+        `graphs` then says how often each rule fired in each. With `dry_run`, nothing is stored.
         """
+        if isinstance(graph, Database):
+            check_iterations(max_iterations)
+            rules, statements = self._rules(params, facts, only), self._statements.rules
+            with interruptible():
+                return rewrite_stored(
+                    graph, graphs, rules, statements, max_iterations, dry_run=dry_run
+                )
+        if graphs is not None or dry_run:
+            raise ArgumentError("graphs and dry_run are for rewriting a Database")
         return self._rewrite(Runner(snapshot=False), graph, params, max_iterations, facts, only)
 
     def query(
@@ -152,7 +161,7 @@ class Program:
         check_stratified(self._statements.datalog)
         for statement in self._statements.rules:
             try:
-                _pass_of(statement, _AnyParams(), self._functions)
+                pass_of(statement, _AnyParams(), self._functions)
             except (RewriteError, ArgumentError) as error:
                 raise statement.place.error(str(error)) from None
 
@@ -185,10 +194,16 @@ class Program:
         return {**self._functions, **{k: answers.function_for(own) for k, own in questions.items()}}
 
     def _rules(
-        self, params: Mapping[str, Any] | None, facts: Mapping[str, Any] | None = None
-    ) -> list[Rule]:
-        functions = self._all_functions(facts)
-        return [_FileRule(rule, params, functions) for rule in self._statements.rules]
+        self,
+        params: Mapping[str, Any] | None,
+        facts: Mapping[str, Any] | None = None,
+        only: Collection[str] | None = None,
+    ) -> list[FileRule]:
+        functions, statements = self._all_functions(facts), self._statements.rules
+        if only is not None:
+            names = {self._rule(name).name for name in ([only] if isinstance(only, str) else only)}
+            statements = [statement for statement in statements if statement.name in names]
+        return [FileRule(statement, params, functions) for statement in statements]
 
     def _rewrite(
         self,
@@ -201,31 +216,13 @@ class Program:
     ) -> RunnerResult:
         host = host_of(graph)
         host.require_writable()
-        names = only and {
-            self._rule(name).name for name in ([only] if isinstance(only, str) else only)
-        }
-        for rule in self._rules(params, facts):
-            if names is None or rule.name in names:
-                runner.add_rule(rule)
+        for rule in self._rules(params, facts, only):
+            runner.add_rule(rule)
         for message in misspelt_types(host, self._statements.rules):
             warnings.warn(message, UserWarning, stacklevel=3)
         with host.transaction("everything"):
-            watch = None if max_iterations else _Convergence(host)
+            watch = None if max_iterations else Convergence(host)
             return runner._execute(graph, host, max_iterations, False, watch)
-
-
-class _FileRule(RewriteRule):
-    """It is put together when first applied, since only then must its parameters be known."""
-
-    def __init__(
-        self, statement: RuleStatement, params: Mapping[str, Any] | None, functions: Functions
-    ) -> None:
-        Rule.__init__(self, statement.name, statement.description)
-        self._parts = statement, params, functions
-
-    @cached_property
-    def _frontiers(self) -> Frontiers:  # type: ignore[override]
-        return Frontiers(_pass_of(*self._parts))
 
 
 class _AnyParams(dict[str, Any]):
@@ -239,33 +236,3 @@ class _AnyParams(dict[str, Any]):
 
     def __missing__(self, name: str) -> int:
         return 0
-
-
-class _Convergence:
-    """Rules may take as long as they like while the graph shrinks."""
-
-    def __init__(self, host: Host) -> None:
-        self._host, self._least = host, host.store.vertex_count
-        self._rounds = self._rewrites_before = 0
-
-    def __call__(self, fired: list[str], records: Mapping[str, RuleRecord]) -> None:
-        size, rewrites = self._host.store.vertex_count, sum(r.matches for r in records.values())
-        self._rounds += 1
-        if size < self._least:
-            self._least, self._rounds, self._rewrites_before = size, 0, rewrites
-        rewrites -= self._rewrites_before
-        if self._rounds >= MAX_ROUNDS or rewrites > MAX_REWRITES_PER_VERTEX * (self._least + 1000):
-            raise RewriteError(
-                f"the rules do not settle: after {self._rounds:,} rounds and {rewrites:,} rewrites "
-                f"that left the graph no smaller, these still fire: {', '.join(fired)}. All is "
-                "undone. If they need longer, pass max_iterations"
-            )
-
-
-def _pass_of(
-    statement: RuleStatement, params: Mapping[str, Any] | None, functions: Functions
-) -> RewritePass:
-    select, where, unless, rewrite = statement.sides
-    options = {"where": where or None, "unless": unless, "params": params, "functions": functions}
-    search = new_search(select, IsoMatchPolicy(), **options)
-    return new_pass(search, rewrite, finalize=None, overlap="skip", safe=False, uses_dialect=True)

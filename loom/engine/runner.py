@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
 from enum import Enum
@@ -42,6 +42,8 @@ class RunnerResult(dict[str, Any]):
 
     converged: bool
     rules: dict[str, RuleRecord]
+    graphs: dict[str, dict[str, int]]
+    """For each graph of a database, how many matches each rule that fired there has rewritten."""
 
 
 Watch: TypeAlias = Callable[[list[str], Mapping[str, RuleRecord]], None]
@@ -103,7 +105,7 @@ class Runner(Recording):
             run.phase(RulePhase.POST, "the POST phase")
         modified = any(record.applications for record in run.records.values())
         result = RunnerResult(iterations=iterations, modified=modified)
-        result.converged, result.rules = not fired, run.records
+        result.converged, result.rules, result.graphs = not fired, run.records, {}
         return result
 
 
@@ -112,21 +114,27 @@ def check_iterations(max_iterations: int | None) -> None:
         raise ArgumentError(f"max_iterations must be 1 or more, or None: {max_iterations!r}")
 
 
+def labels_of(rules: Iterable[Rule]) -> list[str]:
+    """Their names, with a number after each that is taken."""
+    labels: dict[str, None] = {}
+    for rule in rules:
+        label, copy = name_of(rule), 1
+        while label in labels:
+            copy += 1
+            label = f"{name_of(rule)} ({copy})"
+        labels[label] = None
+    return list(labels)
+
+
 class _Execution:
     def __init__(
         self, runner: Runner, graph: Any, host: Host, progress: Progress, verbose: bool
     ) -> None:
         self.runner, self.graph, self.progress, self.verbose = runner, graph, progress, verbose
         self.host = host
-        self.records: dict[str, RuleRecord] = {}
-        self.rules: list[tuple[str, Rule, RulePhase]] = []
-        for rule, phase in runner._rules:
-            label, copy = name_of(rule), 1
-            while label in self.records:
-                copy += 1
-                label = f"{name_of(rule)} ({copy})"
-            self.records[label] = RuleRecord()
-            self.rules.append((label, rule, phase))
+        labels = labels_of(rule for rule, _ in runner._rules)
+        self.records = {label: RuleRecord() for label in labels}
+        self.rules = [(label, *entry) for label, entry in zip(labels, runner._rules, strict=True)]
 
     def phase(self, phase: RulePhase, place: str) -> list[str]:
         """Run the phase's rules once each, and name those that changed the graph."""

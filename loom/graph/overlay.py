@@ -75,6 +75,10 @@ class Overlay:
             lent = self.lent[element] = self.vertices[element] = track(props, self.journal, element)
         return lent
 
+    def use_pages_of(self, size: int) -> None:
+        for table in self._tables:
+            table.size = size
+
     def expect(self, vertices: set[int]) -> None:
         """A hint that these vertices are about to be read."""
         for table in self._tables:

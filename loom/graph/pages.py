@@ -16,7 +16,7 @@ from loom.values import Props
 class PagedTable(dict[int, Any]):
     """Read it by subscript alone. A vertex that does not exist reads as None, or as no edges."""
 
-    __slots__ = ("_nothing", "_page", "_read", "_size", "_store", "expected")
+    __slots__ = ("_nothing", "_page", "_read", "_store", "expected", "size")
 
     def __init__(
         self,
@@ -25,7 +25,7 @@ class PagedTable(dict[int, Any]):
         nothing: Any,
         size: int,
     ) -> None:
-        self._store, self._read, self._nothing, self._size = store, read, nothing, size
+        self._store, self._read, self._nothing, self.size = store, read, nothing, size
         self._page = range(0)
         self.expected: set[int] = set()
         """Vertices that are likely to be read next, and so are read together in place of a page."""
@@ -34,10 +34,10 @@ class PagedTable(dict[int, Any]):
         if not isinstance(vertex, int | np.integer) or not 0 <= vertex < self._store.next_id:
             return self._nothing
         # A scan in order reads ever more at a time, which spreads the fixed cost of a read.
-        is_scan = 0 <= vertex - self._page.stop < self._size
-        size = min(2 * len(self._page), 16 * self._size) if is_scan else self._size
-        first = int(vertex) // self._size * self._size
-        page = self._page = range(first, min(first + max(size, self._size), self._store.next_id))
+        is_scan = 0 <= vertex - self._page.stop < self.size
+        size = min(2 * len(self._page), 16 * self.size) if is_scan else self.size
+        first = int(vertex) // self.size * self.size
+        page = self._page = range(first, min(first + max(size, self.size), self._store.next_id))
         with self._store.lock, collector_paused():
             nearby = sorted(self.expected) if vertex in self.expected else page
             wanted = [other for other in nearby if other not in self]

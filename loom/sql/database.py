@@ -6,7 +6,7 @@ import atexit
 import os
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from types import TracebackType
 from typing import Any
@@ -18,7 +18,14 @@ import pyarrow as pa
 from loom.compile.json_layout import JsonLayout
 from loom.compile.select_across import Across
 from loom.compile.statistics import Statistics
-from loom.errors import ArgumentError, ArgumentTypeError, QueryError, UnknownNameError, did_you_mean
+from loom.errors import (
+    ArgumentError,
+    ArgumentTypeError,
+    GraphError,
+    QueryError,
+    UnknownNameError,
+    did_you_mean,
+)
 from loom.graph.host import host_of
 from loom.interrupts import Shield, interruptible
 from loom.sql.match_across import match_across
@@ -38,6 +45,7 @@ from loom.sql.stored.packed import (
 )
 from loom.sql.stored.rows import GraphRows
 from loom.sql.stored.schema import views
+from loom.sql.stored.side_by_side import SideBySide
 from loom.sql.stored.spill import Spill
 from loom.sql.stored.stage import Staged
 from loom.sql.tables import Tables
@@ -287,6 +295,33 @@ class Database:
                     self._numbers.pop(name, None)
                     if stay:
                         self._numbers[name] = number
+
+    def _side_by_side(
+        self, graphs: Iterable[str] | str | None, *, writes: bool
+    ) -> Shield[SideBySide]:
+        """One transaction, in which to read these graphs and to replace their rows."""
+        self._flush()
+        known, numbers = self._names(), self._chosen(graphs)
+        chosen = known if numbers is None else {number: known[number] for number in numbers}
+        if writes:
+            self._catalog.require_writable()
+        return Shield(self._replacing_rows(chosen, writes))
+
+    @contextmanager
+    def _replacing_rows(self, graphs: Mapping[int, str], writes: bool) -> Iterator[SideBySide]:
+        session, names = self._catalog.session(), list(graphs.values()) if writes else []
+        with self._reserved(names, replace=True), ExitStack() as locks:
+            for handle in filter(None, map(self._open.get, names)):
+                locks.enter_context(handle._rows.lock)
+                if handle._rows.in_transaction:
+                    raise GraphError(
+                        "cannot rewrite a database while one of its graphs is being changed"
+                    )
+                handle.flush()
+            with self._catalog.transaction(session):
+                yield (stored := SideBySide(session, self._catalog, list(graphs)))
+            for handle in filter(None, map(self._open.get, stored.written)):
+                handle._read_again()
 
     @contextmanager
     def _reserved(self, names: list[str], replace: bool) -> Iterator[None]:

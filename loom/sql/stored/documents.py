@@ -27,8 +27,9 @@ _BATCH_ROWS = 1 << 16
 class Documents(Part):
     """Rows of `props` and `exact`."""
 
-    def __init__(self, props: pa.Array, exact: pa.Array) -> None:
-        self.props, self.exact = props, exact
+    def __init__(self, props: pa.Array, exact: pa.Array, types: Column | None = None) -> None:
+        """`types` has the `_type` of those rows for which it is known without decoding them."""
+        self.props, self.exact, self._types = props, exact, types
 
     def __len__(self) -> int:
         return len(self.props)
@@ -45,6 +46,12 @@ class Documents(Part):
         return self.values(samples), choice
 
     def get(self, rows: Integers, step: str | int) -> Column:
+        if step != "_type" or self._types is None:
+            return self._decoded_at(rows, step)
+        (unknown,) = (~(types := self._types.take(rows)).present()).nonzero()
+        return types.replaced(unknown, self._decoded_at(rows[unknown], step))
+
+    def _decoded_at(self, rows: Integers, step: str | int) -> Column:
         return Column.concat([Part.get(self, rows[batch], step) for batch in _batches(len(rows))])
 
     def set(self, rows: Integers, key: str, values: Column) -> Column:
@@ -58,10 +65,11 @@ class Documents(Part):
         return self.props, self.exact
 
 
-def decoded(rows: pa.Table | dict[str, pa.Array]) -> Column:
+def decoded(rows: pa.Table | dict[str, pa.Array], types: Column | None = None) -> Column:
     """The properties of rows that have both columns."""
     table = pa.table({name: rows[name].cast(TEXT) for name in DOCUMENT})
-    return Column((Documents(*(c.combine_chunks() for c in table.columns)),), np.arange(len(table)))
+    props, exact = (column.combine_chunks() for column in table.columns)
+    return Column((Documents(props, exact, types),), np.arange(len(table)))
 
 
 def encoded(

@@ -109,6 +109,14 @@ class StoredGraph(Graph):
     def to_hgraph(self) -> Any:
         return self.load().to_hgraph()
 
+    def _read_again(self) -> None:
+        """For when the rows have been replaced."""
+        with self._rows.lock:
+            self._rows.start_over()
+            self._pmap.clear()
+            self._pmap.update(from_row(*self._rows.own_props))
+            self._overlay.rolled_back()
+
     def __reduce_ex__(self, protocol: Any) -> NoReturn:
         raise ArgumentTypeError("a stored graph cannot be pickled or copied; use its load()")
 

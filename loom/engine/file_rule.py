@@ -1,0 +1,42 @@
+"""A rule file's statement as a `Rule`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from loom.engine.choose_kind import new_pass, new_search
+from loom.engine.evaluate import Functions
+from loom.engine.policy import IsoMatchPolicy
+from loom.engine.rewrite_pass import RewritePass
+from loom.engine.rules import RewriteRule, Rule
+from loom.engine.semi_naive import Frontiers
+from loom.language.statements import RuleStatement
+
+
+class FileRule(RewriteRule):
+    """It is put together when first applied, since only then must its parameters be known."""
+
+    def __init__(
+        self, statement: RuleStatement, params: Mapping[str, Any] | None, functions: Functions
+    ) -> None:
+        Rule.__init__(self, statement.name, statement.description)
+        self._parts = statement, params, functions
+
+    @cached_property
+    def rewrite_pass(self) -> RewritePass:
+        return pass_of(*self._parts)
+
+    @cached_property
+    def _frontiers(self) -> Frontiers:  # type: ignore[override]
+        return Frontiers(self.rewrite_pass)
+
+
+def pass_of(
+    statement: RuleStatement, params: Mapping[str, Any] | None, functions: Functions
+) -> RewritePass:
+    select, where, unless, rewrite = statement.sides
+    options = {"where": where or None, "unless": unless, "params": params, "functions": functions}
+    search = new_search(select, IsoMatchPolicy(), **options)
+    return new_pass(search, rewrite, finalize=None, overlap="skip", safe=False, uses_dialect=True)
