@@ -76,6 +76,7 @@ def import_(
                     if error is not None:
                         fail(file, error)
                     elif rows is None:
+                        names.follow(file)
                         outcomes["unchanged"] += 1
                     else:
                         batch.add(names.known(file) or names.new(file), file, rows)

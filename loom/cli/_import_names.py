@@ -41,6 +41,7 @@ class ImportNames:
 
     def __init__(self, db: Database, db_path: Path, files: Sequence[Path]) -> None:
         records = db.sql(_RECORDS).to_arrow_table().to_pylist()
+        self._db = db
         self._folder, self._taken = db_path.resolve().parent, set(db.names)
         self._records = {record["graph"]: record for record in records}
         self._by_path = {record["path"]: record["graph"] for record in records}
@@ -67,6 +68,15 @@ class ImportNames:
             return None
         record = self._records[name]
         return Stored(record["digest"] or "", json.loads(record["weight_checksums"]))
+
+    def follow(self, file: Path) -> None:
+        """Tell an unchanged file's graph where the file is now, if it has moved."""
+        place, name = self.place(file), self.known(file)
+        if name is not None and self._records[name]["path"] != place["path"]:
+            own = self._db[name].pmap
+            own[RECORD_KEY] = {**own[RECORD_KEY], **place}
+            if own.get("_source"):
+                own["_source"] = os.path.abspath(file)
 
     def place(self, file: Path) -> dict[str, str]:
         path = identity(file)
