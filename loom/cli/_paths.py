@@ -7,6 +7,7 @@ from pathlib import Path
 from loom.errors import FileError
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
+LLVM_SUFFIXES = (".ll", ".bc")
 
 
 def require_readable(path: Path) -> None:
@@ -28,13 +29,18 @@ def is_database(path: Path) -> bool:
         return file.read(12)[8:] == b"DUCK" or path.suffix.lower() in (".duckdb", ".db")
 
 
+def is_llvm(path: Path) -> bool:
+    return not path.is_dir() and path.suffix.lower() in LLVM_SUFFIXES
+
+
 def is_model(path: Path) -> bool:
-    """Anything that is not a graph file is tried as ONNX, which has several suffixes in use."""
-    return not path.is_dir() and path.suffix.lower() not in (".json", *TABLE_SUFFIXES)
+    """Anything that is of no other kind is tried as ONNX, which has several suffixes in use."""
+    others = (".json", *TABLE_SUFFIXES, *LLVM_SUFFIXES)
+    return not path.is_dir() and path.suffix.lower() not in others
 
 
 def name_of(path: Path) -> str:
-    if is_model(path):
+    if is_model(path) or is_llvm(path):
         return path.stem
 
     from loom.graph.files import graph_name

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 def rewrite(
     source: Annotated[
-        Path, typer.Argument(metavar="SOURCE", help="An ONNX model or a graph file.")
+        Path, typer.Argument(metavar="SOURCE", help="An ONNX model, LLVM IR or a graph file.")
     ],
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="PATH", help="Where to write the result.")

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from loom.cli._paths import is_database, is_model, name_of, require_readable
+from loom.cli._paths import is_database, is_llvm, is_model, name_of, require_readable
 from loom.errors import ArgumentError
 
 if TYPE_CHECKING:
@@ -17,13 +17,17 @@ _NAMES_SHOWN = 8
 
 
 def read_file(path: Path, graphs: Sequence[str] = (), *, whole: bool = False) -> Graph:
-    """The graph in a model or a graph file. `graphs` is what the user gave as `--graph`.
+    """The graph in a model, LLVM IR or a graph file. `graphs` is what the user gave as `--graph`.
 
     Only a `whole` graph keeps its model, with the weights and bodies.
     """
     require_readable(path)
     if graphs:
         raise ArgumentError(f"--graph chooses within a database, and {path} is not one")
+    if is_llvm(path):
+        from loom.dialects import llvm
+
+        return llvm.load(path)
     if not is_model(path):
         from loom.graph.files import read_graph
 

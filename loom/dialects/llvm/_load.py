@@ -1,0 +1,44 @@
+"""From a file to a graph."""
+
+from __future__ import annotations
+
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+import llvmlite
+from llvmlite import binding
+
+from loom import Graph
+from loom.dialects.llvm._edges import edge_table
+from loom.dialects.llvm._vertices import Vertices
+from loom.dialects.llvm._walk import walk
+from loom.errors import FileError
+
+
+def load(path: str | os.PathLike[str]) -> Graph:
+    """The graph of a module: bitcode if the file's name ends in `.bc`, and otherwise text."""
+    with ExitStack() as stack:
+        context = stack.enter_context(binding.create_context())
+        module = stack.enter_context(_parse(Path(path), context))
+        values = walk(module)
+        vertices = Vertices(module, values)
+        graph = Graph.from_arrow(vertices.table(), edge_table(values, vertices))
+        graph.pmap.update(_type="llvm", _operand_type="use", triple=module.triple)
+    for vertex, number in vertices.other_numbers.items():
+        graph.pmap[vertex]["value"] = number
+    return graph
+
+
+def _parse(path: Path, context: binding.ContextRef) -> binding.ModuleRef:
+    try:
+        if path.suffix.lower() == ".bc":
+            return binding.parse_bitcode(path.read_bytes(), context)
+        # To LLVM a null character is white space, but llvmlite would stop reading there.
+        return binding.parse_assembly(path.read_text("utf-8").replace("\0", " "), context)
+    except OSError as error:
+        raise FileError(f"cannot read {path}: {(error.strerror or str(error)).lower()}") from error
+    except (RuntimeError, UnicodeDecodeError) as error:
+        version = ".".join(map(str, binding.llvm_version_info))
+        reader = f"LLVM {version} (llvmlite {llvmlite.__version__})"
+        raise FileError(f"{reader} cannot read {path}: {str(error).strip()}") from error
