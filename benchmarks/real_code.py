@@ -1,4 +1,4 @@
-"""Real C programs as one module of LLVM bitcode: SQLite, QuickJS, Zstandard and Brotli.
+"""Real C programs as one module of LLVM bitcode: SQLite, QuickJS, Zstandard, Brotli, miniaudio.
 
 Their sources come from npm and PyPI, and clang compiles them with -O2. The module is kept in a
 cache. `python -m benchmarks.real_code` builds it beforehand, which takes a few minutes.
@@ -48,6 +48,11 @@ PACKAGES = {
         (*_PIP, "--no-binary", "brotli", "brotli==1.1.0"),
         ("c/common/*.c", "c/dec/*.c", "c/enc/*.c"),
         ("-Ic/include",),
+    ),
+    "miniaudio": Package(
+        (*_PIP, "--no-binary", "miniaudio", "miniaudio==1.61"),
+        ("miniaudio.c",),
+        ("-DMINIAUDIO_IMPLEMENTATION",),
     ),
 }
 

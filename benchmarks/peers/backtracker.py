@@ -35,6 +35,10 @@ class Backtracker:
         }
         self._counts = Counter({name: len(by_type[code]) for name, code in self._codes.items()})
         self._size = len(graph)
+        looping = np.unique(graph.types[graph.src[graph.src == graph.dst]]).tolist()
+        self._lists["looping"] = set(graph.src[graph.src == graph.dst].tolist())
+        # The types that have a self-loop somewhere, and None, for any type, if there is one.
+        self._may_loop = {graph.type_names[code] for code in looping} | {None for _ in looping}
         self._fan_in = self._fans(graph, graph.dst)
         self._fan_out = self._fans(graph, graph.src)
         self._plans: dict[tuple[str, bool], tuple[Search, bool]] = {}
@@ -75,6 +79,11 @@ class Backtracker:
             bound.append(node)
         if induced:
             clauses += _no_further_edges(shape)
+            clauses += [
+                f"if v{node} not in looping"
+                for node in shape.nodes
+                if shape.types[node] in self._may_loop
+            ]
         # One generator expression, because Python allows only 20 nested `for` statements.
         body = f"({_variables(shape.nodes)} {' '.join(clauses)})"
         return eval(f"lambda: {body}", dict(self._lists))
@@ -117,7 +126,8 @@ class Backtracker:
             if code is not None:
                 yield f"if types[v{node}] == {code}"
         for other in bound:
-            if shape.may_coincide(node, other):
+            may_loop = {name, shape.types[other]} <= self._may_loop
+            if (may_loop and shape.compatible(node, other)) or shape.may_coincide(node, other):
                 yield f"if v{node} != v{other}"
             for pair in ((node, other), (other, node)):
                 if pair in shape.edges and pair != edge:

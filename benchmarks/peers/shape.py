@@ -39,7 +39,7 @@ class Shape:
         return self.types[a] == self.types[b] or None in (self.types[a], self.types[b])
 
     def may_coincide(self, a: int, b: int) -> bool:
-        """Whether only an inequality keeps two nodes apart, given that hosts have no loops."""
+        """Whether only an inequality keeps two nodes apart, in a host without loops."""
         return self.compatible(a, b) and (a, b) not in self.edges and (b, a) not in self.edges
 
 

@@ -1,0 +1,148 @@
+"""Real C programs as LLVM IR: loading, matching and Datalog."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from statistics import geometric_mean
+from time import perf_counter
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from benchmarks.options import Options
+from benchmarks.peers.backtracker import Backtracker
+from benchmarks.real_code import PACKAGES, linked_module
+from benchmarks.report import Ratio, Report, cell, milliseconds
+from benchmarks.timing import timed
+from benchmarks.workload import Arrays
+
+if TYPE_CHECKING:
+    from loom import Graph
+
+PATTERNS = {
+    "field-test": "p {getelementptr} => l {load} => c {icmp} => b {br}",
+    "update": "p {getelementptr} => l {load} => a {add} => s {store}; p => s; c {constant} => a",
+    "counter": "p {phi} => a {add} => p; c {constant} => a",
+    "pack": "c {constant} => s {shl} => o {or}; z {zext} => s",
+    "checked-call": "f {function} => c {call} => i {icmp} => b {br}; z {constant} => i",
+    "clamp": "x => i {icmp} => s {select}; x => s",
+    "same-mask": "c {constant} => a {and} => i {icmp}; c => i",
+    "same-constant": "c {constant} => (s {store} | i {icmp}); b {block} => (s | i)",
+    "triangle": "a {block} => b {block} => c {block}; a => c",
+    "diamond": "a {block} => (b {block} | c {block}) => d {block}",
+}
+QUESTIONS = {
+    "increments": ("add(x, c)", "c.value == 1"),
+    "copies": ("store(load(p), q) as s", None),
+    "flag_tests": ('icmp("and"(x, mask), zero)', "zero.value == 0"),
+    "frees": ('c {call, callee: "free"}', None),
+}
+RELATIONS = ("recursive", "unreachable", "loop", "idom", "redundant", "reducible")
+PARTS = ("load", "patterns", "questions", "datalog")
+CHOICES = (*PARTS, *PATTERNS, *QUESTIONS, *RELATIONS)
+NOTE = (
+    f"The programs are {', '.join(PACKAGES)}, compiled with clang -O2 and linked. Loom's load "
+    "includes parsing, and the bare walk is timed with and without. Each load, and each loop over "
+    "llvmlite's objects, runs once. Other times are medians after a first call, on a graph that "
+    "does not change. A Datalog query keeps no relation from the one before."
+)
+
+
+def run(options: Options) -> Report:
+    """Load the module once, and put every question to it."""
+    from loom.dialects import llvm
+
+    seconds, graph = _once(partial(llvm.load, path := linked_module()))
+    title = f"Real code of {graph.num_vx:,} vertices and {graph.num_edges:,} edges"
+    report, parts = Report(title, NOTE, graph.num_vx >= 1_000_000), options.choose(PARTS)
+    if "load" in parts:
+        _compare_load(report, path, seconds)
+    if "patterns" in parts:
+        _compare_patterns(report, graph, options.choose(PATTERNS))
+    if "questions" in parts:
+        _compare_questions(report, graph, path, options.choose(QUESTIONS))
+    if "datalog" in parts:
+        _time_relations(report, graph, options.choose(RELATIONS))
+    return report
+
+
+def _compare_load(report: Report, path: Path, loading: float) -> None:
+    from llvmlite.binding import parse_bitcode
+
+    from benchmarks.peers.llvmlite_loops import bare_walk
+
+    parsing, module = _once(partial(parse_bitcode, path.read_bytes()))
+    walking, _ = _once(partial(bare_walk, module))
+    times = {"loom": loading, "parse and bare walk": parsing + walking, "bare walk": walking}
+    report.add_row("Loading (ms)", {name: milliseconds(own) for name, own in times.items()})
+    report.at_most("load / bare walk", Ratio(loading / walking), 1.5)
+
+
+def _compare_patterns(report: Report, graph: Graph, names: list[str]) -> None:
+    peer, gains = Backtracker(_arrays(graph)), []
+    for name in names:
+        theirs = timed(partial(peer.match, PATTERNS[name]))
+        gains.append(_compare(report, graph, name, "backtracker", theirs, PATTERNS[name]))
+    if len(gains) == len(PATTERNS):
+        report.at_least("backtracker / loom, geometric mean", Ratio(geometric_mean(gains)), 10)
+
+
+def _compare_questions(report: Report, graph: Graph, path: Path, names: list[str]) -> None:
+    from llvmlite.binding import parse_bitcode
+
+    from benchmarks.peers import llvmlite_loops
+
+    module = parse_bitcode(path.read_bytes())
+    for name in names:
+        theirs = _once(partial(getattr(llvmlite_loops, name), module))
+        gain = _compare(report, graph, name, "llvmlite", theirs, *QUESTIONS[name])
+        report.at_least(f"{name}: llvmlite / loom", Ratio(gain), 50)
+
+
+def _compare(
+    report: Report,
+    graph: Graph,
+    name: str,
+    peer: str,
+    theirs: tuple[float, int],
+    select: str,
+    where: str | None = None,
+) -> float:
+    """`theirs` is the peer's time and count. Gives how many times faster Loom is."""
+    from loom.engine import Processor
+
+    match = partial(Processor(snapshot=False).match, graph, select, where=where)
+    first, (seconds, count) = _once(match)[0], timed(match)
+    report.check_counts(name, {"loom": {"matches": count}, peer: {"matches": theirs[1]}})
+    times = {"loom, first call": first, "loom": seconds, peer: theirs[0]}
+    row = {"Pattern": name, "Matches": f"{count:,}"}
+    row |= {engine: milliseconds(own) for engine, own in times.items()}
+    gain = theirs[0] / seconds
+    report.add_row(f"Loom and {peer} (ms)", row | {f"{peer} / loom": cell(Ratio(gain))})
+    return gain
+
+
+def _time_relations(report: Report, graph: Graph, names: list[str]) -> None:
+    from loom import Program
+
+    program = Program('use "loom/llvm.loom".')
+    for name in names:
+        seconds, rows = timed(partial(program.query, graph, name))
+        row = {"Relation": name, "Rows": f"{rows:,}", "loom": milliseconds(seconds)}
+        report.add_row("The analyses of llvm.loom (ms)", row)
+
+
+def _arrays(graph: Graph) -> Arrays:
+    vertices, edges = graph.to_arrow()
+    types = vertices["_type"].cast("string").combine_chunks().dictionary_encode()
+    src, dst = (edges[end].to_numpy() for end in ("src", "dst"))
+    pairs = np.sort(np.unique(src * len(vertices) + dst, return_index=True)[1])
+    codes = types.indices.to_numpy().astype(np.int64)
+    return Arrays(tuple(types.dictionary.to_pylist()), codes, src[pairs], dst[pairs])
+
+
+def _once(call: Callable[[], Any]) -> tuple[float, Any]:
+    start, result = perf_counter(), call()
+    return perf_counter() - start, result
