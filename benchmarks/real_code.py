@@ -51,8 +51,8 @@ PACKAGES = {
     ),
     "miniaudio": Package(
         (*_PIP, "--no-binary", "miniaudio", "miniaudio==1.61"),
-        ("miniaudio.c",),
-        ("-DMINIAUDIO_IMPLEMENTATION",),
+        ("miniaudio/miniaudio.h",),
+        ("-xc", "-DMINIAUDIO_IMPLEMENTATION"),
     ),
 }
 

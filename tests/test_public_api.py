@@ -39,6 +39,7 @@ MODULES = [
     "loom.errors",
     "loom.sql.spark",
     "loom.dialects.onnx",
+    "loom.dialects.llvm",
     "loom.dialects.hypergraph",
     "loom.dialects.tensor",
 ]

@@ -18,7 +18,8 @@ class Format(StrEnum):
 
 
 SourceArgument = Annotated[
-    Path, typer.Argument(metavar="SOURCE", help="An ONNX model, LLVM IR, a graph file or a database.")
+    Path,
+    typer.Argument(metavar="SOURCE", help="An ONNX model, LLVM IR, a graph file or a database."),
 ]
 GraphOption = Annotated[
     str | None, typer.Option("--graph", metavar="NAME", help="The graph to use, in a database.")

@@ -41,7 +41,9 @@ def query(
     ],
     source: Annotated[
         Path | None,
-        typer.Argument(metavar="[SOURCE]", help="An ONNX model, LLVM IR, a graph file or a database."),
+        typer.Argument(
+            metavar="[SOURCE]", help="An ONNX model, LLVM IR, a graph file or a database."
+        ),
     ] = None,
     graph: GraphOption = None,
     facts: FactsOption = None,

@@ -35,11 +35,14 @@ class _Call(NamedTuple):
     known: tuple[int, ...] = ()
     is_single: bool = False
     """Whether the known values are constants."""
+    is_wide: bool = False
+    """Whether no constant narrows them. Such demand pays only where a relation is costly."""
 
     @property
     def key(self) -> str:
         columns = ",".join(map(str, self.known))
-        return f"{self.relation}#{columns}{'!' * self.is_single}" if columns else self.relation
+        marks = "!" * self.is_single + "*" * self.is_wide
+        return f"{self.relation}#{columns}{marks}" if columns else self.relation
 
 
 def push_demand(
@@ -110,7 +113,7 @@ class _Pusher:
         """Add the clause, and for each atom that it reads a clause for what it wants of that."""
         body: list[Item] = [guard] if guard else []
         known = set(guard.variables if guard else ())
-        narrow = set(known)
+        narrow = set() if call.is_wide else set(known)
         single = set(known) if call.is_single and guard and _is_wanted(guard) else set()
         for item in order_body(clause.body, self._cost, known):
             if isinstance(item, Atom) and item.relation in self._program.clauses:
@@ -150,7 +153,7 @@ class _Pusher:
             or len(self._calls) > _MOST_COPIES
         ):
             columns = ()
-        call = _Call(key, columns, bool(columns) and names <= single)
+        call = _Call(key, columns, names <= single, not names & narrow) if columns else _Call(key)
         if call not in self._calls:
             self._calls.append(call)
             self.result.relations[call.key] = relation
