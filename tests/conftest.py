@@ -27,10 +27,10 @@ settings.load_profile("loom")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One worker takes all that needs Spark, so that Java starts once."""
+    """One worker takes all that needs Spark, so that Java starts once. PyTorch is slow to load too."""
     for item in items:
-        if "spark" in item.fixturenames:
-            item.add_marker(pytest.mark.xdist_group("spark"))
+        for name in {"spark", "torch"}.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.xdist_group(name))
 
 
 def _optional(name):
@@ -55,6 +55,11 @@ def qgraph(heterograph):
 @pytest.fixture(scope="session")
 def graphite(heterograph):
     return _optional("graphite")
+
+
+@pytest.fixture(scope="session")
+def torch():
+    return _optional("torch")
 
 
 @pytest.fixture(scope="session")

@@ -32,7 +32,12 @@ def lines(text):
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if python_blocks(p)], ids=lambda page: page.name)
+def case(page):
+    needs_torch = any("import torch" in code for code, _ in python_blocks(page))
+    return pytest.param(page, id=page.name, marks=[pytest.mark.xdist_group("torch")] * needs_torch)
+
+
+@pytest.mark.parametrize("page", [case(page) for page in PAGES if python_blocks(page)])
 def test_a_pages_code_prints_what_the_page_says(page, tmp_path, monkeypatch, capsys, request):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
@@ -41,6 +46,8 @@ def test_a_pages_code_prints_what_the_page_says(page, tmp_path, monkeypatch, cap
             request.getfixturevalue("heterograph")
         if "from pyspark" in code:
             request.getfixturevalue("spark")
+        if "import torch" in code:
+            request.getfixturevalue("torch")
         exec(compile(code, str(page), "exec"), namespace)
         printed = capsys.readouterr().out
         if expected is not None:

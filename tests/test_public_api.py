@@ -39,6 +39,7 @@ MODULES = [
     "loom.errors",
     "loom.sql.spark",
     "loom.dialects.onnx",
+    "loom.dialects.fx",
     "loom.dialects.hypergraph",
     "loom.dialects.tensor",
 ]

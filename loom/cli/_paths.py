@@ -30,7 +30,7 @@ def is_database(path: Path) -> bool:
 
 def is_model(path: Path) -> bool:
     """Anything that is not a graph file is tried as ONNX, which has several suffixes in use."""
-    return not path.is_dir() and path.suffix.lower() not in (".json", *TABLE_SUFFIXES)
+    return not path.is_dir() and path.suffix.lower() not in (".json", ".graphml", *TABLE_SUFFIXES)
 
 
 def name_of(path: Path) -> str:

@@ -38,6 +38,11 @@ class Dialect:
 
     A term matches such an operator only if a condition reads that property of it.
     """
+    pinned_key: ClassVar[str] = ""
+    """The property that says why a vertex must stay as it is, such as an effect that it has.
+
+    A term rule skips a match with such an operator or root. AQL in a rule file skips any with one.
+    """
 
     def __init_subclass__(cls) -> None:
         if "graph_type" in vars(cls):

@@ -19,7 +19,7 @@ from loom.graph.column import Column
 from loom.graph.delta import Delta
 from loom.graph.graph import vertex_list
 from loom.graph.host import Host, host_of
-from loom.graph.rows import ENDS, Origin
+from loom.graph.rows import ENDS
 from loom.graph.uses import folded
 from loom.graph.wiring import NO_EDGES, Edges, Links, Wiring, without
 from loom.interrupts import Shield
@@ -49,7 +49,7 @@ def _editing(host: Host, only: list[int] | None) -> Iterator[Change]:
 class Change:
     """What `edit` gives: calls that change many vertices or edges at once, each all or nothing.
 
-    A table is anything that `Graph.from_arrow` takes.
+    A table is anything that `Graph.from_arrow` takes, but only the `add` calls take lists of dicts.
     """
 
     def __init__(self, host: Host) -> None:
@@ -58,17 +58,19 @@ class Change:
     def add_vertices(self, table: Any) -> list[int]:
         """Add a vertex for each row, and give their IDs. An `id` column must hold new ones."""
         with self._call() as host:
-            table = arrow.as_table(table, "vertices", ())
-            ids = np.arange(host.next_id, host.next_id + len(table))
-            if "id" in table.column_names:
-                ids = arrow.id_column(table, "vertices", "id")
-                if len(used := np.flatnonzero(ids < host.next_id)):
-                    raise ArgumentError(
-                        f"vertices row {used[0]}: id {ids[used[0]]} is not new; the next is "
-                        f"{host.next_id}. Leave the column out to have IDs chosen"
-                    )
+            if arrow.is_dicts(table):
+                has_ids = any("id" in row for row in table)
+            else:
+                has_ids = "id" in (table := arrow.as_table(table, "vertices", ())).column_names
+            rows, _ = arrow.read_rows(table, "vertices", ("id",) * has_ids)
+            ids = rows.ids[0] if has_ids else np.arange(host.next_id, host.next_id + len(table))
+            if len(used := np.flatnonzero(ids < host.next_id)):
+                raise ArgumentError(
+                    f"vertices row {used[0]}: id {ids[used[0]]} is not new; the next is "
+                    f"{host.next_id}. Leave the column out to have IDs chosen"
+                )
             order = arrow.ascending_order(ids, "vertices")
-            props = arrow.properties(table, ("id",)).take(order)
+            props = rows.props.take(order)
             next_id = int(ids.max(initial=host.next_id - 1)) + 1
             apply_with_initializers(host, Delta(next_id, ids[order], props), NO_EDGES)
             return list(ids.tolist())
@@ -76,15 +78,15 @@ class Change:
     def add_edges(self, table: Any) -> None:
         """Add an edge, last among the ports, for each row. A pair that has one gains a use."""
         with self._call() as host:
-            table = arrow.as_table(table, "edges", ENDS)
-            sources, targets = (self._existing(table, "edges", end) for end in ENDS)
+            rows, _ = arrow.read_rows(table, "edges", ENDS)
+            sources, targets = map(self._present, rows.ids, ("edges", "edges"), ENDS)
             if not host.loops and len(loops := np.flatnonzero(sources == targets)):
                 raise GraphError(
                     f"edges row {loops[0]}: ({sources[loops[0]]}, {sources[loops[0]]}) is a "
                     "self-loop, which only a Graph(loops=True) can hold"
                 )
-            none, ranks = np.full(len(table), NONE), np.arange(len(table))
-            rows, in_ranks = arrow.rows_of(table, Origin("edges"), ENDS), np.empty_like(ranks)
+            none, ranks = np.full(len(sources), NONE), np.arange(len(sources))
+            in_ranks = np.empty_like(ranks)
             in_ranks[input_order(targets, rows.ports)] = ranks
             links = Links(sources, none, ranks, targets, none, in_ranks, none, none)
             self._link(links, NO_EDGES, rows.props)
@@ -142,7 +144,9 @@ class Change:
             yield host
 
     def _existing(self, table: pa.Table, name: str, column: str) -> Integers:
-        ids = arrow.id_column(table, name, column)
+        return self._present(arrow.id_column(table, name, column), name, column)
+
+    def _present(self, ids: Integers, name: str, column: str) -> Integers:
         known = distinct(ids)
         if len(rows := np.flatnonzero(~self._host.store.has(known)[positions_in(known, ids)])):
             raise GraphError(f"{name} row {rows[0]}: {column} {ids[rows[0]]} is not a vertex")

@@ -26,7 +26,7 @@ from loom.engine.search import Search
 from loom.engine.snapshots import Step
 from loom.engine.unsafe_matches import CUTS_OFF, MIXES, cutting, mixing, unsafe_together
 from loom.errors import ArgumentError, RewriteError
-from loom.graph.bulk import Flags, collector_paused
+from loom.graph.bulk import NONE, Flags, Integers, collector_paused, distinct
 from loom.graph.host import Exposure, Host
 from loom.language.expression import Expression
 from loom.language.questions import asks_relations
@@ -35,6 +35,7 @@ from loom.sql.neighbourhood import Seeds
 M = TypeVar("M", bound=Matches)
 
 CONFLICT = "it conflicts with another match"
+PINNED = "one of its vertices is pinned: "
 _resolve_once = lru_cache(maxsize=512)(resolve_rewrite)
 
 
@@ -101,6 +102,24 @@ class RewritePass(ABC):
                 found, named = outcome.without(found, fails, reason), named.take(~fails)
         return found
 
+    def _unpinned(self, host: Host, found: M, outcome: Outcome) -> M:
+        """The matches that touch no vertex which the dialect has pinned."""
+        if not (found and (dialect := self._dialect(host)) and dialect.pinned_key):
+            return found
+        matches, vertices = self._touched(found)
+        reasons, choice = host.store.props(vertices).get((dialect.pinned_key,)).distinct()
+        causes = np.full(len(found), NONE)
+        is_pinned = np.array([isinstance(reason, str) for reason in reasons], bool)[choice]
+        causes[matches[is_pinned]] = choice[is_pinned]
+        for cause in distinct(choice[is_pinned]).tolist():
+            found = outcome.without(found, causes == cause, PINNED + reasons[cause])
+            causes = causes[causes != cause]
+        return found
+
+    @abstractmethod
+    def _touched(self, found: Any) -> tuple[Integers, Integers]:
+        """Each match's number, beside each vertex that it may change or stand in for."""
+
     def _refuse_overlap(self, claims: Claims, found: Matches) -> None:
         if self.overlap == "error":
             names = self.search.names
@@ -142,7 +161,7 @@ class AqlPass(RewritePass):
 
     def _apply(self, host: Host, seeds: Seeds | None, step: Step | None) -> Outcome:
         outcome = Outcome(self.search.names)
-        found = self.search.matches(host, seeds)
+        found = self._unpinned(host, self.search.matches(host, seeds), outcome)
         if found and self.values:
             named = Bindings.of(outcome.names, found.columns)
             found = self._with_values(self.search.evaluator(host), found, named, outcome)
@@ -157,6 +176,9 @@ class AqlPass(RewritePass):
             if dialect and report and outcome.modified:
                 tell_dialect(host, dialect, report)
         return outcome
+
+    def _touched(self, found: Matches) -> tuple[Integers, Integers]:
+        return np.tile(np.arange(len(found)), len(found.columns)), np.concatenate(found.columns)
 
     def _choose(self, host: Host, found: Matches, outcome: Outcome) -> None:
         """Sort the matches into the outcome's applied and left out."""

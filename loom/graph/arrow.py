@@ -36,12 +36,16 @@ _UNREADABLE = (pa.ArrowException, ValueError, KeyError, OverflowError, FileError
 
 def from_arrow(vertices: Any, edges: Any) -> Graph:
     """The graph, or an error that names the first bad row."""
-    vertex_rows, schema = _read(vertices, "vertices", ("id",))
-    return graph_of(vertex_rows, _read(edges, "edges", ENDS)[0], read_metadata(schema))
+    vertex_rows, schema = read_rows(vertices, "vertices", ("id",))
+    return graph_of(vertex_rows, read_rows(edges, "edges", ENDS)[0], read_metadata(schema))
 
 
-def _read(data: Any, name: str, ends: tuple[str, ...]) -> tuple[Rows, pa.Schema]:
-    if isinstance(data, list) and all(isinstance(row, dict) for row in data):
+def is_dicts(data: Any) -> bool:
+    return isinstance(data, list) and all(isinstance(row, dict) for row in data)
+
+
+def read_rows(data: Any, name: str, ends: tuple[str, ...]) -> tuple[Rows, pa.Schema]:
+    if is_dicts(data):
         return _rows_of_dicts(data, Origin(name), ends), pa.schema([])
     table = as_table(data, name, ends)
     return rows_of(table, Origin(name), ends), table.schema
@@ -56,7 +60,9 @@ def _rows_of_dicts(data: list[dict[Any, Any]], origin: Origin, ends: tuple[str, 
     except (pa.ArrowException, OverflowError) as error:
         raise ArgumentTypeError(f"{origin.name}: IDs must be integers: {error}") from None
     ids = [id_column(columns, str(origin.name), end) for end in ends]
-    return Rows(origin, ids, Column.of(rows))
+    has_ports = ends == ENDS and any(IN_PORT in row for row in rows)
+    ports = port_column([row.pop(IN_PORT, None) for row in rows], origin) if has_ports else None
+    return Rows(origin, ids, Column.of(rows), ports)
 
 
 def read_metadata(schema: pa.Schema) -> Header:

@@ -76,6 +76,19 @@ class Graph(Styled):
         return to_hgraph(self)
 
     @staticmethod
+    def from_networkx(g: Any) -> Graph:
+        """Copy a `DiGraph` or a `MultiDiGraph`. Keys that cannot be IDs are kept as `_id`."""
+        from loom.graph.networkx import from_networkx
+
+        return from_networkx(g)
+
+    def to_networkx(self) -> Any:
+        """Copy into a `DiGraph`, or a `MultiDiGraph` if it was one or an edge has several uses."""
+        from loom.graph.networkx import to_networkx
+
+        return to_networkx(self)
+
+    @staticmethod
     def _holding(contents: Delta, *, loops: bool = False) -> Graph:
         """A new graph with these contents, whose dicts nobody will write to."""
         inputs = contents.inputs

@@ -97,7 +97,13 @@ class TermPass(RewritePass):
             is_fixed = among(vertices := found.values[root].vertices, self._fixed(host, vertices))
             is_fixed &= self._replaces(found)[number]
             found = outcome.without(found, is_fixed, "its root is part of the graph's interface")
-        return found
+        return self._unpinned(host, found, outcome)
+
+    def _touched(self, found: Bindings) -> tuple[Integers, Integers]:
+        matches, (operators, _) = found.lists[OPERATORS].flat()
+        roots = [found.values[root].vertices for root in self.roots]
+        numbers = np.tile(np.arange(len(found)), len(roots))
+        return np.append(matches, numbers), np.concatenate([operators, *roots])
 
     def _replaces(self, found: Bindings) -> list[Flags]:
         """For each root, the matches in which something else takes its place."""

@@ -1,4 +1,4 @@
-"""Graph files: NetworkX node-link JSON, and vertex and edge tables as CSV or Parquet."""
+"""Graph files: NetworkX node-link JSON, GraphML, and vertex and edge tables as CSV or Parquet."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any
 from loom.codec import UnstorableError
 from loom.errors import ArgumentError, FileError
 from loom.graph.bulk import collector_paused
-from loom.graph.files.locate import find_graphs, graph_name, table_pair
+from loom.graph.files.locate import DOCUMENTS, find_graphs, graph_name, table_pair
 from loom.graph.graph import Graph
 from loom.graph.to_arrow import Tables
 
@@ -21,7 +21,7 @@ _FORMATS = {"json": "node_link", "csv": "csv_tables", "parquet": "parquet_tables
 
 
 def read_graph(path: str | os.PathLike[str]) -> Graph:
-    """Read a node-link `.json` file, or a pair of tables given as their folder or either file.
+    """Read a `.json` or `.graphml` file, or a pair of tables given as their folder or either file.
 
     A table of edges alone is a graph too.
     """
@@ -29,8 +29,8 @@ def read_graph(path: str | os.PathLike[str]) -> Graph:
     try:
         path.stat()
         with collector_paused():
-            if path.suffix.lower() == ".json" and not path.is_dir():
-                graph: Graph = _module("json").read(path)
+            if (reader := DOCUMENTS.get(path.suffix.lower())) and not path.is_dir():
+                graph: Graph = import_module(f"{__name__}.{reader}").read(path)
             else:
                 vertices, edges = table_pair(path)
                 format = "parquet" if edges.suffix.lower() == ".parquet" else "csv"

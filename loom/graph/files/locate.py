@@ -12,6 +12,9 @@ from loom.errors import FileError
 
 _TABLE = re.compile(r"(?:(.*)[._ -])?(vertices|nodes|edges|links)\.(csv|tsv|parquet)", re.I)
 
+DOCUMENTS = {".json": "node_link", ".graphml": "graphml"}
+"""The suffixes of files that hold a whole graph, and the module that reads each."""
+
 
 class _Table(NamedTuple):
     path: Path
@@ -82,7 +85,9 @@ def find_graphs(folder: str | os.PathLike[str]) -> list[Path]:
         tables = [group[0].path for group in _groups(files)]
         sidecars = set(map(sidecar_of, tables))
         found += tables
-        found += [file for file in files if file.suffix.lower() == ".json" and file not in sidecars]
+        found += [
+            file for file in files if file.suffix.lower() in DOCUMENTS and file not in sidecars
+        ]
     return sorted(found)
 
 
