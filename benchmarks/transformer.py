@@ -55,8 +55,8 @@ class _Decoder(nn.Module):
         return self.head(self.norm(x)).softmax(-1).log()
 
 
-def exported(nodes: int) -> tuple[torch.fx.GraphModule, Tensor]:
-    """The module of an exported decoder with at least this many nodes, and an input."""
+def exported(nodes: int) -> tuple[torch.export.ExportedProgram, Tensor]:
+    """An exported decoder with at least this many nodes, and an input."""
     torch.manual_seed(0)
     tokens = torch.randint(WORDS, (TOKENS,))
 
@@ -64,4 +64,4 @@ def exported(nodes: int) -> tuple[torch.fx.GraphModule, Tensor]:
         return torch.export.export(_Decoder(layers).eval(), (tokens,))
 
     each = len(export(2).graph.nodes) - len(export(1).graph.nodes)
-    return export(math.ceil(nodes / each)).module(), tokens
+    return export(math.ceil(nodes / each)), tokens

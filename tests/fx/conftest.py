@@ -38,12 +38,14 @@ def assert_same(torch):
 
 
 @pytest.fixture(scope="session")
-def rewritten(fx, assert_same):
+def rewritten(fx, assert_same, torch):
     """Rewrites a module, checks that it does the same, and gives it with the count of rewrites."""
 
     def run(module, rules, *inputs, **options):
         program = Program(rules, **options) if isinstance(rules, str) else rules
         result = program.rewrite(graph := fx.load(module))
+        if isinstance(module, torch.export.ExportedProgram):
+            module = module.module()
         assert_same(module, new := graph.to_module(), inputs)
         return new, sum(record.matches for record in result.rules.values())
 

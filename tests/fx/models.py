@@ -33,7 +33,7 @@ def traced(function, **parts):
 
 
 def exported(function, x, **parts):
-    return torch.export.export(holding(function, **parts), (x.clone(),)).module()
+    return torch.export.export(holding(function, **parts), (x.clone(),))
 
 
 class Varied(nn.Module):
@@ -75,3 +75,31 @@ def calling_overwrite(_, x):
     a = torch.neg(t)
     overwrite(t)
     return torch.neg(a)
+
+
+def _without_gradients(self, x):
+    with torch.no_grad():
+        y = x.sin()
+    return y + torch.tensor([1.0]), 3, None
+
+
+def _writing(self, x):
+    self.state.copy_(x)
+    x.mul_(2)
+    return x, self.state + 1
+
+
+def _printing(self, x):
+    torch.ops.aten._print("")
+    return x + 1
+
+
+PROGRAMS = {
+    "identity": lambda self, x: x,
+    "branches": lambda self, x: torch.ops.higher_order.cond(
+        x.sum() > 0, lambda x: (x.sin(),), lambda x: (x.cos(),), (x,)
+    ),
+    "without gradients": _without_gradients,
+    "writing": _writing,
+    "printing": _printing,
+}

@@ -39,6 +39,24 @@ def test_an_exported_program_keeps_its_arguments_results_and_state(fx, varied, a
         module(torch.randn(3, 5), y)
 
 
+@pytest.mark.parametrize("name", ["identity", "branches", "without gradients", "writing", "printing"])
+def test_a_program_gives_the_module_that_pytorch_makes_of_it(fx, models, name, x):
+    program = models.exported(models.PROGRAMS[name], x, state=x + 1)
+    for each in (program, program.run_decompositions({})):
+        before = each.graph_module.code
+        module, expected = fx.load(each).to_module(), each.module()
+        assert module.code == expected.code
+        assert repr(module(x.clone())) == repr(expected(x.clone()))
+        assert each.graph_module.code == before
+
+
+def test_a_program_keeps_its_keyword_and_constant_inputs(fx, torch, x):
+    attention = torch.nn.MultiheadAttention(4, 2).eval()
+    options = {"value": x + 1, "need_weights": False}
+    module = fx.load(torch.export.export(attention, (x, x + 2), options)).to_module()
+    assert torch.equal(module(x, x + 2, **options)[0], attention(x, x + 2, **options)[0])
+
+
 def test_a_traced_module_comes_back_with_the_same_code(fx, varied, assert_same, torch):
     _, model, inputs = varied
     traced = torch.fx.symbolic_trace(model)
@@ -86,7 +104,7 @@ def test_rules_make_operators_with_lists_literals_and_several_results(fx, models
                     {attrs.chunks: 2, attrs.dim: 1} as parts
             ) {attrs._1: 0}, "operator.getitem"(parts) {attrs._1: 1}.
     """
-    module = models.exported(function, x, v=torch.randn(4, 4), w=torch.randn(4, 4))
+    module = models.exported(function, x, v=torch.randn(4, 4), w=torch.randn(4, 4)).module()
     code, functions = module.code, {"join": lambda v, w: torch.cat([v, w], 1)}
     result = Program(rules, functions).rewrite(graph := fx.load(module))
     new = graph.to_module()

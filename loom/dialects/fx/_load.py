@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import Any
 
 import torch
@@ -14,6 +15,7 @@ from loom.dialects.fx._pins import find_pins
 from loom.dialects.fx._source import Source
 from loom.dialects.fx._targets import METHOD, MODULE, attribute, function_name
 from loom.dialects.fx._to_module import to_module
+from loom.dialects.fx._unlift import Code, code_of, unlift
 from loom.errors import ArgumentTypeError
 
 
@@ -27,15 +29,17 @@ class FxGraph(Graph):
 
 def load(module_or_exported_program: GraphModule | ExportedProgram) -> FxGraph:
     """A vertex for each node, numbered in the order in which they run."""
-    module = _as_module(module_or_exported_program)
-    source = Source(type(module).__name__)
-    source.module, source.nodes = module, list(module.graph.nodes)
+    code = _code(module_or_exported_program)
+    source = Source(type(code.module).__name__)
+    source.module, source.nodes = code.module, code.nodes
     source.functions, source.pinned = {}, {}
-    reasons, source.last_writes = find_pins(module, source.nodes)
-    places = {node: place for place, node in enumerate(source.nodes)}
+    reasons, source.last_writes = find_pins(code)
+    places = {node: place for place, node in enumerate(code.nodes)}
+    places |= {stand_in: places[node] for stand_in, node in code.stand_ins.items()}
     types: dict[int, str] = {}
-    vertices, edges = [], []
-    for node, place in places.items():
+    vertices = []
+    edges: dict[str, list[int]] = {"src": [], "dst": [], "index": []}
+    for place, node in enumerate(code.nodes):
         nodes, attrs = split(node)
         operands = [places[operand] for operand in nodes]
         own = {"id": place, **_described(node, source, types), "attrs": attrs, "_origin": place}
@@ -43,25 +47,27 @@ def load(module_or_exported_program: GraphModule | ExportedProgram) -> FxGraph:
             own["pinned"] = reasons[place]
             source.pinned[place] = own["_type"], attrs, operands
         vertices.append(own)
-        edges += [{"src": src, "dst": place, "index": k} for k, src in enumerate(operands)]
-    edges += _effect_edges(places, reasons)
+        edges["src"] += operands
+        edges["dst"] += [place] * len(operands)
+        edges["index"] += range(len(operands))
     graph = FxGraph()
     with edit(graph) as change:
         change.add_vertices(vertices)
         change.add_edges(edges)
+        change.add_edges(_effect_edges(edges, reasons, len(vertices) - 1))
     graph.pmap.update(_type="fx", _operand_type="", _source=source)
     return graph
 
 
-def _as_module(program: Any) -> GraphModule:
+def _code(program: Any) -> Code:
     if isinstance(program, ExportedProgram):
-        return program.module()
+        return unlift(program)
     if not isinstance(program, GraphModule):
         raise ArgumentTypeError(
             f"expected a GraphModule or an ExportedProgram, not {type(program).__name__}; "
             "torch.export.export(model, inputs) or torch.fx.symbolic_trace(model) makes one"
         )
-    return program
+    return code_of(program)
 
 
 def _described(node: Node, source: Source, types: dict[int, str]) -> dict[str, Any]:
@@ -94,13 +100,13 @@ def _state_type(value: Any) -> str:
     return "Buffer" if isinstance(value, torch.Tensor) else "Attribute"
 
 
-def _effect_edges(places: dict[Node, int], pinned: dict[int, str]) -> list[dict[str, Any]]:
-    """From each pinned node that the output does not need, lest its operands seem unused."""
-    edges, needed = [], set()
-    output = next((place for node, place in reversed(places.items()) if node.op == "output"), None)
-    for node, place in reversed(places.items()) if output is not None else ():
-        if place in pinned and node not in needed:
-            edges.append({"src": place, "dst": output, "_type": "effect"})
-        if node in needed or place in pinned or place == output:
-            needed.update(node.all_input_nodes)
-    return edges
+def _effect_edges(
+    edges: dict[str, list[int]], pinned: Collection[int], output: int
+) -> list[dict[str, Any]]:
+    """From each pinned node that nothing else needs, lest its operands seem unused."""
+    needed, used = {output, *pinned}, {output}
+    for operand, user in zip(reversed(edges["src"]), reversed(edges["dst"]), strict=True):
+        if user in needed:
+            needed.add(operand)
+            used.add(operand)
+    return [{"src": place, "dst": output, "_type": "effect"} for place in sorted({*pinned} - used)]

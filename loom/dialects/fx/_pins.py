@@ -11,10 +11,10 @@ from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import torch
-from torch.fx import GraphModule, Node
 
 from loom.dialects.fx._effects import effects_of
 from loom.dialects.fx._targets import attribute
+from loom.dialects.fx._unlift import Code
 
 _INPUTS = "inputs"
 _MODE_SWITCHES = ("_set_grad_enabled", "_enter_autocast", "_exit_autocast")
@@ -44,7 +44,8 @@ class _Groups:
         self._parents[self.of(first)] = self.of(second)
 
 
-def find_pins(module: GraphModule, nodes: list[Node]) -> Pins:
+def find_pins(code: Code) -> Pins:
+    module, nodes, stand_ins = code
     effects = [effects_of(node, module) for node in nodes]
     pins = Pins({}, {})
     for place, (node, own) in enumerate(zip(nodes, effects, strict=True)):
@@ -57,6 +58,8 @@ def find_pins(module: GraphModule, nodes: list[Node]) -> Pins:
         return pins
 
     groups = _Groups()
+    for stand_in, node in stand_ins.items():
+        groups.join(stand_in, node)
     outer: list[Any] = [_INPUTS, *(tensor for own in effects for tensor in own.state)]
     for node, own in zip(nodes, effects, strict=True):
         if node.op == "placeholder":  # a caller may pass one tensor twice

@@ -92,7 +92,11 @@ def _add_node(
     if op == "output" and len(args) != 1:
         raise ValueError("its operands do not fit the results that its attrs list")
     name, annotation = (original.name, original.type) if original else (None, None)
-    node = code.create_node(op, target, args, kwargs, name, annotation)
+    # Given later, the arguments are spared a search for symbolic sizes, which is half of the cost.
+    node = code.create_node(op, target, name=name, type_expr=annotation)
+    node.args = args
+    if kwargs:
+        node.kwargs = kwargs
     if (like := props.get("_origin", props.get("_replaces"))) is not None:
         node.meta = copy(source.nodes[like].meta)
     if props.get("_origin") not in source.pinned and effects_of(node, module).writes:
