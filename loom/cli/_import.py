@@ -16,7 +16,7 @@ import typer
 from loom.cli._import_file import FileResult, FileTask, cause_of, prepare
 from loom.cli._import_names import ImportNames
 from loom.cli._output import print_error, with_progress
-from loom.cli._paths import files_of, identity, is_database, require_readable
+from loom.cli._paths import LLVM_SUFFIXES, files_of, identity, is_database, require_readable
 from loom.errors import FileError, LoomError
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def import_(
     paths: Annotated[
         list[Path],
         typer.Argument(
-            metavar="PATH...", readable=False, help="ONNX models, graph files, or folders of them."
+            metavar="PATH...", readable=False, help="ONNX models, LLVM IR, graph files, or folders of them."
         ),
     ],
     db: Annotated[Path, typer.Option("--db", metavar="FILE", help="The database; made if absent.")],
@@ -113,7 +113,7 @@ def _search(folder: Path) -> Iterator[Path]:
     for parent, folders, files in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith(".")]
         for name in files:
-            if name.lower().endswith(".onnx") and not name.startswith("."):
+            if name.lower().endswith((".onnx", *LLVM_SUFFIXES)) and not name.startswith("."):
                 yield Path(parent, name)
 
 

@@ -35,7 +35,7 @@ def is_llvm(path: Path) -> bool:
 
 def is_model(path: Path) -> bool:
     """Anything that is of no other kind is tried as ONNX, which has several suffixes in use."""
-    others = (".json", *TABLE_SUFFIXES, *LLVM_SUFFIXES)
+    others = (".json", ".graphml", *TABLE_SUFFIXES, *LLVM_SUFFIXES)
     return not path.is_dir() and path.suffix.lower() not in others
 
 

@@ -44,6 +44,11 @@ class Dialect:
     If they are given, stored graphs that agree on them are rewritten as parts of one graph.
     `after_pass` must then add no vertex, and look only at what is connected to the change.
     """
+    pinned_key: ClassVar[str] = ""
+    """The property that says why a vertex must stay as it is, such as an effect that it has.
+
+    A term rule skips a match with such an operator or root. AQL in a rule file skips any with one.
+    """
 
     def __init_subclass__(cls) -> None:
         if "graph_type" in vars(cls):

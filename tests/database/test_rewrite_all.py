@@ -13,7 +13,7 @@ from loom.errors import ArgumentError, GraphError, RewriteError, UnknownNameErro
 from tests.support.graphs import build, state
 from tests.support.random_terms import RuleMaker, file_of, graph_of, random_dag
 
-SHRINK = "rule twice: N(N(x)) -> x."
+SHRINK = "rule twice: N(N(x)) -> x.\n"
 
 TOGETHER = [
     "rule r: A(x, y) as a if x < y and a.k != 1 -> D(y, E(x)) {k: a.k}.",
