@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from loom.errors import ArgumentError, GraphError
 
 if TYPE_CHECKING:
+    from loom.view.scenes import Linked
     from loom.view.state import Drawing
 
 
@@ -79,6 +80,7 @@ class Styled:
         The page is a file and nothing is served, so `host` and `port` have no effect.
         """
         from loom.view.page import page
+        from loom.view.scenes import PAGE_ELEMENTS, opening
         from loom.view.show import show
         from loom.view.state import State
 
@@ -86,7 +88,15 @@ class Styled:
             viewer.add_graph(self, **kwargs)
             return None
         title, path = kwargs.pop("title", ""), kwargs.pop("path", None)
+        if kwargs.get("vs") is None:
+            kwargs["vs"] = sorted(opening(*self._linked(), PAGE_ELEMENTS))
         return show(page([State(title, self._drawing(**kwargs))]), path)
+
+    def _linked(self: Any) -> tuple[Linked, Iterable[int]]:
+        from loom.graph.host import host_of
+
+        host = host_of(self)
+        return host, map(int, host.store.vertex_ids())
 
     def _drawing(self: Any, **options: Any) -> Drawing:
         return drawing_of(self, self._overlay.props, **options)

@@ -9,23 +9,33 @@ from typing import Any
 MAX_KEYS = 64
 MAX_TEXT = 400
 _MAX_DEPTH = 6
+_SHOWN_PRIVATE_KEYS = ("_type", "_id", "_also")
+_PLAIN = (int, float, bool)
 
 
 def describe(props: Mapping[Any, Any]) -> dict[str, str]:
+    """Most keys that start with `_` are Loom's own records, and are left out."""
     text = {
         key[:MAX_TEXT] if type(key) is str else _text(key): _text(value)
         for key, value in islice(props.items(), MAX_KEYS)
+        if not is_private(key)
     }
     if len(props) > MAX_KEYS:
         text["…"] = f"{len(props) - MAX_KEYS:,} more"
     return text
 
 
+def is_private(key: Any) -> bool:
+    return isinstance(key, str) and key.startswith("_") and key not in _SHOWN_PRIVATE_KEYS
+
+
 def _text(value: Any, room: int = MAX_TEXT, depth: int = 0) -> str:
     try:
-        if isinstance(value, str | bytes | bytearray):
+        if type(value) in _PLAIN:
+            text = repr(value)
+        elif isinstance(value, (str, bytes, bytearray)):
             text = repr(value[:room])
-        elif isinstance(value, dict | list | tuple | set | frozenset):
+        elif isinstance(value, (dict, list, tuple, set, frozenset)):
             text = _container(value, room, depth)
         elif hasattr(value, "dtype") and getattr(value, "size", 0) > 16:
             text = f"{type(value).__name__}(shape={value.shape}, dtype={value.dtype})"

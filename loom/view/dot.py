@@ -13,6 +13,7 @@ _COLOURS: dict[Mark, tuple[str, str]] = {
     "changed": ("#b26a00", "#ffe9a8"),
 }
 _FONT = {"fontname": "Helvetica,Arial,sans-serif"}
+_SPACING = {"ranksep": "0.3", "nodesep": "0.2"}
 _MANY_PARTS = 900
 _HURRIED = {"nslimit": "1", "nslimit1": "1", "mclimit": "0.1", "splines": "line"}
 _HTML_TAGS = frozenset("table tr td font br img i b u o sub sup s hr vr".split())  # noqa: SIM905
@@ -28,11 +29,11 @@ def element_id(key: Key) -> str:
 def to_dot(state: State, *, styled: bool = True) -> str:
     """Without `styled`, only the labels and the marks are kept, which Graphviz always accepts."""
     drawing, parts = state.drawing, state.parts
-    style = _FONT | (_HURRIED if len(parts) > _MANY_PARTS else {})
+    style = _FONT | _SPACING | (_HURRIED if len(parts) > _MANY_PARTS else {})
     lines = [
         "digraph {",
         f"graph {_attributes(style | drawing.style if styled else style)}",
-        f"node {_attributes(_FONT)}",
+        f"node {_attributes(_FONT | {'fontsize': '12'})}",
         f"edge {_attributes(_FONT | {'fontsize': '11'})}",
     ]
     members: dict[str, list[str]] = {}

@@ -10,11 +10,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
+from loom.view.caption import label, type_and_name
 from loom.view.describe import describe
-from loom.view.state import Attributes, Drawing, Key, Part
+from loom.view.state import Attributes, Drawing, DrawnElement, Key
 
 MAX_INPUTS = 32
 _MAX_ATTRIBUTE = 4000
+_MAKERS_OF_ID_LABELS = ("loom.graph.style", "heterograph.hgraph")
+"""A new graph of either kind has a label function from one of these, which gives just the ID."""
 
 
 def draw(
@@ -33,13 +36,17 @@ def draw(
         _Style({**table, **(override or {})}, forgiving)
         for table, override in zip(tables, overrides, strict=True)
     )
-    parts: dict[Key, Part] = {}
+    has_id_labels = getattr(vertex.functions.get("label"), "__module__", "") in _MAKERS_OF_ID_LABELS
+    parts: dict[Key, DrawnElement] = {}
     for key in elements:
         if isinstance(key, tuple):
-            parts[key] = Part(describe(props(key)), edge.of(graph, key))
+            parts[key] = DrawnElement(describe(props(key)), edge.of(graph, key))
         else:
-            ports = tuple(islice(inputs(key), MAX_INPUTS))
-            parts[key] = Part(describe(props(key)), vertex.of(graph, key), ports)
+            own, style = props(key), vertex.of(graph, key)
+            ports, words = tuple(islice(inputs(key), MAX_INPUTS)), type_and_name(own, key)
+            if has_id_labels and any(words):
+                style["label"] = label(*words)
+            parts[key] = DrawnElement(describe(own), style, ports, " ".join(words).strip())
     clusters = []
     cluster = whole.functions.pop("cluster", None)
     style = whole.of(graph)

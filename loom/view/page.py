@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from base64 import b64encode
 from collections.abc import Sequence
+from dataclasses import replace
 from hashlib import sha256
 from importlib.resources import files
 from string import Template
@@ -12,16 +13,16 @@ from typing import Any
 
 from loom.view.dot import element_id
 from loom.view.layout import safe_svg
-from loom.view.state import Key, Part, State
+from loom.view.scenes import sections
+from loom.view.state import Drawing, DrawnElement, Key, Scene, State
+
+MAX_SCENES = 600
+"""The states share these, since each takes a run of Graphviz."""
 
 
-def page(states: Sequence[State], dropped: int = 0, svgs: Sequence[str] | None = None) -> str:
-    """The page. `svgs` saves laying out again states that have been."""
-    pictures = map(safe_svg, states) if svgs is None else svgs
-    data = {
-        "dropped": dropped,
-        "states": [_state(state, svg) for state, svg in zip(states, pictures, strict=True)],
-    }
+def page(states: Sequence[State], dropped: int = 0) -> str:
+    room = _share([len(state.scenes) for state in states])
+    data = {"dropped": dropped, "states": [_state(state, room) for state in states]}
     script = _asset("viewer.js")
     return Template(_asset("viewer.html")).substitute(
         style=_asset("viewer.css"),
@@ -32,28 +33,64 @@ def page(states: Sequence[State], dropped: int = 0, svgs: Sequence[str] | None =
     )
 
 
-def _state(state: State, svg: str) -> dict[str, Any]:
+def first_picture(state: State) -> str:
+    """The state's first scene, with what was deleted and what was created in one picture."""
+    scene = (state.scenes or sections(state.merged))[0]
+    return safe_svg(State("", state.merged.only(scene.vertices), state.marks))
+
+
+def _share(wanted: list[int]) -> int:
+    """The most scenes that any one state can have."""
+    room = MAX_SCENES
+    while room > 1 and sum(min(room, count) for count in wanted) > MAX_SCENES:
+        room -= 1
+    return room
+
+
+def _state(state: State, room: int) -> dict[str, Any]:
+    notices = [state.notice]
+    if len(state.scenes) > room:
+        notices.append(f"The page has room for {room:,} of {len(state.scenes):,} places.")
     return {
         "title": state.title,
-        "svg": svg,
+        "notice": " ".join(filter(None, notices)),
         "shown": len(state.drawing.vertices),
         "total": state.drawing.total,
         "props": list(state.drawing.props.items()),
+        "scenes": [_scene(state, own) for own in state.scenes[:room] or sections(state.merged)],
         "parts": {element_id(key): _part(state, key, part) for key, part in state.parts.items()},
     }
 
 
-def _part(state: State, key: Key, part: Part) -> dict[str, Any]:
-    mark = state.marks.get(key)
+def _scene(state: State, scene: Scene) -> dict[str, Any]:
+    sides: list[tuple[str, Drawing]] = [("", state.merged)]
+    if scene.is_highlighted and state.before is not None and state.marks:
+        sides = [("Before", state.before), ("After", state.drawing)]
+    pictures = [
+        (side, safe_svg(replace(state, drawing=drawing.only(scene.vertices), before=None)))
+        for side, drawing in sides
+    ]
     return {
-        "name": f"edge {key}" if isinstance(key, tuple) else f"vertex {key}",
-        "mark": mark,
-        "props": _rows(part),
-        "former": _rows(state.former[key]) if mark == "changed" else None,
+        "heading": scene.title,
+        "pictures": pictures,
+        "vertices": [element_id(v) for v in scene.vertices if v in state.parts],
+        "focus": [element_id(v) for v in scene.focus if v in state.parts],
+        "highlighted": scene.is_highlighted and len(sides) == 1,
     }
 
 
-def _rows(part: Part) -> list[tuple[str, str]]:
+def _part(state: State, key: Key, part: DrawnElement) -> dict[str, Any]:
+    shown: dict[str, Any] = {"props": _rows(part)}
+    if part.caption:
+        shown["caption"] = part.caption
+    if mark := state.marks.get(key):
+        shown["mark"] = mark
+    if mark == "changed" and state.before is not None:
+        shown["former"] = _rows(state.before.parts[key])
+    return shown
+
+
+def _rows(part: DrawnElement) -> list[tuple[str, str]]:
     ports = [("(inputs)", ", ".join(map(str, part.inputs)))] if part.inputs else []
     return [*part.props.items(), *ports]
 

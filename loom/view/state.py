@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias
 
 Key: TypeAlias = int | tuple[int, int]
@@ -10,20 +13,22 @@ Attributes: TypeAlias = dict[str, str]
 Mark: TypeAlias = Literal["created", "deleted", "changed"]
 
 
-class Part(NamedTuple):
+class DrawnElement(NamedTuple):
     """A vertex or an edge."""
 
     props: dict[str, str]
     style: Attributes
     inputs: tuple[int, ...] = ()
     """A vertex's first inputs, in port order."""
+    caption: str = ""
+    """A vertex's type and name, whatever its label is."""
 
 
 @dataclass(frozen=True)
 class Drawing:
     """Some or all of a graph at one moment, with its styles worked out."""
 
-    parts: dict[Key, Part]
+    parts: dict[Key, DrawnElement]
     style: Attributes
     clusters: list[Attributes]
     props: dict[str, str]
@@ -34,6 +39,37 @@ class Drawing:
     def vertices(self) -> list[int]:
         return [key for key in self.parts if isinstance(key, int)]
 
+    def sources(self, vertex: int) -> Collection[int]:
+        return self._ports[0].get(vertex, ())
+
+    def targets(self, vertex: int) -> Collection[int]:
+        return self._ports[1].get(vertex, ())
+
+    def only(self, vertices: Collection[int]) -> Drawing:
+        """Those of the vertices that are drawn, and the edges among them."""
+        kept = dict.fromkeys(sorted(v for v in vertices if v in self.parts))
+        edges = [(s, t) for t in kept for s in self.sources(t) if s in kept]
+        keys: list[Key] = [*kept, *edges]
+        return replace(self, parts={key: self.parts[key] for key in keys})
+
+    @cached_property
+    def _ports(self) -> tuple[dict[int, list[int]], dict[int, list[int]]]:
+        sources, targets = defaultdict[int, list[int]](list), defaultdict[int, list[int]](list)
+        for source, target in (key for key in self.parts if isinstance(key, tuple)):
+            sources[target].append(source)
+            targets[source].append(target)
+        return sources, targets
+
+
+class Scene(NamedTuple):
+    """A piece of a drawing that is small enough to read: a match, a change or a section."""
+
+    title: str
+    vertices: Collection[int]
+    focus: Collection[int]
+    """What the scene is about. Its other vertices are drawn faintly."""
+    is_highlighted: bool = True
+
 
 @dataclass(frozen=True)
 class State:
@@ -42,13 +78,22 @@ class State:
     title: str
     drawing: Drawing
     marks: dict[Key, Mark] = field(default_factory=dict)
-    former: dict[Key, Part] = field(default_factory=dict)
-    """The deleted and changed parts as they were."""
+    before: Drawing | None = None
+    """What the marks compare the drawing with."""
+    scenes: Sequence[Scene] = ()
+    """Without any, the page cuts the drawing into sections."""
+    notice: str = ""
 
-    @property
-    def parts(self) -> dict[Key, Part]:
+    @cached_property
+    def parts(self) -> dict[Key, DrawnElement]:
         """All that is drawn, which includes what was deleted."""
-        return self.former | self.drawing.parts
+        old = self.before.parts if self.before else {}
+        return {key: old[key] for key in self.marks if key in old} | self.drawing.parts
+
+    @cached_property
+    def merged(self) -> Drawing:
+        """The drawing, with what was deleted."""
+        return replace(self.drawing, parts=self.parts)
 
 
 def state_after(title: str, before: Drawing, after: Drawing, first_new: int) -> State:
@@ -65,7 +110,7 @@ def state_after(title: str, before: Drawing, after: Drawing, first_new: int) -> 
         ends = key if isinstance(key, tuple) else (key,)
         if whole or max(ends) >= first_new or all(end in old for end in ends):
             marks[key] = "created"
-    return State(title, after, marks, {key: old[key] for key in marks if key in old})
+    return State(title, after, marks, before)
 
 
 def _reordered(old: tuple[int, ...], new: tuple[int, ...]) -> bool:

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from itertools import chain, islice
 from typing import Protocol
 
 from loom.graph.host import Host
 from loom.values import EdgeId, Element, Props
 from loom.view.draw import draw
+from loom.view.scenes import WHOLE_EDGES, WHOLE_VERTICES, surroundings
 from loom.view.state import Drawing
 
-WHOLE_VERTICES = 200
-WHOLE_EDGES = 600
-MAX_SEEDS = 24
-MAX_REGION = 48
-_NEIGHBOURS_A_SIDE = 4
+MAX_MATCHES = 40
+MAX_REGION = 400
+_OVERVIEW_RADIUS = 12
 _MAX_PROBES = 1000
 
 
@@ -40,18 +39,7 @@ def overview(host: Host) -> Drawing:
     # Listing the vertices would take time in their number, so try the oldest IDs and the newest.
     ids = range(host.next_id)
     found = filter(host.has_vertex, chain(ids[:_MAX_PROBES], ids[-_MAX_PROBES:]))
-    return capture(host, surroundings(islice(found, MAX_SEEDS), host))
-
-
-def surroundings(seeds: Iterable[int], *readers: Reader) -> set[int]:
-    """The seeds, and as many of their neighbours as there is room for."""
-    region = dict.fromkeys(seeds)
-    for seed in list(region):
-        for reader in readers:
-            for ports in (reader.sources(seed), reader.targets(seed)):
-                room = max(0, min(_NEIGHBOURS_A_SIDE, MAX_REGION - len(region)))
-                region.update(dict.fromkeys(islice(ports, room)))
-    return set(region)
+    return capture(host, surroundings(host, islice(found, 1), _OVERVIEW_RADIUS))
 
 
 def elements(reader: Reader, region: Collection[int]) -> Iterator[Element]:

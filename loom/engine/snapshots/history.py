@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -27,15 +28,17 @@ class History:
         self._sizes: deque[int] = deque()
         self._bytes = 0
         self._webview: Any = None
+        self._awaits_change = False
 
     def record(self, title: str, host: Host) -> None:
-        """Keep the graph as it is, with nothing marked."""
+        """Keep the graph as it is, with nothing marked. The next step says where to look."""
         self._add(State(title, overview(host)))
+        self._awaits_change = True
 
     @contextmanager
     def step(self, host: Host, *, opaque: bool) -> Iterator[Step]:
         """Watch one edit: a rewrite pass, or when `opaque` any Python at all."""
-        step = Step(host, self._add, opaque=opaque)
+        step = Step(host, self._keep, opaque=opaque)
         try:
             yield step
         finally:
@@ -60,6 +63,15 @@ class History:
             self._webview = LocalWebView(self.states, self.dropped)
         return self._webview
 
+    def _keep(self, before: State, after: State) -> None:
+        if before.title:
+            self._add(before)
+        elif self._awaits_change:
+            self._bytes -= self._sizes.pop()
+            self._add(replace(before, title=self.states.pop().title))
+        self._awaits_change = False
+        self._add(after)
+
     def _add(self, state: State) -> None:
         self._webview = None
         self.states.append(state)
@@ -74,7 +86,8 @@ class History:
 def _size(state: State) -> int:
     """An estimate, in bytes, from the usual sizes of dicts and strings."""
     size = 0
-    for props, style, inputs in (*state.drawing.parts.values(), *state.former.values()):
+    before = state.before.parts.values() if state.before else ()
+    for props, style, inputs, caption in (*state.drawing.parts.values(), *before):
         size += 550 + 80 * len(props) + 40 * len(inputs)
-        size += len("".join((*props, *props.values(), *style.values())))
+        size += len("".join((caption, *props, *props.values(), *style.values())))
     return size

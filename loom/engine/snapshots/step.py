@@ -3,28 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import islice
 
-from loom.engine.snapshots.capture import (
-    MAX_SEEDS,
-    capture,
-    is_small,
-    overview,
-    surroundings,
-)
+from loom.engine.snapshots.capture import MAX_MATCHES, MAX_REGION, capture, is_small, overview
 from loom.engine.snapshots.past import Past, past_of
-from loom.graph.bulk import Integers
+from loom.graph.bulk import NO_IDS, Integers
 from loom.graph.host import Host
-from loom.view.state import Drawing, State, state_after
+from loom.view.scenes import (
+    SCENE_ELEMENTS,
+    batches,
+    sections,
+    surroundings,
+    title,
+    touched_groups,
+)
+from loom.view.state import Drawing, Scene, State, state_after
+
+_READABLE_WHOLE = 30
+"""A graph of up to this many vertices opens whole, and a larger one at its first change."""
 
 
 class Step:
     """Records nothing unless `keep` is called."""
 
-    def __init__(self, host: Host, add: Callable[[State], None], *, opaque: bool) -> None:
-        self._host, self._add = host, add
+    def __init__(self, host: Host, keep: Callable[[State, State], None], *, opaque: bool) -> None:
+        self._host, self._keep = host, keep
         self._first_new = host.next_id
-        self._region: set[int] = set()
+        self._matches: list[list[int]] = []
+        self._notice = ""
         self._before: Drawing | None = None
         self._past: Past | None = None
         if opaque and is_small(host):
@@ -32,33 +39,81 @@ class Step:
         elif opaque:
             self._past = past_of(host)
 
-    def before_edit(self, columns: Sequence[Integers]) -> None:
-        """Note the matches about to be rewritten: a column for each node, a row for each match."""
+    def before_edit(
+        self, columns: Sequence[Integers], unnamed: tuple[Integers, Integers] = (NO_IDS, NO_IDS)
+    ) -> None:
+        """Note the matches about to be rewritten: a column for each node, a row for each match.
+
+        New vertices have columns too. `unnamed` has rows, and a further vertex of each.
+        """
         if self._before is not None or self._past is not None:
             return
-        host, rows = self._host, max(1, MAX_SEEDS // max(1, len(columns)))
-        seeds = [vertex for column in columns for vertex in column[:rows].tolist()]
-        self._region = surroundings(seeds, host)
-        self._before = overview(host) if is_small(host) else capture(host, self._region)
+        host, region = self._host, set[int]()
+        rows, vertices = (own[unnamed[0] < MAX_MATCHES] for own in unnamed)
+        matches = zip(*(column[:MAX_MATCHES].tolist() for column in columns), strict=True)
+        for row, named in enumerate(matches):
+            match = [*named, *vertices[rows == row].tolist()]
+            region.update(surroundings(host, filter(host.has_vertex, match)))
+            self._matches.append(match)
+            if len(region) > MAX_REGION:
+                break
+        if columns and len(self._matches) < len(columns[0]):
+            self._notice = (
+                f"The first {len(self._matches)} of {len(columns[0]):,} matches were kept."
+            )
+        self._before = overview(host) if is_small(host) else capture(host, region)
 
-    def keep(self, title: str, original_title: str | None = None) -> None:
+    def keep(self, title: str, original_title: str = "") -> None:
         """Record the state now, after the state before the edit if that has a title."""
-        host, before, region = self._host, self._before, self._region
-        if self._past is not None and (seeds := list(islice(self._past.changed(), MAX_SEEDS))):
-            region = surroundings(seeds, self._past, host)
-            before = self._past.capture(region)
+        host, before = self._host, self._before
+        seeds = [vertex for match in self._matches for vertex in match]
+        if self._past is not None and (seeds := self._changed(self._past)):
+            before = self._past.capture({v for s in seeds for v in surroundings(self._past, [s])})
         if before is None:
             before = after = overview(host)
         elif is_small(host):
             after = overview(host)
         else:
-            region = region or set(range(self._first_new, host.next_id)[:MAX_SEEDS])
+            seeds = seeds or list(range(self._first_new, host.next_id)[:MAX_MATCHES])
+            region = {v for s in filter(host.has_vertex, seeds) for v in surroundings(host, [s])}
             after = capture(host, region.union(before.vertices))
-        if original_title is not None:
-            self._add(State(original_title, before))
-        self._add(state_after(title, before, after, self._first_new))
+        state = state_after(title, before, after, self._first_new)
+        scenes, notice = self._scenes(state, before), self._notice
+        self._keep(
+            State(original_title, before, scenes=_with_whole(before, scenes), notice=notice),
+            replace(state, scenes=_with_whole(state.merged, scenes), notice=notice),
+        )
 
     def close(self) -> None:
         if self._past is not None:
             self._past.close()
             self._past = None
+
+    def _changed(self, past: Past) -> list[int]:
+        changed = list(islice(past.changed(), MAX_MATCHES + 1))
+        if len(changed) > MAX_MATCHES:
+            self._notice = f"The first {MAX_MATCHES} vertices that changed were kept."
+        return changed[:MAX_MATCHES]
+
+    def _scenes(self, state: State, before: Drawing) -> list[Scene]:
+        kind, groups = "Match", self._matches
+        if not groups:
+            runs = (
+                batches(state.merged, own, SCENE_ELEMENTS // 2) for own in touched_groups(state)
+            )
+            kind, groups = "Change", [run for own in runs for run in own]
+        return [
+            Scene(
+                title(state.merged, kind, number, group),
+                {*surroundings(before, group), *surroundings(state.drawing, group)},
+                group,
+            )
+            for number, group in enumerate(groups, 1)
+        ]
+
+
+def _with_whole(drawing: Drawing, scenes: list[Scene]) -> list[Scene]:
+    if not scenes or len(drawing.vertices) < drawing.total:
+        return scenes
+    whole = sections(drawing)
+    return whole + scenes if drawing.total <= _READABLE_WHOLE else scenes + whole

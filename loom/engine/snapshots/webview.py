@@ -13,8 +13,7 @@ from werkzeug.serving import make_server
 from loom.errors import ArgumentError
 from loom.graph.host import host_of
 from loom.graph.style import drawing_of
-from loom.view.layout import safe_svg
-from loom.view.page import page
+from loom.view.page import first_picture, page
 from loom.view.show import in_notebook, show
 from loom.view.state import State
 
@@ -31,6 +30,7 @@ class LocalWebView(WebView):  # type: ignore[misc]
         WebView.obj = current
         self._states: list[State] = []
         self._dropped = dropped
+        self._html = ""
         self._server: Any = None
         self.web_app = Flask(__name__, static_folder=None)
         self.web_app.config["TRUSTED_HOSTS"] = list(_LOOPBACK)
@@ -59,14 +59,16 @@ class LocalWebView(WebView):  # type: ignore[misc]
             self._server = None
 
     def _add(self, state: State) -> None:
-        self.svg_graphs.append(safe_svg(state))
+        self.svg_graphs.append(first_picture(state))
         self._states.append(state)
+        self._html = ""
         self.graphs.append(state.drawing)
         self.titles.append(escape(state.title, quote=False))  # heterograph treats them as HTML
         self.on_hovers.append(None)
 
     def _page(self) -> str:
-        return page(self._states, self._dropped, self.svg_graphs)
+        self._html = self._html or page(self._states, self._dropped)
+        return self._html
 
     def _shut_down(self) -> str:
         if self._server is not None:

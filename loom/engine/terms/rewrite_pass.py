@@ -163,11 +163,14 @@ class TermPass(RewritePass):
 
     def _write(self, change: TermDelta, step: Step | None) -> None:
         host, found = change.host, change.found
-        dead = change.dead(self._fixed(host, found.lists[OPERATORS].flat()[1].vertices))
+        rows, operators = found.lists[OPERATORS].flat()
+        dead = change.dead(self._fixed(host, operators.vertices))
         if step:
             roots = found.columns[0]
             named = [found.values[name].vertices for name in self.search.pattern.names]
-            step.before_edit([roots, *(np.where(v == NONE, roots, v) for v in named)])
+            new = change.created.reshape(len(roots), len(self.right.vertices)).T
+            columns = [roots, *(np.where(v == NONE, roots, v) for v in named), *new]
+            step.before_edit(columns, (rows, operators.vertices))
         dialect = self._dialect(host)
         report = change.report(dead) if dialect else None
         apply_with_initializers(host, *change.delta(NO_IDS if self.finalize else dead))

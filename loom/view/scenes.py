@@ -1,0 +1,116 @@
+"""Cuts a graph into scenes. Graphviz is slow on a large graph, and nobody can read the result."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator
+from heapq import heappop, heappush
+from itertools import chain, islice
+from typing import Protocol
+
+from loom.view.state import Drawing, Scene, State
+
+WHOLE_VERTICES = 200
+WHOLE_EDGES = 600
+PAGE_ELEMENTS = 20_000
+"""The vertices and edges of one graph that a page has room for."""
+SCENE_ELEMENTS = 150
+_SECTION_ELEMENTS = 100
+_NEIGHBOURS_A_SIDE = 6
+
+
+class Linked(Protocol):
+    """A graph or a drawing."""
+
+    def sources(self, vertex: int) -> Collection[int]: ...
+    def targets(self, vertex: int) -> Collection[int]: ...
+
+
+def reading_order(graph: Linked, vertices: Iterable[int]) -> Iterator[int]:
+    """Next comes the oldest vertex that touches an earlier one.
+
+    A model's operators thus keep their order, and each weight comes with its first user.
+    """
+    seen: set[int] = set()
+    for start in (vertex for vertex in vertices if vertex not in seen):
+        seen.add(start)
+        waiting = [start]
+        while waiting:
+            yield (vertex := heappop(waiting))
+            for other in chain(graph.sources(vertex), graph.targets(vertex)):
+                if other not in seen:
+                    seen.add(other)
+                    heappush(waiting, other)
+
+
+def batches(graph: Linked, vertices: Iterable[int], room: int) -> Iterator[list[int]]:
+    """Runs of the vertices. With the edges among them, each has up to `room` elements."""
+    batch: dict[int, None] = {}
+    used = 0
+    for vertex in vertices:
+        used += 1 + _common(graph.sources(vertex), batch) + _common(graph.targets(vertex), batch)
+        if batch and used > room:
+            yield list(batch)
+            batch, used = {}, 1
+        batch[vertex] = None
+    if batch:
+        yield list(batch)
+
+
+def opening(graph: Linked, vertices: Iterable[int], room: int) -> list[int]:
+    """As much of the graph as there is room for, from its start."""
+    return next(batches(graph, reading_order(graph, vertices), room), [])
+
+
+def surroundings(graph: Linked, seeds: Iterable[int], radius: int = 1) -> list[int]:
+    """The seeds and the vertices up to `radius` edges away, as far as they fit in a scene."""
+    return next(batches(graph, _outwards(graph, seeds, radius), SCENE_ELEMENTS), [])
+
+
+def sections(drawing: Drawing) -> list[Scene]:
+    """Each vertex is in the focus of one."""
+    vertices = drawing.vertices
+    if len(vertices) <= WHOLE_VERTICES and len(drawing.parts) - len(vertices) <= WHOLE_EDGES:
+        return [Scene("All", vertices, vertices, is_highlighted=False)]
+    runs = batches(drawing, reading_order(drawing, vertices), _SECTION_ELEMENTS)
+    return [
+        Scene(title(drawing, "Section", number, run[:1]), surroundings(drawing, run), run, False)
+        for number, run in enumerate(runs, 1)
+    ]
+
+
+def touched_groups(state: State) -> list[list[int]]:
+    """The marked vertices and the targets of marked edges, in groups that marked edges join."""
+    edges = [key for key in state.marks if isinstance(key, tuple)]
+    touched = {key for key in state.marks if isinstance(key, int)} | {edge[1] for edge in edges}
+    parts = {key: state.parts[key] for key in edges if key[0] in touched}
+    joined, groups, seen = Drawing(dict(parts.items()), {}, [], {}, 0), [], set[int]()
+    for start in (vertex for vertex in sorted(touched) if vertex not in seen):
+        seen.update(group := list(reading_order(joined, [start])))
+        groups.append(group)
+    return groups
+
+
+def title(drawing: Drawing, kind: str, number: int, vertices: Iterable[int]) -> str:
+    """Such as "Match 3: Relu n6", after the first vertex that has a caption."""
+    captions = (drawing.parts[v].caption for v in vertices if v in drawing.parts)
+    return ": ".join([f"{kind} {number}", *islice(filter(None, captions), 1)])
+
+
+def _outwards(graph: Linked, seeds: Iterable[int], radius: int) -> Iterator[int]:
+    """Nearest first. A hub brings only a few of its neighbours."""
+    seen = set(ring := list(dict.fromkeys(seeds)))
+    yield from ring
+    for _ in range(radius):
+        if not ring:
+            return
+        sides = [side(vertex) for vertex in ring for side in (graph.sources, graph.targets)]
+        near = dict.fromkeys(v for side in sides for v in islice(side, _NEIGHBOURS_A_SIDE))
+        seen.update(ring := [vertex for vertex in near if vertex not in seen])
+        yield from ring
+
+
+def _common(ports: Collection[int], vertices: Collection[int]) -> int:
+    """A hub's list is not read through, if it is a dict."""
+    if isinstance(ports, dict) and len(ports) > len(vertices):
+        ports, vertices = vertices, ports
+    return sum(map(vertices.__contains__, ports))
