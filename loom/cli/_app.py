@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from loom.cli._diff import diff
 from loom.cli._export import export
 from loom.cli._import import import_
 from loom.cli._match import match
@@ -38,6 +39,7 @@ app.command()(test)
 app.command()(sql)
 app.command()(stats)
 app.command()(view)
+app.command()(diff)
 app.command()(export)
 app.command()(optimize)
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-_LABEL_WIDTH = 26
+_LABEL_WIDTH = 22
 _LABEL_SYNTAX = re.compile(r"[\\{}|<>]")
 
 

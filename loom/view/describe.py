@@ -16,7 +16,7 @@ _PLAIN = (int, float, bool)
 def describe(props: Mapping[Any, Any]) -> dict[str, str]:
     """Most keys that start with `_` are Loom's own records, and are left out."""
     text = {
-        key[:MAX_TEXT] if type(key) is str else _text(key): _text(value)
+        key[:MAX_TEXT] if type(key) is str else value_text(key): value_text(value)
         for key, value in islice(props.items(), MAX_KEYS)
         if not is_private(key)
     }
@@ -29,7 +29,7 @@ def is_private(key: Any) -> bool:
     return isinstance(key, str) and key.startswith("_") and key not in _SHOWN_PRIVATE_KEYS
 
 
-def _text(value: Any, room: int = MAX_TEXT, depth: int = 0) -> str:
+def value_text(value: Any, room: int = MAX_TEXT, depth: int = 0) -> str:
     try:
         if type(value) in _PLAIN:
             text = repr(value)
@@ -53,9 +53,9 @@ def _container(value: Any, room: int, depth: int) -> str:
         if room <= 0 or depth >= _MAX_DEPTH:
             items.append("…")
             break
-        text = _text(item, room, depth + 1)
+        text = value_text(item, room, depth + 1)
         if isinstance(value, dict):
-            text += ": " + _text(value[item], room, depth + 1)
+            text += ": " + value_text(value[item], room, depth + 1)
         items.append(text)
         room -= len(text) + 2
     return brackets[0] + ", ".join(items) + brackets[1]

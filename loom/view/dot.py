@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from xml.etree import ElementTree
 
 from loom.view.state import Attributes, Key, Mark, State
@@ -64,19 +65,21 @@ def _marked(mark: Mark, *, is_edge: bool) -> Attributes:
 
 
 def _attributes(style: Attributes, *, html: bool = True) -> str:
-    items = []
-    for name, text in style.items():
-        text = _UNPRINTABLE.sub("\ufffd", text)
-        if not name.endswith("label"):
-            value = _quoted(text)
-        elif html and _is_html(text):
-            value = text
-        else:
-            record = name == "label" and style.get("shape") in ("record", "Mrecord")
-            literal = "{}|<>" if record and not _is_record(text) else ""
-            value = _quoted(text.replace("&", "&amp;"), literal)
-        items.append(f"{_quoted(name)}={value}")
-    return f"[{' '.join(items)}]"
+    is_record = style.get("shape") in ("record", "Mrecord")
+    return f"[{' '.join(_attribute(*item, html, is_record) for item in style.items())}]"
+
+
+@lru_cache(maxsize=256)  # most elements have the same style
+def _attribute(name: str, text: str, html: bool, is_record: bool) -> str:
+    text = _UNPRINTABLE.sub("\ufffd", text)
+    if not name.endswith("label"):
+        value = _quoted(text)
+    elif html and _is_html(text):
+        value = text
+    else:
+        literal = "{}|<>" if name == "label" and is_record and not _is_record(text) else ""
+        value = _quoted(text.replace("&", "&amp;"), literal)
+    return f"{_quoted(name)}={value}"
 
 
 def _quoted(text: str, literal: str = "") -> str:

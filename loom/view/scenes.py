@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator
 from heapq import heappop, heappush
 from itertools import chain, islice
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from loom.view.state import Drawing, Scene, State
 
@@ -13,7 +13,7 @@ WHOLE_VERTICES = 200
 WHOLE_EDGES = 600
 PAGE_ELEMENTS = 20_000
 """The vertices and edges of one graph that a page has room for."""
-SCENE_ELEMENTS = 150
+_SCENE_ELEMENTS = 150
 _SECTION_ELEMENTS = 100
 _NEIGHBOURS_A_SIDE = 6
 
@@ -23,6 +23,17 @@ class Linked(Protocol):
 
     def sources(self, vertex: int) -> Collection[int]: ...
     def targets(self, vertex: int) -> Collection[int]: ...
+
+
+class _Within(NamedTuple):
+    graph: Linked
+    vertices: Collection[int]
+
+    def sources(self, vertex: int) -> Collection[int]:
+        return [other for other in self.graph.sources(vertex) if other in self.vertices]
+
+    def targets(self, vertex: int) -> Collection[int]:
+        return [other for other in self.graph.targets(vertex) if other in self.vertices]
 
 
 def reading_order(graph: Linked, vertices: Iterable[int]) -> Iterator[int]:
@@ -63,7 +74,7 @@ def opening(graph: Linked, vertices: Iterable[int], room: int) -> list[int]:
 
 def surroundings(graph: Linked, seeds: Iterable[int], radius: int = 1) -> list[int]:
     """The seeds and the vertices up to `radius` edges away, as far as they fit in a scene."""
-    return next(batches(graph, _outwards(graph, seeds, radius), SCENE_ELEMENTS), [])
+    return next(batches(graph, _outwards(graph, seeds, radius), _SCENE_ELEMENTS), [])
 
 
 def sections(drawing: Drawing) -> list[Scene]:
@@ -79,15 +90,24 @@ def sections(drawing: Drawing) -> list[Scene]:
 
 
 def touched_groups(state: State) -> list[list[int]]:
-    """The marked vertices and the targets of marked edges, in groups that marked edges join."""
+    """The marked vertices and the targets of marked edges, in connected groups."""
     edges = [key for key in state.marks if isinstance(key, tuple)]
     touched = {key for key in state.marks if isinstance(key, int)} | {edge[1] for edge in edges}
-    parts = {key: state.parts[key] for key in edges if key[0] in touched}
-    joined, groups, seen = Drawing(dict(parts.items()), {}, [], {}, 0), [], set[int]()
+    joined, groups, seen = _Within(state.merged, touched), [], set[int]()
     for start in (vertex for vertex in sorted(touched) if vertex not in seen):
         seen.update(group := list(reading_order(joined, [start])))
         groups.append(group)
     return groups
+
+
+def change_runs(graph: Linked, groups: Iterable[list[int]]) -> Iterator[list[int]]:
+    """Each group whole, or in connected pieces if it leaves a scene no room for surroundings."""
+    for group in groups:
+        runs = list(batches(graph, group, _SECTION_ELEMENTS))
+        if len(runs) > 1:
+            inside = _Within(graph, set(group))
+            runs = list(batches(graph, reading_order(inside, group), _SECTION_ELEMENTS))
+        yield from runs
 
 
 def title(drawing: Drawing, kind: str, number: int, vertices: Iterable[int]) -> str:

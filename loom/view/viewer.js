@@ -23,11 +23,15 @@ function look(x, y, scale) {
   sheet.style.transform = `translate(${x}px, ${y}px) scale(${scale})`;
 }
 
+// Before and after go side by side, or one above the other if they are larger that way.
 function fit() {
-  const [width, height] = [sheet.offsetWidth, sheet.offsetHeight];
   const [roomX, roomY] = [canvas.clientWidth, canvas.clientHeight];
-  const scale = Math.min(1.25, (0.94 * roomX) / width, (0.94 * roomY) / height);
-  look((roomX - width * scale) / 2, (roomY - height * scale) / 2, scale);
+  const scaleIf = (isStacked) => {
+    sheet.classList.toggle("stacked", isStacked);
+    return Math.min(1.25, (0.94 * roomX) / sheet.offsetWidth, (0.94 * roomY) / sheet.offsetHeight);
+  };
+  const scale = scaleIf(scaleIf(true) > scaleIf(false));
+  look((roomX - sheet.offsetWidth * scale) / 2, (roomY - sheet.offsetHeight * scale) / 2, scale);
 }
 
 function zoom(factor, x = canvas.clientWidth / 2, y = canvas.clientHeight / 2) {
@@ -36,10 +40,10 @@ function zoom(factor, x = canvas.clientWidth / 2, y = canvas.clientHeight / 2) {
   look(x - (x - camera.x) * ratio, y - (y - camera.y) * ratio, scale);
 }
 
-// Fits the picture if it can then be read. If not, shows the part of it that has this vertex.
+// Fits two pictures, or one that can then be read. Otherwise shows the part that has this vertex.
 function frame(id) {
   fit();
-  if (camera.scale >= READABLE_SCALE) return;
+  if (camera.scale >= READABLE_SCALE || sheet.children.length > 1) return;
   zoom(READABLE_SCALE / camera.scale);
   const box = drawn(id)[0]?.getBoundingClientRect();
   if (!box) return;

@@ -10,14 +10,7 @@ from loom.engine.snapshots.capture import MAX_MATCHES, MAX_REGION, capture, is_s
 from loom.engine.snapshots.past import Past, past_of
 from loom.graph.bulk import NO_IDS, Integers
 from loom.graph.host import Host
-from loom.view.scenes import (
-    SCENE_ELEMENTS,
-    batches,
-    sections,
-    surroundings,
-    title,
-    touched_groups,
-)
+from loom.view.scenes import change_runs, sections, surroundings, title, touched_groups
 from loom.view.state import Drawing, Scene, State, state_after
 
 _READABLE_WHOLE = 30
@@ -98,10 +91,7 @@ class Step:
     def _scenes(self, state: State, before: Drawing) -> list[Scene]:
         kind, groups = "Match", self._matches
         if not groups:
-            runs = (
-                batches(state.merged, own, SCENE_ELEMENTS // 2) for own in touched_groups(state)
-            )
-            kind, groups = "Change", [run for own in runs for run in own]
+            kind, groups = "Change", list(change_runs(state.merged, touched_groups(state)))
         return [
             Scene(
                 title(state.merged, kind, number, group),
