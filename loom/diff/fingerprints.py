@@ -12,6 +12,8 @@ from loom.diff.sides import Sides
 Hashes = npt.NDArray[np.uint64]
 
 _RADII = (6, 3, 2, 1)
+WIDE_LEVELS = 7
+"""So many levels reach at least three edges, which is enough to know a vertex anywhere."""
 
 
 class Fingerprints(NamedTuple):
