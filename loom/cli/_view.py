@@ -57,6 +57,7 @@ def view(
 
     from loom.language.read_options import select_option
     from loom.view.page import page
+    from loom.view.scenes import PAGE_ELEMENTS
     from loom.view.show import show
 
     select = None if pattern is None else select_option(pattern)
@@ -70,7 +71,10 @@ def view(
             show(page([_state(name, host, kind, places, radius, limit)]), output)
             return
         if select is not None:
-            print_error("nothing matches, so the whole graph is drawn", "warning")
+            print_error("nothing matches, so nothing is highlighted", "warning")
+        if host.num_vx + host.num_edges > PAGE_ELEMENTS:
+            hint = "give a pattern or --around to see another part"
+            print_error(f"only the start of {host.num_vx:,} vertices fits; {hint}", "warning")
         host.view(title=name, path=output)
 
 
@@ -93,7 +97,9 @@ def _named(graph: Graph, name: str) -> list[int]:
     props = store.props(ids := store.vertex_ids())
     is_named, known = np.zeros(len(ids), bool), list[str]()
     for key in ("name", "outputs", "_id"):
-        values, choice = props.get((key,)).distinct()
+        if not (column := props.get((key,))).present().any():
+            continue
+        values, choice = column.distinct()
         names = [own if isinstance(own, list) else [own] for own in values]
         is_named |= np.array([name in map(str, own) for own in names], bool)[choice]
         known += [n for own in names[:_NAMES_SEARCHED_FOR_A_HINT] for n in own if type(n) is str]

@@ -51,7 +51,7 @@ class Structure:
 
     def ignore(self, keys: Collection[str]) -> None:
         """Leave these properties out. A key may be nested, as `attrs.axis` is."""
-        for path in (key.split(".") for key in keys):
+        for path in (path for key in keys for path in ([key], key.split("."))):
             self.contents = [_without(content, path) for content in self.contents]
             self.uses = [use._replace(content=_without(use.content, path)) for use in self.uses]
             self.own_content = _without(self.own_content, path)

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 from loom.errors import ArgumentError, GraphError
 
 if TYPE_CHECKING:
-    from loom.view.scenes import Linked
     from loom.view.state import Drawing
 
 
@@ -79,6 +78,7 @@ class Styled:
         Takes `title`, `path` to only write the page, and `render`'s choice of vertices and styles.
         The page is a file and nothing is served, so `host` and `port` have no effect.
         """
+        from loom.graph.host import host_of
         from loom.view.page import page
         from loom.view.scenes import PAGE_ELEMENTS, opening
         from loom.view.show import show
@@ -89,14 +89,9 @@ class Styled:
             return None
         title, path = kwargs.pop("title", ""), kwargs.pop("path", None)
         if kwargs.get("vs") is None:
-            kwargs["vs"] = sorted(opening(*self._linked(), PAGE_ELEMENTS))
+            own = host_of(self)
+            kwargs["vs"] = sorted(opening(own, map(int, own.store.vertex_ids()), PAGE_ELEMENTS))
         return show(page([State(title, self._drawing(**kwargs))]), path)
-
-    def _linked(self: Any) -> tuple[Linked, Iterable[int]]:
-        from loom.graph.host import host_of
-
-        host = host_of(self)
-        return host, map(int, host.store.vertex_ids())
 
     def _drawing(self: Any, **options: Any) -> Drawing:
         return drawing_of(self, self._overlay.props, **options)

@@ -18,15 +18,11 @@ def describe(props: Mapping[Any, Any]) -> dict[str, str]:
     text = {
         key[:MAX_TEXT] if type(key) is str else value_text(key): value_text(value)
         for key, value in islice(props.items(), MAX_KEYS)
-        if not is_private(key)
+        if type(key) is not str or key[:1] != "_" or key in _SHOWN_PRIVATE_KEYS
     }
     if len(props) > MAX_KEYS:
         text["…"] = f"{len(props) - MAX_KEYS:,} more"
     return text
-
-
-def is_private(key: Any) -> bool:
-    return isinstance(key, str) and key.startswith("_") and key not in _SHOWN_PRIVATE_KEYS
 
 
 def value_text(value: Any, room: int = MAX_TEXT, depth: int = 0) -> str:

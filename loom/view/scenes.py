@@ -9,13 +9,13 @@ from typing import NamedTuple, Protocol
 
 from loom.view.state import Drawing, Scene, State
 
-WHOLE_VERTICES = 200
-WHOLE_EDGES = 600
 PAGE_ELEMENTS = 20_000
 """The vertices and edges of one graph that a page has room for."""
+_WHOLE_VERTICES = 200
+_WHOLE_SPARE_EDGES = 60
 _SCENE_ELEMENTS = 150
 _SECTION_ELEMENTS = 100
-_NEIGHBOURS_A_SIDE = 6
+NEIGHBOURS_A_SIDE = 6
 
 
 class Linked(Protocol):
@@ -80,7 +80,9 @@ def surroundings(graph: Linked, seeds: Iterable[int], radius: int = 1) -> list[i
 def sections(drawing: Drawing) -> list[Scene]:
     """Each vertex is in the focus of one."""
     vertices = drawing.vertices
-    if len(vertices) <= WHOLE_VERTICES and len(drawing.parts) - len(vertices) <= WHOLE_EDGES:
+    # Graphviz's time goes with the edges that a tree would not have, since those cross.
+    spare_edges = len(drawing.parts) - 2 * len(vertices)
+    if len(vertices) <= _WHOLE_VERTICES and spare_edges <= _WHOLE_SPARE_EDGES:
         return [Scene("All", vertices, vertices, is_highlighted=False)]
     runs = batches(drawing, reading_order(drawing, vertices), _SECTION_ELEMENTS)
     return [
@@ -124,7 +126,7 @@ def _outwards(graph: Linked, seeds: Iterable[int], radius: int) -> Iterator[int]
         if not ring:
             return
         sides = [side(vertex) for vertex in ring for side in (graph.sources, graph.targets)]
-        near = dict.fromkeys(v for side in sides for v in islice(side, _NEIGHBOURS_A_SIDE))
+        near = dict.fromkeys(v for side in sides for v in islice(side, NEIGHBOURS_A_SIDE))
         seen.update(ring := [vertex for vertex in near if vertex not in seen])
         yield from ring
 

@@ -1,4 +1,4 @@
-"""Seeded random programs, and edits of them. A program maps a key to a type, a size and operands."""
+"""Seeded random programs, and edits of them. A program is a dict of nodes."""
 
 from typing import NamedTuple
 

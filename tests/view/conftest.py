@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -33,7 +34,7 @@ def browser():
 
 @pytest.fixture
 def open_page(browser, tmp_path):
-    """Opens a history's page, and fails the test on any error, dialog or request."""
+    """Opens a history's page or a file, and fails the test on any error, dialog or request."""
     page, trouble = browser.new_page(offline=True), []
     page.set_default_timeout(10_000)
     page.on("pageerror", lambda error: trouble.append(error))
@@ -42,7 +43,8 @@ def open_page(browser, tmp_path):
     page.on("request", lambda r: r.url.startswith("file:") or trouble.append(r.url))
 
     def visit(history):
-        page.goto(history.view(tmp_path / "page.html").as_uri())
+        path = history if isinstance(history, Path) else history.view(tmp_path / "page.html")
+        page.goto(path.as_uri())
         return page
 
     yield visit

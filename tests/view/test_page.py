@@ -5,9 +5,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from loom import Graph
+from loom import Graph, Program
+from loom.dialects.onnx import load
+from loom.engine import RewriteRule, Runner
 from loom.engine.snapshots import History
 from loom.graph.host import host_of
+from tests.onnx_dialect.models import RESNET
 from tests.view.steps import chain, replace
 
 LABELS = [
@@ -98,3 +101,61 @@ def test_a_notebook_gets_a_working_frame(open_page, monkeypatch):
     frame = page.frame_locator("iframe")
     frame.locator("#next").click()
     assert frame.locator("#title").inner_text() == "after"
+
+
+def labels(page, selector):
+    return page.locator(f"{selector} text").all_text_contents()
+
+
+def test_a_real_model_is_shown_match_by_match(open_page, tmp_path):
+    runner, fused = Runner(), "f {Fused, rewire_in: b, rewire_out: r}"
+    runner.add_rule(RewriteRule("fuse", "b {BatchNormalization} => r {Relu}", fused))
+    runner.execute(load(RESNET))
+    page = open_page(runner.snapshot_view(tmp_path / "steps.html"))
+    assert (page.inner_text("#title"), page.inner_text("#scene-position")) == (
+        "original #0",
+        "1 / 33",
+    )
+    assert labels(page, ".matched") == ["BatchNormalization", "n1", "Relu", "n2"]
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("ArrowRight")
+    assert page.locator("figcaption").all_text_contents() == ["Before", "After"]
+    before, after = "figure:first-child .node", "figure:last-child .node"
+    assert labels(page, f"{before}.deleted") == ["BatchNormalization", "n5", "Relu", "n6"]
+    assert labels(page, f"{after}.created")[0] == "Fused"
+    assert page.locator(f"{before}.created, {after}.deleted").count() == 0
+    assert "_source" not in page.inner_text("aside")
+    page.keyboard.type("/n170")
+    page.keyboard.press("Enter")
+    assert labels(page, ".picked") == ["BatchNormalization", "n170"]
+    assert [key for key in page.locator("dt").all_text_contents() if key[0] == "_"] == ["_type"]
+
+
+def test_a_term_rule_shows_its_unnamed_and_its_new_vertices(open_page, tmp_path):
+    graph, runner = chain(Graph, 300), Runner()
+    rule = "rule r: Op104(Op103(Op102(Op101(Op100(x))))) -> A(B(C(x)))."
+    runner.add_rule(Program(rule).rules[0])
+    runner.execute(graph)
+    page = open_page(runner.snapshot_view(tmp_path / "steps.html"))
+    page.click("#next")
+    assert labels(page, ".node.deleted") == [f"Op{vertex}" for vertex in range(100, 105)]
+    assert sorted(labels(page, ".node.created")) == ["A", "B", "C"]
+
+
+def test_sections_lead_to_one_another(open_page, tmp_path):
+    page = open_page(chain(Graph, 300).view(path=tmp_path / "graph.html"))
+    assert page.inner_text("#scene-position") == "1 / 6"
+    page.keyboard.type("/op49")
+    page.keyboard.press("Enter")
+    page.dblclick(".node.faint")
+    assert (page.inner_text("#scene-position"), labels(page, ".picked")) == ("2 / 6", ["Op50"])
+    page.click("dd button >> nth=0")
+    assert (page.inner_text("#scene-position"), labels(page, ".picked")) == ("1 / 6", ["Op49"])
+
+
+def test_any_name_is_shown_as_text(open_page, host):
+    graph, history, names = host(), History(), [*LABELS[1:], "{a|b}", "<<b>a</b>>", "a\\lb \\N"]
+    for vertex, name in zip(graph.add_vx(len(names)), names, strict=True):
+        graph.pmap[vertex]["name"] = name
+    history.record("names", host_of(graph))
+    assert labels(open_page(history), ".node") == names

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
 from typing import Protocol
 
 from loom.graph.host import Host
 from loom.values import EdgeId, Element, Props
 from loom.view.draw import draw
-from loom.view.scenes import WHOLE_EDGES, WHOLE_VERTICES, surroundings
+from loom.view.scenes import NEIGHBOURS_A_SIDE, surroundings
 from loom.view.state import Drawing
 
+WHOLE_VERTICES = 200
+WHOLE_EDGES = 600
 MAX_MATCHES = 40
 MAX_REGION = 400
-_OVERVIEW_RADIUS = 12
+_OVERVIEW_RADIUS = 4
 _MAX_PROBES = 1000
 
 
@@ -40,6 +43,21 @@ def overview(host: Host) -> Drawing:
     ids = range(host.next_id)
     found = filter(host.has_vertex, chain(ids[:_MAX_PROBES], ids[-_MAX_PROBES:]))
     return capture(host, surroundings(host, islice(found, 1), _OVERVIEW_RADIUS))
+
+
+@contextmanager
+def reading_around(host: Host, seeds: Iterable[int]) -> Iterator[None]:
+    """In this block, the seeds and their neighbours are read together, and not by whole pages."""
+    if host.overlay is None:
+        yield
+        return
+    host.overlay.expect(wanted := {seed for seed in seeds if seed < host.next_id})
+    try:
+        sides = [side(seed) for seed in wanted for side in (host.sources, host.targets)]
+        host.overlay.expect(wanted.union(*(islice(side, NEIGHBOURS_A_SIDE) for side in sides)))
+        yield
+    finally:
+        host.overlay.expect(set())
 
 
 def elements(reader: Reader, region: Collection[int]) -> Iterator[Element]:

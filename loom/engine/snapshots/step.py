@@ -4,9 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 
-from loom.engine.snapshots.capture import MAX_MATCHES, MAX_REGION, capture, is_small, overview
+from loom.engine.snapshots.capture import (
+    MAX_MATCHES,
+    MAX_REGION,
+    capture,
+    is_small,
+    overview,
+    reading_around,
+)
 from loom.engine.snapshots.past import Past, past_of
 from loom.graph.bulk import NO_IDS, Integers
 from loom.graph.host import Host
@@ -43,18 +50,16 @@ class Step:
             return
         host, region = self._host, set[int]()
         rows, vertices = (own[unnamed[0] < MAX_MATCHES] for own in unnamed)
-        matches = zip(*(column[:MAX_MATCHES].tolist() for column in columns), strict=True)
-        for row, named in enumerate(matches):
-            match = [*named, *vertices[rows == row].tolist()]
-            region.update(surroundings(host, filter(host.has_vertex, match)))
-            self._matches.append(match)
-            if len(region) > MAX_REGION:
-                break
-        if columns and len(self._matches) < len(columns[0]):
-            self._notice = (
-                f"The first {len(self._matches)} of {len(columns[0]):,} matches were kept."
-            )
-        self._before = overview(host) if is_small(host) else capture(host, region)
+        named = zip(*(column[:MAX_MATCHES].tolist() for column in columns), strict=True)
+        matches = [[*own, *vertices[rows == row].tolist()] for row, own in enumerate(named)]
+        with reading_around(host, chain.from_iterable(matches)):
+            for match in matches:
+                if len(region) <= MAX_REGION:
+                    region.update(surroundings(host, filter(host.has_vertex, match)))
+                    self._matches.append(match)
+            self._before = overview(host) if is_small(host) else capture(host, region)
+        if matches and (kept := len(self._matches)) < len(columns[0]):
+            self._notice = f"The first {kept} of {len(columns[0]):,} matches were kept."
 
     def keep(self, title: str, original_title: str = "") -> None:
         """Record the state now, after the state before the edit if that has a title."""
@@ -68,8 +73,11 @@ class Step:
             after = overview(host)
         else:
             seeds = seeds or list(range(self._first_new, host.next_id)[:MAX_MATCHES])
-            region = {v for s in filter(host.has_vertex, seeds) for v in surroundings(host, [s])}
-            after = capture(host, region.union(before.vertices))
+            region, groups = set(before.vertices), self._matches or [[seed] for seed in seeds]
+            with reading_around(host, [*seeds, *region]):
+                for group in groups:
+                    region.update(surroundings(host, filter(host.has_vertex, group)))
+                after = capture(host, region)
         state = state_after(title, before, after, self._first_new)
         scenes, notice = self._scenes(state, before), self._notice
         self._keep(
