@@ -125,9 +125,9 @@ def test_a_real_model_is_shown_match_by_match(open_page, tmp_path):
     assert labels(page, f"{after}.created")[0] == "Fused"
     assert page.locator(f"{before}.created, {after}.deleted").count() == 0
     assert "_source" not in page.inner_text("aside")
-    page.keyboard.type("/n170")
+    page.keyboard.type("/n166")
     page.keyboard.press("Enter")
-    assert labels(page, ".picked") == ["BatchNormalization", "n170"]
+    assert labels(page, ".picked") == ["BatchNormalization", "n166"]
     assert [key for key in page.locator("dt").all_text_contents() if key[0] == "_"] == ["_type"]
 
 
@@ -153,8 +153,10 @@ def test_sections_lead_to_one_another(open_page, tmp_path):
     assert (page.inner_text("#scene-position"), labels(page, ".picked")) == ("1 / 6", ["Op49"])
 
 
-def test_any_name_is_shown_as_text(open_page, host):
-    graph, history, names = host(), History(), [*LABELS[1:], "{a|b}", "<<b>a</b>>", "a\\lb \\N"]
+@pytest.mark.parametrize("is_ours", [True, False])
+def test_any_name_is_shown_as_text(open_page, heterograph, is_ours):
+    graph, history = Graph() if is_ours else heterograph.HGraph(), History()
+    names = [*LABELS[1:], "{a|b}", "<<b>a</b>>", "a\\lb \\N"]
     for vertex, name in zip(graph.add_vx(len(names)), names, strict=True):
         graph.pmap[vertex]["name"] = name
     history.record("names", host_of(graph))
