@@ -20,8 +20,8 @@ GELU = pattern.Pattern(_gelu)
 
 def load(paths: Sequence[Path]) -> list[ir.Model]:
     """A model for each path. Copies have nodes of their own, and share only their weights."""
-    protos = {path: onnx.load(path) for path in set(paths)}
-    return [ir.from_proto(protos[path]) for path in paths]
+    protos = {path: onnx.load(path) for path in {path.resolve() for path in paths}}
+    return [ir.from_proto(protos[path.resolve()]) for path in paths]
 
 
 def count(models: Sequence[ir.Model]) -> int:

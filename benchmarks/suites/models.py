@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from functools import partial
-from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks import model_collection
 from benchmarks.measure import Trial
 from benchmarks.options import Options
 from benchmarks.report import (
@@ -19,36 +19,29 @@ from benchmarks.report import (
     peaks,
     ratio,
 )
-from benchmarks.workload import MODEL_FILE, MODEL_REPOSITORY, PATTERNS
+from benchmarks.workload import PATTERNS
 
-MODELS = 2_000
-# `--size` counts vertices in every suite, so here it is turned into a number of models.
-VERTICES_PER_MODEL = 500
 LIMIT = 300.0
 IMPORT_LIMIT = 3600.0
 CHOICES = ("loom", "onnxscript", "onnxscript-mul")
 
 NOTE = (
-    f"The models are equally many copies of {MODEL_REPOSITORY}, which has gelu, and of the `light` "
-    "models in the onnx package, which do not. Loom's import reads every copy from its ONNX file. "
+    f"{model_collection.NOTE} "
     "onnxscript loops over models that are already loaded, and parses each distinct file once. "
-    "It tries every node, as its rewriter does; onnxscript-mul tries only `Mul` nodes. "
-    f"`--size` gives one model for every {VERTICES_PER_MODEL} vertices."
+    "It tries every node, as its rewriter does; onnxscript-mul tries only `Mul` nodes."
 )
 
 
 def run(options: Options) -> Report:
     """Import the models, then measure each engine in a new process."""
-    originals = _originals()
-    count = max(len(originals), options.size // VERTICES_PER_MODEL) if options.size else MODELS
-    paths = list(islice(cycle(originals), count))
-    report = Report(f"gelu in {count:,} models", NOTE, count == MODELS)
+    report = Report("gelu in many models", NOTE, not options.size)
     results, loading = {}, {}
     with TemporaryDirectory(prefix="loom-models-") as folder:
+        count = len(paths := model_collection.link_models(Path(folder), options.size))
         file = Path(folder, "models.duckdb")
         for engine in options.choose(CHOICES):
             if engine == "loom":
-                set_up = partial(_import, file, paths)
+                set_up = partial(model_collection.import_models, Path(folder), file)
                 imported = options.measure(report, set_up, IMPORT_LIMIT, work="import")
                 loading[engine] = outcome(imported)
                 if imported.median is None:
@@ -76,25 +69,6 @@ def run(options: Options) -> Report:
         report.add_row("Time (ms)", row)
     report.at_least("onnxscript / loom", ratio(results.get("onnxscript"), loom), 50)
     return report
-
-
-def _originals() -> list[Path]:
-    import onnx
-    from huggingface_hub import hf_hub_download
-
-    light = Path(onnx.__file__).parent / "backend/test/data/light"
-    return [Path(hf_hub_download(MODEL_REPOSITORY, MODEL_FILE)), *sorted(light.glob("*.onnx"))]
-
-
-def _import(file: Path, paths: list[Path]) -> Trial:
-    from loom import Database
-    from loom.dialects.onnx import load
-
-    def build(_: None) -> int:
-        with Database(file) as db:
-            return sum(db.add(f"{p.stem}-{n}", load(p)).num_vx for n, p in enumerate(paths))
-
-    return Trial(build, lambda _, vertices: {"models": len(paths), "vertices": vertices}, runs=1)
 
 
 def _loom(file: Path) -> Trial:

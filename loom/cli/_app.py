@@ -11,6 +11,7 @@ import typer
 from loom.cli._export import export
 from loom.cli._import import import_
 from loom.cli._match import match
+from loom.cli._mine import mine
 from loom.cli._optimize import optimize
 from loom.cli._output import described, print_error
 from loom.cli._paths import reason
@@ -37,6 +38,7 @@ app.command()(query)
 app.command()(test)
 app.command()(sql)
 app.command()(stats)
+app.command()(mine)
 app.command()(view)
 app.command()(export)
 app.command()(optimize)

@@ -35,6 +35,7 @@ from loom.sql.stored.catalog import Catalog
 from loom.sql.stored.counts import read_statistics
 from loom.sql.stored.graph import StoredGraph
 from loom.sql.stored.ingest import ingest_staged
+from loom.sql.stored.operand_batches import operand_batches
 from loom.sql.stored.packed import (
     Header,
     Packed,
@@ -295,6 +296,17 @@ class Database:
                     self._numbers.pop(name, None)
                     if stay:
                         self._numbers[name] = number
+
+    @contextmanager
+    def _operands(
+        self, graphs: Iterable[str] | None
+    ) -> Iterator[tuple[Iterator[pa.Table], Mapping[str, int]]]:
+        """The operands of these graphs at one moment, and the code of each type's JSON."""
+        self._flush()
+        session, numbers = self._catalog.session(), self._chosen(graphs)
+        with session.transaction():
+            batches = operand_batches(session, list(self._names()) if numbers is None else numbers)
+            yield batches, dict(self._catalog.types.by_text)
 
     def _side_by_side(
         self, graphs: Iterable[str] | str | None, *, writes: bool

@@ -24,7 +24,7 @@ TOGETHER = [
     "rule r: a {k: 0} =>+ b {k: 2} -> a; b {far: true}.",
 ]
 APART = [
-    "rule r: A(x, *_) -> D(x) {origin: x}.",
+    "rule r: A(x, *_) -> D(x) {origin: x + 0}.",
     "rule r: A(x, *_) if x > 4 -> D(x).",
     "rule r: A(x, *_) if x in [1, 2, 3] -> D(x).",
     "rule r: A(*s) as a, A(*s) as b if a < b -> a, a.",
@@ -83,7 +83,7 @@ def test_random_rules(seed, monkeypatch):
 def test_graphs_that_differ_in_their_own_settings_are_kept_apart():
     def graph(**own):
         edges = [(0, 1), (0, 2, {"_type": "note"}), (1, 2), (2, 3)]
-        return build(Graph, "X N N Y".split(), edges, **own)
+        return build(Graph, ["X", "N", "N", "Y"], edges, **own)
 
     graphs = {"plain": graph(), "typed": graph(_operand_type=""), "also": graph(_operand_type="")}
     result = assert_as_if_alone(Program(SHRINK), graphs)
@@ -108,7 +108,7 @@ def test_a_graph_that_is_in_use_has_its_edits_seen_and_sees_the_result(db):
     graph = db["a"]
     kept = graph.pmap[3]
     graph.pmap[0]["_type"] = "Y"
-    Program(SHRINK + "rule mark: y {Y} => z -> y => z {marked: true}.").rewrite(db)
+    Program(SHRINK + "rule mark: y {Y} => z -> y => z {marked: True}.").rewrite(db)
     assert (graph.edges, kept["marked"]) == ([(0, 3)], True)
     graph.add_edge(3, graph.add_vx())
     assert len(db.match("a => b => c")) == 1

@@ -1,0 +1,1 @@
+"""Finds the patterns of operators that stored graphs have most often."""
