@@ -17,7 +17,7 @@ VERTICES_PER_MODEL = 500
 NOTE = (
     "The collection has each real model of benchmarks/real_models.py once. The rest are equally "
     "many copies of MiniLM and of the nine `light` models in the onnx package. A copy is a link to "
-    f"its file, and is read again. `--size` gives one model for every {VERTICES_PER_MODEL} vertices."
+    f"its file, and is read again. `--size` gives one model per {VERTICES_PER_MODEL} vertices."
 )
 
 

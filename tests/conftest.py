@@ -27,7 +27,7 @@ settings.load_profile("loom")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One worker takes all that needs Spark, so that Java starts once. PyTorch is slow to load too."""
+    """One worker takes all that needs Spark, and one PyTorch, so that each starts once."""
     for item in items:
         for name in {"spark", "torch"}.intersection(item.fixturenames):
             item.add_marker(pytest.mark.xdist_group(name))

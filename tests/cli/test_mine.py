@@ -115,9 +115,7 @@ def test_a_cycle_names_its_root():
     assert "phi(b, add(a, b)) as a" in mined(loop, 3)
 
 
-@pytest.mark.parametrize(
-    "name", ["as", "if", "unless", "_", "_x", "a b", 'q"\\', "\n", "é", "1"]
-)
+@pytest.mark.parametrize("name", ["as", "if", "unless", "_", "_x", "a b", 'q"\\', "\n", "é", "1"])
 def test_any_type_can_be_pasted(name):
     assert len(mined([("In", []), (name, [(0, 0)]), (name, [(1, 0)])], 2)) == 1
 

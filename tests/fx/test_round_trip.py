@@ -97,13 +97,15 @@ def test_rules_make_operators_with_lists_literals_and_several_results(fx, models
 
     rules = """
         rule silu: "aten.mul.Tensor"(x, "aten.sigmoid.default"(x)) -> "aten.silu.default"(x).
-        rule flatten: "aten.cat.default"("aten.cat.default"(*xs), *ys) -> "aten.cat.default"(*xs, *ys).
+        rule flatten: "aten.cat.default"("aten.cat.default"(*xs), *ys)
+            -> "aten.cat.default"(*xs, *ys).
         rule scale: "aten.add.Tensor"(a, "aten.mul.Tensor"(b) as m)
             -> "aten.add.Tensor"(a, b) {attrs.alpha: m.attrs.other}.
         rule siblings: "aten.matmul.default"(x, v), "aten.matmul.default"(x, w) if v < w
             -> "operator.getitem"(
-                "aten.chunk.default"("aten.mm.default"(x, Buffer() {value: join(v.tensor, w.tensor)}))
-                    {attrs.chunks: 2, attrs.dim: 1} as parts
+                "aten.chunk.default"(
+                    "aten.mm.default"(x, Buffer() {value: join(v.tensor, w.tensor)})
+                ) {attrs.chunks: 2, attrs.dim: 1} as parts
             ) {attrs._1: 0}, "operator.getitem"(parts) {attrs._1: 1}.
     """
     module = models.exported(function, x, v=torch.randn(4, 4), w=torch.randn(4, 4)).module()
@@ -125,7 +127,8 @@ def test_rules_make_functions_methods_and_calls_of_submodules(models, rewritten,
     rules = """
         rule a: "torch.neg"(x) -> "Tensor.mul"(x) {attrs._1: -1}.
         rule b: "Tensor.relu"(x) -> "torch.clamp"(x) {attrs.min: 0}.
-        rule c: "nn.Linear"("Tensor.mul"(x)) as d -> "nn.Linear"("operator.neg"(x)) {target: d.target}.
+        rule c: "nn.Linear"("Tensor.mul"(x)) as d
+            -> "nn.Linear"("operator.neg"(x)) {target: d.target}.
     """
     assert rewritten(module, rules, x)[1] == 4
 

@@ -57,7 +57,7 @@ def _operands(graph: Graph, vertex: int) -> list[int]:
             if use.get("output"):
                 raise GraphError(
                     f"{label(vertex, graph.pmap[vertex])} uses output {use['output']} of vertex "
-                    f'{operand}; write "operator.getitem"(...) {{attrs._1: {use["output"]}}} instead'
+                    f'{operand}; use "operator.getitem"(...) {{attrs._1: {use["output"]}}}'
                 )
             if not use.get("_type"):
                 uses.append((use.get("index", len(uses)), operand))

@@ -14,7 +14,7 @@ from loom.codec import UnstorableError, escaped, exact_json, from_row, to_row, v
 from loom.graph.arrow_parts import Records
 from loom.graph.arrow_values import coded
 from loom.graph.bulk import Integers
-from loom.graph.column import Column, Part, scattered
+from loom.graph.column import FEW, Column, Part, scattered
 from loom.graph.json_text import TEXT, is_literal, json_objects, json_texts
 from loom.values import Props
 
@@ -35,9 +35,13 @@ class Documents(Part):
         return len(self.props)
 
     def values(self, rows: Integers) -> list[Props]:
+        if len(rows) <= FEW:  # Arrow's functions take longer to start than these take to read
+            return [from_row(self.props[i].as_py(), self.exact[i].as_py()) for i in rows.tolist()]
         return list(map(from_row, *(texts.take(rows).to_pylist() for texts in self.columns)))
 
     def distinct(self, rows: Integers) -> tuple[list[Props], Integers]:
+        if len(rows) <= FEW:
+            return super().distinct(rows)
         props, exact = (texts.take(rows) for texts in self.columns)
         texts = coded(pc.coalesce(exact, props))
         choice = texts.indices.to_numpy().astype(np.int64)
