@@ -12,6 +12,7 @@ from loom.cli._diff import diff
 from loom.cli._export import export
 from loom.cli._import import import_
 from loom.cli._match import match
+from loom.cli._mine import mine
 from loom.cli._optimize import optimize
 from loom.cli._output import described, print_error
 from loom.cli._paths import reason
@@ -38,6 +39,7 @@ app.command()(query)
 app.command()(test)
 app.command()(sql)
 app.command()(stats)
+app.command()(mine)
 app.command()(view)
 app.command()(diff)
 app.command()(export)

@@ -43,7 +43,8 @@ def comparable(value: Any) -> Hashable:
         return np.ndarray, str(value.dtype), value.shape, comparable(value.tolist())
     if isinstance(value, float | np.floating):
         return float, repr(float(value))
-    return type(value), value if isinstance(value, Hashable) and value == value else repr(value)
+    is_key = isinstance(value, Hashable) and value == value
+    return type(value).__name__, value if is_key else repr(value)
 
 
 def _labels(contents: Iterable[Props]) -> list[int]:

@@ -48,7 +48,7 @@ def lines(changes: list[list[Edit]], *, in_full: bool) -> Iterator[str]:
             yield f"{len(others) + 1:,} changes like this one:"
         yield from map(_line, edits) if in_full or len(edits) <= _MOST_LINES else _counted(edits)
         yield ""
-    totals = Counter(edit.kind for edits in changes for edit in edits)
+    totals = Counter[str](edit.kind for edits in changes for edit in edits)
     counts = ", ".join(f"{totals[kind]:,} {kind}" for kind in _SIGNS if kind in totals)
     noun = "change" if len(changes) == 1 else "changes"
     yield f"{len(changes):,} {noun}: {counts}" if changes else "No change in structure"

@@ -87,7 +87,9 @@ class State:
     @cached_property
     def parts(self) -> dict[Key, DrawnElement]:
         """All that is drawn, which includes what was deleted."""
-        old = self.before.parts if self.before else {}
+        if self.before is None:
+            return self.drawing.parts
+        old = self.before.parts
         return {key: old[key] for key in self.marks if key in old} | self.drawing.parts
 
     @cached_property

@@ -42,3 +42,11 @@ def test_the_webview_has_the_same_states(heterograph):
     processor = Processor()
     processor.run(build(Graph, ["A"], []), select="a", rewrite="a {B}")
     assert processor.webview.titles == ["original #0", "rewrite #0"]
+
+
+def test_the_original_is_kept_when_a_rule_edits_it_and_reports_no_change():
+    runner = Runner()
+    runner.add_rule(RuleFn(lambda graph: bool(graph.pmap[0].update(note=1)), "quiet"))
+    runner.add_rule(RewriteRule("retype", "b {B}", "b {C}"))
+    runner.execute(build(Graph, ["A", "B"], [(0, 1)]))
+    assert ["note" in state.parts[0].props for state in runner._history.states] == [False, True]

@@ -13,7 +13,7 @@ from typing import Any
 from loom.engine.snapshots.capture import overview
 from loom.engine.snapshots.step import Step
 from loom.graph.host import Host
-from loom.view.state import State
+from loom.view.state import Drawing, State
 
 MAX_STATES = 500
 MAX_BYTES = 32 * 2**20
@@ -66,7 +66,7 @@ class History:
     def _keep(self, before: State, after: State) -> None:
         if before.title:
             self._add(before)
-        elif self._awaits_change:
+        elif self._awaits_change and _may_replace(before.drawing, self.states[-1].drawing):
             self._bytes -= self._sizes.pop()
             self._add(replace(before, title=self.states.pop().title))
         self._awaits_change = False
@@ -81,6 +81,13 @@ class History:
             self.states.popleft()
             self._bytes -= self._sizes.popleft()
             self.dropped += 1
+
+
+def _may_replace(later: Drawing, original: Drawing) -> bool:
+    """A Python rule may have edited the graph since, and yet have reported no change."""
+    shared = later.parts.keys() & original.parts.keys()
+    is_same = all(later.parts[key] == original.parts[key] for key in shared)
+    return is_same and later.total == original.total
 
 
 def _size(state: State) -> int:
