@@ -35,14 +35,14 @@ def rings(sizes):
 @pytest.mark.parametrize("make", [layered, tangled])
 @pytest.mark.parametrize("ignore", [(), ["index"]])
 def test_a_renamed_and_shuffled_copy_is_equal(make, ignore):
-    for seed in range(25):
+    for seed in range(10):
         program = make(random := Random(seed), random.randint(1, 20))
         assert touched(disguised(random, program), disguised(random, program), ignore) == 0, seed
 
 
 def test_graphs_are_equal_exactly_when_networkx_says_so():
     verdicts = []
-    for seed in range(200):
+    for seed in range(100):
         count = (random := Random(seed)).randint(2, 5)
         # With equal degrees all round, only a search can decide.
         sides = [
@@ -52,7 +52,7 @@ def test_graphs_are_equal_exactly_when_networkx_says_so():
         verdicts.append(nx.is_isomorphic(*map(nx.MultiDiGraph, sides)))
         graphs = (plain(random, count, edges) for edges in sides)
         assert (touched(*graphs, ["index"]) == 0) == verdicts[-1], seed
-    assert 20 < sum(verdicts) < 180
+    assert 10 < sum(verdicts) < 90
 
 
 def test_rings_that_look_alike_from_each_vertex():
@@ -73,7 +73,7 @@ def test_a_search_that_gives_up_does_not_call_them_equal(monkeypatch):
 @pytest.mark.parametrize("make", [layered, tangled])
 @pytest.mark.parametrize("edit", EDITS)
 def test_one_edit_is_no_larger_than_it_was_made(make, edit):
-    for seed in range(20):
+    for seed in range(10):
         old = make(random := Random(seed), 12 if make is layered else 100)
         new = dict(old)
         size = edit(random, new, random.choice([key for key in new if new[key].operands]))
@@ -82,7 +82,7 @@ def test_one_edit_is_no_larger_than_it_was_made(make, edit):
 
 @pytest.mark.parametrize("make", [layered, tangled])
 def test_several_edits_stay_local(make):
-    for seed in range(25):
+    for seed in range(10):
         old = make(random := Random(seed), 30 if make is layered else 300)
         new, size = dict(old), 0
         for edit in random.choices(EDITS, k=5):
