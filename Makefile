@@ -18,7 +18,9 @@ help:
 demo: .venv/.has-onnx
 	@.venv/bin/python examples/optimize_resnet.py
 
+# Many tests start a process, and each would compile Loom anew where Python writes no bytecode.
 test: $(ENV)/.has-dev
+	$(IN_ENV) python -m compileall -q loom
 	$(IN_ENV) python -m pytest -n 2 --dist loadgroup $(ARGS)
 ifeq ($(CONDA),)
 	@echo "The HGraph tests were left out: they need micromamba, mamba or conda on PATH."

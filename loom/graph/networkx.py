@@ -25,6 +25,8 @@ try:
 except ImportError as error:
     raise MissingExtraError("Working with NetworkX or GraphML", "networkx") from error
 
+__all__ = ["IS_MULTIGRAPH", "from_networkx", "nx", "to_networkx"]
+
 NODE_KEY, EDGE_KEY, IS_MULTIGRAPH = "_id", "_key", "_multigraph"
 
 

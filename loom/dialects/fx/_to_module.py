@@ -50,7 +50,7 @@ def _check_interface(vertices: Mapping[int, Mapping[str, Any]], source: Source) 
 
 
 def _operands(graph: Graph, vertex: int) -> list[int]:
-    uses = []
+    uses: list[tuple[Any, ...]] = []
     for operand in graph.in_vx(vertex):
         edge = graph.pmap[operand, vertex]
         for use in (edge, *edge.get("_also", ())):

@@ -46,7 +46,7 @@ class _Search:
         self._roots: dict[int, Integers] = {}
 
     def run(self) -> list[Frequent]:
-        everything = np.flatnonzero(self._operators.signature != NONE).astype(np.int32)
+        everything = np.flatnonzero(self._operators.signature != NONE)
         for node, rows in self._nodes_for(ROOT, everything, np.zeros_like(everything)):
             self._roots[node.signature] = everything[rows]
             self._offer((node,), everything[rows])
