@@ -5,6 +5,7 @@ import itertools
 import os
 import shutil
 import signal
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -69,6 +70,7 @@ def spark(tmp_path_factory):
     if not shutil.which("java"):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Spark needs Java 17 on PATH")
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    os.environ["PYSPARK_PYTHON"] = sys.executable
     settings = {
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",

@@ -79,6 +79,11 @@ class Dialect:
         """Complete the new vertices, or tidy up. If this raises, the pass is undone."""
 
 
+def register(dialects: Mapping[str, type[Dialect]]) -> None:
+    """For another process, which has not run the code that defines them."""
+    _by_graph_type.update(dialects)
+
+
 def dialect_of(graph: Any) -> Dialect | None:
     dialect = dialect_type(graph.pmap.get("_type"))
     return dialect(graph) if dialect else None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from loom.engine.datalog.why import Derivation, why
 from loom.engine.evaluate import Functions, checked_functions
 from loom.engine.file_rule import FileRule, pass_of
 from loom.engine.misspelt_types import misspelt_types
+from loom.engine.on_partitions import query_partitions, rewrite_partitions
 from loom.engine.policy import IsoMatchPolicy
 from loom.engine.rewrite_stored import rewrite_stored
 from loom.engine.rules import Rule
@@ -37,6 +39,7 @@ from loom.language.clauses import Relation
 from loom.language.read_clauses import GOAL, with_goal
 from loom.language.statements import RuleStatement, read_source, read_statements
 from loom.language.tokens import Source, tokenize
+from loom.sql.corpus.partitioned import Partitioned
 from loom.sql.database import Database
 
 
@@ -71,6 +74,7 @@ class Program:
         only: Collection[str] | None = None,
         graphs: Iterable[str] | str | None = None,
         dry_run: bool = False,
+        output: str | os.PathLike[str] | None = None,
     ) -> RunnerResult:
         """Apply the rules in order, in rounds, until none changes the graph. All or nothing.
 
@@ -79,7 +83,14 @@ class Program:
 
         Of a `Database`, all graphs are rewritten, or those that `graphs` names. The result's
         `graphs` then says how often each rule fired in each. With `dry_run`, nothing is stored.
+        A `SparkCorpus` stays as it is: its rewritten graphs go to the new folder `output`.
         """
+        if isinstance(graph, Partitioned):
+            options: dict[str, Any] = {"facts": facts, "only": only, "dry_run": dry_run}
+            work = partial(self.rewrite, params=params, max_iterations=max_iterations, **options)
+            return rewrite_partitions(graph, work, graphs, output, dry_run=dry_run)
+        if output is not None:
+            raise ArgumentError("output is for a SparkCorpus; other graphs are rewritten in place")
         if isinstance(graph, Database):
             check_iterations(max_iterations)
             rules, statements = self._rules(params, facts, only), self._statements.rules
@@ -103,7 +114,12 @@ class Program:
         """The sorted rows of a relation, such as `reach`, or those that fit `reach(17, v)`.
 
         `graph` may also be a `Database`, or None. `facts` has the rows of each `input`.
+        For a `SparkCorpus`, the rows are a DataFrame, in no particular order.
         """
+        if isinstance(graph, Partitioned):
+            options: dict[str, Any] = {"params": params, "max_iterations": max_iterations}
+            work = partial(self.query, relation=relation, facts=facts, **options)
+            return query_partitions(graph, work)
         solver = self._solver(graph, facts, params, max_iterations)
         if not isinstance(relation, str):
             raise ArgumentTypeError(f"name the relation by a string, not {relation!r}")

@@ -196,7 +196,8 @@ class Database:
         self._flush()
         session = self._catalog.session()
         with session.transaction():
-            return export(session, self._chosen(graphs), Path(folder).expanduser())
+            place = Path(folder).expanduser()
+            return export(session, self._chosen(graphs), place, self._catalog.loops_column)
 
     def _names(self) -> dict[int, str]:
         with self._catalog.lock:

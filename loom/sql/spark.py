@@ -1,10 +1,16 @@
-"""`SparkCorpus`: patterns and SQL on Spark, over the folder that `export_parquet` writes."""
+"""`SparkCorpus`: patterns, programs and SQL on Spark, over the folder that `export_parquet` writes."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NoReturn
+
+import pyarrow as pa
+import sqlglot
+from sqlglot import TokenType
+from sqlglot.errors import TokenError
 
 from loom.compile.plan_match import plan_match
 from loom.compile.select_across import Across
@@ -17,6 +23,8 @@ from loom.errors import (
     QueryError,
     UnknownNameError,
 )
+from loom.sql.corpus.partitioned import Partitioned, T
+from loom.sql.database import Database
 from loom.sql.matcher import checked_limit
 
 try:
@@ -26,6 +34,7 @@ except ImportError as error:
     raise MissingExtraError("Matching on Spark", "spark") from error
 
 from loom.sql.corpus.spark_frames import GRAPH_NUMBER, Frames
+from loom.sql.corpus.spark_partitions import Partitions
 from loom.sql.corpus.spark_query import spark_query
 
 __all__ = ["SparkCorpus"]
@@ -33,16 +42,20 @@ __all__ = ["SparkCorpus"]
 _NO_CALLBACKS = (
     "Python callbacks cannot run on Spark; give `where` as text, or filter the DataFrame"
 )
-_NO_REWRITES = "a corpus cannot be rewritten; rewrite the graphs in a Database, and export them"
+_NO_REWRITES = "a corpus cannot be rewritten in place; use Program.rewrite(corpus, output=folder)"
 _REFUSED = {
     "finalize": _NO_CALLBACKS,
     "match_policy": _NO_CALLBACKS,
     "rewrite": _NO_REWRITES,
 }
 _MOST_ROWS = 2**31 - 1
+_GAP = r"(?:\s|--[^\n]*+|/\*.*?\*/)"
+_EXPLAIN = re.compile(
+    rf"{_GAP}*+EXPLAIN\b(?:{_GAP}++(?:EXTENDED|CODEGEN|COST|FORMATTED)\b)?", re.I | re.S
+)
 
 
-class SparkCorpus:
+class SparkCorpus(Partitioned):
     """The graphs that the corpus at `path` holds now. The session's settings are left alone."""
 
     def __init__(self, session: SparkSession, path: str | os.PathLike[str]) -> None:
@@ -117,11 +130,28 @@ class SparkCorpus:
             f"`{name.replace('`', '``')}` AS (SELECT * FROM {{{field}}})"
             for name, field in zip(named, frames, strict=True)
         )
-        body = text.rstrip("; \t\r\n").replace("{", "{{").replace("}", "}}")
+        start = found.end() if (found := _EXPLAIN.match(text)) else 0
+        explain, body = (
+            piece.replace("{", "{{").replace("}", "}}")
+            for piece in (text[:start], _without_ending(text[start:]))
+        )
         try:
-            return self._session.sql(f"WITH {views} ({body}\n)", params, **frames)
+            return self._session.sql(f"{explain} WITH {views} ({body}\n)", params, **frames)
         except AnalysisException as error:
             raise QueryError(str(error).split("\n\n")[0].split(";\n")[0]) from error
+
+    def _graph_types(self) -> list[str | None]:
+        return [
+            kind for (kind,) in self._frames.files["graphs"].select("type").distinct().collect()
+        ]
+
+    def _on_each(
+        self, work: Callable[[Database], T], graphs: Iterable[str] | str | None
+    ) -> Sequence[T]:
+        return Partitions(self._session, self._frames, self._checked(graphs)).results(work)
+
+    def _rows_of_each(self, work: Callable[[Database], pa.Table]) -> DataFrame:
+        return Partitions(self._session, self._frames, None).rows(work)
 
     def _checked(self, graphs: Iterable[str] | str | None) -> list[str] | None:
         if graphs is None:
@@ -133,3 +163,12 @@ class SparkCorpus:
             if name not in found:
                 raise UnknownNameError(f"there is no graph named {name!r} in the corpus")
         return names
+
+
+def _without_ending(text: str) -> str:
+    """Up to the last token that is no semicolon. Comments are no tokens."""
+    try:
+        tokens = [t for t in sqlglot.tokenize(text, "spark") if t.token_type != TokenType.SEMICOLON]
+    except TokenError:
+        return text  # Spark will say what is wrong
+    return text[: tokens[-1].end + 1] if tokens else text

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from loom import Database, Graph, LoomError
+from loom import Database, Graph, LoomError, Program
 from loom.engine import Processor
 from tests.spark.make_version_1 import write_corpus
 from tests.support.graphs import chain
@@ -51,6 +51,17 @@ def test_sql_joins_a_match_and_leaves_the_sessions_views_alone(spark, corpus):
     spark.catalog.dropTempView("vertices")
 
 
+@pytest.mark.parametrize("ending", ["; -- done", " /* a; */ ;\n-- b\n; ", " -- c;"])
+def test_sql_may_end_in_comments(corpus, ending):
+    assert rows(corpus.sql("SELECT count(*), '; --' FROM graphs" + ending)) == [(2, "; --")]
+
+
+@pytest.mark.parametrize("start", ["EXPLAIN", "-- {why}\nexplain /* how */ formatted"])
+def test_sql_can_be_explained(corpus, start):
+    ((plan,),) = rows(corpus.sql(f"{start} WITH v AS (SELECT id FROM vertices) SELECT id FROM v;"))
+    assert "Scan parquet" in plan
+
+
 def test_a_lent_frame_is_read_from_its_cache_and_keeps_it(corpus, capsys):
     hits = corpus.match("a => b").cache()
     corpus.sql("SELECT b FROM hits", hits=hits).explain()
@@ -75,6 +86,10 @@ def test_a_match_without_paths_runs_no_job_until_it_is_read(spark, corpus):
         (lambda corpus: corpus.match("a", finalize=print), "callbacks cannot run"),
         (lambda corpus: corpus.match("a", rewrite="0"), "cannot be rewritten"),
         (lambda corpus: Processor().run(corpus, select="a", rewrite="0"), "cannot be rewritten"),
+        (lambda corpus: Program("r(v) :- v {}.").query(corpus, "r"), "export its graphs again"),
+        (lambda corpus: Program("r(v) :- v {}.").query(corpus, "s"), "no relation 's'"),
+        (lambda corpus: Program("rule r: v -> 0.").rewrite(corpus), "new folder as output"),
+        (lambda corpus: Program("").rewrite(corpus, output="s3://b/c"), "executors share"),
         (lambda corpus: corpus.match("a", maxn=1), "no option 'maxn'"),
         (lambda corpus: corpus.match("a", ["pair", "triple"]), "no graph named 'triple'"),
         (lambda corpus: corpus.match("a =>"), "line 1, column"),

@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from loom.atomic import sync
-from loom.errors import FileError
+from loom.atomic import draft_beside, sync
+from loom.errors import FileError, LoomError
 
 FORMAT_VERSION = VERSION_WITH_LOOPS = 2
 """A part without self-loops has version 1, which spares queries the checks for them."""
@@ -31,6 +32,11 @@ def check_format(text: str, place: object) -> int:
     return int(version)
 
 
+def is_restorable(text: str) -> bool:
+    """Whether a part whose `FORMAT_FILE` has this text keeps all that a database needs."""
+    return json.loads(text).get("restorable") is True
+
+
 def parts_of(folder: Path) -> dict[int, Path]:
     """The parts by number. The folder may be missing or empty, but not someone else's."""
     if not folder.exists():
@@ -47,7 +53,34 @@ def parts_of(folder: Path) -> dict[int, Path]:
 
 def write_format(draft: Path, *, loops: bool) -> None:
     version = VERSION_WITH_LOOPS if loops else 1
-    (draft / FORMAT_FILE).write_text(json.dumps({"loom_corpus": version}) + "\n")
+    (draft / FORMAT_FILE).write_text(
+        json.dumps({"loom_corpus": version, "restorable": True}) + "\n"
+    )
+
+
+@contextmanager
+def new_corpus(folder: Path) -> Iterator[tuple[Path, list[Path]]]:
+    """A place for drafts, and a list for those that are to be the parts of a new corpus.
+
+    The folder appears only if the block succeeds.
+    """
+    try:
+        if folder.exists() and os.listdir(folder):
+            raise FileError(f"{folder} is not empty; give a new folder")
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with draft_beside(folder) as drafts:
+            (whole := drafts / "corpus").mkdir(parents=True)
+            parts: list[Path] = []
+            yield drafts, parts
+            for number, part in enumerate(parts, 1):
+                if not part.exists():
+                    raise FileError(f"{folder} must be on a file system that the executors share")
+                part.rename(whole / f"part={number}")
+            whole.rename(folder)  # which fails if the folder has been filled meanwhile
+    except LoomError:
+        raise
+    except OSError as error:
+        raise FileError(f"cannot write {folder}: {error.strerror or error}") from error
 
 
 def publish(draft: Path, folder: Path, may_follow: Callable[[dict[int, Path]], bool]) -> bool:

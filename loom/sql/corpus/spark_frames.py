@@ -11,11 +11,16 @@ from pyspark.sql import DataFrame, SparkSession
 
 from loom.compile.statistics import Statistics
 from loom.errors import FileError
-from loom.sql.corpus.folder import FORMAT_FILE, VERSION_WITH_LOOPS, check_format
+from loom.sql.corpus.folder import FORMAT_FILE, VERSION_WITH_LOOPS, check_format, is_restorable
 from loom.sql.stored.counts import summed_statistics
 
-GRAPH_NUMBER = "shiftleft(CAST(part AS BIGINT), 32) + _number AS graph"
-"""Unique in the corpus, and in the order in which the graphs were added."""
+
+def graph_number(file: str) -> str:
+    """Unique in the corpus, and in the order in which the graphs were added."""
+    return f"shiftleft(CAST(part AS BIGINT), 32) + {'graph' if 'counts' in file else '_number'}"
+
+
+GRAPH_NUMBER = f"{graph_number('graphs')} AS graph"
 
 _ENDS = ("src", "dst", "_src_type AS src_type", "_dst_type AS dst_type")
 _RELATIONS = {
@@ -44,7 +49,7 @@ class Frames:
     """The parts that exist now. Spark reads them all, so the path may be any that it knows."""
 
     def __init__(self, session: SparkSession, path: str) -> None:
-        self._session, self._path = session, path
+        self._session, self.path = session, path
         self._numbers = self._parts()
         self.files = {name: self._read(name) for name in _FILES}
         self.statistics = self._statistics()
@@ -60,7 +65,7 @@ class Frames:
                 self.files["operands"] = self._read("operands")
         except AnalysisException as error:
             raise FileError(
-                f"{self._path} has a part without operands.parquet, which terms and `where` need; "
+                f"{self.path} has a part without operands.parquet, which terms and `where` need; "
                 "export its graphs again, to a new folder"
             ) from error
         return self._selected(_TERM_RELATIONS, graphs)
@@ -89,15 +94,14 @@ class Frames:
             formats = self._reader().text(self._glob("*", FORMAT_FILE), wholetext=True).collect()
         except AnalysisException as error:
             raise FileError(
-                f"{self._path} is not a Loom corpus: it has no part=*/{FORMAT_FILE}. "
+                f"{self.path} is not a Loom corpus: it has no part=*/{FORMAT_FILE}. "
                 "Make one with Database.export_parquet"
             ) from error
         except IllegalArgumentException as error:
-            raise FileError(
-                f"Spark cannot read {self._path}; no folder may have a colon"
-            ) from error
-        versions = [check_format(text, f"{self._path}/part={part}") for text, part in formats]
+            raise FileError(f"Spark cannot read {self.path}; no folder may have a colon") from error
+        versions = [check_format(text, f"{self.path}/part={part}") for text, part in formats]
         self._loops = max(versions) >= VERSION_WITH_LOOPS
+        self.is_restorable = all(is_restorable(text) for text, _ in formats)
         return sorted(part for _, part in formats)
 
     def _statistics(self) -> Statistics:
@@ -108,11 +112,11 @@ class Frames:
 
         codes = dict(rows("SELECT DISTINCT text, type FROM {vertex_counts} WHERE text IS NOT NULL"))
         if len(set(codes.values())) < len(codes):
-            raise FileError(f"two vertex types in {self._path} have one hash; rename one of them")
+            raise FileError(f"two vertex types in {self.path} have one hash; rename one of them")
         return summed_statistics(rows, codes, "{vertex_counts}", "{edge_counts}", loops=self._loops)
 
     def _reader(self) -> Any:
-        return self._session.read.option("basePath", self._path)
+        return self._session.read.option("basePath", self.path)
 
     def _glob(self, part: int | str, file: str) -> str:
-        return re.sub(r"[*?\[\]{}\\]", r"\\\g<0>", self._path) + f"/part={part}/{file}"
+        return re.sub(r"[*?\[\]{}\\]", r"\\\g<0>", self.path) + f"/part={part}/{file}"

@@ -16,11 +16,12 @@ from loom.compile.json_layout import JsonLayout
 from loom.sql.corpus.folder import write_format
 from loom.sql.session import Session
 from loom.sql.stored.schema import VISIBLE_PROPS
+from loom.values import OPAQUE
 
-PLACELESS_GRAPHS = """(
-    SELECT graph, name, CASE WHEN json_exists(props, '_source') OR json_exists(props, '_import')
-    THEN json_merge_patch(props, '{"_source":null,"_import":null}')::TEXT ELSE props END AS props
-    FROM _loom.graph
+_PLACELESS = """CASE WHEN json_exists({0}, '_source') OR json_exists({0}, '_import')
+    THEN json_merge_patch({0}, '{{"_source":null,"_import":null}}')::TEXT ELSE {0} END AS {0}"""
+PLACELESS_GRAPHS = f"""(
+    SELECT * REPLACE ({_PLACELESS.format("props")}, {_PLACELESS.format("exact")}) FROM _loom.graph
 )"""
 """The exporter's own paths are nothing to pass on, and a model that has moved is the same graph."""
 
@@ -28,7 +29,9 @@ _ROW_GROUP = 1 << 16
 _FLAT = pa.map_(pa.string(), pa.string())
 
 
-def write_part(session: Session, graphs: Mapping[str, tuple[int, str]], part: Path) -> None:
+def write_part(
+    session: Session, graphs: Mapping[str, tuple[int, str]], part: Path, loops_column: str
+) -> None:
     """`graphs` has each graph's number in the database, and its digest."""
     types = session.execute("SELECT code, text FROM _loom.type")
     lent = {
@@ -50,7 +53,7 @@ def write_part(session: Session, graphs: Mapping[str, tuple[int, str]], part: Pa
     with session.lend(lent):
         loops = "SELECT count(*) FROM _loom.edge SEMI JOIN chosen USING (graph) WHERE src = dst"
         write_format(part, loops=session.count(loops) > 0)
-        for name, query in _queries().items():
+        for name, query in _queries(loops_column).items():
             with session.stream(query, _ROW_GROUP) as batches:
                 _write(batches, part / f"{name}.parquet")
 
@@ -60,25 +63,28 @@ def _type_code(text: str) -> int:
     return 1 + (int.from_bytes(sha256(text.encode()).digest()[:8]) >> 2)
 
 
-def _queries() -> dict[str, str]:
+def _queries(loops_column: str) -> dict[str, str]:
     """Rows are sorted by type, so that a typed pattern edge reads few row groups."""
     named = "JOIN chosen c USING (graph)"
     ends = "JOIN coded s ON s.code = src_type JOIN coded d ON d.code = dst_type"
     edge = "c.name AS graph, src, dst, r.graph AS _number, s.hash AS _src_type, d.hash AS _dst_type"
     by_types = "ORDER BY _dst_type, _src_type, _number, dst, src"
     props = f"{VISIBLE_PROPS} AS props"
+    stored = f"CASE WHEN contains(r.props, '{OPAQUE}') THEN r.props END AS _props, exact AS _exact"
     edge_values = JsonLayout(None).source("edge_use")[0].this.sql("duckdb")
     operands = JsonLayout(None).source("operand")[0].this.sql("duckdb")
     return {
         "graphs": f"""SELECT c.name AS graph, r.props ->> '_type' AS type, {props},
-            r.graph AS _number, digest AS _digest
+            r.graph AS _number, digest AS _digest, {stored}, next_id AS _next_id,
+            vertices AS _vertices, edges AS _edges, {loops_column} AS _loops
             FROM {PLACELESS_GRAPHS} r {named} ORDER BY _number""",
         "vertices": f"""SELECT c.name AS graph, id, text ->> '$' AS type, {props},
             fan_in AS in_degree, fan_out AS out_degree, r.graph AS _number, hash AS _type,
-            concat(r.props, chr(10), r.exact) AS _flat
+            concat(r.props, chr(10), r.exact) AS _flat, {stored}
             FROM _loom.vertex r {named} JOIN coded ON code = r.type ORDER BY _type, _number, id""",
         "edges": f"""SELECT {edge}, r.props ->> '_type' AS type, {props},
-            fan_in AS _fan_in, peer AS _peer, p.hash AS _peer_type
+            fan_in AS _fan_in, peer AS _peer, p.hash AS _peer_type,
+            in_port AS _in_port, out_port AS _out_port, {stored}
             FROM _loom.edge r {named} {ends} JOIN coded p ON p.code = peer_type {by_types}""",
         "edge_values": f"""SELECT {edge}, props AS _flat
             FROM ({edge_values}) r {named} {ends} {by_types}""",
