@@ -38,7 +38,9 @@ def import_(
     paths: Annotated[
         list[Path],
         typer.Argument(
-            metavar="PATH...", readable=False, help="ONNX models, LLVM IR, graph files, or folders of them."
+            metavar="PATH...",
+            readable=False,
+            help="ONNX models, LLVM IR, graph files, or folders of them.",
         ),
     ],
     db: Annotated[Path, typer.Option("--db", metavar="FILE", help="The database; made if absent.")],

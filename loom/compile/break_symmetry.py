@@ -3,20 +3,32 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import combinations, starmap
+from typing import TypeAlias
 
 from loom.compile.resolve_pattern import Pair, Query
 
 _SEARCH_STEPS = 200_000
 
 
+Move: TypeAlias = dict[int, int]
+"""An automorphism of a pattern, by the image of each node that it moves."""
+Moves: TypeAlias = Mapping[int, Mapping[int, Move]]
+"""By node and image, both ascending: a move that leaves all earlier nodes where they are."""
+
+
 @dataclass(frozen=True)
 class Symmetry:
-    ordered: tuple[Pair, ...]
-    may_repeat: bool
+    moves: Moves = field(default_factory=dict)
+    may_repeat: bool = False
     """Whether two matches that obey the orderings could still bind the same vertices."""
+
+    @property
+    def ordered(self) -> tuple[Pair, ...]:
+        return tuple((node, image) for node, own in self.moves.items() for image in own)
 
 
 @lru_cache(maxsize=256)
@@ -31,26 +43,48 @@ def break_symmetry(query: Query, domains: tuple[frozenset[int], ...]) -> Symmetr
     def types_meet(first: int, second: int) -> bool:
         return not domains[first].isdisjoint(domains[second])
 
-    if not any(types_meet(i, j) for j in range(count) for i in range(j)):
-        return Symmetry((), may_repeat=False)
+    pairs = list(combinations(range(count), 2))
+    if not any(starmap(types_meet, pairs)):
+        return Symmetry()
+    moves, _ = find_moves(query)
+    loose = _Search([0] * count, {(e.source, e.target): 0 for e in query.edges}, types_meet)
+    unordered = ((node, other) for node, other in pairs if other not in moves.get(node, ()))
+    may_repeat = not query.induced or bool(query.paths)
+    return Symmetry(
+        moves, may_repeat or any(starmap(loose.move, unordered)) or not loose.is_thorough
+    )
+
+
+@lru_cache(maxsize=256)
+def find_moves(query: Query) -> tuple[Moves, bool]:
+    """The pattern's moves, and whether they are sure to be all."""
+    nodes = range(len(query.names))
     pinned = {field.node for field in query.fields} | query.shared
     pinned.update(node for other in query.unless for node in other.outer)
-    labels = [node if node in pinned else frozenset(query.tests[node]) for node in range(count)]
+    roles = query.roles or [0] * len(nodes)
+    labels = [n if n in pinned else (frozenset(query.tests[n]), roles[n]) for n in nodes]
     links: dict[Pair, Hashable] = {(e.source, e.target): frozenset(e.tests) for e in query.edges}
     for path in query.paths:
         ends = (path.source, path.target)
         links[ends] = (links.get(ends), frozenset(path.tests), frozenset(path.via))
-    exact = _Search(labels, links)
-    loose = _Search([0] * count, {(e.source, e.target): 0 for e in query.edges}, types_meet)
-    ordered = []
-    may_repeat = not query.induced or bool(query.paths)
-    for node in range(count):
-        for other in range(node + 1, count):
-            if exact.can_move(node, other):
-                ordered.append((node, other))
-            elif not may_repeat:
-                may_repeat = loose.can_move(node, other) is not False
-    return Symmetry(tuple(ordered), may_repeat)
+    search = _Search(labels, links)
+    moves: dict[int, dict[int, Move]] = {}
+    leading_to: dict[int, dict[int, Move]] = {}
+    for node, image in combinations(nodes, 2):
+        move = _derived(leading_to.get(node, {}), node, image) or search.move(node, image)
+        if move:
+            leading_to[image] = moves.setdefault(node, {})
+            moves[node][image] = move
+    return moves, search.is_thorough
+
+
+def _derived(earlier: Mapping[int, Move], node: int, image: int) -> Move | None:
+    """If an earlier node swaps with both, those two swaps usually give theirs without a search."""
+    if image not in earlier:
+        return None
+    rename = earlier[node]
+    move = {rename.get(a, a): rename.get(b, b) for a, b in earlier[image].items()}
+    return move if move.get(node) == image and min(move) == node else None
 
 
 class _Search:
@@ -72,29 +106,35 @@ class _Search:
             self._around[target][source] = (back, forth)
         self._colours = self._refine(labels)
 
-    def can_move(self, node: int, image: int) -> bool | None:
-        """Whether one takes `node` to `image` and fixes all earlier nodes; None if unsure."""
+    @property
+    def is_thorough(self) -> bool:
+        return self._steps > 0
+
+    def move(self, node: int, image: int) -> Move | None:
+        """One that takes `node` to `image`, and fixes all earlier nodes."""
         if self._colours[node] != self._colours[image] or not self._allowed(node, image):
-            return False
+            return None
         if self._around[node] == self._around[image]:
-            return True
+            return {node: image, image: node}
         mapping = {fixed: fixed for fixed in range(node)}
         if not self._fits(node, image, mapping):
-            return False
+            return None
         mapping[node] = image
         found = self._extend(mapping, self._neighbours_first(list(mapping)))
-        return found or (False if self._steps > 0 else None)
+        return {a: b for a, b in mapping.items() if a != b} if found else None
 
     def _extend(self, mapping: dict[int, int], order: list[int]) -> bool:
         if len(mapping) == len(order):
             return True
         node, used = order[len(mapping)], set(mapping.values())
         placed = next((other for other in self._around[node] if other in mapping), None)
-        for image in range(len(order)) if placed is None else self._around[mapping[placed]]:
+        images = range(len(order)) if placed is None else self._around[mapping[placed]]
+        # Staying put comes first, so that a move involves few nodes.
+        for image in dict.fromkeys(own for own in (node, *images) if own not in used):
             self._steps -= 1
             if self._steps <= 0:
                 return False
-            if image not in used and self._fits(node, image, mapping):
+            if self._fits(node, image, mapping):
                 mapping[node] = image
                 if self._extend(mapping, order):
                     return True

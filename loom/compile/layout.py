@@ -38,6 +38,8 @@ class Value(NamedTuple):
 
     text: Sql
     number: Sql
+    string: Sql | None = None
+    """What `unquoted` gives, where a scan has computed that once for many comparisons."""
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import reduce
 from itertools import combinations, count
 
 from loom.compile.plan import Join, Step, Walk
-from loom.compile.resolve_pattern import Path
+from loom.compile.resolve_pattern import Pair, Path
 
 _BLOW_UP = 2
 """A join whose result is this many times its inputs goes through a hub."""
@@ -19,8 +19,17 @@ _REACHED_PER_START = 16.0
 """A guess; statistics say nothing of paths."""
 
 
-def order_joins(scans: list[Step], paths: Sequence[Path] = ()) -> Step:
-    """Join all the scans, with cross products only between parts that share no node."""
+def order_joins(
+    scans: list[Step],
+    paths: Sequence[Path] = (),
+    compared: Sequence[Pair] = (),
+    alike: Collection[int] = (),
+) -> Step:
+    """Join all the scans, with cross products only between parts that share no node.
+
+    Of those, parts whose nodes are `compared` come first, as the test may leave few rows.
+    The nodes `alike` repeat another, so their parts tell nothing more of a hub.
+    """
     parts = _join_without_blow_up(scans)
     components = []
     reduced: set[int] = set()
@@ -32,10 +41,14 @@ def order_joins(scans: list[Step], paths: Sequence[Path] = ()) -> Step:
             hub = min(_shared(tree, part))
             if hub not in reduced and len(reduced) < _MAX_REDUCTIONS:
                 reduced.add(hub)
-                tree = reduce(_semi_join, [other for other in parts if hub in other.fans], tree)
+                filters = [p for p in parts if hub in p.fans and p.fans.keys().isdisjoint(alike)]
+                tree = reduce(_semi_join, filters, tree)
             tree = joined(tree, part)
         components.append(tree)
     components = _link_by_paths(components, list(paths))
+    for pair in compared:
+        if len(both := [c for c in components if not c.fans.keys().isdisjoint(pair)]) == 2:
+            components = [c for c in components if c.fans.keys().isdisjoint(pair)] + [joined(*both)]
     return reduce(joined, sorted(components, key=lambda component: component.rows))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 from loom.compile.resolve_pattern import Pair, Path, Query
@@ -117,6 +118,15 @@ class Reads(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Siblings:
+    """Nodes that take ascending vertices from one list; see `rank_siblings`."""
+
+    nodes: tuple[int, ...]
+    hub: int | None
+    listing: Plan
+
+
+@dataclass(frozen=True)
 class Plan:
     """How to find a query's matches. `tree` is None if the statistics rule out any match."""
 
@@ -127,6 +137,7 @@ class Plan:
     """Nodes that could be bound to one vertex, and must not be."""
     ordered: tuple[Pair, ...] = ()
     """Interchangeable nodes, of which the first takes the smaller ID."""
+    siblings: tuple[Siblings, ...] = ()
     no_inputs: tuple[NoInput, ...] = ()
     no_edges: tuple[NoEdge, ...] = ()
     via: tuple[Types, ...] = ()
@@ -138,11 +149,17 @@ class Plan:
     """Whether the rows could still hold one set of vertices twice."""
     windowed: bool = False
     """Whether the first node is confined to IDs up to the parameter `$last`."""
+    bounded: bool = False
+    """Whether each column is confined to a range, such as that from `$low_n0` to `$high_n0`."""
     domains: tuple[frozenset[int], ...] = field(default=(), compare=False)
     """The types that each node can have."""
     sizes: tuple[int, ...] = field(default=(), compare=False)
     """About how many vertices have those types."""
     reads: Reads = field(default=Reads(), compare=False)
+
+    @cached_property
+    def ordered_set(self) -> frozenset[Pair]:
+        return frozenset(self.ordered)
 
     def __hash__(self) -> int:
         return hash((self.query, self.types))

@@ -12,7 +12,8 @@ from loom.compile.choose_scans import edge_scans, operand_scans, vertex_scans
 from loom.compile.follow_hops import follow_hops
 from loom.compile.infer_types import Facts
 from loom.compile.order_joins import order_joins
-from loom.compile.plan import EdgeScan, GivenScan, NoEdge, Plan, Reads, Step
+from loom.compile.plan import EdgeScan, GivenScan, NoEdge, Plan, Reads, Siblings, Step
+from loom.compile.rank_siblings import rank_siblings
 from loom.compile.resolve_pattern import Pair, Query
 from loom.compile.rule_out_edges import rule_out_edges
 from loom.compile.statistics import Statistics
@@ -22,6 +23,13 @@ from loom.compile.statistics import Statistics
 def plan_match(query: Query, statistics: Statistics, deduplicate: bool, window: int = 0) -> Plan:
     """With a `window`, the first node is confined to about so many of the lowest IDs."""
     return _plan(Facts(query, statistics), deduplicate, window)
+
+
+@lru_cache(maxsize=256)
+def plan_range(query: Query, statistics: Statistics, deduplicate: bool, fixed: int) -> Plan:
+    """For matches whose first nodes have one vertex each. It leaves repeated sets of vertices."""
+    plan = _plan(Facts(query, statistics), deduplicate, fixed=fixed)
+    return replace(plan, bounded=True, deduplicate=False)
 
 
 @lru_cache(maxsize=4096)
@@ -40,42 +48,57 @@ def plan_for_walks(query: Query, statistics: Statistics) -> Plan:
     return Plan(query, None, via=Facts(query, statistics).via_types(), reads=reads)
 
 
-def _plan(facts: Facts, deduplicate: bool, window: int = 0, given_rows: float = 0) -> Plan:
+def _plan(
+    facts: Facts,
+    deduplicate: bool,
+    window: int = 0,
+    given_rows: float = 0,
+    fixed: int | None = None,
+) -> Plan:
     query = facts.query
     if not facts.can_match:
         return Plan(query, None)
-    symmetry = Symmetry((), may_repeat=False)
-    if deduplicate:
-        symmetry = break_symmetry(query, tuple(facts.domains))
+    symmetry = break_symmetry(query, tuple(facts.domains)) if deduplicate else Symmetry()
+    siblings = tuple(
+        Siblings(nodes, hub, listing)
+        for nodes, hub, part in rank_siblings(query, symmetry)
+        if (listing := _plan(Facts(part, facts.statistics), False)).tree
+    )
     edges = list(edge_scans(facts))
     distinct = tuple(_keep_apart(facts, edges, symmetry.ordered))
-    edges = follow_hops(facts, edges, cross_forks=not window)
+    edges = follow_hops(facts, edges, cross_forks=not window and fixed is None)
     edges, no_inputs, no_edges = rule_out_edges(facts, edges) if query.induced else (edges, [], [])
     scans: list[Step] = [*edges, *operand_scans(facts), *vertex_scans(facts)]
     if count := len(facts.given):
         scans.append(GivenScan(count=count, rows=given_rows, fans=dict.fromkeys(range(count), 1.0)))
-    tree = order_joins(_narrow_first_node(facts, scans, window), query.paths)
+    if fixed is not None:
+        scans = [_narrow_to_range(scan, fixed) for scan in scans]
+    alike = {node for own in siblings for node in own.nodes[1:]}
+    scans = _narrow_first_node(facts, scans, window)
+    tree = order_joins(scans, query.paths, _compared(query), alike)
     excluded = (
         Facts(other.query, facts.statistics, [facts.domains[node] for node in other.outer])
         for other in query.unless
     )
     unless = tuple(_plan(other, False, given_rows=tree.rows) for other in excluded)
+    others = [*unless, *(own.listing for own in siblings)]
     return Plan(
         query,
         tree,
         types=tuple(map(facts.type_filter, facts.nodes)),
         distinct=distinct,
         ordered=symmetry.ordered,
+        siblings=siblings,
         no_inputs=tuple(no_inputs),
         no_edges=tuple(no_edges),
         via=facts.via_types(),
         ascending=bool(query.paths) and facts.statistics.ascending,
         unless=unless,
-        deduplicate=symmetry.may_repeat,
+        deduplicate=symmetry.may_repeat and not query.roles,
         windowed=bool(window),
         domains=tuple(facts.domains),
         sizes=tuple(sum(map(facts.statistics.vertices.__getitem__, d)) for d in facts.domains),
-        reads=_list_reads(facts, edges, no_edges, [other.reads for other in unless]),
+        reads=_list_reads(facts, edges, no_edges, [other.reads for other in others]),
     )
 
 
@@ -99,6 +122,22 @@ def _keep_apart(facts: Facts, scans: list[EdgeScan], ordered: Iterable[Pair]) ->
 def _narrow_first_node(facts: Facts, scans: list[Step], window: int) -> list[Step]:
     share = min(1.0, window / sum(facts.statistics.vertices.values())) if window else 1.0
     return [replace(s, rows=max(1.0, s.rows * share)) if 0 in s.fans else s for s in scans]
+
+
+def _narrow_to_range(scan: Step, fixed: int) -> Step:
+    """The node after the fixed ones has a range of unknown size, so it only wins ties."""
+    for node in scan.fans:
+        if node <= fixed:
+            share = min(1.0, scan.fans[node] / scan.rows) if node < fixed else 0.5
+            fans = {n: fan if n == node else max(1.0, fan * share) for n, fan in scan.fans.items()}
+            scan = replace(scan, rows=max(1.0, scan.rows * share), fans=fans)
+    return scan
+
+
+def _compared(query: Query) -> list[Pair]:
+    """Each node with those whose properties its tests refer to."""
+    tests = ((node, test) for node, own in enumerate(query.tests) for test in own)
+    return [(node, field.node) for node, test in tests for field in test.fields]
 
 
 def _list_reads(

@@ -59,7 +59,7 @@ def _ordering(
     )
     exact = [layout.exact_integer(side.text.copy()) for side in (left, right)]
     numeric = when(rounded_alike, compare(exact[0], operator, exact[1]), as_numbers)
-    strings = [layout.unquoted(side.text.copy()) for side in (left, right)]
+    strings = [side.string or layout.unquoted(side.text.copy()) for side in (left, right)]
     textual = compare(strings[0], operator, strings[1])
     if isinstance(operand, Field):
         return any_of([numeric, textual])

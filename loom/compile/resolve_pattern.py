@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -108,6 +108,15 @@ class Query:
     """By their places in `edges`, the operands that may stand either way round."""
     carriers: tuple[tuple[int, ...], ...] = ()
     """For each of a term's variables, the operands that must have the same output."""
+    roles: tuple[int, ...] = ()
+    """If a filter follows, a number for each node. Only nodes with equal ones are put in order,
+    and a set of vertices that is still found twice is left for the filter to choose from.
+    """
+
+    def read_by_filter(self, apart: Collection[int], alike: Collection[int] = ()) -> Query:
+        """With roles. The nodes `alike` are ordered among themselves, and those `apart` never."""
+        nodes = range(len(self.names))
+        return replace(self, roles=tuple(n if n in apart else -1 - (n in alike) for n in nodes))
 
     @property
     def width(self) -> int:

@@ -39,9 +39,17 @@ def has_type(name: str, types: Types) -> list[Sql]:
     return [] if types is None else [syntax.one_of(column(name), list(map(integer, types)))]
 
 
-def in_window(plan: Plan, node: int, name: str) -> list[Sql]:
+def in_window(plan: Plan, layout: Layout, node: int, name: str) -> list[Sql]:
+    if plan.bounded:
+        return _in_range(f"n{node}", name) + _in_range(GRAPH, GRAPH) * layout.many_graphs
     confined = plan.windowed and node == 0
     return [compare(column(name), "<=", exp.Placeholder(this="last"))] if confined else []
+
+
+def _in_range(result: str, name: str) -> list[Sql]:
+    """For the column `name`, which becomes the column `result` of a match."""
+    low, high = (exp.Placeholder(this=f"{end}_{result}") for end in ("low", "high"))
+    return [compare(column(name), ">=", low), compare(column(name), "<=", high)]
 
 
 @dataclass
@@ -62,7 +70,7 @@ class Part:
         return column(name, table)
 
     def value(self, node: int, subject: Subject) -> Value:
-        return Value(self["text", node, subject], self["number", node, subject])
+        return Value(*(self[facet, node, subject] for facet in Value._fields))
 
     def field(self, field: Field) -> Value:
         return self.value(field.node, field.key)

@@ -6,6 +6,7 @@ It gives the rows that the engine's searches give for each graph alone.
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import reduce
 from itertools import combinations, count
 from typing import Any, NamedTuple
@@ -77,6 +78,8 @@ class Across:
         It has the columns `graph`, and `n0`, `n1`, ... for the names.
         """
         builder, main = _Builder(reading, statistics, self.params), self.main
+        if deduplicate and not main.is_term:
+            main = self._with_roles()
         found, ranks = builder.ways(main, self.conditions)
         for other in self.unless:
             shared = [
@@ -101,6 +104,14 @@ class Across:
         columns = [f"{text} AS n{i}" for i, text in enumerate(shown or order[:1])]
         final = f"SELECT {', '.join(['graph', *columns, *order])} FROM ({found}) r"
         return builder.tables, final, ["graph", *order]
+
+    def _with_roles(self) -> _Side:
+        """The main pattern, in which nodes that no filter reads may be put in order."""
+        (part,) = self.main.variants[0].components
+        read = {name for test, _ in self.conditions for name in test.names}
+        read.update(name for other in self.unless for name in other.names)
+        query = part.query.read_by_filter([n for n, name in enumerate(self.names) if name in read])
+        return self.main._replace(variants=[Variant([replace(part, query=query)])])
 
 
 def select_every_way(
@@ -182,7 +193,10 @@ class _Builder:
         return rows, swaps
 
     def _component(self, part: Component) -> tuple[BoundRows, list[str]]:
-        reading, plan = self.reading, plan_match(part.query, self.statistics, False)
+        reading, plan = (
+            self.reading,
+            plan_match(part.query, self.statistics, bool(part.query.roles)),
+        )
         self.tables[name := f"part{len(self.tables)}"] = select_matches(
             plan, reading.layout, sort=False, maps=reading.maps
         )

@@ -50,7 +50,8 @@ def _one_scan(
             conditions.append(compare(column(provided[node]), "=", column(name)))
             continue
         provided[node] = name
-        conditions += has_type(f"{name}_type", plan.types[node]) + in_window(plan, node, name)
+        conditions += has_type(f"{name}_type", plan.types[node])
+        conditions += in_window(plan, layout, node, name)
         if plan.types[node] is None and name not in ("src", "dst"):
             conditions.append(compare(column(name), ">=", integer(0)))
     columns = {name: column(name) for name in provided.values()}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Container, Hashable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
 
@@ -19,12 +19,13 @@ from loom.compile.plan import (
     NoInput,
     OperandScan,
     Plan,
+    Siblings,
     Step,
     VertexScan,
     Walk,
 )
 from loom.compile.predicates import predicate
-from loom.compile.resolve_pattern import Link, Operand, Subject, Test
+from loom.compile.resolve_pattern import Link, Operand, Pair, Subject, Test
 from loom.compile.scans import GRAPH, Part, has_type, in_window, scan, use_counts
 from loom.compile.select_edges import select_edges
 from loom.compile.syntax import Sql, column, compare, integer, join, none_of, select, subquery
@@ -79,6 +80,7 @@ class _Builder:
         self.links = {(edge.source, edge.target): edge for edge in self.query.edges}
         self.aliases = 0
         self.distinct, self.ordered = list(plan.distinct), list(plan.ordered)
+        self.unranked = {node: own for own in plan.siblings for node in own.nodes}
         self.waiting: list[tuple[set[Hashable], Callable[[Part], Sql]]] = []
         for check in plan.no_inputs:
             needs: set[Hashable] = {(check.column, check.target), *check.sources}
@@ -214,10 +216,13 @@ class _Builder:
             spine.append(step)
             step = step.probe
         part = self._leaf(step)
+        for node in step.fans if self.unranked else ():
+            if node in self.unranked and self.unranked[node].hub in (None, *step.fans):
+                self._require_room(part, node, self.unranked.pop(node))
         for stage in reversed(spine):
             if stage.semi:
                 again = _Builder(self.plan, self.layout, self.maps, self.tables)
-                again.given = self.given
+                again.given, again.unranked = self.given, {}
                 rows = again._project(again._part(stage.build), stage.build)
                 build = self._named("hub", rows, {node: f"n{node}" for node in stage.build.fans})
             else:
@@ -228,6 +233,28 @@ class _Builder:
                 keys += self._ready_checks(part)
             part.joins.append(join(build.as_source(), keys, "SEMI" if stage.semi else ""))
         return part
+
+    def _require_room(self, part: Part, node: int, siblings: Siblings) -> None:
+        """Keep the rows in which the list has enough vertices before the node's, and after it."""
+        name, graph = f"ranks{siblings.nodes[0]}", [GRAPH] * self.layout.many_graphs
+        provided: dict[Hashable, str] = {node: "n0"}
+        provided |= {} if siblings.hub is None else {siblings.hub: "n1"}
+        keys = [*graph, *provided.values()]
+        if name not in self.tables:
+            assert siblings.listing.tree
+            rows = _Builder(siblings.listing, self.layout, None)._matches(siblings.listing.tree)
+            listed = select(keys, subquery(rows, "found"), distinct=exp.Distinct())
+            group = [key for key in keys if key != "n0"]
+            size = exp.Window(this=exp.Count(this=exp.Star()), partition_by=[*map(column, group)])
+            ranks = {"place": syntax.row_number(["n0"], [*map(column, group)]), "size": size}
+            self.tables[name] = select(
+                {k: column(k) for k in keys} | ranks, subquery(listed, "own")
+            )
+        before = siblings.nodes.index(node)
+        last = syntax.plus(column("place"), integer(len(siblings.nodes) - before - 1))
+        fits = [compare(column("place"), ">", integer(before)), compare(last, "<=", column("size"))]
+        room = self._named("r", select(keys, syntax.table(name), where=fits), provided)
+        part.joins.append(join(room.source, part.meets(room), "SEMI"))
 
     def _leaf(self, step: Step) -> Part:
         if isinstance(step, EdgeScan):
@@ -272,7 +299,8 @@ class _Builder:
 
     def _vertex_scan(self, node: int) -> Part:
         tests = [test for test in self.query.tests[node] if not test.is_on_type]
-        conditions = has_type("type", self.plan.types[node]) + in_window(self.plan, node, "id")
+        conditions = has_type("type", self.plan.types[node])
+        conditions += in_window(self.plan, self.layout, node, "id")
         conditions += [
             predicate(test, self._value("vertex", test.subject), self.layout)
             for test in tests
@@ -328,12 +356,20 @@ class _Builder:
             if first in bound and second in bound:
                 others[second].append(part[first])
         checks = [none_of(part[node], columns) for node, columns in others.items()]
-        checks += [compare(part[a], "<", part[b]) for a, b in self.ordered if {a, b} <= bound]
+        ready = [(a, b) for a, b in self.ordered if a in bound and b in bound]
+        checks += [compare(part[a], "<", part[b]) for a, b in self._unimplied(ready, bound)]
         checks += [check(part) for needs, check in self.waiting if needs <= bound]
         self.distinct = [(a, b) for a, b in self.distinct if a not in bound or b not in bound]
         self.ordered = [(a, b) for a, b in self.ordered if a not in bound or b not in bound]
         self.waiting = [item for item in self.waiting if not item[0] <= bound]
         return checks
+
+    def _unimplied(self, pairs: list[Pair], bound: Container[Hashable]) -> Iterator[Pair]:
+        """The orderings that no bound node between the two makes idle."""
+        known = self.plan.ordered_set
+        for a, b in pairs:
+            if not any(n in bound and (a, n) in known and (n, b) in known for n in range(a + 1, b)):
+                yield a, b
 
     def _cross_test(self, node: int, test: Test, part: Part) -> Sql:
         return predicate(test, part.value(node, test.subject), self.layout, part.field)
@@ -352,7 +388,9 @@ class _Builder:
         columns: dict[str, Sql] = {}
         provided: dict[Hashable, str] = {}
         for position, subject in enumerate(dict.fromkeys(subjects)):
-            for facet, value in self._value(relation, subject)._asdict().items():
+            own = self._value(relation, subject)
+            own = own._replace(string=self.layout.unquoted(own.text.copy()))
+            for facet, value in own._asdict().items():
                 columns[f"{facet}{position}"] = value
                 provided[facet, node, subject] = f"{facet}{position}"
         return columns, provided

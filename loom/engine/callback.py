@@ -37,6 +37,11 @@ class Callback:
                 wanted.append(parameter.name)
         self._keywords = [(name, names.index(name)) for name in wanted]
 
+    @property
+    def nodes(self) -> set[int]:
+        """Those whose vertices it is given."""
+        return {*self._positional, *(node for _, node in self._keywords)}
+
     def __call__(self, graph: Any, vertices: Sequence[int]) -> Any:
         try:
             keywords = {name: vertices[node] for name, node in self._keywords}

@@ -18,7 +18,7 @@ from loom.engine.evaluate import Evaluator, Functions, checked_functions
 from loom.engine.policy import MatchPolicy
 from loom.engine.result import Matches
 from loom.errors import ArgumentTypeError
-from loom.graph.bulk import NO_IDS, NONE, Flags, Integers, among, distinct, row_ranks
+from loom.graph.bulk import NO_IDS, NONE, Flags, among, distinct, row_ranks
 from loom.graph.host import Host
 from loom.graph.memory import MemoryStore
 from loom.language.expression import Expression
@@ -150,11 +150,3 @@ def read_only(host: Host) -> Iterator[None]:
     finally:
         host.graph.read_only = was_read_only
         host.exposed()
-
-
-def first_of_each_set(columns: Sequence[Integers]) -> Integers:
-    """The rows whose vertices no earlier row has in another order."""
-    ranks = row_ranks(*np.sort(np.array(columns), axis=0))
-    firsts = np.empty(int(ranks.max(initial=NONE)) + 1, np.int64)
-    firsts[ranks[::-1]] = np.arange(len(ranks))[::-1]
-    return np.sort(firsts)

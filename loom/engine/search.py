@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 from typing import Any
 
@@ -12,22 +12,24 @@ import numpy as np
 import pyarrow as pa
 
 from loom.aql import Pattern
+from loom.compile.break_symmetry import find_moves
 from loom.compile.plan_match import can_match, plan_match
 from loom.compile.resolve_pattern import Query, resolve_pattern
+from loom.engine.arrangements import Arrangements, Row
 from loom.engine.bindings import Bindings
 from loom.engine.policy import MatchPolicy
-from loom.engine.request import Request, first_of_each_set, matcher_for, read_only, statistics_of
+from loom.engine.request import Request, matcher_for, read_only, statistics_of
 from loom.engine.result import Matches
-from loom.graph.bulk import Integers, among
+from loom.graph.bulk import Flags, Integers, among, first_of_each_set, row_ranks
 from loom.graph.host import Host
 from loom.language.selection import Condition
 from loom.sql.matcher import Matcher
 from loom.sql.neighbourhood import Seeds
 
-Row = tuple[int, ...]
-
 _BYTES_PER_DICT = 400
 _BATCH_ROWS = 4096
+_FEW_ARRANGEMENTS = 24
+"""So many of each match are quicker to find in SQL than to make when they are needed."""
 _resolve_once = lru_cache(maxsize=512)(resolve_pattern)
 
 
@@ -49,15 +51,29 @@ class Search(Request):
             self.query = resolve_pattern(pattern, self.params, **settings)
         else:
             self.query = _resolve_once(pattern, **settings)
-        # A filter may refuse one permutation of a match and pass the next, so it sees them all.
         self._is_filtered = bool(self.filters_in_python or self.conditions or self.unless)
+        self._asked, self._arrangements = self.query, None
+        if self._is_filtered and self.deduplicate:
+            self._asked, self._arrangements = self._for_filters()
+
+    def _for_filters(self) -> tuple[Query, Arrangements | None]:
+        """A filter may refuse one arrangement of a match and pass the next, if it can tell them
+        apart. The query gives those, unless they are many; only the last filter gets them later.
+        """
+        names = {name for condition in self.conditions for name in condition.names}
+        names.update(name for other in self.unless for name in other.pattern.names)
+        early, last = set[int](), {node for node, name in enumerate(self.names) if name in names}
+        if self.filters_in_python:
+            given = self.where.nodes if self.where and not self.checks else range(len(self.names))
+            early, last = last, set(given) - last
+        moves, are_all = find_moves(ordered := self.query.read_by_filter(early, last))
+        arrangements = Arrangements(moves, last, len(self.names))
+        if are_all and arrangements.count > _FEW_ARRANGEMENTS:
+            return ordered, arrangements
+        return self.query.read_by_filter(early | last), None
 
     def queries(self) -> Iterator[tuple[Query, bool, int]]:
-        yield (
-            (self.query, False, 0)
-            if self._is_filtered
-            else (self.query, self.deduplicate, self.max_n)
-        )
+        yield self._asked, self.deduplicate, 0 if self._is_filtered else self.max_n
 
     def parts(self, names: Collection[str]) -> Iterator[tuple[Query, list[int]]]:
         yield self.query, [node for node, name in enumerate(self.names) if name in names]
@@ -69,7 +85,7 @@ class Search(Request):
             yield self.query, range(len(self.names))
 
     def matcher(self, host: Host, seeds: Seeds | None = None) -> AbstractContextManager[Matcher]:
-        return matcher_for(host, self.query, self.deduplicate and not self._is_filtered, seeds)
+        return matcher_for(host, self._asked, self.deduplicate, seeds)
 
     def is_possible(self, host: Host) -> bool:
         return can_match(self.query, statistics_of(host))
@@ -116,15 +132,30 @@ class Search(Request):
         limit = self.max_n and max(_BATCH_ROWS, 4 * self.max_n)
         while True:
             with host.store.lock:
-                rows = self._fetch(host, seeds, limit, bytes_per_row)
-                found = Bindings.of(self.names, rows.columns)
-                conditions = [Condition(condition, {}) for condition in self.conditions]
-                found = found.take(~self.excluded(host, found)) if self.unless else found
-                found = self.evaluator(host).passing(conditions, found)
-            yield Matches(found.columns)
-            if not limit or len(rows) < limit:
+                rows = self._fetch(host, seeds, limit, bytes_per_row).columns
+                is_all = not limit or len(rows[0]) < limit
+                if self._arrangements is None or self.filters_in_python:
+                    found = Matches(self._satisfying(host, Bindings.of(self.names, rows)).columns)
+                else:
+                    found = Matches(
+                        self._arrangements.first_passing(rows, partial(self._kept, host))
+                    )
+                    # A later arrangement may come after matches that have not been fetched.
+                    found = found if is_all else found.take(_up_to_last(found.columns, rows))
+            yield found
+            if is_all:
                 return
             limit *= 16
+
+    def _satisfying(self, host: Host, found: Bindings) -> Bindings:
+        conditions = [Condition(condition, {}) for condition in self.conditions]
+        found = found.take(~self.excluded(host, found)) if self.unless else found
+        return self.evaluator(host).passing(conditions, found)
+
+    def _kept(self, host: Host, columns: Sequence[Integers]) -> Integers:
+        """The positions of the rows that pass the conditions."""
+        numbered = Bindings.of([*self.names, "#row"], [*columns, np.arange(len(columns[0]))])
+        return self._satisfying(host, numbered).columns[-1]
 
     def _candidates(self, host: Host, bytes_per_row: int) -> Iterator[Row]:
         last: Row = ()
@@ -138,6 +169,8 @@ class Search(Request):
     def _passing(self, host: Host, candidates: Iterator[Row]) -> Iterator[Row]:
         graph, names, where = host.graph, self.pattern.names, self.where
         seen: set[Row] = set()
+        if self._arrangements:
+            candidates = self._arrangements.in_order(candidates, lambda r: tuple(sorted(r)) in seen)
         for row in candidates:
             if self.deduplicate and tuple(sorted(row)) in seen:
                 continue
@@ -148,3 +181,10 @@ class Search(Request):
             if where is None or where(graph, row):
                 seen.add(tuple(sorted(row)))
                 yield row
+
+
+def _up_to_last(columns: Sequence[Integers], others: Sequence[Integers]) -> Flags:
+    """The rows that do not sort after the last of the others."""
+    ranks = row_ranks(*(np.append(a, b[-1]) for a, b in zip(columns, others, strict=True)))
+    flags: Flags = ranks[:-1] <= ranks[-1]
+    return flags

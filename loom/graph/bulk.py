@@ -130,6 +130,14 @@ def row_ranks(*columns: Integers) -> Integers:
     return ranks
 
 
+def first_of_each_set(columns: Sequence[Integers], within: Sequence[Integers] = ()) -> Integers:
+    """The rows whose vertices no earlier row has in another order, and with the same `within`."""
+    ranks = row_ranks(*within, *np.sort(np.array(columns), axis=0))
+    firsts = np.empty(int(ranks.max(initial=NONE)) + 1, np.int64)
+    firsts[ranks[::-1]] = np.arange(len(ranks))[::-1]
+    return np.sort(firsts)
+
+
 def with_room(array: npt.NDArray[Any], size: int, fill: int) -> npt.NDArray[Any]:
     """The array, or a copy of it that has more than `size` entries and some to grow into."""
     if size < len(array):

@@ -6,6 +6,7 @@ import math
 import os
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -13,13 +14,14 @@ import pyarrow as pa
 
 from loom.compile.layout import Layout
 from loom.compile.plan import Join, Plan, Step
-from loom.compile.plan_match import plan_for_walks, plan_match
+from loom.compile.plan_match import plan_for_walks, plan_match, plan_range
 from loom.compile.resolve_pattern import Query
 from loom.compile.select_matches import node_columns, select_matches, select_step
 from loom.compile.select_path_claims import select_path_claims
 from loom.compile.walk_between import Maps
 from loom.errors import ArgumentError, QueryError
-from loom.graph.bulk import NO_IDS, Integers, sorted_rows
+from loom.graph.bulk import NO_IDS, Integers, first_of_each_set, sorted_rows
+from loom.sql.first_matches import Range, small_ranges
 from loom.sql.path_maps import lending_maps
 from loom.sql.session import TOO_MANY_ROWS, parsed
 from loom.sql.tables import Tables
@@ -29,6 +31,9 @@ _LONG_QUERY_ROWS = 1_000_000
 _ARROW_WORTH_ROWS = 100_000
 _FIRST_WINDOW = 128
 _WINDOW_GROWTH = 16
+_MULTIPLIED = 16
+_SHARE_COUNTED = 64
+"""Checks that only keep parts apart leave most of a cross product, or hardly any of it."""
 
 
 class Matcher:
@@ -41,6 +46,8 @@ class Matcher:
     def fetch(self, limit: int = 0, bytes_per_row: int = 0) -> pa.Table:
         """The sorted matches. `bytes_per_row` is what the caller will spend on each."""
         names = ["graph"] * self.tables.layout.many_graphs + node_columns(self.query.width)
+        if limit and self._multiplies:
+            return pa.table(self._first_of_many(limit, names), names=names)
         if limit and self.plan.tree and (first := self._first_matches(limit)) is not None:
             return first
         if self.plan.tree is None or (rows := self.tables.rows(self.plan)) is None:
@@ -82,6 +89,48 @@ class Matcher:
         rows = self.plan.tree.rows if self.plan.tree else 0
         return rows > _LONG_QUERY_ROWS or self.query.has_paths
 
+    @property
+    def _multiplies(self) -> bool:
+        """Whether matches may far outnumber edges, so that even one vertex has too many.
+
+        A walk keeps all its rows before it gives one, and so gains nothing from stopping early.
+        """
+        rows, known = self.plan.tree.rows if self.plan.tree else 0, self.tables.statistics
+        if rows < _WINDOW_WORTH_ROWS or self.query.paths:
+            return False
+        size = sum(known.vertices.values()) + sum(own.rows for own in known.edges.values())
+        return rows > _MULTIPLIED * size
+
+    def _first_of_many(self, limit: int, names: list[str]) -> list[Integers]:
+        layout, session = self.tables.layout, self.tables.session
+
+        def rows_in(part: Range, most: int, *, unless: bool = False) -> list[Integers]:
+            fixed = max(0, len(part.prefix) - layout.many_graphs)
+            plan = plan_range(self.query, self.tables.statistics, self.deduplicate, fixed)
+            if (rows := self.tables.rows(plan)) is None:
+                return [NO_IDS] * len(names)
+            sql, maps = _generate(plan if unless else replace(plan, unless=()), layout, 0, False)
+            bounds = {
+                f"{end}_{name}": value
+                for name, both in zip(names, part.bounds(len(names)), strict=True)
+                for end, value in zip(("low", "high"), both, strict=True)
+            }
+            with session.show(rows), session.optimizers.tuned("scan"), lending_maps(session, maps):
+                return session.fetch_columns(f"{sql} LIMIT {most}", bounds, long=True)
+
+        found = [NO_IDS] * len(names)
+        for part, columns in small_ranges(rows_in, limit):
+            if self.plan.unless:
+                columns = rows_in(part, len(columns[0]), unless=True)
+            found = list(map(np.concatenate, zip(found, sorted_rows(columns), strict=True)))
+            if self.plan.deduplicate and len(found[0]):
+                graphs = int(layout.many_graphs)
+                firsts = first_of_each_set(found[graphs:], within=found[:graphs])
+                found = [column[firsts] for column in found]
+            if len(found[0]) >= limit:
+                break
+        return [column[:limit] for column in found]
+
     def _first_matches(self, limit: int) -> pa.Table | None:
         """Look among ever more of the lowest IDs, where the first matches in sort order are."""
         assert self.plan.tree
@@ -112,19 +161,24 @@ class Matcher:
         most = most_rows(bytes_per_row + 24 * len(self.query.names))
         if self.plan.tree.rows <= most:
             return
-        # A cross product does not stop at a LIMIT, so its factors are counted instead.
-        rows = math.prod(self._count(part, most) for part in _factors(self.plan.tree))
-        swaps = Counter(first for first, _ in self.plan.ordered)
-        if rows >= most * math.prod(1 + others for others in swaps.values()) or (
-            rows >= most and self._count(self.plan.tree, most) >= most
-        ):
+        # The parts of a cross product are quick to count, but the checks on it may leave no row.
+        plan, parts, proof = self.plan, _factors(self.plan.tree), most
+        if len(parts) > 1:
+            if (rows := math.prod(self._count(plan, part, most) for part in parts)) < most:
+                return
+            swaps = Counter(first for first, _ in plan.ordered)
+            if rows >= most * math.prod(1 + n for n in swaps.values()) and not plan.query.fields:
+                proof = most // _SHARE_COUNTED
+            plan = replace(plan, unless=())  # for which all its rows would be kept first
+        if self._count(plan, self.plan.tree, proof) >= proof:
+            before = " before `unless` applies" * (plan.unless != self.plan.unless)
             raise QueryError(
-                f"the pattern has about {most:,} matches or more, too many for memory. "
+                f"the pattern has about {most:,} matches or more{before}, too many for memory. "
                 + TOO_MANY_ROWS
             )
 
-    def _count(self, step: Step, most: int) -> int:
-        rows = select_step(self.plan, step, self.tables.layout, {}).sql("duckdb")
+    def _count(self, plan: Plan, step: Step, most: int) -> int:
+        rows = select_step(plan, step, self.tables.layout, {}).sql("duckdb", copy=False)
         counting = f"SELECT count(*) FROM (SELECT 1 FROM ({rows}) LIMIT {most})"
         return self.tables.session.count(counting, long=True)
 

@@ -1,4 +1,4 @@
-"""`SparkCorpus`: patterns, programs and SQL on Spark, over the folder that `export_parquet` writes."""
+"""`SparkCorpus`: Loom on Spark, over the folder that `export_parquet` writes."""
 
 from __future__ import annotations
 

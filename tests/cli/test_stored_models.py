@@ -37,7 +37,9 @@ def exported(loom, name, warning=""):
     status, _, err = loom("export", DB, "--graph", name, "-o", "out/m.onnx")
     assert (status, bool(err)) == (0, bool(warning)), err
     assert warning in err
-    assert_same_results(onnx.load(f"{name}.onnx"), result := onnx.load("out/m.onnx"), x=np.ones((2, 400), "float32"))
+    assert_same_results(
+        onnx.load(f"{name}.onnx"), result := onnx.load("out/m.onnx"), x=np.ones((2, 400), "float32")
+    )
     return [node.op_type for node in result.graph.node]
 
 

@@ -1,7 +1,5 @@
 """Datalog and rule files on Spark give what they give in one database."""
 
-import pickle
-
 import duckdb
 import pyarrow as pa
 import pytest
@@ -10,7 +8,7 @@ from loom import Database, Graph, Program
 from loom.dialects import onnx
 from loom.engine import Dialect
 from loom.errors import FileError, QueryError, RewriteError
-from loom.sql.corpus.common_schema import common_schema, conformed
+from loom.sql.corpus.common_schema import common_schema, conformed, telling_schema
 from tests.onnx_dialect.models import model
 from tests.support.graphs import build
 
@@ -113,14 +111,14 @@ def test_a_dry_run_counts_in_the_chosen_graphs(corpus):
     ("partitions", "expected"),
     [
         ([[None], [1], [0.5]], [None, 1.0, 0.5]),
-        ([[[]], [[1]], [None]], [[], [1], None]),
+        ([[[]], [[1]], pa.nulls(1, pa.int64())], [[], [1], None]),
         ([[[1]], [["a"]], [None]], ["[1]", '["a"]', None]),
         ([[[1]], pa.array(['{"k":1}'], pa.json_())], ["[1]", '{"k":1}']),
     ],
 )
 def test_partitions_agree_on_the_type_of_a_column(partitions, expected):
-    pieces = [pickle.loads(pickle.dumps(pa.record_batch({"v": own}))) for own in partitions]
-    schema = common_schema([piece.schema for piece in pieces])
+    pieces = [pa.record_batch({"v": own}) for own in partitions]
+    schema = common_schema(list(map(telling_schema, pieces)))
     table = pa.Table.from_batches([conformed(piece, schema) for piece in pieces])
     assert repr(table["v"].to_pylist()) == repr(expected)
 

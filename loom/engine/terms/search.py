@@ -17,10 +17,18 @@ from loom.compile.resolve_term import Component, Located, Variant, resolve_term
 from loom.engine.bindings import Bindings, Lists, Values
 from loom.engine.evaluate import Evaluator
 from loom.engine.policy import MatchPolicy
-from loom.engine.request import Request, first_of_each_set, matcher_for, read_only, statistics_of
+from loom.engine.request import Request, matcher_for, read_only, statistics_of
 from loom.engine.terms.join_parts import join_parts
 from loom.engine.terms.starred import list_numbers, operands_of
-from loom.graph.bulk import NONE, Integers, distinct, row_ranks, run_starts, sort_order
+from loom.graph.bulk import (
+    NONE,
+    Integers,
+    distinct,
+    first_of_each_set,
+    row_ranks,
+    run_starts,
+    sort_order,
+)
 from loom.graph.host import Host
 from loom.language.expression import Expression, Read
 from loom.language.selection import Condition, Selection

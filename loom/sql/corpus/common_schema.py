@@ -9,6 +9,16 @@ import pyarrow as pa
 from loom.errors import QueryError
 from loom.values import canonical
 
+_GUESSED = {"type": "guessed"}
+
+
+def telling_schema(table: pa.Table) -> pa.Schema:
+    """In which a column without values is marked, since its type is only a guess."""
+    return pa.schema(
+        field.with_metadata(_GUESSED) if column.null_count == len(column) else field
+        for field, column in zip(table.schema, table.columns, strict=True)
+    )
+
 
 def common_schema(schemas: Sequence[pa.Schema]) -> pa.Schema:
     """As in one database, integers join floats, and lists that share no type are JSON."""
@@ -19,7 +29,9 @@ def common_schema(schemas: Sequence[pa.Schema]) -> pa.Schema:
 def conformed(rows: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
     columns = []
     for column, kind in zip(rows.columns, schema.types, strict=True):
-        if isinstance(column.type, pa.JsonType):
+        if column.null_count == len(column):
+            column = pa.nulls(len(column))
+        elif isinstance(column.type, pa.JsonType):
             column = column.storage
         elif isinstance(kind, pa.JsonType):
             column = pa.array(
@@ -35,11 +47,12 @@ def plain_type(kind: pa.DataType) -> pa.DataType:
 
 
 def _common_type(fields: Sequence[pa.Field]) -> pa.DataType:
+    fields = [field for field in fields if not field.metadata] or fields[:1]
     try:
         alone = [pa.schema([field]) for field in fields]
         return pa.unify_schemas(alone, promote_options="permissive").types[0]
     except pa.ArrowException:
-        kinds = {field.type for field in fields} - {pa.null()}
+        kinds = {field.type for field in fields}
         if all(isinstance(kind, pa.JsonType | pa.ListType) for kind in kinds):
             return pa.json_()
         names = " and ".join(sorted(str(plain_type(kind)) for kind in kinds))

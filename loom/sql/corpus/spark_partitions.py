@@ -14,7 +14,7 @@ from pyspark.sql import DataFrame, SparkSession, functions
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from loom.errors import ArgumentError, FileError, LoomError
-from loom.sql.corpus.common_schema import common_schema, conformed, plain_type
+from loom.sql.corpus.common_schema import common_schema, conformed, plain_type, telling_schema
 from loom.sql.corpus.partitioned import T
 from loom.sql.corpus.restore import COLUMNS, restored
 from loom.sql.corpus.spark_frames import GRAPH_NUMBER, Frames, graph_number
@@ -57,13 +57,13 @@ class Partitions:
         return _collected(self._replies(lambda db: (work(db), ())))
 
     def rows(self, work: Callable[[Database], pa.Table]) -> DataFrame:
-        """A column's type depends on its values, so it is known only once all have been computed."""
+        """A column's type depends on its values, so all are computed at once."""
 
         def in_pieces(db: Database) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:
             table = work(db)
             # A pickled slice would hold all of its table.
             pieces = (pa.concat_batches([own]) for own in table.to_batches(_PIECE_ROWS))
-            return table.schema, pieces
+            return telling_schema(table), pieces
 
         if not self._count:
             return self._session.createDataFrame([], _for_spark(_on_no_graphs(work).schema))
