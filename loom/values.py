@@ -198,6 +198,21 @@ def is_flat(props: Mapping[Any, Any]) -> bool:
     return SCALARS.issuperset(map(type, props.values()))
 
 
+def spelt_out(value: Any, enclosing: tuple[int, ...] = ()) -> Any:
+    """For showing a value: each lone surrogate in its texts is spelt as an escape."""
+    if isinstance(value, str):
+        return value.encode(errors="backslashreplace").decode()
+    if id(value) in enclosing or len(enclosing) > _MAX_DEPTH:
+        return ABSENT
+    enclosing = (*enclosing, id(value))
+    if isinstance(value, list | tuple):
+        return [spelt_out(item, enclosing) for item in value]
+    if isinstance(value, dict):
+        keys = (spelt_out(key) if isinstance(key, str) else key for key in value)
+        return dict(zip(keys, (spelt_out(item, enclosing) for item in value.values()), strict=True))
+    return value
+
+
 def _is_unicode(text: str) -> bool:
     try:
         return text.isascii() or bool(text.encode())

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import json
 import math
+import re
 from collections.abc import Collection, Iterator
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, TextIO
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _BATCH_ROWS = 10_000
+_FORMULA = re.compile(r"(?!-\d+(\.\d+)?([eE][-+]?\d+)?\Z)\s*[-+=@\uff0b\uff0d\uff1d\uff20]")
 
 
 def write_text(table: pa.Table, file: TextIO) -> None:
@@ -23,8 +25,8 @@ def write_text(table: pa.Table, file: TextIO) -> None:
 
 def write_csv(table: pa.Table, file: TextIO) -> None:
     writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(table.column_names)
-    writer.writerows(map(_cell, row) for row in _rows(table))
+    writer.writerow(map(_inert_cell, table.column_names))
+    writer.writerows(map(_inert_cell, row) for row in _rows(table))
 
 
 def write_json(table: pa.Table, file: TextIO, json_columns: Collection[int] = ()) -> None:
@@ -52,6 +54,13 @@ def with_distinct_names(table: pa.Table) -> pa.Table:
 def _rows(table: pa.Table) -> Iterator[tuple[Any, ...]]:
     for batch in table.to_batches(_BATCH_ROWS):
         yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
+
+
+def _inert_cell(value: Any) -> str:
+    """Text that a spreadsheet would run as a formula is a JSON string, as in a graph file."""
+    if isinstance(value, str) and _FORMULA.match(value):
+        return json.dumps(value, ensure_ascii=False)
+    return _cell(value)
 
 
 def _cell(value: Any) -> str:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -21,6 +23,7 @@ from loom.cli._options import (
     WhereOption,
     parse_parameters,
 )
+from loom.cli._output import print_error
 from loom.cli._paths import is_database, is_model
 from loom.cli._sources import open_database, open_graph, read_file
 
@@ -32,6 +35,11 @@ if TYPE_CHECKING:
 
 
 _MISSES_SHOWN = 5
+_MOST_HINTED = 1000
+"""With more matches than this, a second search for the sake of a hint is not worth its time."""
+
+_Find = Callable[[bool, int, bool], "pa.Table"]
+"""Takes `induced`, `max_n`, and whether to add types and names."""
 
 
 def match(
@@ -45,6 +53,9 @@ def match(
     where: WhereOption = None,
     unless: UnlessOption = None,
     param: ParamOption = None,
+    induced: Annotated[
+        bool, typer.Option(help="Whether AQL refuses further edges among a match's vertices.")
+    ] = True,
     count: Annotated[bool, typer.Option("--count", help="Print the number of matches.")] = False,
     sql: Annotated[bool, typer.Option("--sql", help="Print the SQL, without running it.")] = False,
     explain: Annotated[
@@ -69,7 +80,8 @@ def match(
     destination, graphs = Destination(source, format, output), graph or []
     options: dict[str, Any] = {"params": parse_parameters(param or [])}
 
-    from loom.engine import Processor
+    from loom.aql import Pattern
+    from loom.engine import IsoMatchPolicy, Processor
     from loom.language.read_options import select_option, unless_option, where_option
 
     select = select_option(pattern)  # a slip in it is reported before a large model is read
@@ -78,58 +90,80 @@ def match(
     if where is not None:
         options["where"] = where_option(where, select)
 
+    processor = Processor(IsoMatchPolicy(induced=induced), snapshot=False)
     if why_not:
         given = context.get_parameter_source("limit")
         limit = _MISSES_SHOWN if given is None or given.name == "DEFAULT" else limit
         with open_graph(source, graphs) as (_, host), destination.text() as file:
-            misses = Processor(snapshot=False).why_not(host, select, limit=limit, **options)
-            print(misses, file=file)
-    elif sql or explain:
-        processor = Processor(snapshot=False)
+            print(processor.why_not(host, select, limit=limit, **options), file=file)
+        return
+    if sql or explain:
         with open_graph(source, graphs) as (_, host), destination.text() as file:
             describe = processor.to_sql if sql else processor.explain
             print(describe(host, select, **options), file=file)
-    elif count:
-        total = _find(source, graphs, select, options, described=False).num_rows
-        with destination.text() as file:
-            print(total, file=file)
-    elif destination.format is Format.TABLE:
-        limit = destination.row_limit(limit)
+        return
+    limit = 0 if count else destination.row_limit(limit)
+    with _finder(source, graphs, select, options) as find:
         # One row beyond the limit tells whether there are more, without fetching them all.
-        _print(
-            _find(source, graphs, select, options, max_n=limit and limit + 1), limit, destination
-        )
-    else:
-        destination.write(_find(source, graphs, select, options))
+        matches = find(induced, limit and limit + 1, not count)
+        if count:
+            with destination.text() as file:
+                print(matches.num_rows, file=file)
+        elif destination.format is Format.TABLE:
+            _print(matches, limit, destination)
+        else:
+            destination.write(matches)
+        is_whole = matches.num_rows <= min(limit or _MOST_HINTED, _MOST_HINTED)
+        if (
+            is_whole
+            and induced
+            and destination.format is Format.TABLE
+            and isinstance(select, Pattern)
+        ):
+            _hint_at_more(find, matches.num_rows)
 
 
-def _find(
-    source: Path,
-    graphs: list[str],
-    select: Select,
-    options: dict[str, Any],
-    max_n: int = 0,
-    described: bool = True,
-) -> pa.Table:
+@contextmanager
+def _finder(
+    source: Path, graphs: list[str], select: Select, options: dict[str, Any]
+) -> Iterator[_Find]:
     from loom.cli._match_rows import by_body, described_from_database, described_from_graph
-    from loom.engine import Processor
+    from loom.engine import IsoMatchPolicy, Processor
+
+    def in_database(induced: bool, max_n: int, described: bool) -> pa.Table:
+        matches = db.match(select, graphs or None, max_n=max_n, induced=induced, **options)
+        return described_from_database(db, matches) if described else matches
+
+    def in_file(induced: bool, max_n: int, described: bool) -> pa.Table:
+        found: list[tuple[str | None, pa.Table]] = []
+        processor = Processor(IsoMatchPolicy(induced=induced), snapshot=False)
+
+        def search(path: str | None, graph: Graph) -> None:
+            matches = processor.match(graph, select, max_n=max_n, **options)
+            found.append((path, described_from_graph(graph, matches) if described else matches))
+
+        search(None, main)
+        if is_model(source):
+            from loom.dialects.onnx import visit_bodies
+
+            visit_bodies(main, search)
+        return by_body(found) if len(found) > 1 else found[0][1]
 
     if is_database(source):
         with open_database(source) as db:
-            matches = db.match(select, graphs or None, max_n=max_n, **options)
-            return described_from_database(db, matches) if described else matches
-    found: list[tuple[str | None, pa.Table]] = []
+            yield in_database
+    else:
+        main = read_file(source, graphs, whole=True)
+        yield in_file
 
-    def search(path: str | None, graph: Graph) -> None:
-        matches = Processor(snapshot=False).match(graph, select, max_n=max_n, **options)
-        found.append((path, described_from_graph(graph, matches) if described else matches))
 
-    search(None, graph := read_file(source, graphs, whole=True))
-    if is_model(source):
-        from loom.dialects.onnx import visit_bodies
-
-        visit_bodies(graph, search)
-    return by_body(found) if len(found) > 1 else found[0][1]
+def _hint_at_more(find: _Find, count: int) -> None:
+    if find(False, count + 1, False).num_rows > count:
+        print_error(
+            "the pattern also fits where the vertices have further edges among them; "
+            "--no-induced includes those",
+            "note",
+        )
 
 
 def _print(matches: pa.Table, limit: int, destination: Destination) -> None:

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
+
+from loom.values import spelt_out
 
 if TYPE_CHECKING:
     from loom import Database, Graph
@@ -16,7 +19,7 @@ _LOOK_UP = """
 SELECT v.type, coalesce(
     nullif(v.props ->> 'name', ''),
     list_filter(v.props ->> '$.outputs[*]', lambda name: name <> '')[1]
-) AS name
+) AS name, v.props ->> '_id' AS id
 FROM wanted w LEFT JOIN vertices v ON v.graph = w.graph AND v.id = w.id
 ORDER BY w.position
 """
@@ -36,7 +39,8 @@ def described_from_graph(graph: Graph, matches: pa.Table) -> pa.Table:
     def look_up(_: pa.Array, ids: pa.Array) -> list[pa.Array]:
         coded = ids.dictionary_encode()
         found = [graph.pmap[vertex] for vertex in coded.dictionary.to_pylist()]
-        columns = [props.get("_type") for props in found], list(map(_name, found))
+        types, own_ids = ([props.get(key) for props in found] for key in ("_type", "_id"))
+        columns = types, list(map(_name, found)), own_ids
         return [_texts(column).take(coded.indices) for column in columns]
 
     return _described(matches, look_up)
@@ -45,20 +49,21 @@ def described_from_graph(graph: Graph, matches: pa.Table) -> pa.Table:
 def _described(
     matches: pa.Table, look_up: Callable[[pa.Array, pa.Array], list[pa.Array]]
 ) -> pa.Table:
-    """`look_up` takes rows and an ID of each, and gives types and names. An absent one is null."""
-    columns = {}
+    """`look_up` takes rows and an ID of each, and gives types, names and the user's own IDs."""
+    columns, has_own_ids = {}, False
     for node in matches.column_names:
         columns[node] = ids = matches[node].combine_chunks()
         if node == "_graph":
             continue
         if pa.types.is_integer(ids.type):
-            found = look_up(pa.array(np.arange(len(ids))), ids)
+            found = items = look_up(pa.array(np.arange(len(ids))), ids)
         else:  # a starred name has a list
             offsets = np.append(0, ids.value_lengths().fill_null(0).to_numpy().cumsum())
             items = look_up(ids.value_parent_indices(), ids.flatten())
             found = [pa.LargeListArray.from_arrays(offsets, column) for column in items]
-        columns[f"{node}.type"], columns[f"{node}.name"] = found
-    return pa.table(columns)
+        columns[f"{node}.type"], columns[f"{node}.name"], columns[f"{node}.id"] = found
+        has_own_ids |= items[-1].null_count < len(items[-1])
+    return pa.table({k: v for k, v in columns.items() if has_own_ids or not k.endswith(".id")})
 
 
 def by_body(found: list[tuple[str | None, pa.Table]]) -> pa.Table:
@@ -79,14 +84,16 @@ def labelled(described: pa.Table) -> pa.Table:
         columns["_body"] = [path or "" for path in columns["_body"]]
     for node in columns:
         if f"{node}.type" in data:
-            columns[node] = list(map(_cell, data[node], data[f"{node}.type"], data[f"{node}.name"]))
+            facets = (data[f"{node}.type"], data[f"{node}.name"], data.get(f"{node}.id"))
+            columns[node] = list(map(_cell, data[node], *(own or repeat(None) for own in facets)))
     return pa.table(columns)
 
 
-def _cell(vertex: Any, kind: Any, name: Any) -> str:
+def _cell(vertex: Any, kind: Any, name: Any, own_id: Any) -> str:
     if isinstance(vertex, list):
-        return ", ".join(map(_cell, vertex, kind, name))
-    return "" if vertex is None else " ".join(filter(None, (kind, name or f"#{vertex}")))
+        return ", ".join(map(_cell, vertex, kind, name, own_id or repeat(None)))
+    words = (kind, name or f"#{vertex}") if own_id is None else (kind, name, f"#{own_id}")
+    return "" if vertex is None else " ".join(filter(None, words))
 
 
 def _name(props: Any) -> Any:
@@ -96,4 +103,6 @@ def _name(props: Any) -> Any:
 
 
 def _texts(values: list[Any]) -> pa.Array:
-    return pa.array([None if value is None else str(value) for value in values], pa.string())
+    return pa.array(
+        [None if value is None else spelt_out(str(value)) for value in values], pa.string()
+    )

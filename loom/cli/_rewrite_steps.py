@@ -70,7 +70,7 @@ def one_rule(select: str, rewrite: str, snapshots: Path | None, **options: Any) 
         skips: list[str] = []
 
         def run(body: str, own: Graph) -> None:
-            names = {vertex: own.pmap[vertex].get("name") for vertex in own.vertices}
+            names = {vertex: _name(own.pmap[vertex]) for vertex in own.vertices}
             used = Processor(snapshot=False) if body else processor
             result = used.run(own, select, rewrite=rewrite, overlap="skip", **options)
             counts.update(applied=len(result["matches"]), skipped=len(result.skipped))
@@ -100,6 +100,10 @@ def _with_bodies(graph: Graph, change: Callable[[str, Graph], None]) -> None:
 
         visit_bodies(graph, change)
     change("", graph)
+
+
+def _name(props: Mapping[Any, Any]) -> object:
+    return props.get("_id", props.get("name"))
 
 
 def _label(match: Mapping[str, Any], names: Mapping[int, object]) -> str:

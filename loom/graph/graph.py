@@ -207,52 +207,56 @@ class Graph(Styled):
 
     def add_vx(self, n: int = 1) -> Any:
         """Add one vertex and give its ID, or add several and give a list."""
-        self._require_writable()
-        if n < 1:
-            raise ArgumentError(f"cannot add {n} vertices: n must be at least 1")
-        added = []
-        for _ in range(n):
-            added.append(self._overlay.add_vertex())
-            if self._vinit:
-                self._vinit(self, added[-1])
-        return added if n > 1 else added[0]
+        with self._overlay.lock:
+            self._require_writable()
+            if n < 1:
+                raise ArgumentError(f"cannot add {n} vertices: n must be at least 1")
+            added = []
+            for _ in range(n):
+                added.append(self._overlay.add_vertex())
+                if self._vinit:
+                    self._vinit(self, added[-1])
+            return added if n > 1 else added[0]
 
     def add_edge(self, s: int | Iterable[int], t: int | Iterable[int]) -> list[EdgeId]:
         """Join each source to each target, but for existing edges and unwanted self-loops."""
-        self._require_writable()
-        overlay, sources, targets = self._overlay, vertex_list(s), vertex_list(t)
-        for vertex in sources + targets if sources and targets else ():
-            if overlay.vertices[vertex] is None:
-                raise missing(vertex)
-        added = []
-        for source in sources:
-            for target in targets:
-                if (source != target or self._loops) and source not in overlay.inputs[target]:
-                    overlay.add_edge(source, target)
-                    added.append((source, target))
-                    if self._einit:
-                        self._einit(self, (source, target))
-        return added
+        with self._overlay.lock:
+            self._require_writable()
+            overlay, sources, targets = self._overlay, vertex_list(s), vertex_list(t)
+            for vertex in sources + targets if sources and targets else ():
+                if overlay.vertices[vertex] is None:
+                    raise missing(vertex)
+            added = []
+            for source in sources:
+                for target in targets:
+                    if (source != target or self._loops) and source not in overlay.inputs[target]:
+                        overlay.add_edge(source, target)
+                        added.append((source, target))
+                        if self._einit:
+                            self._einit(self, (source, target))
+            return added
 
     def rm_vx(self, vs: int | Iterable[int], verify: bool = True) -> None:
         """Remove vertices and their edges. Without `verify`, missing ones are passed over."""
-        self._require_writable()
-        vertices = vertex_list(vs)
-        if not vertices:
-            raise GraphError("rm_vx needs at least one vertex")
-        self._has_all(vertices, verify)
-        for vertex in vertices:
-            if self._overlay.props(vertex) is not None:
-                self._overlay.remove_vertex(vertex)
+        with self._overlay.lock:
+            self._require_writable()
+            vertices = vertex_list(vs)
+            if not vertices:
+                raise GraphError("rm_vx needs at least one vertex")
+            self._has_all(vertices, verify)
+            for vertex in vertices:
+                if self._overlay.props(vertex) is not None:
+                    self._overlay.remove_vertex(vertex)
 
     def rm_edge(self, edge: EdgeId | Iterable[EdgeId], verify: bool = True) -> None:
         """Remove edges. Without `verify`, missing ones are passed over."""
-        self._require_writable()
-        edges = _edge_list(edge)
-        self._has_all(edges, verify)
-        for pair in edges:
-            if self._overlay.props(pair) is not None:
-                self._overlay.remove_edge(*pair)
+        with self._overlay.lock:
+            self._require_writable()
+            edges = _edge_list(edge)
+            self._has_all(edges, verify)
+            for pair in edges:
+                if self._overlay.props(pair) is not None:
+                    self._overlay.remove_edge(*pair)
 
     def remove_subgraph(self, vx: int) -> None:
         """Remove a vertex and all that can be reached from it."""
@@ -261,10 +265,11 @@ class Graph(Styled):
 
     def erase(self) -> None:
         """Remove everything, and count IDs from 0 again."""
-        self._require_writable()
-        self._overlay.apply(Delta(0, dead=self._overlay.vertex_ids()))
-        self._pmap.clear()
-        self._initialize()
+        with self._overlay.lock:
+            self._require_writable()
+            self._overlay.apply(Delta(0, dead=self._overlay.vertex_ids()))
+            self._pmap.clear()
+            self._initialize()
 
     def copy(
         self,

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from loom.values import Element
+
+if TYPE_CHECKING:
+    from threading import RLock
 
 
 class Journal:
     """Holds no reference to its graph, so that a dict from `pmap` does not keep that alive."""
 
-    def __init__(self) -> None:
+    def __init__(self, lock: RLock) -> None:
+        self.lock = lock
+        """Held from the notice of a write until the write, so that no flush comes between."""
         self.props: set[int] = set()
         """Vertices that came or went, or whose properties were replaced."""
         self.inputs: set[int] = set()
@@ -18,8 +23,6 @@ class Journal:
         self.outputs: set[int] = set()
         self.written: dict[int, Any] = {}
         """By identity, the dicts from `pmap` that were written to."""
-        self.keeps_written = False
-        """Whether a flush leaves those listed."""
         self.volatile: set[Element] = set()
         """Elements holding containers of the user's own classes, which change without notice."""
         self.undo: list[Any] | None = None

@@ -34,7 +34,8 @@ _NO_OUTPUTS: list[int] = []
 class Overlay:
     """Edits one element at a time, and hands the store one delta when that is next needed.
 
-    Its methods trust their arguments.
+    Its methods trust their arguments. Another thread's query may flush it, and must not see half
+    an edit. So whoever adds or removes an element holds `lock`, which is the store's.
     """
 
     page_size = 256
@@ -43,7 +44,7 @@ class Overlay:
     edge_count: int
 
     def __init__(self, store: Store) -> None:
-        self.store, self.journal = store, Journal()
+        self.store, self.lock, self.journal = store, store.lock, Journal(store.lock)
         self.vertices = PagedTable(store, read_props, None, self.page_size)
         self.inputs = PagedTable(store, read_inputs, _NO_INPUTS, self.page_size)
         """For each vertex, its edges' properties by source, in port order."""
@@ -68,12 +69,17 @@ class Overlay:
         """Like `props`, as a dict that may be written to."""
         if (lent := self.lent.get(element)) is not None:
             return lent
-        if type(element) is tuple:
-            if (props := self.inputs[element[1]].get(element[0])) is not None:
-                lent = self.lent[element] = track(props, self.journal, element)
-        elif (props := self.vertices[element]) is not None:
-            lent = self.lent[element] = self.vertices[element] = track(props, self.journal, element)
-        return lent
+        with self.lock:
+            if (lent := self.lent.get(element)) is not None:  # another thread came first
+                return lent
+            if type(element) is tuple:
+                if (props := self.inputs[element[1]].get(element[0])) is not None:
+                    lent = self.lent[element] = track(props, self.journal, element)
+            elif (props := self.vertices[element]) is not None:
+                lent = self.lent[element] = self.vertices[element] = track(
+                    props, self.journal, element
+                )
+            return lent
 
     def use_pages_of(self, size: int) -> None:
         for table in self._tables:
@@ -85,31 +91,37 @@ class Overlay:
             table.expected = vertices
 
     def vertex_ids(self) -> Integers:
-        edited, stored = self.journal.props, self.store.vertex_ids()
-        if not edited:
-            return stored
-        alive = integers([vertex for vertex in edited if self.vertices[vertex] is not None])
-        return distinct(stored[~among(stored, distinct(integers(edited)))], alive)
+        with self.lock:
+            edited, stored = self.journal.props, self.store.vertex_ids()
+            if not edited:
+                return stored
+            alive = integers([vertex for vertex in edited if self.vertices[vertex] is not None])
+            return distinct(stored[~among(stored, distinct(integers(edited)))], alive)
 
     def edge_ids(self) -> tuple[Integers, Integers]:
         """Sources and targets, by source and then in its port order."""
-        edited, stored = _ports(self.outputs, sorted(self.journal.outputs)), self.store.vertex_ids()
-        others = self.store.outputs(stored[~among(stored, edited.vertices)])
-        order = sort_order(sources := np.concatenate([others.owners, edited.owners]))
-        return sources[order], np.concatenate([others.neighbours, edited.neighbours])[order]
+        with self.lock:
+            edited, stored = (
+                _ports(self.outputs, sorted(self.journal.outputs)),
+                self.store.vertex_ids(),
+            )
+            others = self.store.outputs(stored[~among(stored, edited.vertices)])
+            order = sort_order(sources := np.concatenate([others.owners, edited.owners]))
+            return sources[order], np.concatenate([others.neighbours, edited.neighbours])[order]
 
     def set_props(self, element: Element, props: Props) -> None:
         """Replace the element's properties with a dict that nobody will write to."""
-        if can_change_unseen(props):
-            self.journal.volatile.add(element)
-        self._take_back(element)
-        if isinstance(element, tuple):
-            self.journal.note(element)
-            if self.journal.undo is not None:  # the source's count of uses may change back
-                self.journal.undo.extend((element, 1, self.journal.note))
-            self.own(self.inputs, element[1])[element[0]] = props
-        else:
-            self._put(self.vertices, element, props)
+        with self.lock:
+            if can_change_unseen(props):
+                self.journal.volatile.add(element)
+            self._take_back(element)
+            if isinstance(element, tuple):
+                self.journal.note(element)
+                if self.journal.undo is not None:  # the source's count of uses may change back
+                    self.journal.undo.extend((element, 1, self.journal.note))
+                self.own(self.inputs, element[1])[element[0]] = props
+            else:
+                self._put(self.vertices, element, props)
 
     def add_vertex(self) -> int:
         vertex = self.next_id
@@ -145,8 +157,11 @@ class Overlay:
         self.vertex_count -= 1
 
     def reorder(self, table: PagedTable, vertex: int, order: list[int]) -> None:
-        old = table[vertex]
-        self._put(table, vertex, {s: old[s] for s in order} if table is self.inputs else order[:])
+        with self.lock:
+            old = table[vertex]
+            self._put(
+                table, vertex, {s: old[s] for s in order} if table is self.inputs else order[:]
+            )
 
     def own(self, table: PagedTable, vertex: int) -> Any:
         """The vertex's inputs or outputs, to be changed in place."""
@@ -164,7 +179,7 @@ class Overlay:
         journal = self.journal
         if not journal and self.next_id == self.store.next_id:
             return
-        with self.store.lock, collector_paused():
+        with self.lock, collector_paused():
             self._take_in_writes()
             dead = {vertex for vertex in journal.props if self.vertices[vertex] is None}
             written = sorted(journal.props - dead)
@@ -187,7 +202,7 @@ class Overlay:
 
     def apply(self, delta: Delta, *, undoable: bool = True) -> None:
         """Change the graph in bulk."""
-        with self.store.lock:
+        with self.lock:
             self.flush()
             self.journal.saved.clear()
             lent = self._lent_in(delta) if self.lent else []
@@ -213,13 +228,14 @@ class Overlay:
         try:
             yield
         except BaseException:
-            journal.undo = None
-            while len(steps) > first:
-                function, count = steps.pop(), steps.pop()
-                arguments, steps[-count:] = steps[-count:], []
-                if undoes_deltas or function != self._unapply:
-                    function(*arguments)
-            self.next_id, self.vertex_count, self.edge_count = counts
+            with self.lock:
+                journal.undo = None
+                while len(steps) > first:
+                    function, count = steps.pop(), steps.pop()
+                    arguments, steps[-count:] = steps[-count:], []
+                    if undoes_deltas or function != self._unapply:
+                        function(*arguments)
+                self.next_id, self.vertex_count, self.edge_count = counts
             raise
         finally:
             journal.undo, self._undoable = outer, undoable
@@ -289,8 +305,7 @@ class Overlay:
                     self.inputs[element[1]][element[0]] = plain_copy(props)
                 else:
                     self.vertices[element] = props
-        if not journal.keeps_written:
-            journal.written.clear()
+        journal.written.clear()
 
     def _write(self, delta: Delta, *, undoable: bool) -> None:
         steps = self.journal.undo if undoable and self._undoable else None

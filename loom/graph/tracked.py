@@ -15,8 +15,10 @@ from loom.values import SCALARS, Element, Props, is_flat
 
 def _reporting(method: Callable[..., Any]) -> Any:
     def report_then_call(self: TrackedDict | TrackedList, *args: Any, **kwargs: Any) -> Any:
-        self._before_write()
-        return method(self, *args, **kwargs)
+        journal = (root := self._top())._journal
+        with journal.lock:
+            journal.before_write(root, self)
+            return method(self, *args, **kwargs)
 
     return report_then_call
 
@@ -33,21 +35,19 @@ class TrackedDict(dict[Any, Any]):
         # Libraries rebuild containers with `type(value)(items)`; such a copy belongs to no graph.
         return dict(*args, **kwargs)
 
-    def _before_write(self) -> None:
-        root = self._top()
-        root._journal.before_write(root, self)
-
     def _top(self) -> TrackedDict:
         return self if self._root is None else self._root
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        journal = (root := self._top())._journal
         if type(key) is not str:
-            self._top()._journal.admit_key(self._top()._element, key)
+            journal.admit_key(root._element, key)
         # `props[key] += items` stores the very list that it just changed.
         if type(value) not in SCALARS and value is not self.get(key):
-            value = _adopt(value, self._top(), {})
-        self._before_write()
-        dict.__setitem__(self, key, value)
+            value = _adopt(value, root, {})
+        with journal.lock:
+            journal.before_write(root, self)
+            dict.__setitem__(self, key, value)
 
     def update(self, *args: Any, **kwargs: Any) -> None:
         for key, value in dict(*args, **kwargs).items():
@@ -80,26 +80,24 @@ class TrackedList(list[Any]):
     def __new__(cls, *args: Any) -> Any:
         return list(*args)
 
-    def _before_write(self) -> None:
-        self._root._journal.before_write(self._root, self)
+    def _top(self) -> TrackedDict:
+        return self._root
 
     def _admit(self, items: Iterable[Any]) -> list[Any]:
-        adopted = [_adopt(item, self._root, {}) for item in items]
-        self._before_write()
-        return adopted
+        return [_adopt(item, self._root, {}) for item in items]
 
     def __setitem__(self, index: Any, value: Any) -> None:
         adopted = self._admit(value) if isinstance(index, slice) else self._admit([value])[0]
-        list.__setitem__(self, index, adopted)
+        self._put(index, adopted)
 
     def append(self, value: Any) -> None:
-        list.extend(self, self._admit([value]))
+        self._extend(self._admit([value]))
 
     def extend(self, values: Iterable[Any]) -> None:
-        list.extend(self, self._admit(values))
+        self._extend(self._admit(values))
 
     def insert(self, index: SupportsIndex, value: Any) -> None:
-        list.insert(self, index, self._admit([value])[0])
+        self._insert(index, self._admit([value])[0])
 
     def __iadd__(self, values: Iterable[Any]) -> Self:  # type: ignore[misc]
         self.extend(values)
@@ -108,6 +106,9 @@ class TrackedList(list[Any]):
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
         return list, (), None, iter(self)
 
+    _put = _reporting(list.__setitem__)
+    _extend = _reporting(list.extend)
+    _insert = _reporting(list.insert)
     __delitem__ = _reporting(list.__delitem__)
     __imul__ = _reporting(list.__imul__)
     pop = _reporting(list.pop)
@@ -133,7 +134,7 @@ def track(props: Props, journal: Journal, element: Element) -> TrackedDict:
 
 def retrack(container: TrackedDict | TrackedList, contents: Any) -> None:
     """Give it other contents, which the store has already. Containers inside stay if they can."""
-    root = container._top() if isinstance(container, TrackedDict) else container._root
+    root = container._top()
     root._journal.save_container(root, container)
     old: dict[Any, Any] = dict(container if isinstance(container, dict) else enumerate(container))
 

@@ -64,7 +64,7 @@ class Database:
         self,
         path: str | os.PathLike[str] | None = None,
         read_only: bool = False,
-        memory_limit: str | int | None = None,
+        memory_limit: str | float | None = None,
     ) -> None:
         in_memory = path is None or path == ":memory:"
         file = None if in_memory else Path(os.fspath(path or "")).expanduser().resolve()
@@ -133,7 +133,10 @@ class Database:
 
     def add(self, name: str, graph: Any, *, replace: bool = False) -> StoredGraph:
         """Store a copy of a graph of any kind, with its IDs, port order and properties."""
-        self._add(name, graph, replace=replace, lossy=False)
+        host = host_of(graph)
+        self._check_name(name, replace)
+        with interruptible():
+            self._add_packed({name: pack(host)}, replace=replace)
         return self[name]
 
     def add_arrow(
@@ -246,12 +249,6 @@ class Database:
             known = key, read_statistics(session, self._catalog, numbers)
             self._statistics = None if self._catalog.writers else known
         return Tables(session, JsonLayout(numbers, several=True), known[1], range(0))
-
-    def _add(self, name: str, graph: Any, *, replace: bool, lossy: bool) -> None:
-        host = host_of(graph)
-        self._check_name(name, replace)
-        with interruptible():
-            self._add_packed({name: pack(host, lossy=lossy)}, replace=replace)
 
     def _add_packed(self, graphs: Mapping[str, Packed], *, replace: bool) -> None:
         def write(session: Session, numbers: list[int]) -> dict[int, Header]:

@@ -2,16 +2,26 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from loom.codec import to_row
+from loom.graph.bulk import Integers
+from loom.graph.column import Column
 from loom.graph.delta import Changes, Store
+from loom.graph.graph import Graph
 from loom.graph.host import Host, host_of
+from loom.interrupts import interruptible
 from loom.sql.database import Database
 from loom.sql.stored.graph import StoredGraph
+from loom.sql.stored.packed import Packed, pack
+from loom.values import OPAQUE, spelt_out
 
 
 class _Copy(NamedTuple):
@@ -43,6 +53,30 @@ def _copy_of(host: Host) -> StoredGraph:
     known = _copies.get(store := host.store)
     if known is None or known.changes or known.own_props != own_props:
         database = Database()
-        database._add("graph", host.graph, replace=False, lossy=True)
+        with interruptible():
+            database._add_packed({"graph": _packed_for_reading(host)}, replace=False)
         known = _copies[store] = _Copy(database["graph"], store.watch(), own_props)
     return known.stored
+
+
+def _packed_for_reading(host: Host) -> Packed:
+    """DuckDB cannot hold a lone surrogate, but its escape says more than NULL would."""
+    packed = pack(host, lossy=True)
+    vertices, edges = (_holding_opaque(rows["props"]) for rows in (packed.vertices, packed.edges))
+    if not (len(vertices) or len(edges) or OPAQUE in packed.header.own_props[0]):
+        return packed
+    whole = host.store.whole()
+    inputs = replace(whole.inputs, props=_spelt_out(whole.inputs.props, edges))
+    contents = replace(whole, props=_spelt_out(whole.props, vertices), inputs=inputs)
+    copy = Graph._holding(contents, loops=host.loops)
+    copy.pmap = spelt_out(dict(host.graph.pmap))
+    return pack(host_of(copy), lossy=True)
+
+
+def _holding_opaque(texts: pa.Array) -> Integers:
+    flags = pc.match_substring(texts.cast(pa.large_string()), OPAQUE)
+    return np.flatnonzero(flags.to_numpy(zero_copy_only=False))
+
+
+def _spelt_out(props: Column, rows: Integers) -> Column:
+    return props.replaced(rows, Column.of(list(map(spelt_out, props.take(rows).to_list()))))

@@ -1,5 +1,8 @@
 """The `loom` command, as a user runs it."""
 
+import csv
+import io
+import json
 import re
 import subprocess
 import sys
@@ -52,6 +55,65 @@ def test_names_are_shown_whole_and_as_they_are(loom, tmp_path):
     onnx.save(odd, tmp_path / "odd.onnx")
     _, out, _ = loom("match", tmp_path / "odd.onnx", "n {Neg}")
     assert "Neg [/bold] :smile: \\x1b[2J" + "n" * 200 in out
+
+
+def write_nodes(path, nodes, links=()):
+    links = [{"source": source, "target": target} for source, target in links]
+    path.write_text(json.dumps({"nodes": nodes, "links": links}))
+
+
+@pytest.fixture(params=["cfg.json", "cfg.duckdb"])
+def cfg(request, loom, tmp_path):
+    blocks = [{"id": name, "type": "block"} for name in ("entry", "head", "body")]
+    blocks[1]["name"] = "loop"
+    links = [("entry", "head"), ("head", "body"), ("body", "head")]
+    write_nodes(tmp_path / "cfg.json", blocks, links)
+    loom("import", "cfg.json", "--db", "cfg.duckdb")
+    return request.param
+
+
+def test_a_note_says_when_induced_matching_leaves_matches_out(loom, cfg):
+    status, out, err = loom("match", cfg, "a => b")
+    assert (status, out.splitlines()[-1]) == (0, "1 match")
+    assert "--no-induced" in err
+    assert loom("match", cfg, "a => b", "--count")[1:] == ("1\n", err)
+    assert loom("match", cfg, "a => b", "--count", "--no-induced") == (0, "2\n", "")
+    assert loom("match", cfg, "a => b => a", "--count") == (0, "1\n", "")
+
+
+def test_vertices_are_shown_by_the_files_own_ids(loom, rows, cfg):
+    assert "block #entry   block loop #head" in loom("match", cfg, "a => b")[1]
+    assert "block #entry" in loom("match", cfg, "_(*xs)")[1]
+    assert "#entry" in loom("match", cfg, "a {@in: 0} => b {other}", "--why-not")[1]
+    ((row),) = rows("match", cfg, "a => b")
+    assert (row["a"], row["a.id"], row["b.name"], row["b.id"]) == (0, "entry", "loop", "head")
+
+
+def test_a_lone_surrogate_is_shown_as_an_escape(loom, rows, tmp_path):
+    write_nodes(tmp_path / "odd.json", [{"id": 0, "type": "a\ud800", "name": "\udc00"}])
+    assert r"a\ud800 \udc00" in loom("match", "odd.json", "v")[1]
+    assert rows("match", "odd.json", "v") == [{"v": 0, "v.type": r"a\ud800", "v.name": r"\udc00"}]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("match", "g.json", "v"),
+        ("stats", "g.json"),
+        ("sql", "g.json", "SELECT type AS \"=1+1\", -1, '-1.5' FROM vertices"),
+        ("query", "types.loom", "g.json", "--show", "types"),
+    ],
+    ids=lambda command: command[0],
+)
+def test_csv_has_no_live_formula(loom, tmp_path, command):
+    formulas = ["=1+1", "@SUM(A1)", "+A1", "-1+A1", "\t=A1", "\r=A1"]
+    types = [*formulas, "a\r=A1"]
+    write_nodes(tmp_path / "g.json", [{"id": i, "type": own} for i, own in enumerate(types)])
+    (tmp_path / "types.loom").write_text("types(t) :- v {}, t = v._type.")
+    out = loom(*command, "--format", "csv")[1]
+    cells = {cell for row in csv.reader(io.StringIO(out, newline="")) for cell in row}
+    assert cells >= {*map(json.dumps, formulas), "a\r=A1"}
+    assert {cell for cell in cells if cell.strip().startswith(tuple("=+-@"))} <= {"-1", "-1.5"}
 
 
 def test_a_bad_pattern_gets_a_caret(loom):

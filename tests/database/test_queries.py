@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 
@@ -80,6 +81,28 @@ def test_query_works_on_any_host(host):
     assert query(graph, text).fetchall() == [("B", 2)]
     graph.rm_vx(2)
     assert query(graph, text).fetchall() == [("B", 1)]
+
+
+def test_query_spells_out_a_lone_surrogate():
+    vertices = [{"_type": "a\ud800", "k\udc00": ["\udfff", b""]}, "B"]
+    graph = build(Graph, vertices, [(0, 1, {"_type": "\ud800"})], _type="g\ud800")
+    types = "SELECT type FROM graphs UNION ALL SELECT type FROM vertices UNION ALL SELECT type FROM edges"
+    assert query(graph, types).fetchall() == [(r"g\ud800",), (r"a\ud800",), ("B",), (r"\ud800",)]
+    ((props,),) = query(graph, "SELECT props FROM vertices WHERE id = 0").fetchall()
+    assert json.loads(props)[r"k\udc00"] == [r"\udfff", None]
+    assert graph.pmap[0]["_type"] == "a\ud800"
+
+
+@pytest.mark.parametrize("limit", ["2GB", 2 * 10**9, 2e9, "2e9", np.int64(2e9), np.float32(2e9)])
+def test_memory_limit_takes_any_number_of_bytes(limit):
+    with Database(memory_limit=limit) as limited:
+        assert limited.sql("SELECT current_setting('memory_limit')").fetchall() == [("1.8 GiB",)]
+
+
+@pytest.mark.parametrize("limit", ["much", True, float("nan"), float("inf"), [1], 0, 1.5])
+def test_a_memory_limit_that_cannot_work_is_named(limit):
+    with pytest.raises(LoomError, match="memory_limit"):
+        Database(memory_limit=limit)
 
 
 def test_query_on_a_stored_graph_sees_only_that_graph(db):

@@ -49,7 +49,7 @@ def element_text(element: Node | Edge) -> str:
 
 def label(host: Host, vertex: int) -> str:
     props = host.props(vertex)
-    words = (props.get("_type"), props.get("name"), f"#{vertex}")
+    words = (props.get("_type"), props.get("name"), f"#{props.get('_id', vertex)}")
     return " ".join(word for word in words if isinstance(word, str) and word)
 
 

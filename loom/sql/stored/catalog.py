@@ -23,7 +23,9 @@ from loom.sql.stored.schema import FORMAT_VERSION, MIGRATIONS
 class Catalog:
     """Hands out sessions, each with transactions of its own."""
 
-    def __init__(self, path: Path | None, read_only: bool, memory_limit: str | int | None) -> None:
+    def __init__(
+        self, path: Path | None, read_only: bool, memory_limit: str | float | None
+    ) -> None:
         self.path, self.read_only, self.closed = path, read_only, False
         self.lock = threading.RLock()
         self.commits = 0
@@ -32,12 +34,14 @@ class Catalog:
         config = base_config()
         config["temp_directory"] = spill_folder(path.parent if path and not read_only else None)
         if memory_limit is not None:
-            config["memory_limit"] = f"{memory_limit}{'B' * isinstance(memory_limit, int)}"
+            config["memory_limit"] = _as_size(memory_limit)
         try:
             self._root = duckdb.connect(config=config)
         except duckdb.Error as error:
-            raise ArgumentError(f'memory_limit must be like "2GB", not {memory_limit!r}') from error
-        with file.attach(self._root, path, read_only) as attached:
+            raise ArgumentError(
+                f'memory_limit must be like "2GB" or 2e9, not {memory_limit!r}'
+            ) from error
+        with _enough(memory_limit), file.attach(self._root, path, read_only) as attached:
             self._optimizers = Optimizers(self._root.cursor(), resting="all")
             self.main = self.session()
             self.version = self._upgrade()
@@ -97,6 +101,22 @@ class Catalog:
         with self.lock:
             self.closed = True
             self._attached.close()
+
+
+def _as_size(limit: str | float) -> str:
+    """A number of any type, or its text, counts bytes."""
+    try:
+        return str(limit) if isinstance(limit, bool) else f"{int(float(limit))}B"
+    except (TypeError, ValueError, OverflowError):
+        return str(limit)
+
+
+@contextmanager
+def _enough(memory_limit: str | float | None) -> Iterator[None]:
+    try:
+        yield
+    except duckdb.OutOfMemoryException as error:
+        raise ArgumentError(f"memory_limit {memory_limit!r} is too little to start") from error
 
 
 class _StoredCodes(TypeCodes):

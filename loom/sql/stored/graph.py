@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import wraps
 from typing import Any, NoReturn
 
 from loom.codec import from_row
@@ -62,17 +61,6 @@ class StoredHost(GraphHost):
             yield
 
 
-def _locked(method: Callable[..., Any]) -> Any:
-    """Another thread's query writes back pending edits, and must not see half of one."""
-
-    @wraps(method)
-    def locked(self: StoredGraph, *args: Any, **kwargs: Any) -> Any:
-        with self._rows.lock:
-            return method(self, *args, **kwargs)
-
-    return locked
-
-
 class StoredGraph(Graph):
     """What `Database[name]` gives. Rows come into Python only as they are asked for.
 
@@ -123,9 +111,3 @@ class StoredGraph(Graph):
     def _require_writable(self) -> None:
         super()._require_writable()
         self._overlay.journal.require_writable()
-
-    add_vx = _locked(Graph.add_vx)
-    add_edge = _locked(Graph.add_edge)
-    rm_vx = _locked(Graph.rm_vx)
-    rm_edge = _locked(Graph.rm_edge)
-    erase = _locked(Graph.erase)

@@ -11,7 +11,6 @@ from loom.codec import to_row
 from loom.graph.delta import Delta
 from loom.graph.journal import Journal
 from loom.graph.overlay import Overlay
-from loom.graph.pages import PagedTable
 from loom.sql.stored.rows import GraphRows
 from loom.values import Element, Props
 
@@ -22,7 +21,7 @@ class _StrictJournal(Journal):
     """A value that is refused at once cannot hold up other edits later."""
 
     def __init__(self, rows: GraphRows) -> None:
-        super().__init__()
+        super().__init__(rows.lock)
         self._rows, self.user = rows, threading.current_thread()
 
     def require_writable(self) -> None:
@@ -47,8 +46,6 @@ class _StrictJournal(Journal):
 
 
 class PagedOverlay(Overlay):
-    """Another thread's query may flush it, so edits hold the store's lock."""
-
     page_size = 1024
     store: GraphRows
     journal: _StrictJournal
@@ -65,12 +62,7 @@ class PagedOverlay(Overlay):
     def set_props(self, element: Element, props: Props) -> None:
         self.journal.require_writable()
         to_row(props, lambda: element)
-        with self.store.lock:
-            super().set_props(element, props)
-
-    def reorder(self, table: PagedTable, vertex: int, order: list[int]) -> None:
-        with self.store.lock:
-            super().reorder(table, vertex, order)
+        super().set_props(element, props)
 
     def expect(self, vertices: set[int]) -> None:
         """Their neighbours too, since each read is a query; but not all those of a hub."""
@@ -89,16 +81,14 @@ class PagedOverlay(Overlay):
                 rows.apply(Delta(self.next_id))
 
     def flush_for_query(self) -> None:
-        """Like `flush`, but it neither waits for another thread nor takes its writes from it."""
+        """Like `flush`, but it does not wait for another thread."""
         journal = self.journal
         if journal.user is threading.current_thread() or not journal.user.is_alive():
             self.flush()
         elif self.store.lock.acquire(blocking=False):
             try:
-                journal.keeps_written = True  # that thread may be between a notice and its write
                 self.flush()
             finally:
-                journal.keeps_written = False
                 self.store.lock.release()
 
     def trim(self) -> None:
