@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 from uuid import uuid4
@@ -44,7 +44,8 @@ def rewrite_partitions(
     if output is not None and ":/" in os.fspath(output):
         raise ArgumentError(f"output must be a folder that the executors share, not {output}")
     folder = None if output is None or dry_run else Path(output).expanduser().resolve()
-    with new_corpus(folder) if folder else nullcontext((None, [])) as (drafts, parts):
+    with ExitStack() as stack:
+        drafts, parts = stack.enter_context(new_corpus(folder)) if folder else (None, [])
 
         def work(db: Database) -> _Rewritten:
             with warnings.catch_warnings(record=True) as caught:

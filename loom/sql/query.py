@@ -21,7 +21,7 @@ from loom.interrupts import interruptible
 from loom.sql.database import Database
 from loom.sql.stored.graph import StoredGraph
 from loom.sql.stored.packed import Packed, pack
-from loom.values import OPAQUE, spelt_out
+from loom.values import OPAQUE, Props, sorted_json, spelt_out
 
 
 class _Copy(NamedTuple):
@@ -63,13 +63,16 @@ def _packed_for_reading(host: Host) -> Packed:
     """DuckDB cannot hold a lone surrogate, but its escape says more than NULL would."""
     packed = pack(host, lossy=True)
     vertices, edges = (_holding_opaque(rows["props"]) for rows in (packed.vertices, packed.edges))
-    if not (len(vertices) or len(edges) or OPAQUE in packed.header.own_props[0]):
+    own_props = dict(host.graph.pmap)
+    if not (len(vertices) or len(edges) or _has_surrogate(own_props)):
         return packed
     whole = host.store.whole()
-    inputs = replace(whole.inputs, props=_spelt_out(whole.inputs.props, edges))
-    contents = replace(whole, props=_spelt_out(whole.props, vertices), inputs=inputs)
+    props, uses = _spelt_out(whole.props, vertices), _spelt_out(whole.inputs.props, edges)
+    if props is whole.props and uses is whole.inputs.props and not _has_surrogate(own_props):
+        return packed
+    contents = whole._replace(props=props, inputs=replace(whole.inputs, props=uses))
     copy = Graph._holding(contents, loops=host.loops)
-    copy.pmap = spelt_out(dict(host.graph.pmap))
+    copy.pmap = spelt_out(own_props)
     return pack(host_of(copy), lossy=True)
 
 
@@ -79,4 +82,10 @@ def _holding_opaque(texts: pa.Array) -> Integers:
 
 
 def _spelt_out(props: Column, rows: Integers) -> Column:
-    return props.replaced(rows, Column.of(list(map(spelt_out, props.take(rows).to_list()))))
+    if not any(map(_has_surrogate, values := props.take(rows).to_list())):
+        return props
+    return props.replaced(rows, Column.of(list(map(spelt_out, values))))
+
+
+def _has_surrogate(props: Props) -> bool:
+    return sorted_json(spelt_out(props)) != sorted_json(props)

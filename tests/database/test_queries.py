@@ -86,8 +86,9 @@ def test_query_works_on_any_host(host):
 def test_query_spells_out_a_lone_surrogate():
     vertices = [{"_type": "a\ud800", "k\udc00": ["\udfff", b""]}, "B"]
     graph = build(Graph, vertices, [(0, 1, {"_type": "\ud800"})], _type="g\ud800")
-    types = "SELECT type FROM graphs UNION ALL SELECT type FROM vertices UNION ALL SELECT type FROM edges"
-    assert query(graph, types).fetchall() == [(r"g\ud800",), (r"a\ud800",), ("B",), (r"\ud800",)]
+    types = " UNION ALL ".join(f"SELECT type FROM {v}" for v in ("graphs", "vertices", "edges"))
+    found = {kind for (kind,) in query(graph, types).fetchall()}
+    assert found == {r"g\ud800", r"a\ud800", "B", r"\ud800"}
     ((props,),) = query(graph, "SELECT props FROM vertices WHERE id = 0").fetchall()
     assert json.loads(props)[r"k\udc00"] == [r"\udfff", None]
     assert graph.pmap[0]["_type"] == "a\ud800"

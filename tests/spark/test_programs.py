@@ -7,7 +7,7 @@ import pytest
 from loom import Database, Graph, Program
 from loom.dialects import onnx
 from loom.engine import Dialect
-from loom.errors import FileError, QueryError, RewriteError
+from loom.errors import FileError, GraphError, QueryError
 from loom.sql.corpus.common_schema import common_schema, conformed, telling_schema
 from tests.onnx_dialect.models import model
 from tests.support.graphs import build
@@ -39,7 +39,9 @@ def db():
             gaps.add_edge(vertex, vertex + 1)
         database.add("gaps", gaps)
         database.add("empty", Graph(loops=True))
-        text = "g (float[2] x) => (float[2] y) { a = Neg(x) b = Neg(a) y = Relu(b) }"
+        text = (
+            "g (float[2] x) => (float[2] y) <float c = {2}> { a = Neg(x) b = Neg(a) y = Mul(b, c) }"
+        )
         database.add("model", onnx.load(model(text)))
         yield database
 
@@ -92,14 +94,15 @@ def test_a_rewrite_gives_the_graphs_of_the_database(db, corpus, tmp_path, open_c
 
 
 def test_a_failed_rewrite_writes_nothing_and_names_the_graph(corpus, tmp_path):
-    program = Program("rule flip: Sub(x, y) -> Sub(y, x).")
-    with pytest.raises(RewriteError, match="flip") as caught:
-        program.rewrite(corpus, output=tmp_path / "out")
-    assert "in the graph 'ports'" in caught.value.__notes__
+    needs_weights = "rule big: Mul(x, c {Initializer}) if is_big(c.tensor) -> x."
+    program = Program(RULES + needs_weights, {"is_big": bool})
+    with pytest.raises(GraphError, match="weights") as caught:
+        program.rewrite(corpus, {"scale": 1}, output=tmp_path / "out")
+    assert "in the graph 'model'" in caught.value.__notes__
     assert not list(tmp_path.iterdir())
     (tmp_path / "mine").write_text("")
     with pytest.raises(FileError, match="is not empty"):
-        program.rewrite(corpus, output=tmp_path)
+        program.rewrite(corpus, {"scale": 1}, output=tmp_path)
 
 
 def test_a_dry_run_counts_in_the_chosen_graphs(corpus):
