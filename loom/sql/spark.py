@@ -5,9 +5,8 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
-import pyarrow as pa
 import sqlglot
 from sqlglot import TokenType
 from sqlglot.errors import TokenError
@@ -36,6 +35,9 @@ except ImportError as error:
 from loom.sql.corpus.spark_frames import GRAPH_NUMBER, Frames
 from loom.sql.corpus.spark_partitions import Partitions
 from loom.sql.corpus.spark_query import spark_query
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 __all__ = ["SparkCorpus"]
 

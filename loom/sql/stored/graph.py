@@ -111,3 +111,7 @@ class StoredGraph(Graph):
     def _require_writable(self) -> None:
         super()._require_writable()
         self._overlay.journal.require_writable()
+
+    # The list of the public API names these for a stored graph too.
+    add_vx, add_edge, erase = Graph.add_vx, Graph.add_edge, Graph.erase
+    rm_vx, rm_edge = Graph.rm_vx, Graph.rm_edge
