@@ -19,7 +19,7 @@ from loom.cli._options import (
 )
 from loom.cli._paths import is_database, is_model, require_readable
 from loom.cli._rewrite_database import rewrite_database
-from loom.cli._rewrite_steps import Step, one_rule, rule_file
+from loom.cli._rewrite_steps import GraphEdit, one_rule, rule_file
 from loom.cli._sources import read_file
 from loom.cli._writing import check_target
 from loom.errors import ArgumentError
@@ -145,7 +145,7 @@ def _check_paths(
 
 
 def _rewrite_model(
-    source: Path, output: Path | None, step: Step, tolerance: float | None, check: bool
+    source: Path, output: Path | None, step: GraphEdit, tolerance: float | None, check: bool
 ) -> None:
     """With a `tolerance`, the two models are compared."""
     from loom.dialects import onnx

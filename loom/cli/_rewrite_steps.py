@@ -14,7 +14,7 @@ from loom.cli._rule_files import read_program
 if TYPE_CHECKING:
     from loom import Graph
 
-Step: TypeAlias = "Callable[[Graph], None]"
+GraphEdit: TypeAlias = "Callable[[Graph], None]"
 """Changes the graph, and prints what it did."""
 
 _SKIPS_SHOWN = 20
@@ -26,7 +26,7 @@ def rule_file(
     facts: Path | None,
     max_iterations: int | None,
     snapshots: Path | None,
-) -> Step:
+) -> GraphEdit:
     from loom.cli._fact_files import FactFiles
     from loom.engine import Runner
 
@@ -54,7 +54,7 @@ def rule_file(
     return apply
 
 
-def one_rule(select: str, rewrite: str, snapshots: Path | None, **options: Any) -> Step:
+def one_rule(select: str, rewrite: str, snapshots: Path | None, **options: Any) -> GraphEdit:
     """The options are those of `Processor.run`."""
     from loom.engine import Processor, RewriteRule
     from loom.errors import LoomError

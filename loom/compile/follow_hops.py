@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from loom.compile.infer_types import Facts
 from loom.compile.order_joins import joined
-from loom.compile.plan import EdgeScan, Step
+from loom.compile.plan import EdgeScan, PlanStep
 
 Run: TypeAlias = list[EdgeScan]
 
@@ -62,7 +62,7 @@ def _longest_runs(waiting: list[EdgeScan], hops: int, clear: dict[EdgeScan, int]
 
 def _as_one(run: Run, fork: int = 0) -> EdgeScan:
     hops = [scan.starting_at(before.target) for before, scan in pairwise(run)]
-    steps: list[Step] = [*run]
+    steps: list[PlanStep] = [*run]
     estimate = reduce(joined, steps)
     rows = estimate.rows if fork else min(estimate.rows, run[0].rows)
     fans = {node: min(fan, rows) for node, fan in estimate.fans.items()}

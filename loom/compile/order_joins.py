@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from functools import reduce
 from itertools import combinations, count
 
-from loom.compile.plan import Join, Step, Walk
+from loom.compile.plan import Join, PlanStep, Walk
 from loom.compile.resolve_pattern import Pair, Path
 
 _BLOW_UP = 2
@@ -20,11 +20,11 @@ _REACHED_PER_START = 16.0
 
 
 def order_joins(
-    scans: list[Step],
+    scans: list[PlanStep],
     paths: Sequence[Path] = (),
     compared: Sequence[Pair] = (),
     alike: Collection[int] = (),
-) -> Step:
+) -> PlanStep:
     """Join all the scans, with cross products only between parts that share no node.
 
     Of those, parts whose nodes are `compared` come first, as the test may leave few rows.
@@ -52,10 +52,10 @@ def order_joins(
     return reduce(joined, sorted(components, key=lambda component: component.rows))
 
 
-def _link_by_paths(components: list[Step], paths: list[Path]) -> list[Step]:
+def _link_by_paths(components: list[PlanStep], paths: list[Path]) -> list[PlanStep]:
     """Walk each path from the end that has fewer rows, and join what is at its other end."""
 
-    def holding(node: int) -> Step:
+    def holding(node: int) -> PlanStep:
         return next(component for component in components if node in component.fans)
 
     def cost(way: tuple[Path, bool]) -> tuple[bool, float]:
@@ -82,7 +82,7 @@ def _link_by_paths(components: list[Step], paths: list[Path]) -> list[Step]:
     return components
 
 
-def _join_without_blow_up(scans: list[Step]) -> list[Step]:
+def _join_without_blow_up(scans: list[PlanStep]) -> list[PlanStep]:
     parts = dict(enumerate(scans))
     numbers = count(len(parts))
     candidates: list[tuple[float, int, int]] = []
@@ -107,11 +107,11 @@ def _join_without_blow_up(scans: list[Step]) -> list[Step]:
     return list(parts.values())
 
 
-def _shared(first: Step, second: Step) -> set[int]:
+def _shared(first: PlanStep, second: PlanStep) -> set[int]:
     return first.fans.keys() & second.fans.keys()
 
 
-def _estimate(first: Step, second: Step) -> float:
+def _estimate(first: PlanStep, second: PlanStep) -> float:
     """Errs on the high side: every row is taken to find partners."""
     shared = _shared(first, second)
     by_node = [min(first.rows * second.fans[n], second.rows * first.fans[n]) for n in shared]
@@ -120,7 +120,7 @@ def _estimate(first: Step, second: Step) -> float:
     return min([first.rows * second.rows, 1e100, *by_node])
 
 
-def joined(first: Step, second: Step) -> Step:
+def joined(first: PlanStep, second: PlanStep) -> PlanStep:
     """The join of two steps, with its estimates."""
     rows = _estimate(first, second)
     fans = {
@@ -131,7 +131,7 @@ def joined(first: Step, second: Step) -> Step:
     for node in _shared(first, second):
         fans[node] = min(rows, first.fans[node] * second.fans[node])
 
-    def cost_to_build(side: Step) -> float:
+    def cost_to_build(side: PlanStep) -> float:
         # A join's rows are wider than a scan's, and building on them ends a pipeline.
         if _nesting(side) >= _MAX_NESTING:
             return float("inf")
@@ -141,11 +141,11 @@ def joined(first: Step, second: Step) -> Step:
     return Join(probe=probe, build=build, rows=max(rows, 1.0), fans=fans)
 
 
-def _semi_join(probe: Step, build: Step) -> Step:
+def _semi_join(probe: PlanStep, build: PlanStep) -> PlanStep:
     return Join(probe=probe, build=build, semi=True, rows=probe.rows, fans=probe.fans)
 
 
-def _nesting(step: Step) -> int:
+def _nesting(step: PlanStep) -> int:
     depth = 0
     while isinstance(step, Join):
         depth, step = max(depth, 1 + _nesting(step.build)), step.probe

@@ -13,7 +13,7 @@ Types: TypeAlias = tuple[int, ...] | None
 
 
 @dataclass(frozen=True, kw_only=True)
-class Step:
+class PlanStep:
     """A relation with a column for each of its nodes."""
 
     rows: float = field(compare=False)
@@ -22,7 +22,7 @@ class Step:
 
 
 @dataclass(frozen=True, kw_only=True)
-class EdgeScan(Step):
+class EdgeScan(PlanStep):
     """The rows of one pattern edge. With `peer`, each row also gives the target's other input."""
 
     source: int
@@ -49,41 +49,41 @@ class EdgeScan(Step):
 
 
 @dataclass(frozen=True, kw_only=True)
-class OperandScan(Step):
+class OperandScan(PlanStep):
     """The rows of the term's operand that has this place in the query's edges."""
 
     number: int
 
 
 @dataclass(frozen=True, kw_only=True)
-class VertexScan(Step):
+class VertexScan(PlanStep):
     """The vertices that pass one node's own tests."""
 
     node: int
 
 
 @dataclass(frozen=True, kw_only=True)
-class GivenScan(Step):
+class GivenScan(PlanStep):
     """In an `unless` pattern, what the main one has bound to the first `count` nodes."""
 
     count: int
 
 
 @dataclass(frozen=True, kw_only=True)
-class Walk(Step):
+class Walk(PlanStep):
     """The rows of `base`, each with the other ends of a path whose source, or target, it has."""
 
-    base: Step
+    base: PlanStep
     path: Path
     forward: bool
 
 
 @dataclass(frozen=True, kw_only=True)
-class Join(Step):
+class Join(PlanStep):
     """A hash join on the shared nodes. With `semi`, `build` only filters `probe`."""
 
-    probe: Step
-    build: Step
+    probe: PlanStep
+    build: PlanStep
     semi: bool = False
 
 
@@ -131,7 +131,7 @@ class Plan:
     """How to find a query's matches. `tree` is None if the statistics rule out any match."""
 
     query: Query
-    tree: Step | None
+    tree: PlanStep | None
     types: tuple[Types, ...] = ()
     distinct: tuple[Pair, ...] = ()
     """Nodes that could be bound to one vertex, and must not be."""

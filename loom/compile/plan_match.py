@@ -12,7 +12,7 @@ from loom.compile.choose_scans import edge_scans, operand_scans, vertex_scans
 from loom.compile.follow_hops import follow_hops
 from loom.compile.infer_types import Facts
 from loom.compile.order_joins import order_joins
-from loom.compile.plan import EdgeScan, GivenScan, NoEdge, Plan, Reads, Siblings, Step
+from loom.compile.plan import EdgeScan, GivenScan, NoEdge, Plan, PlanStep, Reads, Siblings
 from loom.compile.rank_siblings import rank_siblings
 from loom.compile.resolve_pattern import Pair, Query
 from loom.compile.rule_out_edges import rule_out_edges
@@ -68,7 +68,7 @@ def _plan(
     distinct = tuple(_keep_apart(facts, edges, symmetry.ordered))
     edges = follow_hops(facts, edges, cross_forks=not window and fixed is None)
     edges, no_inputs, no_edges = rule_out_edges(facts, edges) if query.induced else (edges, [], [])
-    scans: list[Step] = [*edges, *operand_scans(facts), *vertex_scans(facts)]
+    scans: list[PlanStep] = [*edges, *operand_scans(facts), *vertex_scans(facts)]
     if count := len(facts.given):
         scans.append(GivenScan(count=count, rows=given_rows, fans=dict.fromkeys(range(count), 1.0)))
     if fixed is not None:
@@ -119,12 +119,12 @@ def _keep_apart(facts: Facts, scans: list[EdgeScan], ordered: Iterable[Pair]) ->
             yield first, second
 
 
-def _narrow_first_node(facts: Facts, scans: list[Step], window: int) -> list[Step]:
+def _narrow_first_node(facts: Facts, scans: list[PlanStep], window: int) -> list[PlanStep]:
     share = min(1.0, window / sum(facts.statistics.vertices.values())) if window else 1.0
     return [replace(s, rows=max(1.0, s.rows * share)) if 0 in s.fans else s for s in scans]
 
 
-def _narrow_to_range(scan: Step, fixed: int) -> Step:
+def _narrow_to_range(scan: PlanStep, fixed: int) -> PlanStep:
     """The node after the fixed ones has a range of unknown size, so it only wins ties."""
     for node in scan.fans:
         if node <= fixed:

@@ -53,17 +53,17 @@ def _in_range(result: str, name: str) -> list[Sql]:
 
 
 @dataclass
-class Part:
-    """Part of a FROM clause. `columns` has the table and column of each thing that it provides."""
+class FromClause:
+    """Tables joined so far. `columns` has the table and column of each thing that they provide."""
 
     source: Sql
     joins: list[exp.Join]
     columns: dict[Hashable, tuple[str, str]]
 
     @staticmethod
-    def of(alias: str, rows: Sql, provided: dict[Hashable, str]) -> Part:
+    def of(alias: str, rows: Sql, provided: dict[Hashable, str]) -> FromClause:
         columns = {thing: (alias, name) for thing, name in provided.items()}
-        return Part(syntax.subquery(rows, alias), [], columns)
+        return FromClause(syntax.subquery(rows, alias), [], columns)
 
     def __getitem__(self, thing: Hashable) -> Sql:
         table, name = self.columns[thing]
@@ -75,7 +75,7 @@ class Part:
     def field(self, field: Field) -> Value:
         return self.value(field.node, field.key)
 
-    def meets(self, other: Part) -> list[Sql]:
+    def meets(self, other: FromClause) -> list[Sql]:
         """The conditions that both agree on all that they both provide."""
         return [compare(self[k], "=", other[k]) for k in other.columns if k in self.columns]
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from loom.compile import syntax
 from loom.compile.layout import SOURCE_INPUTS, Layout, hop_columns
 from loom.compile.plan import EdgeScan, Plan
-from loom.compile.scans import Part, has_type, in_window, scan
+from loom.compile.scans import FromClause, has_type, in_window, scan
 from loom.compile.syntax import Sql, column, compare, integer, join, select
 
 
@@ -20,9 +20,9 @@ def select_edges(step: EdgeScan, plan: Plan, layout: Layout) -> tuple[Sql, dict[
     before = replace(step, hops=step.hops[: step.fork - 1])
     after = replace(step.hops[step.fork - 1], hops=step.hops[step.fork :])
     at_fork = compare(column(hop_columns(step.fork)[0]), "<", integer(0))
-    first = Part.of("forked", *_one_scan(before, plan, layout, [at_fork]))
-    second = Part.of("onward", *_one_scan(after, plan, layout))
-    both = Part(second.source, [], second.columns | first.columns)
+    first = FromClause.of("forked", *_one_scan(before, plan, layout, [at_fork]))
+    second = FromClause.of("onward", *_one_scan(after, plan, layout))
+    both = FromClause(second.source, [], second.columns | first.columns)
     columns = {name: both[thing] for thing, name in provided.items()}
     joined = select(columns, second.source, [join(first.source, second.meets(first))])
     return syntax.union([rows, joined]), provided

@@ -19,14 +19,14 @@ from loom.compile.plan import (
     NoInput,
     OperandScan,
     Plan,
+    PlanStep,
     Siblings,
-    Step,
     VertexScan,
     Walk,
 )
 from loom.compile.predicates import predicate
 from loom.compile.resolve_pattern import Link, Operand, Pair, Subject, Test
-from loom.compile.scans import GRAPH, Part, has_type, in_window, scan, use_counts
+from loom.compile.scans import GRAPH, FromClause, has_type, in_window, scan, use_counts
 from loom.compile.select_edges import select_edges
 from loom.compile.syntax import Sql, column, compare, integer, join, none_of, select, subquery
 from loom.compile.walk_between import Ends, Maps, add_map, walk_between, with_places
@@ -61,7 +61,7 @@ def select_matches(
     return query
 
 
-def select_step(plan: Plan, step: Step, layout: Layout, maps: Maps) -> Sql:
+def select_step(plan: Plan, step: PlanStep, layout: Layout, maps: Maps) -> Sql:
     """The rows that one step of the plan yields, unsorted. For the last, they are matches."""
     builder = _Builder(plan, layout, maps)
     return builder.select(step) if step is plan.tree else builder.select_part(step)
@@ -81,7 +81,7 @@ class _Builder:
         self.aliases = 0
         self.distinct, self.ordered = list(plan.distinct), list(plan.ordered)
         self.unranked = {node: own for own in plan.siblings for node in own.nodes}
-        self.waiting: list[tuple[set[Hashable], Callable[[Part], Sql]]] = []
+        self.waiting: list[tuple[set[Hashable], Callable[[FromClause], Sql]]] = []
         for check in plan.no_inputs:
             needs: set[Hashable] = {(check.column, check.target), *check.sources}
             self.waiting.append((needs, partial(_no_input, check)))
@@ -98,17 +98,17 @@ class _Builder:
                     needs.add(("text", node, test.subject))
                     self.waiting.append((needs, partial(self._cross_test, node, test)))
 
-    def select(self, tree: Step) -> Sql:
+    def select(self, tree: PlanStep) -> Sql:
         rows = self._matches(tree)
         if any(other.tree for other in self.plan.unless):
             rows = self._without_excluded(rows)
         return syntax.with_tables(rows, self.tables, recursive=self.query.has_paths)
 
-    def select_part(self, step: Step) -> Sql:
+    def select_part(self, step: PlanStep) -> Sql:
         rows = self._project(self._part(step), step)
         return syntax.with_tables(rows, self.tables, recursive=self.query.has_paths)
 
-    def _matches(self, tree: Step) -> exp.Select:
+    def _matches(self, tree: PlanStep) -> exp.Select:
         part = self._part(tree)
         for edge in self.query.edges:
             if any(test.fields for test in edge.tests):
@@ -118,7 +118,7 @@ class _Builder:
             stray, on = self._stray_edges(part, check)
             if self.plan.windowed and len(absent) < _MOST_NESTED:
                 # An anti-join would hash all the edges. This way, the few matches prune their scan.
-                part = Part(stray.source, [join(part.as_source(), on, "RIGHT")], part.columns)
+                part = FromClause(stray.source, [join(part.as_source(), on, "RIGHT")], part.columns)
                 absent.append(syntax.is_null(stray["source"]))
             else:
                 part.joins.append(join(stray.source, on, "ANTI"))
@@ -155,7 +155,7 @@ class _Builder:
         columns_out = {GRAPH: part[GRAPH]} if graph else {}
         return select(columns_out | {f"n{n}": part[n] for n in nodes}, part.source, part.joins)
 
-    def _walk(self, step: Walk) -> Part:
+    def _walk(self, step: Walk) -> FromClause:
         base, path = self._part(step.base), step.path
         start, end = (path.source, path.target) if step.forward else (path.target, path.source)
         names = {thing: f"c{i}" for i, thing in enumerate(base.columns) if thing != GRAPH}
@@ -201,7 +201,7 @@ class _Builder:
         self.tables[name] = rows
         return name
 
-    def _project(self, part: Part, step: Step, where: Sequence[Sql] = ()) -> exp.Select:
+    def _project(self, part: FromClause, step: PlanStep, where: Sequence[Sql] = ()) -> exp.Select:
         columns = {GRAPH: part[GRAPH]} if self.layout.many_graphs else {}
         columns |= {f"n{node}": part[node] for node in sorted(step.fans)}
         if step is self.plan.tree:
@@ -210,7 +210,7 @@ class _Builder:
             columns |= {f"n{i}": part[thing] for i, thing in enumerate(extras, len(step.fans))}
         return select(columns, part.source, part.joins, [*self._ready_checks(part), *where])
 
-    def _part(self, step: Step) -> Part:
+    def _part(self, step: PlanStep) -> FromClause:
         spine = []
         while isinstance(step, Join):
             spine.append(step)
@@ -234,7 +234,7 @@ class _Builder:
             part.joins.append(join(build.as_source(), keys, "SEMI" if stage.semi else ""))
         return part
 
-    def _require_room(self, part: Part, node: int, siblings: Siblings) -> None:
+    def _require_room(self, part: FromClause, node: int, siblings: Siblings) -> None:
         """Keep the rows in which the list has enough vertices before the node's, and after it."""
         name, graph = f"ranks{siblings.nodes[0]}", [GRAPH] * self.layout.many_graphs
         provided: dict[Hashable, str] = {node: "n0"}
@@ -256,7 +256,7 @@ class _Builder:
         room = self._named("r", select(keys, syntax.table(name), where=fits), provided)
         part.joins.append(join(room.source, part.meets(room), "SEMI"))
 
-    def _leaf(self, step: Step) -> Part:
+    def _leaf(self, step: PlanStep) -> FromClause:
         if isinstance(step, EdgeScan):
             return self._edge_scan(step)
         if isinstance(step, OperandScan):
@@ -270,7 +270,7 @@ class _Builder:
         rows = select([GRAPH] * self.layout.many_graphs + names, syntax.table(self.given))
         return self._named("g", rows, dict(enumerate(names)))
 
-    def _edge_scan(self, step: EdgeScan) -> Part:
+    def _edge_scan(self, step: EdgeScan) -> FromClause:
         part = self._named("e", *select_edges(step, self.plan, self.layout))
         for edge in step.edges:
             for link in (self.links[source, edge.target] for source in edge.sources):
@@ -278,7 +278,7 @@ class _Builder:
                     self._require_values(part, link)
         return part
 
-    def _operand_scan(self, number: int) -> Part:
+    def _operand_scan(self, number: int) -> FromClause:
         link = self.query.edges[number]
         assert isinstance(link, Operand)
         conditions = _same_if(link.source == link.target, "src", "dst")
@@ -297,7 +297,7 @@ class _Builder:
         columns = {name: column(name) for name in provided.values()}
         return self._named("o", scan(self.layout, "operand", columns, conditions), provided)
 
-    def _vertex_scan(self, node: int) -> Part:
+    def _vertex_scan(self, node: int) -> FromClause:
         tests = [test for test in self.query.tests[node] if not test.is_on_type]
         conditions = has_type("type", self.plan.types[node])
         conditions += in_window(self.plan, self.layout, node, "id")
@@ -315,7 +315,7 @@ class _Builder:
                 rows.append("joins", use_counts(self.layout, degree))
         return self._named("v", rows, {node: "id", **provided})
 
-    def _require_values(self, part: Part, edge: Link) -> None:
+    def _require_values(self, part: FromClause, edge: Link) -> None:
         """Keep the rows where the edge, or one of its parallel edges, passes all its tests."""
         crossing = [test for test in edge.tests if test.fields]
         conditions = _same_if(edge.source == edge.target, "src", "dst")
@@ -332,7 +332,7 @@ class _Builder:
         on += [predicate(t, values.value(-1, t.subject), self.layout, part.field) for t in crossing]
         part.joins.append(join(values.source, on, "SEMI"))
 
-    def _stray_edges(self, part: Part, check: NoEdge) -> tuple[Part, list[Sql]]:
+    def _stray_edges(self, part: FromClause, check: NoEdge) -> tuple[FromClause, list[Sql]]:
         """The edges that could break "induced", and the conditions on which one does."""
         types = [self.plan.types[source] for source in check.sources]
         codes = None if None in types else tuple(sorted({c for t in types for c in t or ()}))
@@ -349,7 +349,7 @@ class _Builder:
         on.append(syntax.one_of(stray["source"], [part[source] for source in check.sources]))
         return stray, on
 
-    def _ready_checks(self, part: Part) -> list[Sql]:
+    def _ready_checks(self, part: FromClause) -> list[Sql]:
         bound = part.columns.keys()
         others = defaultdict(list)
         for first, second in self.distinct:
@@ -371,7 +371,7 @@ class _Builder:
             if not any(n in bound and (a, n) in known and (n, b) in known for n in range(a + 1, b)):
                 yield a, b
 
-    def _cross_test(self, node: int, test: Test, part: Part) -> Sql:
+    def _cross_test(self, node: int, test: Test, part: FromClause) -> Sql:
         return predicate(test, part.value(node, test.subject), self.layout, part.field)
 
     def _value(self, relation: Relation, subject: Subject) -> Value:
@@ -399,12 +399,12 @@ class _Builder:
         types = self.plan.types
         return has_type("src_type", types[source]) + has_type("dst_type", types[target])
 
-    def _named(self, prefix: str, rows: Sql, provided: dict[Hashable, str]) -> Part:
+    def _named(self, prefix: str, rows: Sql, provided: dict[Hashable, str]) -> FromClause:
         alias = f"{prefix}{self.aliases}"
         self.aliases += 1
         if self.layout.many_graphs:
             provided = {**provided, GRAPH: GRAPH}
-        return Part.of(alias, rows, provided)
+        return FromClause.of(alias, rows, provided)
 
 
 def _same_if(condition: bool, first: str, second: str) -> list[Sql]:
@@ -412,9 +412,9 @@ def _same_if(condition: bool, first: str, second: str) -> list[Sql]:
     return [compare(column(first), "=", column(second))] if condition else []
 
 
-def _compared(sign: str, first: Hashable, second: Hashable, part: Part) -> Sql:
+def _compared(sign: str, first: Hashable, second: Hashable, part: FromClause) -> Sql:
     return compare(part[first], sign, part[second])
 
 
-def _no_input(check: NoInput, part: Part) -> Sql:
+def _no_input(check: NoInput, part: FromClause) -> Sql:
     return none_of(part[check.column, check.target], [part[source] for source in check.sources])

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from loom.engine.bindings import Bindings, Lists, Values
 from loom.engine.dialect import Dialect, dialect_of
 from loom.errors import ArgumentError, ArgumentTypeError
-from loom.graph.arrow_parts import Typed
+from loom.graph.arrow_parts import ArrowPart
 from loom.graph.bulk import NONE, Flags, Integers, distinct, positions_in, run_starts, sort_order
 from loom.graph.column import Column
 from loom.graph.host import Host
@@ -269,7 +269,7 @@ def _renamed(read: Read, names: Mapping[str, str]) -> Read:
 
 
 def _integers(numbers: Integers) -> Column:
-    return Column((Typed(pa.array(numbers)),), np.arange(len(numbers)))
+    return Column((ArrowPart(pa.array(numbers)),), np.arange(len(numbers)))
 
 
 def _listed(lists: Lists, items: Column) -> Column:

@@ -23,7 +23,7 @@ from loom.engine.request import Request
 from loom.engine.result import Matches, Outcome
 from loom.engine.rewrite_delta import RewriteDelta
 from loom.engine.search import Search
-from loom.engine.snapshots import Step
+from loom.engine.snapshots import EditRecorder
 from loom.engine.unsafe_matches import CUTS_OFF, MIXES, cutting, mixing, unsafe_together
 from loom.errors import ArgumentError, RewriteError
 from loom.graph.bulk import NONE, Flags, Integers, collector_paused, distinct
@@ -73,14 +73,16 @@ class RewritePass(ABC):
         self.check(host)
         return host.transaction(self._exposure(host))
 
-    def apply(self, host: Host, seeds: Seeds | None = None, step: Step | None = None) -> Outcome:
+    def apply(
+        self, host: Host, seeds: Seeds | None = None, step: EditRecorder | None = None
+    ) -> Outcome:
         """Rewrite the graph. With `seeds`, matches that bind none may be passed over."""
         pause = collector_paused() if self._exposure(host) == "nothing" else nullcontext()
         with pause, host.store.lock:
             return self._apply(host, seeds, step)
 
     @abstractmethod
-    def _apply(self, host: Host, seeds: Seeds | None, step: Step | None) -> Outcome: ...
+    def _apply(self, host: Host, seeds: Seeds | None, step: EditRecorder | None) -> Outcome: ...
 
     def _dialect(self, host: Host) -> Dialect | None:
         return dialect_of(host.graph) if self._uses_dialect else None
@@ -159,7 +161,7 @@ class AqlPass(RewritePass):
         if self.rewrite.makes_loop and not host.loops:
             raise RewriteError("the rewrite makes a self-loop, which needs a Graph(loops=True)")
 
-    def _apply(self, host: Host, seeds: Seeds | None, step: Step | None) -> Outcome:
+    def _apply(self, host: Host, seeds: Seeds | None, step: EditRecorder | None) -> Outcome:
         outcome = Outcome(self.search.names)
         found = self._unpinned(host, self.search.matches(host, seeds), outcome)
         if found and self.values:

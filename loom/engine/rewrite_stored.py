@@ -18,7 +18,7 @@ from loom.engine.rules import RewriteRule, Rule
 from loom.engine.runner import RuleRecord, Runner, RunnerResult, labels_of
 from loom.engine.semi_naive import Frontiers
 from loom.engine.separable import is_separable
-from loom.engine.snapshots import Step
+from loom.engine.snapshots import EditRecorder
 from loom.errors import LoomError
 from loom.graph.bulk import distinct
 from loom.graph.host import Host, host_of
@@ -148,7 +148,7 @@ class _Counter(Frontiers):
     def apply(
         self,
         host: Host,
-        step: Step | None = None,
+        step: EditRecorder | None = None,
         finish: Callable[[Outcome], None] = lambda outcome: None,
     ) -> Outcome:
         union, changes = self._union, host.store.watch()

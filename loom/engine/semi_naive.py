@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary
 from loom.engine.request import Request
 from loom.engine.result import Outcome
 from loom.engine.rewrite_pass import RewritePass
-from loom.engine.snapshots import Step
+from loom.engine.snapshots import EditRecorder
 from loom.graph.bulk import distinct
 from loom.graph.delta import Changes, Store
 from loom.graph.host import Host
@@ -32,7 +32,7 @@ class Frontiers:
     def apply(
         self,
         host: Host,
-        step: Step | None = None,
+        step: EditRecorder | None = None,
         finish: Callable[[Outcome], None] = lambda outcome: None,
     ) -> Outcome:
         """One pass, which is undone if it or `finish` raises."""

@@ -21,14 +21,14 @@ from loom.graph.arrow_values import (
     value_type,
 )
 from loom.graph.bulk import NONE, Integers, places_of
-from loom.graph.column import FEW, Column, Part, Positions
+from loom.graph.column import FEW, Column, ColumnPart, Positions
 from loom.graph.json_text import canonical_texts, json_texts
 from loom.values import ABSENT, NO_PROPS, SCALARS, Props
 
 _NATIVE = {str: pa.string(), bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
 
 
-class Typed(Part):
+class ArrowPart(ColumnPart):
     """An Arrow array. One of the JSON type holds the codec's text for each value."""
 
     def __init__(self, array: pa.Array) -> None:
@@ -60,12 +60,12 @@ class Typed(Part):
         return canonical_texts(self.taken(rows)) if len(rows) > FEW else super().texts(rows)
 
 
-class Records(Part):
+class Records(ColumnPart):
     """Dicts as the rows of an Arrow batch, in which null means absent."""
 
     def __init__(self, batch: pa.RecordBatch) -> None:
         self.batch = batch
-        self.fields = dict(zip(batch.schema.names, map(Typed, batch.columns), strict=True))
+        self.fields = dict(zip(batch.schema.names, map(ArrowPart, batch.columns), strict=True))
 
     def __len__(self) -> int:
         return len(self.batch)
@@ -130,7 +130,7 @@ def to_array(column: Column) -> pa.Array:
     """The values in an Arrow type that they all have, or else as JSON. Absent ones are null."""
     pieces = []
     for part, positions, rows in column.groups():
-        if isinstance(part, Typed):
+        if isinstance(part, ArrowPart):
             pieces.append((positions, part.taken(rows)))
         else:
             values, choice = part.distinct(rows)
@@ -182,7 +182,7 @@ def as_json(array: pa.Array) -> pa.Array:
 def survives_arrow(column: Column) -> bool:
     """Whether `to_array` keeps every value just as it is."""
     return all(
-        isinstance(part, Typed) or all(map(_is_plain, part.distinct(rows)[0]))
+        isinstance(part, ArrowPart) or all(map(_is_plain, part.distinct(rows)[0]))
         for part, _, rows in column.groups()
     )
 

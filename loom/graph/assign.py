@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from loom.graph.arrow_parts import Typed, from_table, survives_arrow, to_array
+from loom.graph.arrow_parts import ArrowPart, from_table, survives_arrow, to_array
 from loom.graph.bulk import Flags
 from loom.graph.column import FEW, Column
 from loom.values import ABSENT, lookup, same_value
@@ -46,7 +46,7 @@ def _in_columns(props: Column, key: str, values: Column) -> Column | None:
     """Where all rows share one plain dict, values that are in Arrow need not become dicts."""
     if len(props) <= FEW or props.codes.min() != props.codes.max():
         return None
-    if not all(isinstance(part, Typed) for part, _, _ in values.groups()):
+    if not all(isinstance(part, ArrowPart) for part, _, _ in values.groups()):
         return None
     (shared,) = props.take(slice(1)).to_list()
     if not all(type(name) is str for name in shared) or not survives_arrow(Column.of([shared])):

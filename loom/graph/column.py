@@ -22,7 +22,7 @@ Positions: TypeAlias = Integers | slice
 _ROW = (1 << ROW_BITS) - 1
 
 
-class Part(ABC):
+class ColumnPart(ABC):
     """A run of values that never changes. Subclasses speed up what their form allows."""
 
     @abstractmethod
@@ -64,7 +64,7 @@ class Part(ABC):
         return pa.array(texts, pa.large_string()).take(choice)
 
 
-class Objects(Part):
+class Objects(ColumnPart):
     """Python values, among which `ABSENT` may be."""
 
     def __init__(self, items: Sequence[Any]) -> None:
@@ -89,7 +89,7 @@ class Column:
 
     __slots__ = ("codes", "parts")
 
-    def __init__(self, parts: Sequence[Part], codes: Integers) -> None:
+    def __init__(self, parts: Sequence[ColumnPart], codes: Integers) -> None:
         self.parts, self.codes = parts, codes
 
     @staticmethod
@@ -104,7 +104,7 @@ class Column:
     def assembled(count: int, pieces: Iterable[tuple[Positions, Column]]) -> Column:
         """Each piece at its positions, later ones over earlier ones; absent elsewhere."""
         codes = np.full(count, NONE)
-        numbers: dict[Part, int] = {}
+        numbers: dict[ColumnPart, int] = {}
         for positions, piece in pieces:
             moves = [numbers.setdefault(p, len(numbers)) - n for n, p in enumerate(piece.parts)]
             codes[positions] = piece.codes
@@ -130,7 +130,7 @@ class Column:
             return self
         return Column.assembled(len(self), [(slice(None), self), (rows, values)])
 
-    def groups(self) -> Iterator[tuple[Part, Positions, Integers]]:
+    def groups(self) -> Iterator[tuple[ColumnPart, Positions, Integers]]:
         """Each part in use, with the positions that use it and their rows in it."""
         if not len(self):
             return
@@ -144,7 +144,7 @@ class Column:
             yield self.parts[number], positions, self.codes[positions] & _ROW
 
     def distinct(self) -> tuple[list[Any], Integers]:
-        """Like `Part.distinct`. The first value is `ABSENT`."""
+        """Like `ColumnPart.distinct`. The first value is `ABSENT`."""
         values, choice = [ABSENT], np.zeros(len(self), np.int64)
         for part, positions, rows in self.groups():
             more, chosen = part.distinct(rows)
@@ -214,7 +214,7 @@ class Column:
         part, positions, rows = next(self.groups(), (None, None, self.codes))
         return part.strings(rows) if part and isinstance(positions, slice) else None
 
-    def _by_part(self, step: Callable[[Part, Positions, Integers], Column]) -> Column:
+    def _by_part(self, step: Callable[[ColumnPart, Positions, Integers], Column]) -> Column:
         pieces = [(at, step(part, at, rows)) for part, at, rows in self.groups()]
         if len(pieces) == 1 and isinstance(pieces[0][0], slice):
             return pieces[0][1]

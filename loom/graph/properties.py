@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from loom.graph.arrow_parts import Records, from_table
 from loom.graph.bulk import NO_IDS, NONE, Integers, with_room
-from loom.graph.column import FEW, ROW_BITS, Column, Objects, Part
+from loom.graph.column import FEW, ROW_BITS, Column, ColumnPart, Objects
 from loom.values import NO_PROPS, Props
 
 _SPARE_PARTS = 16
@@ -23,7 +23,7 @@ class Properties:
 
     def __init__(self) -> None:
         self._codes = NO_IDS
-        self._parts: dict[Part, int] = {}
+        self._parts: dict[ColumnPart, int] = {}
         self._dicts: dict[int, Props] = {}
         self._most_parts = _SPARE_PARTS
 

@@ -13,7 +13,7 @@ from loom.language.terms import Operator, Rest, Term, Variable, read_terms
 from loom.language.tokens import Span
 
 
-class Source(NamedTuple):
+class Origin(NamedTuple):
     """A name of the left side, or the number of a new vertex; and an output other than its own."""
 
     origin: str | int
@@ -24,7 +24,7 @@ class Source(NamedTuple):
 @dataclass(frozen=True)
 class NewVertex:
     type: str | None
-    operands: tuple[Source, ...]
+    operands: tuple[Origin, ...]
     values: tuple[tuple[tuple[str, ...], Expression], ...] = ()
 
 
@@ -33,8 +33,8 @@ class Replacement:
     """Each new vertex comes after its operands."""
 
     vertices: list[NewVertex] = field(default_factory=list)
-    results: list[Source] = field(default_factory=list)
-    names: dict[str, Source] = field(default_factory=dict)
+    results: list[Origin] = field(default_factory=list)
+    names: dict[str, Origin] = field(default_factory=dict)
     """Those that `as` gives."""
 
     @property
@@ -55,25 +55,25 @@ def read_replacement(span: Span, scope: Scope, roots: int) -> Replacement:
     return replacement
 
 
-def _source(term: Term | Rest, scope: Scope, made: Replacement) -> Source:
+def _source(term: Term | Rest, scope: Scope, made: Replacement) -> Origin:
     if isinstance(term, Rest):
         if term.name not in scope.starred:
             raise term.place.error(
                 f"{term.place.text!r} is not bound by a starred name on the left"
             )
-        return Source(str(term.name), is_starred=True)
+        return Origin(str(term.name), is_starred=True)
     if isinstance(term, Variable):
         if term.name not in made.names and term.name not in scope.names:
             advice = did_you_mean(term.name, [*scope.names, *made.names])
             advice = f"; write *{term.name}" if term.name in scope.starred else advice
             raise term.place.error(f"{term.name!r} is not bound{advice}")
-        return made.names.get(term.name, Source(term.name))
+        return made.names.get(term.name, Origin(term.name))
     if isinstance(term, Operator):
         if len(term.types) > 1:
             raise term.place.error("a new vertex has one type")
         operands = tuple(_source(operand, scope, made) for operand in term.operands)
         made.vertices.append(NewVertex(term.types[0] if term.types else None, operands))
-        return Source(len(made.vertices) - 1)
+        return Origin(len(made.vertices) - 1)
     source = _source(term.term, scope, made)
     if term.name is not None:
         if term.name in made.names or term.name in (*scope.names, *scope.starred):

@@ -16,7 +16,7 @@ from loom.compile.expressions.dynamic import Dynamic, constant, from_json
 from loom.compile.expressions.formula import FALSE, Maybe, both, column, first, op, when
 from loom.compile.expressions.spellings import DUCKDB
 from loom.compile.expressions.translate import translate
-from loom.graph.arrow_parts import Typed
+from loom.graph.arrow_parts import ArrowPart
 from loom.graph.arrow_values import coded, decoded, is_text, repeats_often, value_type
 from loom.graph.bulk import Flags, Integers
 from loom.graph.column import FEW, Column, scattered
@@ -44,7 +44,9 @@ def as_array(values: Column) -> pa.Array:
     """Integers or strings if all values are, or else JSON, with `null` for an absent one."""
     if len(values) > FEW and values.present().all():
         groups = list(values.groups())
-        pieces = [(at, part.taken(rows)) for part, at, rows in groups if isinstance(part, Typed)]
+        pieces = [
+            (at, part.taken(rows)) for part, at, rows in groups if isinstance(part, ArrowPart)
+        ]
         kinds = {_plain_type(array) for _, array in pieces}
         if len(pieces) == len(groups) and len(kinds) == 1 and (kind := kinds.pop()):
             return scattered(len(values), [(at, decoded(a).cast(kind)) for at, a in pieces], kind)
@@ -54,7 +56,7 @@ def as_array(values: Column) -> pa.Array:
 def as_json(values: Column) -> pa.Array:
     pieces = []
     for part, positions, rows in values.groups():
-        if isinstance(part, Typed) and len(rows) > FEW:
+        if isinstance(part, ArrowPart) and len(rows) > FEW:
             texts = json_texts(part.taken(rows), expression_text)
         else:
             distinct, choice = part.distinct(rows)
@@ -100,7 +102,9 @@ def computed(expression: Expression, arguments: Sequence[Argument], count: int) 
         if chunks.null_count < len(chunks):
             array = chunks.combine_chunks()
             (rows,) = array.is_valid().to_numpy(zero_copy_only=False).nonzero()
-            values = _parsed(array.take(rows)) if name == "other" else Column((Typed(array),), rows)
+            values = (
+                _parsed(array.take(rows)) if name == "other" else Column((ArrowPart(array),), rows)
+            )
             pieces.append((rows, values))
     return Column.assembled(len(table), pieces).take(choice)
 

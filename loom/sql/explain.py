@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from loom.compile import syntax
-from loom.compile.plan import EdgeScan, Join, OperandScan, Plan, Step, VertexScan, Walk
+from loom.compile.plan import EdgeScan, Join, OperandScan, Plan, PlanStep, VertexScan, Walk
 from loom.compile.select_matches import node_columns, select_matches, select_step
 from loom.compile.walk_between import Maps
 from loom.sql.matcher import Matcher
@@ -54,7 +54,7 @@ def explain(matcher: Matcher, limit: int) -> str:
     return "\n".join(f"{label:<{width}}  {guess:>12}  {rows:>12}" for label, guess, rows in lines)
 
 
-def _walk(tree: Step) -> Iterator[tuple[int, Step]]:
+def _walk(tree: PlanStep) -> Iterator[tuple[int, PlanStep]]:
     waiting = [(1, tree)]
     while waiting:
         depth, step = waiting.pop()
@@ -65,7 +65,7 @@ def _walk(tree: Step) -> Iterator[tuple[int, Step]]:
             waiting.append((depth + 1, step.base))
 
 
-def _describe(plan: Plan, step: Step) -> str:
+def _describe(plan: Plan, step: PlanStep) -> str:
     names = plan.query.names
     if isinstance(step, Join):
         shared = ", ".join(

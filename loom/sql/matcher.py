@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from loom.compile.layout import Layout
-from loom.compile.plan import Join, Plan, Step
+from loom.compile.plan import Join, Plan, PlanStep
 from loom.compile.plan_match import plan_for_walks, plan_match, plan_range
 from loom.compile.resolve_pattern import Query
 from loom.compile.select_matches import node_columns, select_matches, select_step
@@ -177,7 +177,7 @@ class Matcher:
                 + TOO_MANY_ROWS
             )
 
-    def _count(self, plan: Plan, step: Step, most: int) -> int:
+    def _count(self, plan: Plan, step: PlanStep, most: int) -> int:
         rows = select_step(plan, step, self.tables.layout, {}).sql("duckdb", copy=False)
         counting = f"SELECT count(*) FROM (SELECT 1 FROM ({rows}) LIMIT {most})"
         return self.tables.session.count(counting, long=True)
@@ -194,7 +194,7 @@ def most_rows(bytes_per_row: int) -> int:
     return _physical_memory() // 2 // bytes_per_row
 
 
-def _factors(step: Step) -> list[Step]:
+def _factors(step: PlanStep) -> list[PlanStep]:
     if isinstance(step, Join) and step.probe.fans.keys().isdisjoint(step.build.fans):
         return _factors(step.probe) + _factors(step.build)
     return [step]

@@ -5,7 +5,7 @@ import pytest
 from loom.aql import Pattern
 from loom.errors import AQLError, FileError
 from loom.language.expression import FunctionCall, Parameter, Read
-from loom.language.replacement import Source as Origin
+from loom.language.replacement import Origin
 from loom.language.selection import Absent, Applied, Output, Selection, Typed
 from loom.language.statements import read_source, read_statements
 from loom.language.tokens import Source

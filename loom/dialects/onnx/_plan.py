@@ -38,7 +38,7 @@ _KEYS = {
 
 
 @dataclass(slots=True)
-class Part:
+class ModelPart:
     """An input, initializer, node or output. `proto` may be the source's own: never change it."""
 
     kind: str
@@ -64,7 +64,7 @@ class Plan:
     def __init__(self, graph: Any, source: Source) -> None:
         self.source, self.weights = source, Weights(source.weights)
         self.opsets = dict(graph.pmap.get("opsets", {}))
-        self.parts: dict[int, Part] = {}
+        self.parts: dict[int, ModelPart] = {}
         self.faults: list[tuple[int | None, str]] = []
         self.props = {vertex: graph.pmap[vertex] for vertex in sorted(graph.vertices)}
         self._graph = graph
@@ -78,12 +78,12 @@ class Plan:
         if not self.faults:
             self.faults += (*self._result_faults(), *self._boundary_faults(), *self._sort())
 
-    def of_kind(self, kind: str) -> list[tuple[int, Part]]:
+    def of_kind(self, kind: str) -> list[tuple[int, ModelPart]]:
         """In the source's order, with new ones last."""
         found = [(vertex, part) for vertex, part in self.parts.items() if part.kind == kind]
         return sorted(found, key=lambda item: (item[1].position is None, item[1].position or 0))
 
-    def _part(self, vertex: int) -> Part:
+    def _part(self, vertex: int) -> ModelPart:
         props = self.props[vertex]
         kind = props.get("_type")
         if not kind or not isinstance(kind, str):
@@ -93,7 +93,7 @@ class Plan:
         origin = self.source.part(props["_origin"]) if "_origin" in props else ("", None, None)
         expected = kind.lower() if kind in BOUNDARY_TYPES else "node"
         _, position, proto = origin if origin[0].endswith(expected) else ("", None, None)
-        part = Part(expected, proto, props.get("name") or "", position)
+        part = ModelPart(expected, proto, props.get("name") or "", position)
         own = _KEYS[expected] | (_KEYS["initializer"] if is_constant_node(props) else set())
         part.unsaved = [k for k in props if k not in own and str(k)[:1] != "_"]
         part.unsaved = [key for key in part.unsaved if props[key] is not None]
@@ -121,7 +121,7 @@ class Plan:
                 part.changed = not is_original
         return part
 
-    def _node(self, part: Part, props: Mapping[str, Any], uses: list[Any]) -> None:
+    def _node(self, part: ModelPart, props: Mapping[str, Any], uses: list[Any]) -> None:
         old, domain = part.proto, domain_name(props.get("domain") or "")
         op_type = props["_type"]
         if op_type.removeprefix(f"{domain}.") in BOUNDARY_TYPES:
@@ -175,7 +175,7 @@ class Plan:
         return any(function.name == name for function in self.source.model.functions)
 
     def _attribute_names(
-        self, part: Part, props: Mapping[str, Any], schema: Any, operator: Any, is_new: bool
+        self, part: ModelPart, props: Mapping[str, Any], schema: Any, operator: Any, is_new: bool
     ) -> set[str]:
         """The properties that set an attribute."""
         if is_constant_node(props):
@@ -272,11 +272,11 @@ class Plan:
             yield error.cycle[0], "it depends on itself"
 
 
-def _result_name(part: Part, index: int) -> str:
+def _result_name(part: ModelPart, index: int) -> str:
     return f"{part.name or part.proto.op_type}_output_{index}"
 
 
-def _overlay_input(part: Part, props: Mapping[str, Any]) -> None:
+def _overlay_input(part: ModelPart, props: Mapping[str, Any]) -> None:
     if not part.name:
         raise ValueError("an input needs a name")
     stated = {key: props[key] for key in ("dtype", "shape") if key in props}

@@ -18,7 +18,7 @@ from loom.dialects.onnx._infer import result_type
 from loom.dialects.onnx._load import build_graph
 from loom.dialects.onnx._names import name_nodes, name_values, rename_in_bodies
 from loom.dialects.onnx._operands import Value
-from loom.dialects.onnx._plan import Part, Plan
+from loom.dialects.onnx._plan import ModelPart, Plan
 from loom.dialects.onnx._protos import copy_except
 from loom.dialects.onnx._raise_opset import make_room, waiting_domain
 from loom.dialects.onnx._scopes import all_graphs, unlist_initializers
@@ -230,11 +230,11 @@ class _Builder:
             else:
                 _add_copy(self._graph.initializer, data).name = name
 
-    def _reads_the_same(self, part: Part) -> bool:
+    def _reads_the_same(self, part: ModelPart) -> bool:
         pairs = (*zip(part.proto.input, part.operands, strict=False), *part.captured.items())
         return all(self._unchanged.get(value) == name for name, value in pairs if value)
 
-    def _add_node(self, vertex: int, part: Part, is_unchanged: bool) -> None:
+    def _add_node(self, vertex: int, part: ModelPart, is_unchanged: bool) -> None:
         node = _add_copy(self._graph.node, part.proto)
         if node.name != self._nodes[vertex]:
             node.name = self._nodes[vertex]

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from loom.engine.datalog.solve import Solver
 from loom.engine.evaluate import BulkFunction, Functions
-from loom.graph.arrow_parts import Typed
+from loom.graph.arrow_parts import ArrowPart
 from loom.graph.bulk import NONE, Integers, row_ranks
 from loom.graph.column import Column
 from loom.graph.delta import Changes, Store
@@ -44,7 +44,7 @@ class Answers:
             rows = _first_rows([c.to_numpy() for c in table.columns[: len(asked)]], asked)
             if question.column is None:
                 return Column.of([False, True]).take((rows != NONE).astype(np.int64))
-            return Column((Typed(table[question.column].combine_chunks()),), rows)
+            return Column((ArrowPart(table[question.column].combine_chunks()),), rows)
 
         return BulkFunction(answer)
 

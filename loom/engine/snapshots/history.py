@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from loom.engine.snapshots.capture import overview
-from loom.engine.snapshots.step import Step
+from loom.engine.snapshots.edit_recorder import EditRecorder
 from loom.graph.host import Host
 from loom.view.state import Drawing, State
 
@@ -36,9 +36,9 @@ class History:
         self._awaits_change = True
 
     @contextmanager
-    def step(self, host: Host, *, opaque: bool) -> Iterator[Step]:
+    def step(self, host: Host, *, opaque: bool) -> Iterator[EditRecorder]:
         """Watch one edit: a rewrite pass, or when `opaque` any Python at all."""
-        step = Step(host, self._keep, opaque=opaque)
+        step = EditRecorder(host, self._keep, opaque=opaque)
         try:
             yield step
         finally:

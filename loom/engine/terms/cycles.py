@@ -18,7 +18,7 @@ from loom.graph.acyclic import EDGES_PER_MATCH, is_plainly_acyclic
 from loom.graph.bulk import NO_IDS, NONE, Integers, distinct, positions_in, sort_order
 from loom.graph.host import Host
 from loom.graph.walk import cyclic_components, reached_from
-from loom.language.replacement import Replacement, Source
+from loom.language.replacement import Origin, Replacement
 
 _Node: TypeAlias = tuple[int, int] | str
 """A component and its node, or a starred name."""
@@ -101,7 +101,7 @@ def _old_and_new_edges(
     return both, np.append(targets, targets[is_replaced])
 
 
-def _made_of(result: Source, right: Replacement) -> Iterator[str]:
+def _made_of(result: Origin, right: Replacement) -> Iterator[str]:
     def operands(origin: str | int) -> list[str | int]:
         return (
             [] if isinstance(origin, str) else [s.origin for s in right.vertices[origin].operands]

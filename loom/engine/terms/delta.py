@@ -29,7 +29,7 @@ from loom.graph.delta import Delta
 from loom.graph.host import Host
 from loom.graph.operands import Uses, new_uses, pinned, relisted, uses_into, with_outputs
 from loom.graph.wiring import Edges
-from loom.language.replacement import Replacement, Source
+from loom.language.replacement import Origin, Replacement
 from loom.values import operand_type, source_keys
 
 
@@ -86,7 +86,7 @@ class TermDelta:
             Values(self._old_uses.sources, self._old_uses.outputs)
         )
 
-    def values_of(self, source: Source) -> Values:
+    def values_of(self, source: Origin) -> Values:
         if isinstance(source.origin, int):
             return Values.of(
                 self.created[source.origin :: len(self.right.vertices)], source.output or 0
@@ -176,7 +176,7 @@ class TermDelta:
         """With their targets and slots, in port order."""
         values, targets, slots = [], [NO_IDS], [NO_IDS]
         for number, vertex in enumerate(self.right.vertices):
-            own, slot = self.values_of(Source(number)).vertices, np.zeros(len(self.found), np.int64)
+            own, slot = self.values_of(Origin(number)).vertices, np.zeros(len(self.found), np.int64)
             for operand in vertex.operands:
                 if operand.is_starred:
                     lists = self.found.lists[str(operand.origin)]

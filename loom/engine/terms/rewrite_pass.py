@@ -13,7 +13,7 @@ from loom.engine.choose_matches import contested, losers
 from loom.engine.evaluate import Evaluator
 from loom.engine.result import Outcome
 from loom.engine.rewrite_pass import CONFLICT, RewritePass, tell_dialect
-from loom.engine.snapshots import Step
+from loom.engine.snapshots import EditRecorder
 from loom.engine.terms.cycles import cyclic_groups, foreign_names
 from loom.engine.terms.delta import TermDelta
 from loom.engine.terms.search import COUNTED, OPERATORS, Survey, TermSearch
@@ -43,7 +43,7 @@ class TermPass(RewritePass):
         variants = search.variants if len(self.roots) > 1 else ()
         self._foreign = set().union(*(foreign_names(v, self.roots, right) for v in variants))
 
-    def _apply(self, host: Host, seeds: Seeds | None, step: Step | None) -> Outcome:
+    def _apply(self, host: Host, seeds: Seeds | None, step: EditRecorder | None) -> Outcome:
         effort = 1 if self.overlap == "skip" and not self.search.max_n else 0
         while True:
             survey, outcome = Survey(effort), Outcome(self.search.names)
@@ -161,7 +161,7 @@ class TermPass(RewritePass):
                 return is_kept, rows[alone]
             is_kept[rows[[match for group in groups for match in group[1:]]]] = False
 
-    def _write(self, change: TermDelta, step: Step | None) -> None:
+    def _write(self, change: TermDelta, step: EditRecorder | None) -> None:
         host, found = change.host, change.found
         rows, operators = found.lists[OPERATORS].flat()
         dead = change.dead(self._fixed(host, operators.vertices))

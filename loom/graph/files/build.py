@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from loom.errors import FileError
 from loom.graph.arrow import MAX_ID, port_column
-from loom.graph.arrow_parts import Typed, from_table
+from loom.graph.arrow_parts import ArrowPart, from_table
 from loom.graph.arrow_values import decoded, is_text, to_python
 from loom.graph.bulk import NONE, Integers, distinct
 from loom.graph.column import Column
@@ -138,7 +138,7 @@ def _keep_names(vertices: FileTable) -> None:
         cause = "'_id' is needed to keep IDs that are names; rename it"
         raise vertices.fault(int(taken.argmax()), cause)
     rows = np.arange(len(names))
-    column = Column.of(names) if isinstance(names, list) else Column((Typed(names),), rows)
+    column = Column.of(names) if isinstance(names, list) else Column((ArrowPart(names),), rows)
     vertices.props = vertices.props.set("_id", column)
 
 

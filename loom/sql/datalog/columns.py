@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from loom.compile.datalog.kinds import WORDS, Kind, common_kind
-from loom.graph.arrow_parts import Typed
+from loom.graph.arrow_parts import ArrowPart
 from loom.graph.arrow_values import decoded, is_text, to_python
 from loom.graph.bulk import sorted_rows
 from loom.graph.column import Column, Positions, scattered
@@ -76,7 +76,7 @@ def from_properties(values: Column) -> Values:
     """Typed if all are of one plain kind, or else as JSON. None of them is absent."""
     pieces: list[tuple[Positions, Values]] = []
     for part, positions, rows in values.groups():
-        if isinstance(part, Typed):
+        if isinstance(part, ArrowPart):
             own = _natively(part.taken(rows))
         else:
             distinct, choice = part.distinct(rows)

@@ -14,7 +14,7 @@ from loom.codec import UnstorableError, escaped, exact_json, from_row, to_row, v
 from loom.graph.arrow_parts import Records
 from loom.graph.arrow_values import coded
 from loom.graph.bulk import Integers
-from loom.graph.column import FEW, Column, Part, scattered
+from loom.graph.column import FEW, Column, ColumnPart, scattered
 from loom.graph.json_text import TEXT, is_literal, json_objects, json_texts
 from loom.values import Props
 
@@ -24,7 +24,7 @@ _BATCH_ROWS = 1 << 16
 """The most rows that are Python dicts at one time."""
 
 
-class Documents(Part):
+class Documents(ColumnPart):
     """Rows of `props` and `exact`."""
 
     def __init__(self, props: pa.Array, exact: pa.Array, types: Column | None = None) -> None:
@@ -56,10 +56,14 @@ class Documents(Part):
         return types.replaced(unknown, self._decoded_at(rows[unknown], step))
 
     def _decoded_at(self, rows: Integers, step: str | int) -> Column:
-        return Column.concat([Part.get(self, rows[batch], step) for batch in _batches(len(rows))])
+        return Column.concat(
+            [ColumnPart.get(self, rows[batch], step) for batch in _batches(len(rows))]
+        )
 
     def set(self, rows: Integers, key: str, values: Column) -> Column:
-        written = (Part.set(self, rows[at], key, values.take(at)) for at in _batches(len(rows)))
+        written = (
+            ColumnPart.set(self, rows[at], key, values.take(at)) for at in _batches(len(rows))
+        )
         return Column.concat(
             [decoded(encoded(props, lambda row: "a value of the rewrite")) for props in written]
         )
@@ -123,7 +127,7 @@ def _encode_columns(part: Records, rows: Integers, lossy: bool) -> list[pa.Array
 
 
 def _encode(
-    part: Part, rows: Integers, place: Callable[[int], object], lossy: bool
+    part: ColumnPart, rows: Integers, place: Callable[[int], object], lossy: bool
 ) -> list[pa.Array]:
     values, choice = part.distinct(rows)
     samples = np.full(len(values), -1)

@@ -24,7 +24,7 @@ _READABLE_WHOLE = 30
 """A graph of up to this many vertices opens whole, and a larger one at its first change."""
 
 
-class Step:
+class EditRecorder:
     """Records nothing unless `keep` is called."""
 
     def __init__(self, host: Host, keep: Callable[[State, State], None], *, opaque: bool) -> None:
