@@ -77,22 +77,23 @@ class BoundRows:
             tested = formula.select(
                 {**columns, "holds": holds}, f"({self.sql})", self.reading.spellings
             )
-            # Given a WHERE, an optimizer would write the formula's shared parts out again.
+            # Filter by unnesting a list of one item or none. With a WHERE, the optimizer would
+            # inline `holds`, and so repeat each part that the formula shares.
             once = self._word("rows_of", f"CASE WHEN holds THEN {self._word('list', '1')} END")
             self.sql = f"SELECT {', '.join(columns)}, {once} AS {self._fresh()} FROM ({tested}) r"
 
     def read(self, read: Read) -> str:
-        """The column with its JSON."""
+        """The name of the column that holds this value as JSON. It is added on first use."""
         if read not in self.reads:
             self.reads[read] = (self._of_list if read.name in self.lists else self._of_value)(read)
         return self.reads[read]
 
     def ids(self, operands: Operands) -> str:
-        """The column with the list of their vertices."""
+        """Add a column that lists the operands' vertices, and give its name."""
         return self._gathered(operands, "src", f"coalesce(items, {self._word('no_ids')})")
 
     def spelt(self, operands: Operands) -> str:
-        """The column with a text that equal lists share."""
+        """Add a column with the operands as one text, so that lists can be compared by `=`."""
         item = f"coalesce({self._op('text', 'src')} || ':' || {self._op('text', 'output')}, '-')"
         return self._gathered(operands, item, self._joined())
 

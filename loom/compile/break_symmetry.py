@@ -57,7 +57,7 @@ def break_symmetry(query: Query, domains: tuple[frozenset[int], ...]) -> Symmetr
 
 @lru_cache(maxsize=256)
 def find_moves(query: Query) -> tuple[Moves, bool]:
-    """The pattern's moves, and whether they are sure to be all."""
+    """The pattern's symmetries, and whether the search is sure to have found them all."""
     nodes = range(len(query.names))
     pinned = {field.node for field in query.fields} | query.shared
     pinned.update(node for other in query.unless for node in other.outer)
@@ -79,7 +79,11 @@ def find_moves(query: Query) -> tuple[Moves, bool]:
 
 
 def _derived(earlier: Mapping[int, Move], node: int, image: int) -> Move | None:
-    """If an earlier node swaps with both, those two swaps usually give theirs without a search."""
+    """Try to build the move from `node` to `image` out of known ones, to save a search.
+
+    `earlier` has the moves of an earlier node. If that node can swap with both of these, combining
+    the two swaps usually gives the move.
+    """
     if image not in earlier:
         return None
     rename = earlier[node]
@@ -129,7 +133,7 @@ class _Search:
         node, used = order[len(mapping)], set(mapping.values())
         placed = next((other for other in self._around[node] if other in mapping), None)
         images = range(len(order)) if placed is None else self._around[mapping[placed]]
-        # Staying put comes first, so that a move involves few nodes.
+        # Try mapping the node to itself first, so that the move changes few nodes.
         for image in dict.fromkeys(own for own in (node, *images) if own not in used):
             self._steps -= 1
             if self._steps <= 0:

@@ -14,7 +14,8 @@ def edge_scans(facts: Facts) -> Iterator[EdgeScan]:
     for node, edges in enumerate(() if facts.query.is_term else facts.inputs):
         scans = sorted((_edge_scan(facts, edge) for edge in edges), key=lambda scan: scan.rows)
         if len(scans) == facts.fan_in[node] == facts.max_inputs(node) == 2:
-            # The row of one input names the other, which saves a join.
+            # The node has just two inputs. An edge's row also names the other one, as `peer`, so
+            # one scan covers both edges without a join.
             rare, other = scans
             fans = {**rare.fans, other.source: other.fans[other.source], node: 1.0}
             yield EdgeScan(

@@ -34,7 +34,8 @@ def order_joins(
     components = []
     reduced: set[int] = set()
     while parts:
-        # Rows multiply from here on. Parts join one at a time, as two products would be far worse.
+        # Each remaining join multiplies rows. Add one part at a time to a single tree, since
+        # joining two results that have both multiplied would be far larger.
         tree = parts.pop(min(range(len(parts)), key=lambda i: parts[i].rows))
         while joinable := [i for i, part in enumerate(parts) if _shared(tree, part)]:
             part = parts.pop(min(joinable, key=lambda i: _estimate(tree, parts[i])))
@@ -132,7 +133,7 @@ def joined(first: PlanStep, second: PlanStep) -> PlanStep:
         fans[node] = min(rows, first.fans[node] * second.fans[node])
 
     def cost_to_build(side: PlanStep) -> float:
-        # A join's rows are wider than a scan's, and building on them ends a pipeline.
+        # Prefer to hash a scan. A join's rows are wider, and hashing them stops them streaming.
         if _nesting(side) >= _MAX_NESTING:
             return float("inf")
         return side.rows * (2 if isinstance(side, Join) else 1)

@@ -38,7 +38,7 @@ class Located(NamedTuple):
 
 
 class Starred(NamedTuple):
-    """The operands of a value's vertex, but for so many first and last ones."""
+    """A name such as `*xs`: the operands of `value`, less the first `before` and last `after`."""
 
     name: str
     value: str
@@ -114,7 +114,8 @@ class _Resolver:
     def resolve(self) -> Variant | None:
         parts = list(dict.fromkeys(map(self.parts.find, self.roots)))
         bound = [name for name in self.names if self.parts.find(name) in parts]
-        # An operand of a named pattern that leaves it out is absent, which an operator cannot be.
+        # Drop a form that contradicts itself. For example, a named pattern may leave an operand
+        # out, while the term applies an operator to that operand.
         if (
             any(len(numbers) > 1 for numbers in self.outputs.values())
             or any(isinstance(fact, Absent) and fact.value in bound for fact in self.form)

@@ -16,7 +16,12 @@ _PAIRWISE_ANTI_JOINS = 64
 def rule_out_edges(
     facts: Facts, scans: list[EdgeScan]
 ) -> tuple[list[EdgeScan], list[NoInput], list[NoEdge]]:
-    """From the row if it names up to two inputs, or else by a join. Scans may get to read more."""
+    """Plan the checks that a match has no edges beyond the pattern's.
+
+    An edge's row names up to two inputs of a vertex, so `NoInput` can check those without a join.
+    Other vertices need the join of `NoEdge`. The scans come back too, since some must read more
+    columns.
+    """
     strays = _Strays(facts)
     by_target = {
         target: sources
@@ -46,7 +51,10 @@ def rule_out_edges(
 
 
 class _Strays:
-    """Edges that the pattern lacks and a graph may have. Both ends need a spare port."""
+    """Finds the edges that the pattern lacks but a match could have.
+
+    Such an edge is possible only if both its ends can have more edges than the pattern gives them.
+    """
 
     def __init__(self, facts: Facts) -> None:
         self._facts, most = facts, facts.statistics.max_outputs
@@ -75,7 +83,7 @@ def _types_beyond(facts: Facts, node: int, inputs: int) -> set[int]:
 
 
 def _with_inputs(scans: list[EdgeScan], wanted: set[int]) -> list[EdgeScan]:
-    """Let each wanted node be the source of a scan that reads its inputs, where one can be."""
+    """For each wanted node, make one scan that starts at it read the node's inputs too."""
     marked = []
     for scan in scans:
         if (node := next((n for n in scan.sources if n in wanted), None)) is not None:

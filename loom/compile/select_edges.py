@@ -16,7 +16,7 @@ def select_edges(step: EdgeScan, plan: Plan, layout: Layout) -> tuple[Sql, dict[
     rows, provided = _one_scan(step, plan, layout)
     if not step.fork:
         return rows, provided
-    # Rows that lack this hop get it, and the rest, from a join.
+    # Some rows do not record the hop at `fork`. For those, a join supplies it and all later hops.
     before = replace(step, hops=step.hops[: step.fork - 1])
     after = replace(step.hops[step.fork - 1], hops=step.hops[step.fork :])
     at_fork = compare(column(hop_columns(step.fork)[0]), "<", integer(0))

@@ -42,7 +42,11 @@ def node_columns(count: int) -> list[str]:
 def select_matches(
     plan: Plan, layout: Layout, limit: int = 0, *, sort: bool = True, maps: Maps | None = None
 ) -> Sql:
-    """`maps` gets those that the query must be lent. Without it, the query stands alone."""
+    """The query for a plan's matches.
+
+    Given `maps`, the query may read path maps, which are added there for the caller to supply.
+    Without `maps`, it needs no such tables.
+    """
     columns = [GRAPH] * layout.many_graphs + node_columns(plan.query.width)
     if plan.tree is None:
         nulls = {name: syntax.cast(exp.Null(), "BIGINT") for name in columns or ["n0"]}
@@ -117,7 +121,8 @@ class _Builder:
         for check in self.plan.no_edges:
             stray, on = self._stray_edges(part, check)
             if self.plan.windowed and len(absent) < _MOST_NESTED:
-                # An anti-join would hash all the edges. This way, the few matches prune their scan.
+                # An anti-join would hash all the edges. A right join hashes the few matches
+                # instead, and they also narrow the scan of the edges.
                 part = FromClause(stray.source, [join(part.as_source(), on, "RIGHT")], part.columns)
                 absent.append(syntax.is_null(stray["source"]))
             else:
@@ -365,7 +370,7 @@ class _Builder:
         return checks
 
     def _unimplied(self, pairs: list[Pair], bound: Container[Hashable]) -> Iterator[Pair]:
-        """The orderings that no bound node between the two makes idle."""
+        """Leave out `a < b` where `a < n` and `n < b` imply it, for a node `n` that is bound."""
         known = self.plan.ordered_set
         for a, b in pairs:
             if not any(n in bound and (a, n) in known and (n, b) in known for n in range(a + 1, b)):
@@ -408,7 +413,7 @@ class _Builder:
 
 
 def _same_if(condition: bool, first: str, second: str) -> list[Sql]:
-    """For a node at both ends of a link."""
+    """If `condition` holds, a test that the columns are equal, as a self-loop's ends must be."""
     return [compare(column(first), "=", column(second))] if condition else []
 
 

@@ -1,4 +1,4 @@
-"""All that the compiler does differently for Spark."""
+"""How compiled queries read a corpus's properties, and how they are written as Spark SQL."""
 
 from __future__ import annotations
 

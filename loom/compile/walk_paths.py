@@ -50,7 +50,8 @@ def walk(
             columns[GRAPH] = column(GRAPH, alias)
             on.append(compare(column(GRAPH, alias), "=", column(GRAPH, "e")))
         edges = path_edges(path, layout)
-        if where:  # which makes the hash table of edges smaller, too
+        # Filter the edges before the join, so that their hash table is smaller.
+        if where:
             edges = select(edges.named_selects, subquery(edges, "any_edge"), where=where)  # type: ignore[attr-defined]
         return select(columns, source, [join(subquery(edges, "e"), on)])
 

@@ -47,7 +47,7 @@ def find_region(program: Datalog) -> Region | None:
 def _origins(
     clause: Clause, columns: defaultdict[tuple[str, int], set[Origin]]
 ) -> dict[str, set[Origin]]:
-    """For the variables that more than the graph binds."""
+    """Where each variable's values come from. Those that only the graph binds are left out."""
     origins: defaultdict[str, set[Origin]] = defaultdict(set)
     for item in clause.body:
         if isinstance(item, Assignment):

@@ -110,7 +110,7 @@ class _Pusher:
         return self.result.relations[str(atom.relation)].aggregates
 
     def _add(self, call: _Call, clause: Clause, guard: Atom | None) -> None:
-        """Add the clause, and for each atom that it reads a clause for what it wants of that."""
+        """Add the clause. For each derived atom in it, add a clause that lists the rows needed."""
         body: list[Item] = [guard] if guard else []
         known = set(guard.variables if guard else ())
         narrow = set() if call.is_wide else set(known)
@@ -119,7 +119,7 @@ class _Pusher:
             if isinstance(item, Atom) and item.relation in self._program.clauses:
                 item = self._read(call, item, body, known, narrow, single)
             body.append(item)
-            # A computed value is not passed on, as that could want ever more of them.
+            # Computed values never count as known: with `n + 1`, the demand could grow forever.
             if isinstance(item, Assignment) and item.is_constant:
                 for names in (known, narrow, single):
                     names.add(item.variable)
@@ -216,7 +216,7 @@ def _is_wanted(atom: Atom) -> bool:
 
 
 def _what_leads_to(names: set[str], before: Sequence[Item]) -> tuple[Item, ...]:
-    """Constants are wanted whatever the rest of the body finds."""
+    """The items of `before` to take `names` from. If all are constants, just their assignments."""
     constants = [item for item in before if isinstance(item, Assignment) and item.is_constant]
     if names <= {item.variable for item in constants}:
         return tuple(item for item in constants if item.variable in names)

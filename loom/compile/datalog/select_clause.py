@@ -120,7 +120,7 @@ class Rows:
         return self._tables.get(atom) or self._context.tables[atom.relation]
 
     def _cost(self, atom: Atom, known: set[str]) -> float:
-        """About how many of its rows each row so far will meet."""
+        """Estimate how many rows of the atom will join with each row found so far."""
         table = self._table(atom)
         columns = [column for column, name in enumerate(atom.variables) if name in known]
         if not columns or not 0 < table.rows < math.inf or len(columns) == len(atom.variables):
@@ -185,7 +185,11 @@ class Rows:
                 self._constants.discard(name)
 
     def _aliased(self, table: Table) -> tuple[str, list[str], list[str]]:
-        """The table with columns of names of their own, those, and the relation's among them."""
+        """Give the table a fresh alias and fresh column names.
+
+        Returns the text for the FROM clause, all the column names, and the names of the relation's
+        own columns.
+        """
         alias = f"a{next(self._numbers)}"
         names = [f"{alias}_{slot}" for slot in range(table.width or len(table.kinds))]
         slots = names if table.slots is None else [names[slot] for slot in table.slots]
@@ -292,6 +296,7 @@ def _common_keys(left: Dynamic, right: Dynamic) -> tuple[Maybe, Maybe]:
     """Keys that are equal wherever the values are."""
     kinds = {*facets(left), *facets(right)}
     if len(kinds) == 1 or (kinds and kinds.issubset(NUMBERS)):
-        kind = min(kinds)  # of the two numbers, that is "real"
+        # "real" sorts before "whole", so mixed numbers compare as floats
+        kind = min(kinds)
         return as_key(left, kind), as_key(right, kind)
     return comparison.normal_json(left.json), comparison.normal_json(right.json)

@@ -14,7 +14,7 @@ from loom.language.clauses import EXTREMES, Clause, Relation, binds
 def select_relation(
     relation: Relation, clauses: list[Clause], kinds: Kinds, context: Context
 ) -> tuple[str, tuple[Kind, ...]]:
-    """With the kinds of its columns."""
+    """The relation's query, and the kinds of its columns."""
     parts = []
     for clause in clauses:
         rows = Rows(clause, context)
@@ -37,7 +37,10 @@ def select_relation(
 
 
 def _aggregated(column: str, aggregate: str, kind: Kind) -> tuple[str, Kind]:
-    """All pass over None. Only `sum` takes a value as often as the body finds it."""
+    """The SQL for an aggregate, and the kind of its result.
+
+    Every aggregate ignores None. Only `sum` counts a repeated value more than once.
+    """
     if aggregate == "count":
         return f"count(DISTINCT {column})", "whole"
     if aggregate == "sum" and kind == "real":  # in order, so that each run rounds alike

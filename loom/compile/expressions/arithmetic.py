@@ -143,7 +143,7 @@ def fold(name: str, values: Dynamic, start: Dynamic) -> Dynamic:
     wholes = each(items, lambda text: from_json(text).integer)
     turn = op("first_null", wholes)
     leading = op(name, op("before", wholes, first(turn, op("size", wholes))), start.integer)
-    # With a float to start from, every item is in the second part.
+    # `rest` has the items to combine as floats. If `start` is a float, that is all of them.
     rest = op("onwards", items, when(exists(start.real), literal(0), turn))
     numbers = each(rest, lambda text: from_json(text).number)
     real = op(name, numbers, Dynamic(whole=leading, real=start.real).number)
@@ -167,7 +167,7 @@ def rounded(value: Dynamic, digits: Dynamic | None = None) -> Dynamic:
 
 
 def _nearest_multiple(number: Maybe, unit: Maybe) -> Maybe:
-    """Of two that are as near, the even one."""
+    """Round to a multiple of `unit`. A tie goes to the even multiple, as in Python."""
     sides = Dynamic(whole=number), Dynamic(whole=unit)
     times, rest = floor_divide(*sides).whole, modulo(*sides).whole
     gap, is_odd = op("subtract", unit, rest), op("({0} <> 0)", op("remainder", times, 2))

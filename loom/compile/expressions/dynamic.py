@@ -49,7 +49,7 @@ class Dynamic:
 
     @cached_property
     def is_valid(self) -> Maybe:
-        """True, or else false or NULL."""
+        """True where the value could be computed. Elsewhere it may be either false or NULL."""
         if self.source is not None:
             return exists(self.source)
         return some(*(exists(getattr(self, field.name)) for field in fields(self)))

@@ -76,7 +76,7 @@ def first(*choices: Maybe) -> Maybe:
 
 
 def when(condition: Maybe, then: Maybe, otherwise: Maybe = None) -> Maybe:
-    """`otherwise` is also for a condition that is NULL."""
+    """`then` if the condition is true, and `otherwise` if it is false or NULL."""
     if condition is None or condition is FALSE or condition is TRUE:
         return then if condition is TRUE else otherwise
     if then is None and otherwise is None:
@@ -87,7 +87,7 @@ def when(condition: Maybe, then: Maybe, otherwise: Maybe = None) -> Maybe:
 
 
 def either(condition: Maybe, then: Maybe, otherwise: Maybe) -> Maybe:
-    """NULL for a condition that is."""
+    """Like `when`, but a NULL condition gives NULL."""
     if then is None or otherwise is None or condition is TRUE or condition is FALSE:
         return first(when(condition, then), when(negation(condition), otherwise))
     return op("CASE WHEN {0} THEN {1} WHEN NOT {0} THEN {2} END", condition, then, otherwise)
@@ -100,14 +100,14 @@ def negation(condition: Maybe) -> Maybe:
 
 
 def exists(formula: Maybe) -> Maybe:
-    """True, or else false or NULL."""
+    """True where the formula is not NULL. Elsewhere it may be either false or NULL."""
     if formula is not None and (formula.operation == "string" or formula in (TRUE, FALSE)):
         return TRUE
     return op("({0} IS NOT NULL)", formula)
 
 
 def both(*conditions: Maybe) -> Maybe:
-    """True, or else false or NULL."""
+    """True where all the conditions are. Elsewhere it may be either false or NULL."""
     open_ones = [condition for condition in dict.fromkeys(conditions) if condition is not TRUE]
     if len(open_ones) < 2:
         return open_ones[0] if open_ones else TRUE
