@@ -23,7 +23,11 @@ _BATCH_FOR_PYTHON = 64
 
 
 class Arrangements:
-    """Of those that agree on the nodes that the filter has `read`, only the first is counted."""
+    """Lists the ways to permute a symmetric match.
+
+    Permutations that agree on the nodes in `read` look the same to the filter, so only the first of
+    them is listed.
+    """
 
     def __init__(self, moves: Moves, read: Collection[int], width: int) -> None:
         self._moves, self._width = moves, width

@@ -34,7 +34,10 @@ def claims_of(
     matches: Matches,
     on_paths: Callable[[bool], list[Integers]],
 ) -> Claims:
-    """Those on things that one match changes and another uses. Without `rewrite`, all change."""
+    """The claims on each vertex or edge that one match changes and another uses.
+
+    Without `rewrite`, every matched vertex counts as changed.
+    """
     numbers, columns = np.arange(len(matches)), matches.columns
     nodes = {*rewrite.deleted, *rewrite.node_assignments} if rewrite else range(len(columns))
     edges = {*rewrite.cut_edges, *rewrite.edge_assignments} if rewrite else ()
@@ -48,7 +51,11 @@ def claims_of(
 
 
 def contested(groups: Sequence[tuple[Integers, Integers, Integers, bool]]) -> Claims:
-    """A group has matches, a vertex and a further key for each, and whether they change that."""
+    """Keep the claims on things that several matches use and at least one changes.
+
+    A group is `(matches, vertices, keys, writes)`. A vertex and a key together name a thing.
+    `writes` says whether the group's matches change their things.
+    """
     match, first, second = (np.concatenate([group[i] for group in groups]) for i in range(3))
     writes = np.repeat([group[3] for group in groups], [len(group[0]) for group in groups])
     order = sort_order(first, second + 1) if np.ptp(second) else sort_order(first)

@@ -40,14 +40,17 @@ class GraphUnion:
         self._new_owners = NO_IDS
 
     def owners(self, vertices: Integers) -> Integers:
-        """The member that each belongs to, or belonged to."""
+        """The member graph of each vertex, even of one that has been deleted."""
         owners = self._offsets.searchsorted(vertices, "right") - 1
         is_new = vertices >= self._offsets[-1]
         owners[is_new] = self._new_owners[vertices[is_new] - self._offsets[-1]]
         return owners
 
     def adopt(self, matched: Integers) -> None:
-        """Note whose the vertices are that a pass has made. `matched` has one of each match."""
+        """Record the member graph of each vertex that a pass has created.
+
+        `matched` has one vertex of each match, which tells what graph the match is in.
+        """
         count = self.host.next_id - int(self._offsets[-1]) - len(self._new_owners)
         if len(self.members) == 1:
             owners = np.zeros(count, np.int64)

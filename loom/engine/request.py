@@ -59,9 +59,9 @@ class Request(ABC):
 
     @abstractmethod
     def matches(self, host: Host, seeds: Seeds | None = None) -> Matches:
-        """With `seeds`, those that bind none may be left out.
+        """Find the matches. With `seeds`, a match that binds no seed may be left out.
 
-        With Python filters, the caller has a transaction open.
+        If there are Python filters, the caller must have a transaction open.
         """
 
     @abstractmethod
@@ -70,7 +70,7 @@ class Request(ABC):
 
     @abstractmethod
     def queries(self) -> Iterator[tuple[Query, bool, int]]:
-        """Each that it runs, with whether that deduplicates, and its limit."""
+        """Each query that the search runs, whether it is deduplicated, and its row limit."""
 
     @abstractmethod
     def is_possible(self, host: Host) -> bool:

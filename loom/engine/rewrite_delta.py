@@ -147,7 +147,7 @@ class RewriteDelta:
         return props.replaced(uses, survivors.take(uses).map(folded, further)), changed
 
     def _inner_links(self) -> list[Integers]:
-        """As in `_crossing_links`."""
+        """The edges that the right side adds, with the same rows as `_crossing_links` gives."""
         tables = []
         for number, link in enumerate(self.rewrite.links):
             origin = map(self._bound, link.origin or (NONE, NONE))
@@ -175,7 +175,11 @@ class RewriteDelta:
     def _heirs(
         self, heirs: Mapping[int, tuple[End, ...]], vertices: Integers, neighbours: Integers
     ) -> tuple[Integers, Integers]:
-        """The ends that these become, and which each is from. One that stays keeps its port."""
+        """Move the edge ends at deleted vertices to the vertices that inherit them.
+
+        Returns the position in `vertices` that each end came from, and the ends. An end at a
+        surviving vertex keeps its port.
+        """
         (rows,) = (~among(vertices, self.dead)).nonzero()
         ends = np.array([vertices[rows], neighbours[rows], np.full(len(rows), NONE)])
         if not heirs:

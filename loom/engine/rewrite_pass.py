@@ -150,7 +150,8 @@ class AqlPass(RewritePass):
         self.rewrite = resolve_rewrite(*sides, params) if params else _resolve_once(*sides)
         super().__init__(self.rewrite.names, values.values(), finalize, overlap, uses_dialect)
         self.repeats = self.rewrite.always_changes or self.finalize is not None
-        # Two matches can set values on one existing edge, and then even an idle one has a say.
+        # Two matches may set values on the same existing edge. Then even a match that changes
+        # nothing affects which value wins, so later passes must not skip it.
         contends = not search.query.induced and any(link.assignments for link in self.rewrite.links)
         self.is_local = not (
             search.filters_in_python or search.max_n or contends or self._asks_relations

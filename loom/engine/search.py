@@ -128,7 +128,10 @@ class Search(Request):
         return found
 
     def _prefixes(self, host: Host, seeds: Seeds | None, bytes_per_row: int) -> Iterator[Matches]:
-        """What passes the conditions, in sort order. With `max_n`, of ever more of the rows."""
+        """Yield the matches that pass the conditions, in sort order.
+
+        With `max_n`, each result starts over with more rows, until the caller has enough.
+        """
         limit = self.max_n and max(_BATCH_ROWS, 4 * self.max_n)
         while True:
             with host.store.lock:

@@ -27,13 +27,16 @@ def is_separable(rule: RewritePass) -> bool:
 
 
 def _sees_its_graph(expression: Expression) -> bool:
-    """Relations are about a whole graph, and a dialect looks for weights in its source."""
+    """Whether it reads what differs in a batch: relations, the model's weights, or vertex IDs."""
     needs_source = any(read.key in ((LAZY_KEY,), (CONTENT_KEY,)) for read in expression.reads)
     return needs_source or asks_relations(expression) or _uses_ids(expression)
 
 
 def _uses_ids(expression: Expression) -> bool:
-    """Side by side, vertices have other IDs, though in the same order. So `a < b` is no use."""
+    """Whether it depends on the values of vertex IDs, which differ in a batch.
+
+    A batch keeps their order, so a comparison such as `a < b` does not count.
+    """
     arguments = (
         own for input in expression.all_inputs() for own in getattr(input, "arguments", ())
     )

@@ -24,7 +24,7 @@ CLOSES_CYCLE = "it would close a cycle"
 
 
 def cutting(host: Host, query: Query, rewrite: Rewrite, matches: Matches) -> Flags:
-    """The matches with an edge out of a deleted vertex that nothing accounts for."""
+    """Flag the matches that delete a vertex whose consumer would be left without that input."""
     fails, columns = np.zeros(len(matches), bool), matches.columns
     for node in rewrite.deleted:
         inherited = node in rewrite.out_heirs

@@ -75,7 +75,7 @@ class Solver:
 
     @contextmanager
     def _evaluation(self, program: Datalog) -> Iterator[Evaluation]:
-        """One that has what the program reads of the graph."""
+        """An `Evaluation` that has been given the parts of the graph that the program reads."""
         subject, sources = self.subject, list(dict.fromkeys(_sources(program)))
         params = Parameters(subject if isinstance(subject, Host) else None, self.params)
         options = params.__getitem__, self.max_iterations
@@ -88,7 +88,8 @@ class Solver:
                 yield evaluation
             return
         store = subject.store if subject else None
-        # Only its own session sees a transaction's rows, and there a failed statement would end it.
+        # Inside a transaction, do not open a session on the database: it would not see the
+        # uncommitted rows. Nor run on the transaction's session, as a failed statement ends it.
         is_stored = isinstance(store, GraphRows) and not store.in_transaction
         with closing(store.catalog.session() if is_stored else own_session()) as session:  # type: ignore[union-attr]
             evaluation = Evaluation(session, *options)

@@ -58,7 +58,7 @@ def why(solver: Solver, program: Datalog, name: str, row: Sequence[Any]) -> Deri
     variables = tuple(f"#{column}" for column in range(len(values)))
     body: list[Item] = [Atom(name, variables, relation.place)]
     for variable, value in zip(variables, values, strict=True):
-        if value is not None:  # which no join would find
+        if value is not None:  # a join never matches NULL, so leave None unconstrained
             body.append(Assignment(variable, constant(value, relation.place)))
     program = program.copy()
     program.declare(GOAL, variables, relation.place, name)
@@ -85,7 +85,7 @@ class _Tracer:
                 self._ways[self._identity(key, row)].append((witness, row[count:]))
 
     def ways(self, key: str, row: Sequence[Any]) -> list[tuple[Witness, tuple[Any, ...]]]:
-        """The lowest; or for a count, a sum or a list all of them."""
+        """The row's shallowest derivation. A count, a sum or a list needs all its derivations."""
         ways = self._ways.get(self._identity(key, row), [])
         if set(self._program.relations[key].aggregates) - {"", *EXTREMES}:
             return [way for way in ways if way[0].clause.atoms] or ways

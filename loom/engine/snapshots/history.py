@@ -84,7 +84,10 @@ class History:
 
 
 def _may_replace(later: Drawing, original: Drawing) -> bool:
-    """A Python rule may have edited the graph since, and yet have reported no change."""
+    """Whether the two drawings show the same graph.
+
+    They may not: a Python rule can edit the graph and still report no change.
+    """
     shared = later.parts.keys() & original.parts.keys()
     is_same = all(later.parts[key] == original.parts[key] for key in shared)
     return is_same and later.total == original.total

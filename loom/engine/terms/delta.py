@@ -55,7 +55,11 @@ class Substitution:
         """A match of each set that replace one another in a circle."""
 
     def find(self, values: Values, readers: Integers | int = NONE) -> Integers:
-        """The row of each value, or NONE. To a right side, its own root is the old one."""
+        """The row that replaces each value, or NONE.
+
+        `readers` has the match that reads each value. A right side that reads its own root means
+        the old value, so that one is not replaced.
+        """
         rows = positions_in(self._keys, self._keys_of(values))
         return np.where((rows != NONE) & (self.matches[rows] != readers), rows, NONE)
 
@@ -130,7 +134,7 @@ class TermDelta:
         return waiting.compress(users == 0)
 
     def delta(self, dead: Integers) -> tuple[Delta, Edges]:
-        """With the edges that it adds."""
+        """The delta, and the edges that it adds."""
         uses, rows = self._uses
         is_changed = (rows != NONE) | (uses.targets >= self._first)
         lives = ~among(uses.targets, dead)
@@ -153,7 +157,10 @@ class TermDelta:
 
     @cached_property
     def _uses(self) -> tuple[Uses, Integers]:
-        """All of the roots' users and the new vertices afterwards, and which row changed each."""
+        """The operands, after the rewrite, of the roots' users and of the new vertices.
+
+        Also gives the row of the substitution that changed each operand, or NONE.
+        """
         old, (values, targets, slots) = self._old_uses, self._new_operands()
         readers = (targets - self._first) // max(1, len(self.right.vertices))
         new_rows = self.substitution.find(values, readers)
@@ -173,7 +180,7 @@ class TermDelta:
         return Values(*(np.where(rows == NONE, own, new[rows]) for own, new in pairs))
 
     def _new_operands(self) -> tuple[Values, Integers, Integers]:
-        """With their targets and slots, in port order."""
+        """The operands of the new vertices, as values, targets and slots, in port order."""
         values, targets, slots = [], [NO_IDS], [NO_IDS]
         for number, vertex in enumerate(self.right.vertices):
             own, slot = self.values_of(Origin(number)).vertices, np.zeros(len(self.found), np.int64)

@@ -63,7 +63,8 @@ class TermPass(RewritePass):
             lost = self._losers(found)
             chosen = found.take(~lost) if lost.any() else found.take(slice(None))
             if self.values and not found.computed:
-                # Values can be costly, so losers' are computed only once a winner's have failed.
+                # Values can be costly, so compute them only for the chosen matches. If one of those
+                # fails, compute them for all, and choose again.
                 count = len(chosen)
                 chosen = self._with_values(evaluator, chosen, chosen, Outcome(()))
                 if len(chosen) < count:
@@ -87,7 +88,7 @@ class TermPass(RewritePass):
         return None
 
     def _effective(self, host: Host, found: Bindings, outcome: Outcome) -> Bindings:
-        """Those that would replace a root, and may."""
+        """Keep the matches that would replace a root, and are allowed to."""
         for result in self.right.results:
             if isinstance(result.origin, str):
                 is_absent = found.value(result.origin).vertices == NONE
@@ -124,7 +125,11 @@ class TermPass(RewritePass):
         return distinct(vertices[is_fixed[choice]])
 
     def _losers(self, found: Bindings) -> Flags:
-        """No match replaces another's operator, or binds a vertex whose uses another counts."""
+        """Flag the matches that must give way to another in this pass.
+
+        Two matches conflict if one replaces an operator of the other. They also conflict if one
+        binds a vertex whose uses the other counts.
+        """
         nobody, numbers = np.zeros(len(found), bool), np.arange(len(found))
         if len(found) < 2:
             return nobody

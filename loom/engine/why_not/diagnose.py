@@ -117,9 +117,10 @@ def _ranked(found: list[Candidate], matches: list[Match]) -> list[Candidate]:
 
     def distance(candidate: Candidate) -> tuple[Any, ...]:
         vertices = tuple(candidate.match.values())
-        # A true match with one vertex swapped for a bystander is not a place that was missed.
+        # Rank a miss last if most of its vertices are in true matches. It is probably one of those
+        # with a vertex swapped, and not the place that the user means.
         is_echo = 2 * len(taken.intersection(vertices)) > len(vertices)
-        # A fault that is everywhere is the graph's nature, and a rare one is the surprise.
+        # Put rare reasons first. A reason that applies everywhere is unlikely to be the mistake.
         return is_echo, -len(vertices), candidate.kind, frequency[candidate.reason], vertices
 
     ranked = []

@@ -34,7 +34,7 @@ def largest_parts(probe: Probe, pattern: Pattern) -> Iterator[Candidate]:
 
 
 def loose_ends(probe: Probe, pattern: Pattern) -> Iterator[Candidate]:
-    """Places that have everything but any vertex at all for a node with a single edge."""
+    """Misses that match all but one leaf of the pattern, because the leaf's edge is missing."""
     for name in pattern.names:
         edges = [edge for edge in pattern.edges if name in (edge.source, edge.target)]
         rest = part(pattern, set(pattern.names) - {name})

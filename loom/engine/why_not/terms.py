@@ -67,7 +67,7 @@ def term_misses(
 
 
 def _with_the_shape(search: TermSearch, evaluator: Evaluator, hints: list[str]) -> Iterator[Faults]:
-    """All that has it, true matches too."""
+    """The faults of each place that has the term's shape. True matches may be among them."""
 
     def join(left: Bindings, right: Bindings) -> Bindings:
         if not (left and right):
@@ -133,7 +133,7 @@ def _nearest(
     best = order[run_starts(roots[order])]
     best = best[~among(roots[best], distinct(matched))]
     best = best[sort_order(ranks[best])[:sample]]
-    # Ways that get equally far each have their say.
+    # If several ways of matching a root get equally far, report the reason of each.
     (wanted := np.full(roots.max() + 1, NONE))[roots[best]] = ranks[best]
     (chosen,) = (wanted[roots] == ranks).nonzero()
     reasons: defaultdict[int, dict[str, None]] = defaultdict(dict)
@@ -142,7 +142,7 @@ def _nearest(
         texts = fault.reasons(fault.found.take(rows - starts[group]))
         for root, text in zip(roots[rows].tolist(), texts, strict=True):
             reasons[root][text] = None
-    # A fault that is everywhere is the graph's nature, and a rare one is the surprise.
+    # Put rare faults first. A fault that occurs everywhere is unlikely to be the mistake.
     frequency = Counter(groups[best].tolist())
     return [
         (

@@ -75,7 +75,7 @@ def extra_edges(probe: Probe, pattern: Pattern, unless: Sequence[Pattern]) -> It
         return
     rows = probe.find(pattern, unless, probe.sample + 1, loose=True)
     if len(rows) > probe.sample:
-        # True matches may have filled the sample, so each forbidden edge is asked for.
+        # The sample may hold only true matches, so search for each forbidden edge directly.
         for source, target in pairs[:_MOST_PAIRS]:
             wider = Pattern(pattern.nodes, (*pattern.edges, Edge(source=source, target=target)))
             rows += probe.find(wider, unless, loose=True)
