@@ -218,5 +218,6 @@ def _raise_at_first_problem(column: pa.ChunkedArray, key: str, origin: Origin) -
     while stop - start > 1:
         middle = (start + stop) // 2
         start, stop = (middle, stop) if _problem(column[start:middle]) is None else (start, middle)
-    if (problem := _problem(column[start:stop])) is not None:  # or else no row has the bad value
+    # There may be no problem here: the column can hold a bad value that no row uses.
+    if (problem := _problem(column[start:stop])) is not None:
         raise origin.fault(start, f"column {key!r}: {problem}")

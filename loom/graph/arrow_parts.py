@@ -155,7 +155,7 @@ def to_arrays(props: Column) -> dict[str, pa.Array]:
         elif 2 * len(rows) < len(part):
             tables.append({key: field.taken(rows) for key, field in part.fields.items()})
             picks.append((positions, np.arange(len(rows)), len(rows)))
-        else:  # copying its few other rows along is quicker than picking these twice
+        else:  # most rows are wanted, so copying all is quicker than selecting twice
             tables.append({key: field.array for key, field in part.fields.items()})
             picks.append((positions, rows, len(part)))
     sources = _sources(len(props), picks)
@@ -197,7 +197,7 @@ def _is_plain(value: Any, depth: int = 0) -> bool:
 
 
 def _indices(array: pa.DictionaryArray) -> Integers:
-    """A null's is one past the dictionary."""
+    """The array's dictionary indices, with `len(dictionary)` for a null."""
     indices = array.indices.cast(pa.int64())
     return np.asarray(indices.fill_null(len(array.dictionary)) if array.null_count else indices)
 

@@ -31,7 +31,9 @@ def collector_paused() -> Iterator[None]:
     """Hold off the cycle collector, which would rescan a large graph as its lists are made."""
     was_enabled = gc.isenabled()
     try:
-        if was_enabled:  # or else another thread's pause may have ended since, and ours never would
+        # If another thread has paused it, leave it alone. That pause may end at any moment, and
+        # disabling the collector after that would leave it off for good.
+        if was_enabled:
             gc.disable()
         yield
     finally:
@@ -182,7 +184,8 @@ def _order(columns: Sequence[npt.NDArray[np.integer[Any]]], widths: list[int]) -
     room = _WORD - position_bits
     for number, (column, bits) in enumerate(zip(columns, widths, strict=True)):
         values = column if order is positions else column.take(order)
-        if ((values[1:] != values[:-1]) > is_new).any():  # or else it decides no tie
+        # Skip a column that breaks no tie among the rows as they are sorted so far.
+        if ((values[1:] != values[:-1]) > is_new).any():
             key <<= bits
             key |= values
             room -= bits

@@ -42,7 +42,10 @@ def _outputs(count: int, sources: Integers, targets: Integers) -> tuple[list[int
 
 
 def _depths(count: int, sources: Integers, targets: Integers) -> tuple[Integers, Integers]:
-    """Also which vertices get none, being on or after a cycle that is not a self-loop."""
+    """Each vertex's depth, and flags for the vertices that have none.
+
+    A vertex has no depth if it is on or after a cycle. Self-loops do not count.
+    """
     apart = sources != targets
     outputs, starts = _outputs(count, sources[apart], targets[apart])
     inputs = np.bincount(targets[apart], minlength=count)

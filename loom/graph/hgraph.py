@@ -155,7 +155,7 @@ class HGraphHost(Host):
             raise
 
     def _edges_among(self, vertices: set[int]) -> list[EdgeId]:
-        """Those that may exist. A hub's ports are not read."""
+        """Pairs of these vertices that may be edges. Some are not, as a hub's ports go unread."""
         sources = {v: min(self.sources(v), vertices, key=len) for v in vertices}
         return [(s, target) for target in vertices for s in sources[target] if s in vertices]
 

@@ -211,7 +211,8 @@ class Overlay:
             for table, vertices in zip(self._tables, changed, strict=True):
                 table.evict(np.concatenate([vertices, delta.dead]))
             self._read_counts()
-            if self.journal.volatile:  # deltas only copy values, so no first one comes this way
+            # A delta only copies existing values, so it cannot bring in the first volatile one.
+            if self.journal.volatile:
                 self._note_volatile(delta)
             if lent:
                 self.refresh_lent(lent)

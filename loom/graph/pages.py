@@ -45,7 +45,8 @@ class PagedTable(dict[int, Any]):
         return self[int(vertex)]
 
     def evict(self, vertices: Integers) -> None:
-        if len(self) <= len(vertices):  # reading the rest again costs no more than this would
+        # Clearing is as cheap as evicting one by one, even if all must be read again.
+        if len(self) <= len(vertices):
             self.clear()
         else:
             for vertex in vertices.tolist():

@@ -109,7 +109,8 @@ class Wiring:
             props, merged = props.replaced(survivors[losers], values), merged or bool(changed.any())
 
         gone = self._dying
-        if keep_dying:  # but not one that is made anew
+        # Dying edges stay for the moment, except those that a new link replaces.
+        if keep_dying:
             remade = added[self._existing[added] != NONE]
             gone = self._existing[remade], self.outs.find(links.src[remade], links.dst[remade])
         dead = NO_IDS if keep_dying else self._dead
@@ -123,9 +124,10 @@ class Wiring:
         return Placement(inputs, outputs, added, merged)
 
     def _contest(self, order: Integers) -> tuple[Integers, Integers]:
-        """For each link, the row of the edge that it ends up as, and how many came before it.
+        """Resolve links that join the same two vertices, since a pair has only one edge.
 
-        Rows of links follow those of `ins`.
+        For each link, gives the row of the edge that it merges into, and how many edges or links
+        for that pair come before it. Links are numbered after the rows of `ins`.
         """
         links, taken = self.links, self.taken()
         order = order[sort_order(links.dst[order], links.src[order])]
@@ -157,7 +159,11 @@ def without(store: Store, dead: Integers, cut: Edges = NO_EDGES) -> tuple[Ports,
 
 
 def _places(ports: Ports, ends: Integers, anchors: Integers) -> Integers:
-    """Twice the row before which each link goes, and one more if that is for want of an anchor."""
+    """A sort key for each link: twice the row before which it is inserted.
+
+    A link without an anchor goes at the end of its list. Its key is one higher, so that it follows
+    a link that is anchored to the last port.
+    """
     rows = ports.find(ends, anchors)
     stops = ports.sizes.cumsum()[positions_in(ports.vertices, ends)]
     return np.where(rows == NONE, 2 * stops + 1, 2 * rows + 2)
