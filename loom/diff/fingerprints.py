@@ -30,7 +30,7 @@ def fingerprints(sides: Sides) -> Fingerprints:
     inputs = _within(sides, sides.labels, both_ways=False)
     for radius in _RADII:
         levels += [near[radius].tolist(), inputs[radius].tolist()]
-    # This one still knows a vertex whose attributes changed.
+    # This level hashes only types, so it still recognises a vertex whose attributes changed.
     levels.append(_within(sides, sides.types, both_ways=True)[2].tolist())
     return Fingerprints([*levels, sides.labels, sides.types], depths)
 

@@ -57,7 +57,8 @@ class _Cells:
     def candidates(self, vertex: int) -> Iterator[int]:
         """The first nearly always serves, so the others are listed only if it does not."""
         members = self.new[self.of[vertex]]
-        first, _ = members.popitem()  # unlike iterating, this does not pass the removed ones again
+        # Peek with `popitem`. Iterating would scan the dict's deleted entries each time.
+        first, _ = members.popitem()
         members[first] = None
         yield first
         self.work_left -= len(members)

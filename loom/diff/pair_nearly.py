@@ -76,7 +76,10 @@ class _Pairing:
         return {old: self._partners[old] for old in olds}
 
     def _anchors(self) -> list[tuple[int, int]]:
-        """Pairs that are alone in their wide surroundings, unless two levels disagree on them."""
+        """Pairs whose wide surroundings occur just once in each graph.
+
+        A vertex that gets different partners at different levels is left out.
+        """
         pairs = {
             (olds[0], news[0])
             for level in range(WIDE_LEVELS)
@@ -136,7 +139,7 @@ class _Pairing:
                         doubt = _Doubt.ONLY_SUCH_NEIGHBOURS
                     elif all(depths[side[0]] == depths[side[-1]] for side in (olds, news)):
                         doubt = _Doubt.AMONG_LIKE_SIBLINGS
-                    else:  # such as the readers of a mask, which their own layers tell apart
+                    else:  # at different depths, like the readers of a mask that all layers share
                         doubt = _Doubt.AMONG_LIKE_LAYERS
                     self._offer(doubt, level, olds, news)
                 if len(group) <= 2:
@@ -170,7 +173,10 @@ class _Pairing:
         return found[1:]
 
     def _alike(self, vertices: Sequence[int], level: int) -> list[tuple[list[int], list[int]]]:
-        """The old and the new vertices of each hash that both sides have, with the first last."""
+        """Group the vertices by hash, as (old, new), for each hash that both graphs have.
+
+        Each list is in reverse order, so its first vertex is at the end.
+        """
         hashes, split = self._levels[level], self._sides.split
         olds, news = defaultdict[int, list[int]](list), defaultdict[int, list[int]](list)
         for vertex in reversed(vertices):
@@ -178,7 +184,10 @@ class _Pairing:
         return [(own, news[key]) for key, own in olds.items() if key in news]
 
     def _odds(self, old: int, new: int) -> int | None:
-        """Their links to other pairs that differ, less those that agree. None if all agree."""
+        """How badly a pair fits: its links to paired vertices that differ, less those that agree.
+
+        None if all agree, or if either vertex is a hub.
+        """
         if max(len(self._links[old]), len(self._links[new])) > _HUB_LINKS:
             return None
         expected, found = self._paired_links(old, new)
