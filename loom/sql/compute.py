@@ -140,7 +140,11 @@ def _run(
 
 
 def _samples(columns: list[pa.Array], count: int) -> tuple[Integers | None, Integers | slice]:
-    """A row for each distinct one, if that is likely to pay, and the place of each row's equal."""
+    """Pick one of each set of equal rows, so that each result is computed once.
+
+    Returns the picked rows, and each row's position among them. If that is unlikely to save time,
+    returns None and a slice of all rows.
+    """
     if not columns:
         return None, np.zeros(count, np.int64)
     # Integers are quicker to compute with than to sort out.

@@ -221,7 +221,10 @@ class Database:
     def _run(
         self, text: str, params: Any, tables: Mapping[str, Any], only: int | None = None
     ) -> duckdb.DuckDBPyRelation:
-        """A relation runs when it is read, so it has its own connection, which keeps this open."""
+        """Run the query on a connection of its own, since a relation runs only when it is read.
+
+        The connection keeps this database alive for as long as the relation is.
+        """
         connection = self._catalog.session().connection
         weakref.finalize(connection, id, self).atexit = False
         try:

@@ -199,7 +199,7 @@ def spanning_tree(query: Query) -> tuple[int, list[Branch]]:
 
 
 def _forest(query: Query, roots: Sequence[int]) -> list[Branch]:
-    """From these nodes to all the others."""
+    """Branches that lead from the roots to every other node. Raises `_TooFar` if one is missed."""
     forest = list(_branches(query, roots))
     if len(forest) + len(set(roots)) < len(query.names):
         raise _TooFar

@@ -99,7 +99,7 @@ class Evaluation:
     def _compute(
         self, program: Datalog, stratum: list[str], *, is_result: bool = False
     ) -> pa.Table | None:
-        """A result is fetched, and needs no table."""
+        """Store the stratum's relations as tables. With `is_result`, return the rows instead."""
         if is_recursive(program, stratum):
             self._copy_lent()
         kinds, spills = Kinds(program, stratum, self.context), False
@@ -133,7 +133,11 @@ class Evaluation:
     def _recursive(
         self, recursion: Recursion, *, spills: bool
     ) -> dict[str, tuple[str, tuple[Kind, ...]]]:
-        """Relations that read a `min` or `max` on its way are left out, to be computed again."""
+        """The queries for a recursive stratum's relations.
+
+        A relation that reads a `min` or `max` before its final value is left out. It must be
+        computed again afterwards.
+        """
         stratum, relations = recursion.stratum, recursion.program.relations
         kinds = {key: tuple(recursion.kinds.of[key]) for key in stratum}
         extremes = [key for key in stratum if any(relations[key].aggregates)]

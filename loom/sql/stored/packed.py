@@ -106,7 +106,7 @@ def delete_graphs(session: Session, numbers: Sequence[int]) -> None:
 
 
 def _codes_in(catalog: Catalog, statistics: Statistics) -> Integers:
-    """The database's code for each of the graph's. The last entry is for no vertex."""
+    """An array that maps the graph's type codes to the database's. NONE maps to itself."""
     used = {text: code for text, code in statistics.codes.items() if code in statistics.vertices}
     codes = np.full(len(statistics.codes) + 2, NONE)
     codes[[UNTYPED, *used.values()]] = [UNTYPED, *catalog.types.of_texts(used)]

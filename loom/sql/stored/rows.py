@@ -195,7 +195,7 @@ class GraphRows(Store):
 
 
 def _ports(vertices: Integers, rows: pa.Table, props: Column = NO_VALUES) -> tuple[Ports, Integers]:
-    """From rows of a vertex, its neighbour and the port's number; and those numbers."""
+    """Build `Ports` from rows of (vertex, neighbour, port number). Also gives the numbers."""
     owners, neighbours, numbers = (column.to_numpy() for column in rows.columns[:3])
     order = sort_order(places := positions_in(vertices, owners), numbers)
     sizes = np.bincount(places, minlength=len(vertices))

@@ -93,7 +93,10 @@ class SideBySide:
             self.written += names.values()
 
     def _types(self, codes: Integers) -> Column:
-        """Each `_type` that is a string. The text of another may not give it back exactly."""
+        """The `_type` for each code, if it is a string.
+
+        Other types are left absent, since their JSON text may not restore the exact value.
+        """
         by_text = dict(self._catalog.types.by_text)
         names = [ABSENT] * (len(by_text) + 1)
         for text, code in by_text.items():
