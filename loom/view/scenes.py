@@ -132,7 +132,7 @@ def _outwards(graph: Linked, seeds: Iterable[int], radius: int) -> Iterator[int]
 
 
 def _common(ports: Collection[int], vertices: Collection[int]) -> int:
-    """A hub's list is not read through, if it is a dict."""
+    """Count the vertices in both. If `ports` is a large dict, loop over the other instead."""
     if isinstance(ports, dict) and len(ports) > len(vertices):
         ports, vertices = vertices, ports
     return sum(map(vertices.__contains__, ports))
