@@ -109,7 +109,7 @@ def _traits(target: OpOverload) -> _Traits:
 
 
 def _is_dispatched(target: OpOverload) -> bool:
-    """The others are TorchScript's, for lists and numbers."""
+    """Whether PyTorch's dispatcher runs it. TorchScript's list and number operators are not."""
     return bool(torch._C._dispatch_has_kernel(target.name()))
 
 

@@ -57,7 +57,10 @@ def _needs(vertices: Vertices, operands: Operands, source: Source) -> dict[int, 
 
 
 def _pinned_vertices(vertices: Vertices, operands: Operands, source: Source) -> dict[int, int]:
-    """By origin. Rule files leave them as they were, but other edits may not have."""
+    """Map each pinned node's origin to its vertex. Raises if one was removed or changed.
+
+    Rule files leave pinned vertices alone, but other edits may not.
+    """
     found = {own.get("_origin"): vertex for vertex, own in vertices.items()}
     for origin, (kind, attrs, before) in source.pinned.items():
         name = f"the pinned node {source.nodes[origin].name!r} ({kind})"

@@ -92,7 +92,8 @@ def _add_node(
     if op == "output" and len(args) != 1:
         raise ValueError("its operands do not fit the results that its attrs list")
     name, annotation = (original.name, original.type) if original else (None, None)
-    # Given later, the arguments are spared a search for symbolic sizes, which is half of the cost.
+    # Set the arguments afterwards. `create_node` would search them for symbolic sizes, which
+    # doubles the cost.
     node = code.create_node(op, target, name=name, type_expr=annotation)
     node.args = args
     if kwargs:

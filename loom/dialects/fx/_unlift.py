@@ -65,4 +65,4 @@ def _shell(
 
 
 def _result() -> None:
-    """In a shell, a call of this stands for a result."""
+    """A stand-in: `_shell` calls this once for each result, in place of the program's body."""

@@ -42,7 +42,8 @@ class Query:
                 f"the most is {MAX_PATTERN_NODES}"
             )
         self._pattern = parse("; ".join(parts))
-        # A target that coincides with another boundary node breaks condition 2 or 5.
+        # Only sources may share a vertex. A target that did would make the match non-injective or
+        # non-convex.
         self._policy = IsoMatchPolicy(induced=False, shared=[f"v{n}" for n in lhs.sources])
 
     def candidates(self, host: OpenHypergraph) -> Iterator[Match]:

@@ -46,5 +46,5 @@ def replace(host: Structure, sites: Sequence[Site], replacements: Sequence[Diagr
             host.remove(element)
     # Last, since one match's target may be the next one's source.
     host.merge(merges)
-    # Valid rewrites keep a program one, which spares the next a walk over the host.
+    # A valid rewrite leaves the host a valid program, so the next one need not check it again.
     host.program_version = host.version

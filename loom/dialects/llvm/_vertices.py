@@ -135,7 +135,7 @@ class Vertices:
             kinds.append(kind := _KINDS.get(value.value_kind, "constant"))
             if kind == "global":
                 names[vertex] = _decoded(native.name_of(self._values.addresses[vertex]))
-            elif kind != "metadata":  # to print that, LLVM goes through the whole module
+            elif kind != "metadata":  # printing metadata makes LLVM walk the whole module
                 prefix = _type_text(native.type_of(self._values.addresses[vertex]))
                 names[vertex] = str(value).removeprefix(f"{prefix} ")
                 number = _number(value, names[vertex])

@@ -75,7 +75,10 @@ class _Walk:
     def _take_in(
         self, nodes: dict[int, tuple[int, onnx.NodeProto]], functions: dict[int, onnx.FunctionProto]
     ) -> None:
-        """Copies of the graph share its source, so it gets another."""
+        """Put the changed nodes and functions into the graph's model.
+
+        Copies of the graph share that model, so the changes go into a new one.
+        """
         graph, old = self._graph, self._outer.source
         (model := onnx.ModelProto()).CopyFrom(old.model)
         for position, function in functions.items():
@@ -98,7 +101,7 @@ class _Walk:
 
 
 def _owners(graph: Graph, source: Source) -> Iterator[tuple[int, int, onnx.NodeProto]]:
-    """The vertices that have bodies, but for copies, which share theirs."""
+    """The vertices that have bodies. A copied vertex is skipped, as its copies share one body."""
     nodes = enumerate(source.model.graph.node)
     owners = {f"node/{i}": (i, node) for i, node in nodes if next(bodies(node), None) is not None}
     origins = {v: graph.pmap[v].get("_origin") for v in (graph.vertices if owners else ())}

@@ -130,7 +130,10 @@ class Body:
                 node.domain = _REFERRING
 
     def _called_functions(self) -> Iterator[onnx.FunctionProto]:
-        """They give their calls default attributes and types."""
+        """The functions that this body calls, even indirectly.
+
+        They are needed for the default attributes and the types of those calls.
+        """
         waiting, seen = list(all_nodes(self._model.graph)), set()
         while waiting:
             node = waiting.pop()

@@ -66,7 +66,7 @@ def complete(graph: Any, change: Rewritten) -> None:
             props = graph.pmap[vertex]
             was, now = result_type(old, old_output), result_type(props, output)
             if "items" in was and was == now | {"is_fixed": True}:
-                continue  # its readers knew all of it already
+                continue  # the readers already had the same type and items
             if was != now or is_constant(props):
                 changed[vertex] = changed.get(vertex, False) or contradicts(was, now)
     if SYMBOL_COUNT in graph.pmap:

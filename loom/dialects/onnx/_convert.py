@@ -113,7 +113,8 @@ def _convert_graph(outline: onnx.ModelProto, target: int) -> None:
     with _explained():
         result = onnx.version_converter.convert_version(outline, target).graph
     taken = names | all_names(result)
-    for own in reversed(list(all_graphs(result))):  # a body before the node that is copied with it
+    # Inner bodies go first, since copying a node also copies its bodies as they are then.
+    for own in reversed(list(all_graphs(result))):
         nodes = []
         for node in own.node:
             if node.name in set_aside:

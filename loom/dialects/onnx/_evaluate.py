@@ -73,7 +73,7 @@ _REFERENCE = {
         Softsign SpaceToDepth Tan Trilu""".split(),  # noqa: SIM905
         7,
     ),
-    # ONNX's reference knows only the later meaning of these.
+    # These changed meaning in opset 13, and ONNX's reference implements only the new one.
     **dict.fromkeys(("LogSoftmax", "Softmax"), 13),
     "Resize": 11,
 }
@@ -171,7 +171,7 @@ def _exact_power(base: Array, exponent: Array) -> Array:
 
 
 def _refuse_doubtful(call: Call, arrays: Sequence[Array | None]) -> None:
-    """The corners in which the reference and onnxruntime part."""
+    """Raise `UnknownError` where ONNX's reference and onnxruntime may give different results."""
     op_type, attrs = call.op_type, call.attrs
     first, *_ = present = [array for array in arrays if array is not None]
     is_float = first.dtype.kind == "f"

@@ -77,7 +77,7 @@ def rename_in_bodies(
     for body in bodies(node):
         own = own_names(body)
         scope = {old: new for old, new in renamed.items() if old not in own}
-        # A name of the body's own would hide the outer value that now has it.
+        # Rename the body's own values that would shadow an outer value's name.
         scope |= {
             name: names.fresh(name) for name in sorted((own & set(scope.values())) | (own & outer))
         }

@@ -52,7 +52,7 @@ class Operator:
         """Note the first opset that has the operator as written, and fill in its defaults."""
         fitting = [found for found in self._versions() if self._fits(found[1])]
         if not fitting:
-            return  # it is another maker's, or else `save` says what is wrong
+            return  # not one of ONNX's operators, or a bad node that `save` will report
         # A later version may also be the first to take the operands' dtypes.
         accepted = (found for found in fitting if infer(found[1], self._as_call(*found)))
         opset, schema = fitting[0] if len(fitting) == 1 else next(accepted, fitting[0])
@@ -141,7 +141,8 @@ class Operator:
         counts = [1, *(use.get("output", 0) + 1 for use in uses)]
         if schema:
             counts.append(schema.min_output)
-        if schema and self._type == "Split":  # it gives all its parts, read or not
+        # Split has a result for every part, even a part that nothing reads.
+        if schema and self._type == "Split":
             attrs, sizes = self._attrs(schema), [*self._operands(schema), None, None][1] or {}
             listed = len(attrs["split"]) if isinstance(attrs.get("split"), list) else 0
             counts += [attrs.get("num_outputs"), listed, *sizes.get("shape", ())]

@@ -147,7 +147,8 @@ class _Builder:
         self._model = onnx.ModelProto()
         self._graph = self._model.graph
         self._unchanged: dict[Value, str] = {}  # values whose type is as it was, by their old name
-        # A body may have a name that the graph defines later, but now that may come earlier.
+        # A body may reuse a name that the outer graph defines only later. If the nodes have moved
+        # or the bodies have changed, the two names can clash.
         may_clash = plan.source.has_new_bodies or self._is_rearranged()
         self._outer_names = set(self._values.values()) if may_clash else set()
 

@@ -61,7 +61,8 @@ def _given(model: onnx.ModelProto) -> dict[str, Known]:
     }
     given = {value.name: describe_type(value.type) for value in graph.input}
     for name, known in constants.items():
-        if name not in overridable:  # no shape may follow from a mere default
+        # The caller can override a default, so infer nothing from one.
+        if name not in overridable:
             given[name] = known if model.training_info else known | constant_items(known)
     return given
 
@@ -84,7 +85,10 @@ def _operands_first(graph: onnx.GraphProto) -> Iterator[tuple[int, onnx.NodeProt
 
 
 def _declared_types(model: onnx.ModelProto) -> dict[str, onnx.TypeProto]:
-    """With what ONNX infers from them, which also looks into bodies, functions and sequences."""
+    """The types that the model declares, and those that ONNX infers from them.
+
+    ONNX's inference also covers bodies, functions and sequences.
+    """
     try:
         graph = onnx.shape_inference.infer_shapes(_without_weights(model)).graph
     except (
@@ -120,7 +124,7 @@ def _without_weights(model: onnx.ModelProto) -> onnx.ModelProto:
             initializer=[
                 tensor if is_small(tensor) else _placeholder(tensor)
                 for tensor in graph.initializer
-                if tensor.name not in overridable  # no shape may follow from a mere default
+                if tensor.name not in overridable  # the caller may pass another value
             ],
         ),
     )

@@ -64,7 +64,10 @@ def outline_fault(model: onnx.ModelProto) -> GraphError | None:
 
 
 def _passes_in_outline(built: Source) -> bool:
-    """Only the written file shows whether external weights are in place."""
+    """Whether the model passes the checker without its weights.
+
+    Always false with external weights: only the written file shows that they are in place.
+    """
     is_inside = not any(map(is_external, all_tensors(built.model)))
     return bool(built.weights) and is_inside and not outline_fault(built.model)
 

@@ -206,7 +206,7 @@ class TensorProgram:
         return tensor
 
     def _signature_of(self, name: ScopedName) -> int | None:
-        """Remembered to spare a query, though a rule or an undo may have removed it since."""
+        """The signature's vertex. It is cached, but checked: a rule or an undo may remove it."""
         known = self._built_in.get(name)
         if (
             known is None

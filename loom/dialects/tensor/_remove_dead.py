@@ -49,7 +49,7 @@ def _dead_with(reader: Reader, unused: list[int]) -> dict[int, Operation]:
         operation = pending.pop()
         dead[operation.id] = operation
         for _, _, tensor in slots(operation.results):
-            reader.producer(tensor)  # raises if there are two
+            reader.producer(tensor)  # raises if the tensor has several producers
         for tensor in {tensor for _, _, tensor in slots(operation.inputs)}:
             dead_readers[tensor] += 1
             if dead_readers[tensor] < graph.num_out_vx(tensor) or _is_output(graph, tensor):

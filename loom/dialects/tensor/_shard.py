@@ -120,7 +120,7 @@ def _cut(writer: Writer, block: Block, dimension: int, count: int) -> list[int]:
     operation, index, reader = block.operation, block.index, writer.reader
     count = min(count, index.shape[dimension])
     for result in block.results:
-        reader.producer(result.tensor)  # raises if there are two
+        reader.producer(result.tensor)  # raises if the tensor has several producers
     size, longer = divmod(index.shape[dimension], count)
     cuts = [index.start[dimension] + run * size + min(run, longer) for run in range(count + 1)]
     joins = [moved_axes(result.projection, dimension)[0] for result in block.results]

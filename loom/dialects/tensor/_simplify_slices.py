@@ -33,7 +33,7 @@ class SimplifySlices(Rule):
     def apply(self, graph: Any) -> bool:
         round_ = _Round(reader := Reader(graph))
         for inner, tensor, outer, _, _ in reader.match(_SELECT, shared=["s", "u"]):
-            reader.producer(tensor)  # raises if there are two
+            reader.producer(tensor)  # raises if the tensor has several producers
             round_.plan(inner, outer)
         if not round_.shortcuts:
             return False
@@ -69,7 +69,7 @@ class _Round:
         reader, feeder, sliced = self.reader, self._form(inner), self._form(outer)
         if feeder is None or not isinstance(sliced, Slice):
             return
-        reader.producer(result := sliced.result)  # raises if there are two
+        reader.producer(result := sliced.result)  # raises if it has several producers
         ext = {key: value for key, value in reader.ext(outer).items() if key != str(SLICE)}
         ext = BUILT_IN.normalize(ext, f"vertex {outer}")
         if isinstance(feeder, Slice):
@@ -129,7 +129,10 @@ class _Round:
         return tensor
 
     def _part(self, piece: int, box: Box) -> int:
-        """Made once, or nested concats of one tensor would double the slices at each level."""
+        """The tensor for this box of `piece`.
+
+        It is cached, or nested concats of one tensor would double the slices at each level.
+        """
         whole = self.reader.type_of(piece)
         if box.shape == whole.shape:
             return self._survivor(piece)

@@ -124,7 +124,10 @@ def _optimize_body(body: Graph, run: _Run) -> None:
 
 
 def _fused(graph: Graph, run: _Run, may_convert: bool) -> tuple[Graph, dict[str, str]]:
-    """The graph with all the fusions of the highest opset that it can reach; and those beyond."""
+    """Apply the fusions of the highest opset that the model can be converted to.
+
+    Returns the fused graph, and the reason for each fusion that was left out.
+    """
     names, left_out = [name for name in _FUSION_OPSETS if name in run.rewrites], dict[str, str]()
     while True:
         trial = graph.copy()
