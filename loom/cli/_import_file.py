@@ -65,7 +65,9 @@ def _recorded_graph(task: FileTask) -> Graph:
 
 
 def _is_current(file: Path, stored: Stored) -> bool:
-    if ":" not in stored.digest:  # no model's checksum; the first release hashed models too
+    # A model's checksum has a colon. Other files have a plain hash, and so do models that the first
+    # release imported.
+    if ":" not in stored.digest:
         return _digest(file) == stored.digest
 
     from loom.dialects.onnx._checksums import changed_files, file_checksum

@@ -42,7 +42,7 @@ def rule_file(
             result = program._rewrite(used, own, params, max_iterations, tables)
             counts.update({name: record.matches for name, record in result.rules.items()})
 
-        if facts:  # which may hold vertex IDs, and those mean other vertices in a body
+        if facts:  # facts may hold vertex IDs, which would mean other vertices in a body
             rewrite("", graph)
         else:
             _with_bodies(graph, rewrite)
@@ -62,7 +62,7 @@ def one_rule(select: str, rewrite: str, snapshots: Path | None, **options: Any) 
     try:
         RewriteRule("", select, rewrite, **options)
     except LoomError as error:
-        error.__notes__ = []  # which name the rule, and this one has no name
+        error.__notes__ = []  # the notes name the rule, but this rule has no name
         raise
 
     def apply(graph: Graph) -> None:
