@@ -139,7 +139,11 @@ def _plain_values(span: Span) -> tuple[Any, ...]:
 
 
 def _complete(program: Datalog, name: str, relation: Relation) -> None:
-    """A derived relation's given rows become a relation of their own."""
+    """Add the clauses that a relation needs besides those that the file has.
+
+    If its rows come from more than one of clauses, facts and an input, the facts and the input move
+    to relations of their own. A new clause copies each of those in.
+    """
     variables, place = tuple(f"#{i}" for i in range(len(relation.columns))), relation.place
     head = Atom(name, variables, place)
     if (name in program.clauses) + bool(relation.facts) + relation.is_input > 1:
