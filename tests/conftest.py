@@ -80,6 +80,8 @@ def spark(tmp_path_factory):
         "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
     }
     session = sessions.builder.master("local[2]").config(map=settings).getOrCreate()
+    # Spark takes over Ctrl-C, and later tests in this process expect Python's handler.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     yield session
     session.stop()
 

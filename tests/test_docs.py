@@ -33,8 +33,11 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def case(page):
-    needs_torch = any("import torch" in code for code, _ in python_blocks(page))
-    return pytest.param(page, id=page.name, marks=[pytest.mark.xdist_group("torch")] * needs_torch)
+    """A page that needs Spark or PyTorch goes to the worker that has started it."""
+    code = "".join(code for code, _ in python_blocks(page))
+    imports = {"spark": "from pyspark", "torch": "import torch"}
+    marks = [pytest.mark.xdist_group(name) for name, line in imports.items() if line in code]
+    return pytest.param(page, id=page.name, marks=marks)
 
 
 @pytest.mark.parametrize("page", [case(page) for page in PAGES if python_blocks(page)])
@@ -61,11 +64,15 @@ def test_an_example_runs(script, tmp_path):
     assert done.stdout
 
 
-def test_links_between_pages_lead_somewhere():
-    dead = [
-        f"{page.name}: {target}"
-        for page in PAGES
-        for target in re.findall(r"\]\(([\w./-]+)[#)]", page.read_text(encoding="utf-8"))
-        if not (page.parent / target).exists()
-    ]
-    assert dead == []
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", FENCE.sub("", page.read_text(encoding="utf-8")), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_links_lead_somewhere(page):
+    prose = re.sub(r"`[^`]*`", "", FENCE.sub("", page.read_text(encoding="utf-8")))
+    for path, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"

@@ -56,7 +56,7 @@ def rewrite(
         bool | None,
         typer.Option(
             "--safe/--no-safe",
-            help="Skip matches that would cut off a consumer or close a cycle. On for ONNX.",
+            help="Skip matches that would damage the graph, as by cutting off a use. On for ONNX.",
             show_default=False,
         ),
     ] = None,

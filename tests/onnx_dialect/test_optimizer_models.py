@@ -15,8 +15,9 @@ def test_minilm():
     original = onnx.load(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
     result, operators = checked(original, rtol=0)
     assert (operators.count("Gelu"), operators.count("LayerNormalization")) == (6, 13)
-    assert not {"Erf", "ReduceMean"} & set(operators)
-    assert result.converted == (11, 20)
+    assert operators.count("Attention") == 6
+    assert not {"Erf", "ReduceMean", "Softmax"} & set(operators)
+    assert result.converted == (11, 23)
 
 
 @pytest.mark.parametrize("name", light_models.NAMES)
