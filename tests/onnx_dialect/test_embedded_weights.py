@@ -1,6 +1,8 @@
 """Large weights inside a model's file are held once, and come back as they were."""
 
+import gc
 import tracemalloc
+import weakref
 
 import numpy as np
 import onnx
@@ -8,7 +10,7 @@ import pytest
 from onnx import helper, numpy_helper
 
 from loom import Program
-from loom.dialects.onnx import _write, load, save
+from loom.dialects.onnx import _write, load, optimize, save
 from loom.dialects.onnx._constants import constant_array, constant_digest
 from loom.dialects.onnx._save import Built, reloaded
 from loom.errors import FileError, GraphError
@@ -47,6 +49,27 @@ def everywhere():
 def path(tmp_path):
     onnx.save(everywhere(), path := tmp_path / "m.onnx")
     return path
+
+
+WORK = {
+    "load": lambda graph: None,
+    "save": save,
+    "rewrite": lambda graph: Program("rule sum: Sum(*xs) -> Max(*xs).").rewrite(graph),
+    "optimize": optimize,
+}
+
+
+@pytest.mark.parametrize("work", WORK)
+def test_weights_are_freed_with_their_graph(path, work):
+    """The cycle collector counts objects, not bytes, so many models could pile up before it ran."""
+    gc.disable()
+    try:
+        WORK[work](graph := load(path))
+        weights = weakref.ref(graph.pmap["_source"].weights)
+        del graph
+        assert weights() is None
+    finally:
+        gc.enable()
 
 
 def test_an_unchanged_graph_gives_the_same_bytes_after_its_file_has_changed(path):

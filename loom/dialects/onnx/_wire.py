@@ -52,25 +52,26 @@ def sized_field(number: int, content: Chunks) -> Chunks:
 
 
 def replace_tensors(
-    model: memoryview,
+    message: memoryview,
     is_wanted: Callable[[memoryview], bool],
     replace: Callable[[memoryview], Chunks],
+    kind: str = "model",
+    depth: int = 0,
 ) -> Chunks:
     """Only the messages that are wanted are looked into, or replaced if they are tensors."""
-
-    def replaced(message: memoryview, kind: str, depth: int) -> Chunks:
-        if kind == "tensor":
-            return replace(message)
-        chunks: Chunks = []
-        for number, whole, content in fields(message):
-            child = _CHILDREN[kind].get(number)
-            if child and content and depth < _DEEPEST and is_wanted(content):
-                chunks += sized_field(number, replaced(content, child, depth + 1))
-            else:
-                chunks.append(whole)
-        return chunks
-
-    return replaced(model, "model", 0) if is_wanted(model) else [model]
+    if not is_wanted(message):
+        return [message]
+    if kind == "tensor":
+        return replace(message)
+    chunks: Chunks = []
+    for number, whole, content in fields(message):
+        child = _CHILDREN[kind].get(number)
+        if child and content and depth < _DEEPEST and is_wanted(content):
+            inner = replace_tensors(content, is_wanted, replace, child, depth + 1)
+            chunks += sized_field(number, inner)
+        else:
+            chunks.append(whole)
+    return chunks
 
 
 def _read_number(data: memoryview, position: int) -> tuple[int, int]:
