@@ -141,6 +141,8 @@ def expression_text(value: Any) -> str:
 def _with_floats(value: Any, depth: int = 0) -> Any:
     if value is None or value is ABSENT or type(value) is bool:
         return None if value is ABSENT else value
+    if (type(value) is int and value.bit_length() < 64) or (type(value) is str and value.isascii()):
+        return value
     if isinstance(value, float | np.floating) and not math.isnan(value):
         return float(value) if float(value).is_integer() or math.isinf(value) else json_form(value)
     if isinstance(value, list | tuple) and depth < _MAX_DEPTH:

@@ -4,6 +4,7 @@ Each command has a module of its own, which imports the engine only once the com
 `loom --help` starts quickly.
 """
 
+import atexit
 import gc
 import sys
 
@@ -16,6 +17,7 @@ _OBJECTS_PER_COLLECTION = 200_000
 def main() -> None:
     """Run the command line in `sys.argv`, and exit."""
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)  # or Python would search every module for cycles as it exits
     try:
         from loom.cli._app import run_app  # here, since Ctrl-C may come while Typer loads
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, TypeAlias
 
@@ -19,7 +20,7 @@ from loom.compile.expressions.translate import translate
 from loom.graph.arrow_parts import ArrowPart
 from loom.graph.arrow_values import coded, decoded, is_text, repeats_often, value_type
 from loom.graph.bulk import Flags, Integers
-from loom.graph.column import FEW, Column, scattered
+from loom.graph.column import FEW, Column, ColumnPart, scattered
 from loom.graph.json_text import TEXT, json_texts
 from loom.language.expression import Expression, Input
 from loom.sql.session import parsed, scratch_session
@@ -41,15 +42,18 @@ _REMEMBERED_ROWS = 2048
 
 
 def as_array(values: Column) -> pa.Array:
-    """Integers or strings if all values are, or else JSON, with `null` for an absent one."""
-    if len(values) > FEW and values.present().all():
-        groups = list(values.groups())
-        pieces = [
-            (at, part.taken(rows)) for part, at, rows in groups if isinstance(part, ArrowPart)
-        ]
-        kinds = {_plain_type(array) for _, array in pieces}
-        if len(pieces) == len(groups) and len(kinds) == 1 and (kind := kinds.pop()):
-            return scattered(len(values), [(at, decoded(a).cast(kind)) for at, a in pieces], kind)
+    """Integers or strings if all values are, or else JSON, with `null` for an absent one.
+
+    The SQL for one kind of value is far shorter than that for any, and so is quicker to plan.
+    """
+    if len(values) and values.present().all():
+        pieces = []
+        for part, positions, rows in values.groups():
+            if (array := _plain_array(part, rows)) is None:
+                return as_json(values)
+            pieces.append((positions, array))
+        if len(kinds := {array.type for _, array in pieces}) == 1:
+            return scattered(len(values), pieces, kinds.pop())
     return as_json(values)
 
 
@@ -210,10 +214,21 @@ def _kind(array: pa.Array) -> str:
     return "whole" if array.type == pa.int64() else "string"
 
 
-def _plain_type(array: pa.Array) -> pa.DataType | None:
-    kind = value_type(array.type)
-    if array.null_count:
-        return None
+def _plain_array(part: ColumnPart, rows: Integers) -> pa.Array | None:
+    """The values as 64-bit integers or as text, if either holds them all."""
+    if isinstance(part, ArrowPart):
+        array = part.taken(rows)
+        kind = None if array.null_count else _plain_type(value_type(array.type))
+        return kind and decoded(array).cast(kind)
+    distinct, choice = part.distinct(rows)
+    kinds = set(map(type, distinct))
+    if kinds == {int} or kinds == {str}:
+        with suppress(OverflowError, UnicodeEncodeError):
+            return pa.array(distinct, pa.int64() if int in kinds else TEXT).take(choice)
+    return None
+
+
+def _plain_type(kind: pa.DataType) -> pa.DataType | None:
     if pa.types.is_integer(kind) and kind != pa.uint64():
         return pa.int64()
     return TEXT if is_text(kind) else None

@@ -103,7 +103,9 @@ def _complete_constant(props: Props, roots: Roots) -> None:
     for key in ("value", HIDDEN_VALUE, "attrs"):
         props.pop(key, None)
     is_shown = array.size <= SMALL and "value" in shown
-    props.update(shown if is_shown else {"dtype": shown["dtype"], HIDDEN_VALUE: array})
+    # Hashing and saving both need the bytes in order, which for a transpose is slow to bring about.
+    hidden = {"dtype": shown["dtype"], HIDDEN_VALUE: np.asarray(array, order="C")}
+    props.update(shown if is_shown else hidden)
     props["shape"] = list(array.shape)
     with_scalar(props)
     name = _value_name(*root) if root else ""

@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import hashlib
 import math
+import os
 import re
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -26,6 +28,7 @@ Array = np.ndarray[Any, Any]
 
 _HELD_FROM = 1 << 14
 """In bytes."""
+_HASHED_AT_ONCE = 1 << 20
 _MARK = "#loom-held-"
 _HAS_MARK = re.compile(_MARK.encode())
 _RAW, _FLOATS = TensorProto.RAW_DATA_FIELD_NUMBER, TensorProto.FLOAT_DATA_FIELD_NUMBER
@@ -157,7 +160,13 @@ def is_held(tensor: TensorProto) -> bool:
 
 def digest_of(data_type: int, dims: Any, data: bytes | memoryview) -> str:
     digest = hashlib.sha256(repr((data_type, list(dims))).encode())
-    digest.update(data)
+    if len(data) <= _HASHED_AT_ONCE:
+        digest.update(data)
+    else:  # in pieces, so that all cores work on it
+        view, starts = memoryview(data), range(0, len(data), _HASHED_AT_ONCE)
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            for piece in pool.map(hashlib.sha256, (view[i : i + _HASHED_AT_ONCE] for i in starts)):
+                digest.update(piece.digest())
     return digest.hexdigest()
 
 

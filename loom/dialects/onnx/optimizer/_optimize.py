@@ -9,7 +9,7 @@ from typing import Any
 
 import onnx
 
-from loom import Graph, Program
+from loom import Graph, Program, edit
 from loom.dialects.onnx._bodies import visit_bodies
 from loom.dialects.onnx._load import load
 from loom.dialects.onnx._operator import opset_of
@@ -130,14 +130,16 @@ def _fused(graph: Graph, run: _Run, may_convert: bool) -> tuple[Graph, dict[str,
     """
     names, left_out = [name for name in _FUSION_OPSETS if name in run.rewrites], dict[str, str]()
     while True:
-        trial = graph.copy()
-        fired = run.fired(trial, names, opset=max(opset_of(graph), *_FUSION_OPSETS.values()))
-        target = max(map(_FUSION_OPSETS.__getitem__, fired), default=0)
+        target = 0
         try:
-            if any(LATER_OPSET in trial.pmap[vertex] for vertex in trial.vertices):
-                if not may_convert:
-                    raise GraphError("conversion is turned off")
-                infer_shapes(trial := _reloaded(trial))
+            with edit(graph):  # which takes the fusions back if the model cannot be converted
+                latest = max(opset_of(graph), *_FUSION_OPSETS.values())
+                fired, fused = run.fired(graph, names, opset=latest), graph
+                target = max(map(_FUSION_OPSETS.__getitem__, fired), default=0)
+                if any(LATER_OPSET in graph.pmap[vertex] for vertex in graph.vertices):
+                    if not may_convert:
+                        raise GraphError("conversion is turned off")
+                    infer_shapes(fused := _reloaded(graph))
         except GraphError as error:
             if target <= opset_of(graph):
                 raise
@@ -146,7 +148,7 @@ def _fused(graph: Graph, run: _Run, may_convert: bool) -> tuple[Graph, dict[str,
             names = [name for name in names if _FUSION_OPSETS[name] < target]
             continue
         run.count(fired)
-        return trial, left_out
+        return fused, left_out
 
 
 def _own_graph(model: Model) -> Graph:
