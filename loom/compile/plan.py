@@ -97,6 +97,10 @@ class NoEdge:
     types: Types
     """The types that such a target can have."""
 
+    @property
+    def is_loop(self) -> bool:
+        return self.sources == (self.target,)
+
 
 @dataclass(frozen=True)
 class NoInput:

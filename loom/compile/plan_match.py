@@ -148,6 +148,7 @@ def _list_reads(
     edges = {pair for scan in starts for pair in facts.pairs(scan.source, scan.target)}
     for check in checks:
         pairs = (pair for source in check.sources for pair in facts.pairs(source, check.target))
+        pairs = (pair for pair in pairs if not check.is_loop or pair[0] == pair[1])
         edges.update(pair for pair in pairs if check.types is None or pair[1] in check.types)
     uses = {p for edge in query.edges if edge.tests for p in facts.pairs(edge.source, edge.target)}
     for path in query.paths:

@@ -42,6 +42,12 @@ def rule_out_edges(
         types = _types_beyond(facts, target, fan_in)
         if not (sources := strays.sources(target, types)):
             continue
+        if target in sources and len(no_edges) < _PAIRWISE_ANTI_JOINS:
+            # Self-loops are rare, so a check of their own has hardly any edges to hash.
+            looping = tuple(sorted(filter(facts.statistics.may_loop, types)))
+            no_edges.append(NoEdge((target,), target, fan_in, looping))
+            if not (sources := tuple(source for source in sources if source != target)):
+                continue
         few = tuple(sorted(types)) if len(types) <= FEW_TYPES else facts.type_filter(target)
         if most > _HUB_INPUTS and len(no_edges) + len(sources) <= _PAIRWISE_ANTI_JOINS:
             no_edges += [NoEdge((source,), target, fan_in, few) for source in sources]
@@ -69,7 +75,7 @@ class _Strays:
         return tuple(
             source
             for source in (facts.nodes if feeding else ())
-            if (source != target or facts.statistics.loops)
+            if (source != target or any(map(facts.statistics.may_loop, types)))
             and (source, target) not in facts.linked
             and source not in facts.below[target]
             and not feeding.isdisjoint(self._with_spare_outputs[source])

@@ -342,7 +342,7 @@ class _Builder:
         types = [self.plan.types[source] for source in check.sources]
         codes = None if None in types else tuple(sorted({c for t in types for c in t or ()}))
         conditions = has_type("dst_type", check.types)
-        conditions += has_type("src_type", codes)
+        conditions += _same_if(check.is_loop, "src", "dst") or has_type("src_type", codes)
         conditions.append(compare(column("fan_in"), ">", integer(check.fan_in)))
         rows = scan(self.layout, "edge", {"src": column("src"), "dst": column("dst")}, conditions)
         stray = self._named("x", rows, {"target": "dst", "source": "src"})

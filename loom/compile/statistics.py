@@ -42,6 +42,13 @@ class Statistics:
     """How many an edge row can have."""
     clear_hops: Mapping[tuple[int, int], int] = field(default_factory=dict)
     """By the codes of source and target, how many hops follow before a fork."""
+    loop_types: frozenset[int] | None = None
+    """If it is known, the types of all vertices that have a self-loop."""
+
+    def may_loop(self, code: int) -> bool:
+        """Whether a vertex of this type may have a self-loop."""
+        is_listed = self.loop_types is None or code in self.loop_types
+        return self.loops and is_listed and (code, code) in self.edges
 
     def __eq__(self, other: object) -> bool:
         """Graphs that count alike share their plans."""
@@ -54,7 +61,8 @@ class Statistics:
     def _contents(self) -> frozenset[Any]:
         tables = (self.codes, self.vertices, self.edges, self.max_inputs, self.max_outputs)
         items = (frozenset(table.items()) for table in (*tables, self.clear_hops))
-        return frozenset(enumerate((*items, self.ascending, self.loops, self.hops)))
+        others = (self.ascending, self.loops, self.hops, self.loop_types)
+        return frozenset(enumerate((*items, *others)))
 
 
 def widened(known: Statistics, part: Statistics) -> Statistics:
@@ -69,7 +77,11 @@ def widened(known: Statistics, part: Statistics) -> Statistics:
             edges[pair] = EdgeCounts(*map(max, counts, old))
     hops = {p: n for p, n in part.clear_hops.items() if n < known.clear_hops.get(p, n + 1)}
     descends = known.ascending and not part.ascending
-    if not (vertices or inputs or outputs or edges or hops or descends or part.loops > known.loops):
+    loop_types = None
+    if known.loop_types is not None and part.loop_types is not None:
+        loop_types = known.loop_types | part.loop_types
+    loops = part.loops > known.loops or loop_types != known.loop_types
+    if not (vertices or inputs or outputs or edges or hops or descends or loops):
         return known
     return Statistics(
         codes=part.codes,
@@ -81,4 +93,5 @@ def widened(known: Statistics, part: Statistics) -> Statistics:
         loops=known.loops or part.loops,
         hops=known.hops,
         clear_hops={**known.clear_hops, **hops},
+        loop_types=loop_types,
     )

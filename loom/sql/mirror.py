@@ -7,6 +7,7 @@ those of the vertices concerned are gathered again.
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -183,7 +184,9 @@ def _count(store: MemoryStore, vertices: Integers, heads: Integers, hops: int) -
     targets, sources = store.ins.edges(heads)
     clear = clear_hops(store, heads, hops).repeat(store.ins.sizes[heads]) if hops else None
     tally.add_edges(sources, targets, types[sources], types[targets], clear)
-    return tally.statistics(store.codes.by_text, hops)
+    statistics = tally.statistics(store.codes.by_text, hops)
+    looping = types[sources[sources == targets]].tolist() if statistics.loops else ()
+    return replace(statistics, loop_types=frozenset(looping))
 
 
 def _edges(

@@ -178,3 +178,18 @@ def test_the_mirror_is_freed_with_its_graph(host, processor):
     assert objects_of_the_sql_layer() <= before
     assert reference() is None
     assert result["matches"] == [{"a": 0, "b": 1, "c": 2}]
+
+
+@pytest.mark.parametrize("inputs", [0, 3, 70])
+@pytest.mark.parametrize("change", ["a new loop", "a new type"])
+def test_a_loop_on_a_type_that_had_none_breaks_an_induced_match(processor, change, inputs):
+    graph = build(lambda: Graph(loops=True), "AACC" + "D" * inputs, [(0, 1), (2, 2), (2, 3)])
+    graph.add_edge(list(range(4, 4 + inputs)), [0, 2])
+    assert found(processor, graph, "a {A} => b {A}") == [(0, 1)]
+    if change == "a new loop":
+        graph.add_edge(0, 0)
+    else:
+        graph.pmap[2]["_type"] = graph.pmap[3]["_type"] = "A"
+    plain, looping = ([], [(0, 1)]) if change == "a new loop" else ([(0, 1)], [(2, 3)])
+    assert found(processor, graph, "a {A} => b {A}") == plain
+    assert found(processor, graph, "a {A} => b {A}; a => a") == looping
