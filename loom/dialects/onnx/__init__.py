@@ -14,16 +14,17 @@ from loom.dialects.onnx import _dialect  # noqa: F401 - defining it registers it
 from loom.dialects.onnx._bodies import visit_bodies
 from loom.dialects.onnx._load import load
 from loom.dialects.onnx._save import save
-from loom.dialects.onnx._schema import SCHEMA
 
 if TYPE_CHECKING:
+    from loom.dialects.onnx._schema import SCHEMA
     from loom.dialects.onnx.optimizer import RULES, Optimized, optimize
 
 __all__ = ["RULES", "SCHEMA", "Optimized", "load", "optimize", "save", "visit_bodies"]
 
 
 def __getattr__(name: str) -> Any:
-    """The optimizer reads its rule files as it is imported, which `load` need not wait for."""
+    """`load` need not wait while the optimizer reads its rule files, or the schema loads pydantic."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.optimizer"), name)
+    module = "_schema" if name == "SCHEMA" else "optimizer"
+    return getattr(import_module(f"{__name__}.{module}"), name)
