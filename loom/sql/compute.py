@@ -219,7 +219,7 @@ def _plain_array(part: ColumnPart, rows: Integers) -> pa.Array | None:
     if isinstance(part, ArrowPart):
         array = part.taken(rows)
         kind = None if array.null_count else _plain_type(value_type(array.type))
-        return kind and decoded(array).cast(kind)
+        return None if kind is None else decoded(array).cast(kind)
     distinct, choice = part.distinct(rows)
     kinds = set(map(type, distinct))
     if kinds == {int} or kinds == {str}:

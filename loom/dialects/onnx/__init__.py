@@ -23,7 +23,7 @@ __all__ = ["RULES", "SCHEMA", "Optimized", "load", "optimize", "save", "visit_bo
 
 
 def __getattr__(name: str) -> Any:
-    """`load` need not wait while the optimizer reads its rule files, or the schema loads pydantic."""
+    """Imports on first use, so that `load` waits for neither the rule files nor pydantic."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     module = "_schema" if name == "SCHEMA" else "optimizer"
