@@ -5,14 +5,14 @@ from __future__ import annotations
 import gc
 import os
 from collections.abc import Collection, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import chain
-from threading import main_thread
 from typing import Any, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
+
+from loom.threads import beside
 
 Integers: TypeAlias = npt.NDArray[np.int64]
 Flags: TypeAlias = npt.NDArray[np.bool_]
@@ -205,11 +205,10 @@ def _order(columns: Sequence[npt.NDArray[np.integer[Any]]], widths: list[int]) -
 
 
 def _sort(words: Integers, threads: int = os.cpu_count() or 1) -> None:
-    if threads < 2 or len(words) < _WORTH_A_THREAD or not main_thread().is_alive():
+    if threads < 2 or len(words) < _WORTH_A_THREAD:
         words.sort()
         return
     words.partition(middle := len(words) // 2)
-    with ThreadPoolExecutor(1) as pool:
-        lower = pool.submit(_sort, words[:middle], threads // 2)
+    with beside(lambda: _sort(words[:middle], threads // 2)) as finish_lower_half:
         _sort(words[middle:], threads // 2)
-        lower.result()
+        finish_lower_half()

@@ -7,8 +7,7 @@ import tempfile
 import threading
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache, partial
 from typing import Any, TypeAlias, TypeVar
 
@@ -18,6 +17,7 @@ import pyarrow as pa
 from loom.errors import QueryError
 from loom.interrupts import Shield, interruptible
 from loom.sql.optimizers import Optimizers
+from loom.threads import beside
 
 T = TypeVar("T")
 Statement: TypeAlias = str | duckdb.Statement
@@ -62,7 +62,6 @@ class Session:
         self.connection, self.optimizers = connection, optimizers
         self.lock = threading.RLock()
         self._views: dict[str, _View] = {}
-        self._readers: list[pa.RecordBatchReader] = []
 
     def execute(self, sql: str, params: Any = None, *, long: bool = False) -> list[tuple[Any, ...]]:
         return self._run(lambda: self.connection.execute(sql, params).fetchall(), long)
@@ -85,29 +84,23 @@ class Session:
         columns = self._run(lambda: self.connection.execute(sql, params).fetchnumpy(), long)
         return list(columns.values())
 
-    @contextmanager
-    def stream(self, sql: str, rows: int) -> Iterator[pa.RecordBatchReader]:
-        """A result of any size, in batches of so many rows."""
-        with self.lock, interruptible():
-            try:
-                self._run(lambda: self._readers.append(self._open_reader(sql, rows)), True)
-                yield self._readers[-1]
-            finally:
-                self._close_readers()
+    def stream(self, sql: str, rows: int, read: Callable[[pa.RecordBatchReader], T]) -> T:
+        """Give `read` a result of any size, in batches of so many rows."""
+        # While a result is open, DuckDB refuses every statement, even a ROLLBACK.
+        with self.lock, Shield(ExitStack()) as results:
 
-    def _open_reader(self, sql: str, rows: int) -> pa.RecordBatchReader:
-        return self.connection.sql(sql).to_arrow_reader(rows)
+            def open_result() -> pa.RecordBatchReader:
+                return results.enter_context(self.connection.sql(sql).to_arrow_reader(rows))
 
-    def _close_readers(self) -> None:
-        """While a result is open, DuckDB refuses every statement, even a ROLLBACK."""
-        for reader in self._readers:
-            reader.close()
-        self._readers.clear()
+            return read(self._run(open_result, True))
 
-    @contextmanager
-    def lend(self, tables: Mapping[str, Any]) -> Iterator[None]:
+    def lend(self, tables: Mapping[str, Any]) -> Shield[None]:
         """Let statements in the block read these Arrow tables by name."""
-        with self.lock, interruptible():
+        return Shield(self._lend(tables))
+
+    @contextmanager
+    def _lend(self, tables: Mapping[str, Any]) -> Iterator[None]:
+        with self.lock:
             try:
                 for name, table in tables.items():
                     self.connection.register(name, table)
@@ -175,7 +168,6 @@ class Session:
                 yield
                 self.execute("COMMIT")
             except BaseException:
-                self._close_readers()
                 with suppress(duckdb.Error):  # a failed commit has rolled back already
                     self.connection.execute("ROLLBACK")
                 raise
@@ -196,16 +188,8 @@ class Session:
 
     def aside(self, statement: Callable[[], T]) -> T:
         """DuckDB looks for Ctrl-C only between tasks, and a task of a huge join can take hours."""
-        if not threading.main_thread().is_alive():  # Python is exiting, and starts no thread
-            return statement()
-        with ThreadPoolExecutor(1) as pool:
-            future = pool.submit(statement)
-            try:
-                return future.result()
-            finally:
-                while not future.done():
-                    self.connection.interrupt()
-                    wait([future], timeout=0.05)
+        with beside(statement, stop=self.connection.interrupt) as result:
+            return result()
 
 
 class _SharedInstance:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import os
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +29,7 @@ from loom.graph.files.text_rows import with_type_column
 from loom.graph.graph import Graph
 from loom.graph.table_format import Header, header_of
 from loom.graph.to_arrow import Tables
+from loom.threads import beside
 
 _DICTIONARY_BYTES = 3
 """Text that takes fewer bytes than this for each row was written as a dictionary."""
@@ -38,19 +38,21 @@ _DICTIONARY_BYTES = 3
 def read(vertices: Path | None, edges: Path) -> Graph:
     if vertices is None:
         return build(None, *_read_table(edges, EDGE))
-    with ThreadPoolExecutor(1) as pool:
-        edge_table = pool.submit(_read_table, edges, EDGE)
+    with beside(lambda: _read_table(edges, EDGE)) as finish_edges:
         vertex_table, header = _read_table(vertices, VERTEX)
+        edge_table, _ = finish_edges()
     # Decoding leaves Arrow holding freed memory, which NumPy could not use for the graph's arrays.
     pa.default_memory_pool().release_unused()
-    return build(vertex_table, edge_table.result()[0], header)
+    return build(vertex_table, edge_table, header)
 
 
 def write(tables: Tables, path: Path) -> None:
-    with new_folder(path) as folder, ThreadPoolExecutor(1) as pool:
-        edges = pool.submit(lambda: _write_table(tables.edges(), 2, folder / "edges.parquet"))
+    with (
+        new_folder(path) as folder,
+        beside(lambda: _write_table(tables.edges(), 2, folder / "edges.parquet")) as finish_edges,
+    ):
         _write_table(tables.vertices(), 1, folder / "vertices.parquet")
-        edges.result()
+        finish_edges()
 
 
 def _write_table(table: pa.Table, id_columns: int, path: Path) -> None:

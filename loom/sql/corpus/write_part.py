@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 
@@ -54,8 +55,7 @@ def write_part(
         loops = "SELECT count(*) FROM _loom.edge SEMI JOIN chosen USING (graph) WHERE src = dst"
         write_format(part, loops=session.count(loops) > 0)
         for name, query in _queries(loops_column).items():
-            with session.stream(query, _ROW_GROUP) as batches:
-                _write(batches, part / f"{name}.parquet")
+            session.stream(query, _ROW_GROUP, partial(_write, path=part / f"{name}.parquet"))
 
 
 def _type_code(text: str) -> int:

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, TypeAlias
+
+import pyarrow as pa
 
 from loom.compile.statistics import EdgeCounts, Statistics
 from loom.sql.session import Session
@@ -56,10 +59,13 @@ def count_rows(session: Session, codes: Mapping[str, int], vertices: str, edges:
         (tally.add_vertices, f"SELECT type, fan_in, fan_out FROM {vertices}"),
         (tally.add_edges, f"SELECT src, dst, src_type, dst_type FROM {edges}"),
     ):
-        with session.stream(query, _BATCH_ROWS) as batches:
-            for batch in batches:
-                add(*(column.to_numpy() for column in batch.columns))
+        session.stream(query, _BATCH_ROWS, partial(_add_batches, add))
     return tally.statistics(codes)
+
+
+def _add_batches(add: Callable[..., None], batches: pa.RecordBatchReader) -> None:
+    for batch in batches:
+        add(*(column.to_numpy() for column in batch.columns))
 
 
 def write_statistics(

@@ -82,8 +82,9 @@ class PagedOverlay(Overlay):
 
     def flush_for_query(self) -> None:
         """Like `flush`, but it does not wait for another thread."""
-        journal = self.journal
-        if journal.user is threading.current_thread() or not journal.user.is_alive():
+        user = self.journal.user
+        # Ctrl-C inside `is_alive` would mark a running thread as ended.
+        if user is threading.current_thread() or user not in threading.enumerate():
             self.flush()
         elif self.store.lock.acquire(blocking=False):
             try:
