@@ -103,7 +103,7 @@ class Session:
         with self.lock:
             try:
                 for name, table in tables.items():
-                    self.connection.register(name, table)
+                    self._run(partial(self.connection.register, name, table), False)
                 yield
             finally:
                 for name in tables:

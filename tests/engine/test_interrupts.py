@@ -146,3 +146,28 @@ def test_a_block_that_swallows_an_interrupt_still_damages_nothing(host):
         with suppress(GraphError, QueryError):  # a database cannot go on after half a write
             interrupt(partial(swallowing, graph), moment, may_be_swallowed=True)
         assert observed(graph) in allowed, moment
+
+
+@pytest.mark.parametrize("cause", [KeyboardInterrupt, QueryError])
+@pytest.mark.parametrize("is_caught", [False, True])
+@pytest.mark.parametrize("name", ["bulk", "rewrite"])
+def test_an_aborted_transaction_does_not_hide_its_cause(name, is_caught, cause, monkeypatch):
+    def abort(session, *_):
+        with suppress(QueryError):
+            session.execute("SELECT error('stopped') FROM range(1)")
+        raise cause("the first cause")
+
+    def block(graph):
+        with edit(graph) as change, monkeypatch.context() as patch:
+            change.remove_vertices([5])
+            patch.setattr("loom.sql.stored.rows.apply_edit", abort)
+            with pytest.raises(cause, match="the first cause") as caught:
+                change.remove_vertices([1]) if name == "bulk" else CALLS[name](graph)
+            if not is_caught:
+                raise caught.value
+
+    with Database() as db:
+        before = observed(graph := make(partial(db.add, "g", Graph())))
+        with pytest.raises((GraphError, QueryError) if is_caught else cause):
+            block(graph)
+        assert observed(graph) == before

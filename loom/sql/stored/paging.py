@@ -8,6 +8,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from loom.codec import to_row
+from loom.errors import QueryError
 from loom.graph.delta import Delta
 from loom.graph.journal import Journal
 from loom.graph.overlay import Overlay
@@ -107,6 +108,16 @@ class PagedOverlay(Overlay):
         self._forget()
         self._read_counts()
         self.refresh_lent(list(self.lent))
+
+    def _unapply(self, inverse: Delta) -> None:
+        try:
+            super()._unapply(inverse)
+        except QueryError:
+            if not self.store.in_transaction:
+                raise
+            # An aborted transaction refuses this too. The outermost block will undo everything,
+            # and the error to report is the one that began the undo.
+            self.store.is_broken = True
 
     def _forget(self) -> None:
         for table in self._tables:

@@ -43,7 +43,7 @@ class GraphRows(Store):
         super().__init__()
         self.catalog, self.number, self.session = catalog, number, catalog.session()
         self.lock = self.session.lock
-        self.deleted = self.in_transaction = self._is_broken = False
+        self.deleted = self.in_transaction = self.is_broken = False
         self._read_header()
 
     @property
@@ -97,15 +97,15 @@ class GraphRows(Store):
         with self.lock:
             self.require_present()
             if self.in_transaction:
-                was_broken, self._is_broken = self._is_broken, True
+                was_broken, self.is_broken = self.is_broken, True
                 yield
-                self._is_broken = was_broken
+                self.is_broken = was_broken
                 return
             try:
-                self.in_transaction, self._is_broken = True, False
+                self.in_transaction, self.is_broken = True, False
                 with self.catalog.transaction(self.session):
                     yield
-                    if self._is_broken:
+                    if self.is_broken:
                         raise GraphError(
                             "a write to the database failed halfway, and the block went on; "
                             "all of the block is undone"
