@@ -11,6 +11,7 @@ __all__ = [
     "ArgumentError",
     "ArgumentTypeError",
     "CycleError",
+    "Decline",
     "FileError",
     "GraphError",
     "LoomError",
@@ -89,6 +90,13 @@ class RewriteError(LoomError, RuntimeError):
 
 class QueryError(LoomError, RuntimeError):
     """A query that the SQL engine could not finish."""
+
+
+class Decline(Exception):
+    """Raised by a registered function that has no value for these arguments.
+
+    The condition is then false, or the match is skipped. Any other exception is an error.
+    """
 
 
 class FileError(LoomError, ValueError):
