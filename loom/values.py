@@ -134,7 +134,7 @@ def iso_text(value: date | time | timedelta) -> str:
 
 
 def expression_text(value: Any) -> str:
-    """The JSON that expressions read. Unlike `canonical`, it has `2.0` and infinity."""
+    """The JSON that expressions read. Unlike `canonical`, it has `2.0`, infinity and NaN."""
     return _spell(_with_floats(value))
 
 
@@ -143,8 +143,9 @@ def _with_floats(value: Any, depth: int = 0) -> Any:
         return None if value is ABSENT else value
     if (type(value) is int and value.bit_length() < 64) or (type(value) is str and value.isascii()):
         return value
-    if isinstance(value, float | np.floating) and not math.isnan(value):
-        return float(value) if float(value).is_integer() or math.isinf(value) else json_form(value)
+    if isinstance(value, float | np.floating):
+        has_fraction = math.isfinite(value) and not float(value).is_integer()
+        return json_form(value) if has_fraction else float(value)
     if isinstance(value, list | tuple) and depth < _MAX_DEPTH:
         return [_with_floats(item, depth + 1) for item in value]
     has_names = isinstance(value, dict) and all(type(k) is str and _is_unicode(k) for k in value)

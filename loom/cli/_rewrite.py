@@ -114,9 +114,7 @@ def rewrite(
         raise typer.BadParameter("--max-iterations goes with --rules; --select is one pass")
     else:
         options = {"where": where, "unless": unless or None, "params": params}
-        step = one_rule(
-            select, rewrite, snapshots, safe=is_onnx if safe is None else safe, **options
-        )
+        step = one_rule(select, rewrite, snapshots, safe=safe, **options)
 
     if is_onnx:
         _rewrite_model(source, output, step, tolerance if compare else None, check)

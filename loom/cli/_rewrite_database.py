@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from loom.cli._output import print_table
+from loom.cli._rewrite_steps import print_skips
 from loom.cli._rule_files import read_program
 
 
@@ -38,5 +39,6 @@ def rewrite_database(
     spread = Counter(rule for counts in fired.values() for rule in counts)
     rows = [(rule, f"{spread[rule]:,}", f"{own.matches:,}") for rule, own in result.rules.items()]
     print_table(["rule", "graphs", "rewrites"], rows, sys.stdout)
+    print_skips(result.rules)
     outcome = "would change; nothing was written" if dry_run else "changed"
     print(f"\n{len(fired):,} of {len(result.graphs):,} graphs {outcome}.")

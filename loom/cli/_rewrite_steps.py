@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -13,6 +13,7 @@ from loom.cli._rule_files import read_program
 
 if TYPE_CHECKING:
     from loom import Graph
+    from loom.engine.runner import RuleRecord
 
 GraphEdit: TypeAlias = "Callable[[Graph], None]"
 """Changes the graph, and prints what it did."""
@@ -28,30 +29,41 @@ def rule_file(
     snapshots: Path | None,
 ) -> GraphEdit:
     from loom.cli._fact_files import FactFiles
-    from loom.engine import Runner
+    from loom.engine.runner import RuleRecord, Runner
 
     program = read_program(path)
     tables = FactFiles(program, facts)
 
     def apply(graph: Graph) -> None:
-        runner, counts = Runner(snapshot=snapshots is not None), Counter[str]()
+        runner = Runner(snapshot=snapshots is not None)
+        records = defaultdict[str, RuleRecord](RuleRecord)
         before = graph.num_vx
 
         def rewrite(body: str, own: Graph) -> None:
             used = Runner(snapshot=False) if body else runner
             result = program._rewrite(used, own, params, max_iterations, tables)
-            counts.update({name: record.matches for name, record in result.rules.items()})
+            for name, record in result.rules.items():
+                records[name].add(record)
 
         if facts:  # facts may hold vertex IDs, which would mean other vertices in a body
             rewrite("", graph)
         else:
             _with_bodies(graph, rewrite)
-        print_table(["rule", "rewrites"], [(k, f"{n:,}") for k, n in counts.items()], sys.stdout)
+        rows = [(name, f"{record.matches:,}") for name, record in records.items()]
+        print_table(["rule", "rewrites"], rows, sys.stdout)
+        print_skips(records)
         print(f"\nVertices: {before:,} before, {graph.num_vx:,} after.")
         if snapshots:
             runner.snapshot_view(snapshots)
 
     return apply
+
+
+def print_skips(records: Mapping[str, RuleRecord]) -> None:
+    rows = [(name, f"{r.skipped:,}", str(r.reason)) for name, r in records.items() if r.skipped]
+    if rows:
+        print()
+        print_table(["rule", "skipped", "commonest reason"], rows, sys.stdout)
 
 
 def one_rule(select: str, rewrite: str, snapshots: Path | None, **options: Any) -> GraphEdit:

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from loom.compile.expressions import formula
-from loom.compile.expressions.dynamic import Dynamic, constant, from_json
-from loom.compile.expressions.translate import translate
+from loom.compile.expressions.dynamic import Dynamic, all_hold, constant, from_json
+from loom.compile.expressions.translate import translate_test
 from loom.compile.read_in_sql import Reading
 from loom.compile.scans import scan
 from loom.compile.syntax import column
@@ -70,9 +70,9 @@ class BoundRows:
                     return constant(None)
                 return from_json(formula.column(self.read(read)))
 
-            truths.append(translate(expression, given).truth)
+            truths.append(translate_test(expression, given))
         if truths:
-            holds = formula.first(formula.both(*truths), formula.FALSE)
+            holds = all_hold(truths)
             columns = {name: formula.column(name) for name in ("graph", *self.columns)}
             tested = formula.select(
                 {**columns, "holds": holds}, f"({self.sql})", self.reading.spellings

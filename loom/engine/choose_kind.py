@@ -38,7 +38,7 @@ def new_pass(
     *,
     finalize: Callable[..., Any] | None,
     overlap: str,
-    safe: bool,
+    safe: bool | None,
     uses_dialect: bool = False,
 ) -> RewritePass:
     """A term rule is always safe, and always uses the graph's dialect."""
@@ -47,4 +47,5 @@ def new_pass(
         assert isinstance(search, TermSearch)
         return TermPass(search, right, finalize, overlap)
     assert isinstance(search, Search)
+    uses_dialect = uses_dialect or safe is not False
     return AqlPass(search, *right, finalize, overlap, safe=safe, uses_dialect=uses_dialect)

@@ -14,10 +14,10 @@ import pyarrow.compute as pc
 
 from loom.engine.bindings import Bindings, Lists, Values
 from loom.engine.dialect import Dialect, dialect_of
-from loom.errors import ArgumentError, ArgumentTypeError
+from loom.errors import ArgumentError, ArgumentTypeError, Decline
 from loom.graph.arrow_parts import ArrowPart
 from loom.graph.bulk import NONE, Flags, Integers, distinct, positions_in, run_starts, sort_order
-from loom.graph.column import Column
+from loom.graph.column import Column, Objects
 from loom.graph.host import Host
 from loom.graph.json_text import TEXT
 from loom.graph.operands import degrees
@@ -27,6 +27,7 @@ from loom.language.questions import WHETHER
 from loom.language.read_expression import LAZY_KEY
 from loom.language.selection import Condition
 from loom.sql import compute
+from loom.sql.failures import Failure, Failures, called
 from loom.values import ABSENT, expression_text, output_keys
 
 Functions: TypeAlias = Mapping[str, Callable[..., Any]]
@@ -85,8 +86,9 @@ class Evaluator:
 
     def __init__(self, host: Host, params: Mapping[str, Any] | None, functions: Functions) -> None:
         self.host, self._given, self._functions = host, params or {}, functions
-        self.last_error = ""
-        """What a registered function raised most recently."""
+        self._failures = Failures()
+        self.last_decline = ""
+        """Why a registered function declined most recently."""
 
     @cached_property
     def dialect(self) -> Dialect | None:
@@ -137,7 +139,8 @@ class Evaluator:
             return flags
         known: dict[Read, compute.Argument] = {}
         arguments = [self._arguments(*condition, found, known) for condition in conditions]
-        return compute.holding([c.expression for c in conditions], arguments, len(found))
+        expressions = [condition.expression for condition in conditions]
+        return compute.holding(expressions, arguments, len(found), self._failures)
 
     def _answered(self, condition: Condition, found: Bindings) -> Flags | None:
         """Whether a relation holds, or does not, is known without a further statement."""
@@ -153,6 +156,15 @@ class Evaluator:
         self, expression: Expression, found: Bindings, names: Mapping[str, str] = {}
     ) -> Computed:
         """A value that is only read or handed on stays as it is, whatever its type."""
+        computed = self._outcomes(expression, found, names)
+        for row in _failed(computed.values).nonzero()[0][:1]:
+            raise computed.values.take(slice(row, row + 1)).to_list()[0].error
+        return computed
+
+    def _outcomes(
+        self, expression: Expression, found: Bindings, names: Mapping[str, str]
+    ) -> Computed:
+        """Some values may be a `Failure`."""
         input, none = expression.whole_input, np.zeros(len(found), bool)
         if isinstance(expression.tree, ast.Constant):
             return Computed(Column.repeated(plain_copy(expression.tree.value), len(found)), none)
@@ -165,7 +177,7 @@ class Evaluator:
             values = self._call(input, found, names)
         elif len(found):
             arguments = self._arguments(expression, names, found, {})
-            values = compute.computed(expression, arguments, len(found))
+            values = compute.computed(expression, arguments, len(found), self._failures)
         else:
             values = Column.of([])
         return Computed(values, ~values.present())
@@ -181,14 +193,20 @@ class Evaluator:
             if isinstance(input, Parameter):
                 return expression_text(self._parameter(input.name))
             if isinstance(input, FunctionCall):
-                results = self._call(input, found, names)
-                texts = pc.if_else(results.present(), compute.as_json(results).storage, None)
-                return pa.json_(TEXT).wrap_array(texts)
+                return self._results(self._call(input, found, names))
             if (read := _renamed(input, names)) not in known:
                 known[read] = self._array(read, found)
             return known[read]
 
         return list(map(argument, expression.inputs))
+
+    def _results(self, results: Column) -> pa.Array:
+        """A function's, as JSON or the text of a failure."""
+        texts = pc.if_else(results.present(), compute.as_json(results).storage, None)
+        if (is_failed := _failed(results)).any():
+            failures = list(map(self._failures.text, results.take(is_failed).to_list()))
+            texts = pc.replace_with_mask(texts, pa.array(is_failed), pa.array(failures, TEXT))
+        return pa.json_(TEXT).wrap_array(texts)
 
     def _array(self, read: Read, found: Bindings) -> pa.Array:
         if read.kind == "count" or read.name not in found.lists:
@@ -236,19 +254,20 @@ class Evaluator:
         return column
 
     def _call(self, call: FunctionCall, found: Bindings, names: Mapping[str, str]) -> Column:
-        """Absent where an argument cannot be computed, or the function raises."""
+        """Absent where an argument cannot be computed, or the function declines."""
         function = self._functions[call.function]
 
         def result(*arguments: Any) -> Any:
-            try:
-                return function(*(None if a is ABSENT else plain_copy(a) for a in arguments))
-            except MemoryError:
-                raise
-            except Exception as error:
-                self.last_error = f"{call.function} raised {type(error).__name__}: {error}"
+            for failure in (own for own in arguments if isinstance(own, Failure)):
+                return failure
+            outcome = called(call.function, function, list(map(plain_copy, arguments)))
+            if isinstance(outcome, Decline):
+                cause = f": {outcome}" if outcome.args else ""
+                self.last_decline = f"{call.function} declined{cause}"
                 return ABSENT
+            return outcome
 
-        arguments = [self.computed(argument, found, names) for argument in call.arguments]
+        arguments = [self._outcomes(argument, found, names) for argument in call.arguments]
         if isinstance(function, BulkFunction):
             return function.of_columns(self.host, self._given, [own.values for own in arguments])
         (rows,) = (
@@ -262,6 +281,15 @@ class Evaluator:
 
     def _parameter(self, name: str) -> Any:
         return (self._given if name in self._given else Parameters(self.host, None))[name]
+
+
+def _failed(values: Column) -> Flags:
+    flags = np.zeros(len(values), bool)
+    for part, positions, rows in values.groups():
+        if isinstance(part, Objects):
+            distinct_values, choice = part.distinct(rows)
+            flags[positions] = np.array([type(v) is Failure for v in distinct_values])[choice]
+    return flags
 
 
 def _renamed(read: Read, names: Mapping[str, str]) -> Read:

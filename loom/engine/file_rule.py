@@ -39,4 +39,6 @@ def pass_of(
     select, where, unless, rewrite = statement.sides
     options = {"where": where or None, "unless": unless, "params": params, "functions": functions}
     search = new_search(select, IsoMatchPolicy(), **options)
-    return new_pass(search, rewrite, finalize=None, overlap="skip", safe=False, uses_dialect=True)
+    return new_pass(
+        search, rewrite, finalize=None, overlap="skip", safe=statement.is_safe, uses_dialect=True
+    )

@@ -35,11 +35,9 @@ def misspelt_types(host: Host, rules: Sequence[RuleStatement]) -> Iterator[str]:
             if name not in seen and (
                 near := get_close_matches(name.casefold(), by_folded, 1, _CLOSE)
             ):
-                source = rule.place.source
-                place = f"{source.file}, " * bool(source.file) + f"line {rule.place.error('').line}"
                 yield (
-                    f"rule {rule.name!r} ({place}) names the type {name!r}, which no vertex has; "
-                    f"did you mean {by_folded[near[0]]!r}?"
+                    f"rule {rule.name!r} ({rule.place.line}) names the type {name!r}, "
+                    f"which no vertex has; did you mean {by_folded[near[0]]!r}?"
                 )
 
 

@@ -93,7 +93,5 @@ def _summed(results: Sequence[RunnerResult]) -> RunnerResult:
         total.converged &= result.converged
         total.graphs |= result.graphs
         for record, more in zip(total.rules.values(), result.rules.values(), strict=True):
-            record.applications += more.applications
-            record.matches += more.matches
-            record.seconds += more.seconds
+            record.add(more)
     return total

@@ -43,7 +43,7 @@ class Processor(Recording):
         max_n: int = 0,
         deduplicate: bool = True,
         overlap: str = "error",
-        safe: bool = False,
+        safe: bool | None = None,
         functions: Mapping[str, Callable[..., Any]] | None = None,
     ) -> RunResult:
         """Find the matches of `select` that pass `where` and, given `rewrite`, replace them.

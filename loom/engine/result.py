@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar, cast, overload
@@ -11,6 +12,8 @@ from loom.graph.column import Column
 
 T = TypeVar("T")
 M = TypeVar("M", bound="Matches")
+CONFLICT = "it conflicts with another match"
+
 _BATCH_ROWS = 16384
 
 
@@ -111,6 +114,14 @@ class Outcome:
     def unfinished(self, repeats: bool) -> list[Matches]:
         """The matches that a later pass may act on, even if none of their vertices changes."""
         return [hits for _, hits in self.left_out] + [self.applied] * repeats + self.postponed
+
+    def reasons(self) -> Counter[str]:
+        """Why matches were left, apart from those that only wait for the next pass."""
+        counts = Counter[str]()
+        for reason, matches in self.left_out:
+            counts[reason] += len(matches)
+        del counts[CONFLICT]
+        return counts
 
     def skipped(self, *, lazily: bool) -> Sequence[Skipped]:
         parts = [

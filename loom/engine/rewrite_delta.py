@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from loom.aql.pattern import Key
 from loom.compile.resolve_pattern import Field, Pair
 from loom.compile.resolve_rewrite import Assignment, End, Rewrite
 from loom.engine.dialect import Rewritten
@@ -21,7 +22,7 @@ from loom.graph.tracked import plain_copy
 from loom.graph.uses import carried, folded
 from loom.graph.wiring import NO_EDGES, Edges, Links, Placement, Wiring, all_of, edges_at
 from loom.language.expression import Expression
-from loom.values import NO_PROPS, source_keys
+from loom.values import NO_PROPS, lookup, source_keys
 
 _RANKS_PER_MATCH = 1 << 20
 
@@ -122,7 +123,7 @@ class RewriteDelta:
     ) -> tuple[Column, Flags]:
         def column(value: Any) -> Column:
             if isinstance(value, Field):
-                return self.store.props(self.bindings[value.node][matches]).get(value.key)
+                return _referenced(self.store.props(self.bindings[value.node][matches]), value.key)
             if isinstance(value, Expression):
                 return self._computed[value].take(matches)
             return Column.repeated(plain_copy(value), len(props))
@@ -201,3 +202,13 @@ class RewriteDelta:
 
     def _edges(self, pair: Pair) -> Edges:
         return self.bindings[pair[0]], self.bindings[pair[1]]
+
+
+def _referenced(props: Column, key: Key) -> Column:
+    """An index also picks a string's character, as it does in an expression."""
+    values = props.get(key)
+    if isinstance(key[-1], int) and not values.present().all():
+        owners, choice = props.get(key[:-1]).distinct()
+        items = [lookup(list(own) if isinstance(own, str) else own, key[-1:]) for own in owners]
+        return Column.of(items).take(choice)
+    return values

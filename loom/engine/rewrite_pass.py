@@ -20,7 +20,7 @@ from loom.engine.choose_matches import Claims, claims_of, losers, overlap_error
 from loom.engine.dialect import Dialect, Rewritten, dialect_of
 from loom.engine.evaluate import Evaluator
 from loom.engine.request import Request
-from loom.engine.result import Matches, Outcome
+from loom.engine.result import CONFLICT, Matches, Outcome
 from loom.engine.rewrite_delta import RewriteDelta
 from loom.engine.search import Search
 from loom.engine.snapshots import EditRecorder
@@ -34,7 +34,6 @@ from loom.sql.neighbourhood import Seeds
 
 M = TypeVar("M", bound=Matches)
 
-CONFLICT = "it conflicts with another match"
 PINNED = "one of its vertices is pinned: "
 _resolve_once = lru_cache(maxsize=512)(resolve_rewrite)
 
@@ -95,11 +94,11 @@ class RewritePass(ABC):
     def _with_values(self, evaluator: Evaluator, found: M, named: Bindings, outcome: Outcome) -> M:
         """The matches for which all the right side's values can be computed, with those."""
         for expression in self.values:
-            evaluator.last_error = ""
+            evaluator.last_decline = ""
             values, fails = evaluator.computed(expression, named)
             found.computed = {**found.computed, expression: values}
             if fails.any():
-                cause = f" ({evaluator.last_error})" * bool(evaluator.last_error)
+                cause = f" ({evaluator.last_decline})" * bool(evaluator.last_decline)
                 reason = f"{expression.text} cannot be computed{cause}"
                 found, named = outcome.without(found, fails, reason), named.take(~fails)
         return found
@@ -139,7 +138,7 @@ class AqlPass(RewritePass):
         finalize: Callable[..., Any] | None,
         overlap: str,
         *,
-        safe: bool,
+        safe: bool | None,
         uses_dialect: bool,
     ) -> None:
         if search.query.shared:
@@ -186,12 +185,13 @@ class AqlPass(RewritePass):
     def _choose(self, host: Host, found: Matches, outcome: Outcome) -> None:
         """Sort the matches into the outcome's applied and left out."""
         query, rewrite = self.search.query, self.rewrite
-        if self.safe:
+        is_safe = self._is_safe(host)
+        if is_safe:
             found = outcome.without(found, cutting(host, query, rewrite, found), CUTS_OFF)
             found = outcome.without(found, mixing(host, query, rewrite, found), MIXES)
         lost = self._losers(host, found)
         # A match that proves unsafe must not keep out those that it conflicts with.
-        while self.safe and found:
+        while is_safe and found:
             reason, fails = unsafe_together(host, query, rewrite, found.take(~lost))
             if not fails.any():
                 break
@@ -199,6 +199,9 @@ class AqlPass(RewritePass):
             found = outcome.without(found, unsafe, reason)
             lost = self._losers(host, found)
         outcome.applied = outcome.without(found, lost, CONFLICT)
+
+    def _is_safe(self, host: Host) -> bool:
+        return dialect_of(host.graph) is not None if self.safe is None else self.safe
 
     def _losers(self, host: Host, found: Matches) -> Flags:
         nobody = np.zeros(len(found), bool)

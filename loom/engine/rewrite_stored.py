@@ -133,6 +133,7 @@ class _Run:
             total.rules[label].applications += counter.applications
             total.rules[label].matches += int(counter.counts.sum())
             total.rules[label].seconds += record.seconds
+            total.rules[label].reasons += record.reasons
             for position in counter.counts.nonzero()[0].tolist():
                 total.graphs[batch[position].name][label] = int(counter.counts[position])
 

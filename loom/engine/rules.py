@@ -62,7 +62,7 @@ class RewriteRule(Rule):
         max_n: int = 0,
         deduplicate: bool = True,
         overlap: str = "skip",
-        safe: bool = False,
+        safe: bool | None = None,
         match_policy: MatchPolicy | None = None,
         description: str = "",
         functions: Mapping[str, Callable[..., Any]] | None = None,

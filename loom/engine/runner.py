@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import time
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, TypeAlias
 
@@ -35,6 +36,25 @@ class RuleRecord:
     matches: int = 0
     """How many matches those calls rewrote, for a `RewriteRule`."""
     seconds: float = 0.0
+    reasons: Counter[str] = field(default_factory=Counter)
+    """Of the matches that it has left alone in the end, how many for each reason."""
+
+    @property
+    def skipped(self) -> int:
+        """How many matches it has left alone."""
+        return self.reasons.total()
+
+    @property
+    def reason(self) -> str | None:
+        """The commonest reason for leaving a match alone."""
+        return max(self.reasons, key=self.reasons.__getitem__, default=None)
+
+    def add(self, other: RuleRecord) -> None:
+        """Take in what the rule did to another graph."""
+        self.applications += other.applications
+        self.matches += other.matches
+        self.seconds += other.seconds
+        self.reasons += other.reasons
 
 
 class RunnerResult(dict[str, Any]):
@@ -167,6 +187,7 @@ class _Execution:
 
             def count(outcome: Outcome) -> None:
                 self.records[label].matches += len(outcome.applied) * keep(outcome.modified)
+                self.records[label].reasons = outcome.reasons()
 
             if isinstance(rule, RewriteRule) and rewrites:
                 return rule._frontiers.apply(self.host, step, count).modified

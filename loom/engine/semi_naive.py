@@ -43,7 +43,8 @@ class Frontiers:
                 unseen.clear()
             elif rule.is_local:
                 self._unseen[store] = store.watch()
-            return Outcome(rule.search.names)
+            finish(outcome := Outcome(rule.search.names))
+            return outcome
         with rule.transaction(host):
             # Set again only at the end, so that a pass which fails is followed by a full one.
             self._unseen.pop(store, None)

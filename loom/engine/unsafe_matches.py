@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,10 +12,21 @@ from loom.compile.resolve_rewrite import Rewrite
 from loom.engine.find_cycles import closing_matches, may_close_cycle
 from loom.engine.result import Matches
 from loom.engine.rewrite_delta import RewriteDelta
-from loom.graph.bulk import NONE, Flags, Integers, distinct, joined, run_starts, sort_order
+from loom.graph.bulk import (
+    NO_IDS,
+    NONE,
+    Flags,
+    Integers,
+    among,
+    distinct,
+    joined,
+    run_starts,
+    sort_order,
+)
 from loom.graph.column import Column
 from loom.graph.host import Host
 from loom.graph.uses import unfolded
+from loom.graph.walk import reached_from
 from loom.values import source_keys
 
 CUTS_OFF = "it would cut off a consumer outside the match"
@@ -24,8 +36,14 @@ CLOSES_CYCLE = "it would close a cycle"
 
 
 def cutting(host: Host, query: Query, rewrite: Rewrite, matches: Matches) -> Flags:
-    """Flag the matches that delete a vertex whose consumer would be left without that input."""
-    fails, columns = np.zeros(len(matches), bool), matches.columns
+    """Flag the matches that delete a vertex whose consumer would be left without that input.
+
+    A consumer that another match deletes needs no input, unless that match is flagged in its turn.
+    """
+    if not matches:
+        return np.zeros(0, bool)
+    columns = matches.columns
+    cutters, consumers = [NO_IDS], [NO_IDS]
     for node in rewrite.deleted:
         inherited = node in rewrite.out_heirs
         if inherited and query.induced and not query.paths:
@@ -36,7 +54,21 @@ def cutting(host: Host, query: Query, rewrite: Rewrite, matches: Matches) -> Fla
         is_lost = np.full(len(rows), not inherited)
         for other, vertices in enumerate(columns):
             is_lost[vertices[numbers] == outputs.neighbours[rows]] = other not in named
-        fails[numbers[is_lost]] = True
+        cutters.append(numbers[is_lost])
+        consumers.append(outputs.neighbours[rows[is_lost]])
+    cutter, consumer = np.concatenate(cutters), np.concatenate(consumers)
+    dropped = [columns[node] for node in rewrite.deleted if node not in rewrite.in_heirs]
+    dying = np.concatenate([NO_IDS, *dropped])
+    order = sort_order(dying)
+    at, rows = joined(dying[order], consumer)
+    waiting: defaultdict[int, list[int]] = defaultdict(list)
+    for deleter, match in zip(
+        (order[rows] % len(matches)).tolist(), cutter[at].tolist(), strict=True
+    ):
+        waiting[deleter].append(match)
+    waiting[NONE] = cutter[~among(consumer, dying[order])].tolist()
+    fails = np.zeros(len(matches), bool)
+    fails[list(reached_from(NONE, waiting.__getitem__) - {NONE})] = True
     return fails
 
 
@@ -91,7 +123,9 @@ def unsafe_together(
     host: Host, query: Query, rewrite: Rewrite, matches: Matches
 ) -> tuple[str, Flags]:
     """The matches that are unsafe beside earlier ones, by the first check that any fails."""
-    change, fails = RewriteDelta(host, rewrite, matches), np.zeros(len(matches), bool)
+    if (fails := cutting(host, query, rewrite, matches)).any():
+        return CUTS_OFF, fails
+    change = RewriteDelta(host, rewrite, matches)
     if not change.keeps_parallel:
         _mark_merging(change, fails)
     if fails.any():

@@ -11,6 +11,7 @@ from typing import Any
 
 from loom.errors import AQLError, did_you_mean
 from loom.language.expression import Expression, FunctionCall, Given, Parameter, Read
+from loom.language.never_computed import never_computed
 from loom.language.tokens import Span
 
 MAX_DEPTH = 32
@@ -52,7 +53,7 @@ class Scope:
 
 def read_expression(span: Span, scope: Scope) -> Expression:
     reader = _Reader(span, scope)
-    return reader.expression(reader.parse())
+    return reader.expression(reader.parse(), is_handed_on=True)
 
 
 def read_conditions(span: Span, scope: Scope) -> list[Expression]:
@@ -71,6 +72,7 @@ class _Reader:
     def __init__(self, span: Span, scope: Scope) -> None:
         self._span, self._scope = span, scope
         self._depth = self._loops = 0
+        self._handed_on: list[ast.expr] = []
         self._text = "(" + re.sub(r"\$(?=[^\W\d])", _DOLLAR, span.text).replace("\r", " ") + "\n)"
         self._locals: dict[str, str | None] = {}
         """Comprehensions' names, each with the starred name whose positions it takes, if any."""
@@ -91,12 +93,14 @@ class _Reader:
             raise self._span.error(f"an expression has at most {MAX_PARTS:,} parts")
         return tree
 
-    def expression(self, tree: ast.expr, *, is_argument: bool = False) -> Expression:
+    def expression(self, tree: ast.expr, *, is_handed_on: bool = False) -> Expression:
+        """One that `is_handed_on` goes to a function or a property, and may be of any type."""
+        if is_handed_on:
+            self._handed_on.append(tree)
         text = " ".join((ast.get_source_segment(self._text, tree) or self._span.text).split())
         expression = Expression(self._visit(tree), text.replace(_DOLLAR, "$"), self._span)
-        for input in () if is_argument and expression.whole_input else expression.inputs:
-            if isinstance(input, Read) and input.key[:1] == (LAZY_KEY,) and self._scope.functions:
-                raise self._error(tree, f"{LAZY_KEY} can only be a registered function's argument")
+        if reason := never_computed(expression.tree):
+            raise self._error(tree, f"this can never be computed: {reason}")
         return expression
 
     def _visit(self, node: Any) -> Any:
@@ -157,7 +161,12 @@ class _Reader:
         return Given(Read(node.id))
 
     def _attribute(self, node: ast.Attribute) -> ast.expr:
-        return self._key_of(self._visit(node.value), node.attr.replace(_DOLLAR, "$"))
+        value = self._key_of(self._visit(node.value), node.attr.replace(_DOLLAR, "$"))
+        read = getattr(getattr(value, "value", value), "input", None)  # also of `xs[0].tensor`
+        if isinstance(read, Read) and read.key == (LAZY_KEY,) and node not in self._handed_on:
+            reason = f"{LAZY_KEY} can only be a registered function's argument"
+            raise self._error(node, f'{reason}; for a property of that name, write x["{LAZY_KEY}"]')
+        return value
 
     def _subscript(self, node: ast.Subscript) -> ast.expr:
         value, index = self._visit(node.value), self._visit(node.slice)
@@ -243,7 +252,7 @@ class _Reader:
             if isinstance(part, ast.Name) and part.id in self._locals:
                 reason = f"{name} runs in Python, so give it the whole list and not {part.id!r}"
                 raise self._error(part, reason)
-        arguments = tuple(self.expression(tree, is_argument=True) for tree in node.args)
+        arguments = tuple(self.expression(tree, is_handed_on=True) for tree in node.args)
         return Given(FunctionCall(name, arguments))
 
     def _error(self, node: Any, reason: str) -> AQLError:

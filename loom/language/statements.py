@@ -44,6 +44,7 @@ class RuleStatement(NamedTuple):
     description: str
     place: Span
     sides: Sides
+    is_safe: bool
 
 
 @dataclass
@@ -79,7 +80,7 @@ def read_statements(source: Source, functions: Collection[str]) -> Statements:
                 found.definitions.commutative.update(map(read_type, types))
             case "pattern":
                 _read_pattern(span, functions, found.definitions, asker)
-            case "rule":
+            case "rule" | "unsafe":
                 rules.append(span)
             case "test":
                 example = _read_test(span)
@@ -92,9 +93,14 @@ def read_statements(source: Source, functions: Collection[str]) -> Statements:
             spell_out((alternative.term,), name, found.definitions)
     read_clauses(clauses, found.datalog, found.definitions, functions)
     for span in rules:
-        name, body = _named(span)
+        is_safe = span.word(0) == "rule"
+        if not is_safe and span.word(1) != "rule":
+            raise span[1:].expected("'rule'")
+        name, body = _named(span if is_safe else span[1:])
         sides = _read_rule(body, functions, found.definitions, asker)
-        found.rules.append(RuleStatement(name, _comment_above(span), span, sides))
+        if not is_safe and isinstance(sides.select, Selection):
+            raise span.error("only an AQL rule can be unsafe")
+        found.rules.append(RuleStatement(name, _comment_above(span), span, sides, is_safe))
     return found
 
 

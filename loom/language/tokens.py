@@ -75,6 +75,12 @@ class Span:
         pieces = (" " if m.lastgroup == "space" else m[0] for m in _TOKEN.finditer(self.text))
         return re.sub("  +", " ", "".join(pieces))
 
+    @property
+    def line(self) -> str:
+        """Where it starts, for a message."""
+        number = self.source.text.count("\n", 0, self.start) + 1
+        return f"{self.source.file}, line {number}" if self.source.file else f"line {number}"
+
     def kind(self, position: int) -> str:
         return self.tokens[position].kind if -len(self) <= position < len(self) else ""
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from enum import Enum
+from functools import lru_cache, partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,18 +14,35 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from loom.compile.expressions import formula
-from loom.compile.expressions.dynamic import Dynamic, constant, from_json
-from loom.compile.expressions.formula import FALSE, Maybe, both, column, first, op, when
+from loom.compile.expressions.dynamic import (
+    Dynamic,
+    constant,
+    from_json,
+    from_outcome,
+    may_all_hold,
+)
+from loom.compile.expressions.formula import (
+    FALSE,
+    Maybe,
+    both,
+    column,
+    first,
+    make,
+    op,
+    when,
+)
+from loom.compile.expressions.limits import UNREADABLE
 from loom.compile.expressions.spellings import DUCKDB
-from loom.compile.expressions.translate import translate
+from loom.compile.expressions.translate import cannot_compute, translate, translate_test
 from loom.graph.arrow_parts import ArrowPart
 from loom.graph.arrow_values import coded, decoded, is_text, repeats_often, value_type
 from loom.graph.bulk import Flags, Integers
 from loom.graph.column import FEW, Column, ColumnPart, scattered
 from loom.graph.json_text import TEXT, json_texts
-from loom.language.expression import Expression, Input
+from loom.language.expression import Expression, FunctionCall, Input
+from loom.sql.failures import Failures
 from loom.sql.session import parsed, scratch_session
-from loom.values import ABSENT, OPAQUE, expression_text
+from loom.values import OPAQUE, expression_text
 
 Argument: TypeAlias = pa.Array | str
 """An input's values, as `as_array` gives them, or the JSON of one value for all rows."""
@@ -39,6 +57,15 @@ _BATCH_ROWS = 1 << 15
 """DuckDB gives each batch to one thread."""
 _LONG_ROWS = 100_000
 _REMEMBERED_ROWS = 2048
+
+
+class _Wanted(Enum):
+    """Failures have a query of their own, as it is slow to plan and few rows need it."""
+
+    TRUTH = "whether all hold; NULL where one cannot be computed"
+    FAILED_TEST = "the failure that decides whether all hold"
+    VALUE = "the value of one"
+    FAILED_VALUE = "the failure that leaves it no value"
 
 
 def as_array(values: Column) -> pa.Array:
@@ -69,10 +96,12 @@ def as_json(values: Column) -> pa.Array:
     return pa.json_(TEXT).wrap_array(scattered(len(values), pieces, TEXT).fill_null("null"))
 
 
-def holding(conditions: Sequence[Expression], arguments: Arguments, count: int) -> Flags:
+def holding(
+    conditions: Sequence[Expression], arguments: Arguments, count: int, failures: Failures
+) -> Flags:
     """The rows for which all the conditions are true."""
     if count > _REMEMBERED_ROWS:
-        return _holding(conditions, arguments, count)
+        return _holding(conditions, arguments, count, failures)
     # For a few rows the cost is that of planning, which rows that were seen before can spare.
     given = [argument for own in arguments for argument in own]
     known = _known(tuple(conditions), tuple(a if isinstance(a, str) else a.type for a in given))
@@ -80,7 +109,7 @@ def holding(conditions: Sequence[Expression], arguments: Arguments, count: int) 
     rows = list(zip(*columns, strict=True)) if columns else [()] * count
     flags = list(map(known.get, rows))
     if None in flags:
-        flags = _holding(conditions, arguments, count).tolist()
+        flags = _holding(conditions, arguments, count, failures).tolist()
         if len(known) > _REMEMBERED_ROWS:
             known.clear()
         known.update(zip(rows, flags, strict=True))
@@ -92,35 +121,56 @@ def _known(conditions: tuple[Expression, ...], kinds: tuple[Any, ...]) -> dict[A
     return {}
 
 
-def _holding(conditions: Sequence[Expression], arguments: Arguments, count: int) -> Flags:
-    table, choice = _run(tuple(conditions), arguments, count, as_condition=True)
-    flags: Flags = table[0].to_numpy()
+def _holding(
+    conditions: Sequence[Expression], arguments: Arguments, count: int, failures: Failures
+) -> Flags:
+    table, choice = _run(tuple(conditions), arguments, count, _Wanted.TRUTH)
+    if table[0].null_count:
+        texts = _run(tuple(conditions), arguments, count, _Wanted.FAILED_TEST)[0][0].drop_null()
+        if len(texts):
+            raise failures.of(texts[0].as_py()).error
+    flags: Flags = table[0].fill_null(False).to_numpy()
     return flags[choice]
 
 
-def computed(expression: Expression, arguments: Sequence[Argument], count: int) -> Column:
-    """The value for each row, which is absent where it cannot be computed."""
-    table, choice = _run((expression,), [arguments], count, as_condition=False)
+def computed(
+    expression: Expression, arguments: Sequence[Argument], count: int, failures: Failures
+) -> Column:
+    """The value for each row. It is absent where Python would raise, and may be a `Failure`."""
+    table, choice = _run((expression,), [arguments], count, _Wanted.VALUE)
     pieces = []
     for name, chunks in zip(table.column_names, table.columns, strict=True):
-        if chunks.null_count < len(chunks):
-            array = chunks.combine_chunks()
-            (rows,) = array.is_valid().to_numpy(zero_copy_only=False).nonzero()
-            values = (
-                _parsed(array.take(rows)) if name == "other" else Column((ArrowPart(array),), rows)
-            )
-            pieces.append((rows, values))
+        rows, array = _present(chunks)
+        if name == "other":
+            pieces.append((rows, _parsed(array, partial(_from_text, expression, failures))))
+        elif len(rows):
+            pieces.append((rows, Column((ArrowPart(array),), np.arange(len(rows)))))
+    if sum(len(rows) for rows, _ in pieces) < len(table):
+        rows, texts = _present(_run((expression,), [arguments], count, _Wanted.FAILED_VALUE)[0][0])
+        pieces.append((rows, _parsed(texts, failures.of)))
     return Column.assembled(len(table), pieces).take(choice)
+
+
+def _present(chunks: pa.ChunkedArray) -> tuple[Integers, pa.Array]:
+    array = chunks.combine_chunks()
+    (rows,) = array.is_valid().to_numpy(zero_copy_only=False).nonzero()
+    return rows, array.drop_null()
+
+
+def _from_text(expression: Expression, failures: Failures, text: str) -> Any:
+    if OPAQUE in text:
+        return failures.of(cannot_compute(expression, UNREADABLE))
+    return json.loads(text)
 
 
 def condition_sql(condition: Expression) -> str:
     """The query that tests it, where `inputs` has a column of JSON for each value that it reads."""
     kinds = tuple(("json", f"c{i}") for i in range(len(condition.inputs)))
-    return f"-- where {condition.text!r}\n" + _generate((condition,), (kinds,), True)
+    return f"-- where {condition.text!r}\n" + _generate((condition,), (kinds,), _Wanted.TRUTH)
 
 
 def _run(
-    expressions: tuple[Expression, ...], arguments: Arguments, count: int, *, as_condition: bool
+    expressions: tuple[Expression, ...], arguments: Arguments, count: int, wanted: _Wanted
 ) -> tuple[pa.Table, Integers | slice]:
     """Results, and which one each row has. Rows that are alike are computed once."""
     arrays = {id(a): a for own in arguments for a in own if not isinstance(a, str)}
@@ -138,7 +188,7 @@ def _run(
     session = scratch_session()
     # A view for each choice of columns, since changing one's columns costs a statement.
     view = "_".join([_INPUTS, *(str(field.type)[0] for field in table.schema)])
-    sql = _generate(expressions, kinds, as_condition, view)
+    sql = _generate(expressions, kinds, wanted, view)
     with session.show({view: table}):
         return session.fetch(parsed(sql), long=len(table) > _LONG_ROWS), choice
 
@@ -170,16 +220,24 @@ def _samples(columns: list[pa.Array], count: int) -> tuple[Integers | None, Inte
 
 @lru_cache(maxsize=1024)
 def _generate(
-    expressions: tuple[Expression, ...], kinds: _Kinds, as_condition: bool, view: str = _INPUTS
+    expressions: tuple[Expression, ...], kinds: _Kinds, wanted: _Wanted, view: str = _INPUTS
 ) -> str:
+    is_test = wanted in (_Wanted.TRUTH, _Wanted.FAILED_TEST)
     values = []
     for expression, own in zip(expressions, kinds, strict=True):
-        given = {_key(i): _given(*kind) for i, kind in zip(expression.inputs, own, strict=True)}
-        values.append(translate(expression, lambda input, given=given: given[_key(input)]))  # type: ignore[misc]
-    if as_condition:
-        holds = first(both(*(value.truth for value in values)), FALSE)
-        return formula.select({"holds": holds}, view, DUCKDB)
-    return formula.select(_facets(values[0]), view, DUCKDB)
+        given = {_key(i): _given(i, *kind) for i, kind in zip(expression.inputs, own, strict=True)}
+        read = translate_test if is_test else translate
+        values.append(read(expression, lambda input, given=given: given[_key(input)]))  # type: ignore[misc]
+    if wanted is _Wanted.VALUE:
+        return formula.select(_facets(values[0]), view, DUCKDB)
+    failure = first(*(value.failure for value in values))
+    if wanted is _Wanted.TRUTH:
+        holds = both(*(value.truth or make("NULL") for value in values))
+        holds = first(holds, FALSE) if failure is None else holds
+        return formula.select({"holds": op("CAST({0} AS BOOLEAN)", holds)}, view, DUCKDB)
+    if is_test:
+        failure = when(may_all_hold(values), failure)
+    return formula.select({"failure": failure or make("no_text")}, view, DUCKDB)
 
 
 def _facets(value: Dynamic) -> Mapping[str, Maybe]:
@@ -194,15 +252,17 @@ def _key(input: Input) -> tuple[type, Input]:
     return type(input), input
 
 
-def _given(kind: str, text: str) -> Dynamic:
+def _given(input: Input, kind: str, text: str) -> Dynamic:
     if kind == "constant":
         return (
             constant(json.loads(text)) if OPAQUE not in text else from_json(formula.literal(text))
         )
+    if isinstance(input, FunctionCall):
+        return from_outcome(column(text))
     if kind == "json":
         return from_json(column(text))
     return (
-        Dynamic(whole=op("whole", column(text)))
+        Dynamic(whole=op("whole", column(text)), bits=64)
         if kind == "whole"
         else Dynamic(string=column(text))
     )
@@ -234,10 +294,7 @@ def _plain_type(kind: pa.DataType) -> pa.DataType | None:
     return TEXT if is_text(kind) else None
 
 
-def _parsed(texts: pa.Array) -> Column:
-    def value(text: str) -> Any:
-        return ABSENT if OPAQUE in text else json.loads(text)
-
+def _parsed(texts: pa.Array, value: Callable[[str], Any]) -> Column:
     found = pc.dictionary_encode(texts)
     values = list(map(value, found.dictionary.to_pylist()))
     return Column.of(values).take(found.indices.to_numpy().astype(np.int64))

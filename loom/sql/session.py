@@ -16,6 +16,7 @@ import pyarrow as pa
 
 from loom.errors import QueryError
 from loom.interrupts import Shield, interruptible
+from loom.sql.failures import FailedExpression
 from loom.sql.optimizers import Optimizers
 from loom.threads import beside
 
@@ -184,7 +185,7 @@ class Session:
             except (duckdb.Error, RuntimeError) as error:
                 if str(error) == "Query interrupted":  # how DuckDB reports Ctrl-C
                     raise KeyboardInterrupt from None
-                raise QueryError(str(error)) from error
+                raise FailedExpression.within(error) or QueryError(str(error)) from error
 
     def aside(self, statement: Callable[[], T]) -> T:
         """DuckDB looks for Ctrl-C only between tasks, and a task of a huge join can take hours."""

@@ -55,9 +55,10 @@ def test_a_broken_result_is_not_written(loom, rule, message):
     assert [path.name for path in Path().iterdir()] == ["in.onnx"]
 
 
-def test_a_graph_file_is_rewritten_without_safe(loom):
+def test_a_model_as_a_graph_file_is_cut_only_with_no_safe(loom):
     loom("export", "in.onnx", "-o", "in.json")
-    assert loom("rewrite", "in.json", *DELETE, "-o", "out.json")[:2] == (
+    assert loom("rewrite", "in.json", *DELETE, "--dry-run")[1].startswith("0 applied, 1 skipped")
+    assert loom("rewrite", "in.json", *DELETE, "--no-safe", "-o", "out.json")[:2] == (
         0,
         "1 applied, 0 skipped\n",
     )

@@ -14,5 +14,5 @@ def fetch(sql, columns):
 
 
 def results(text, rows):
-    """The JSON and the truth for each row."""
+    """The JSON, the truth and the failure for each row."""
     return [row[1:] for row in sorted(fetch(*compiled(text, rows, DUCKDB)))]

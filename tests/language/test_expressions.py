@@ -9,16 +9,18 @@ from loom.compile.expressions import formula
 from loom.compile.expressions.dynamic import Dynamic, constant
 from loom.compile.expressions.spellings import DUCKDB
 from loom.compile.expressions.translate import translate
+from loom.errors import AQLError
 from loom.language.read_expression import Scope, read_expression
 from loom.language.tokens import Source, tokenize
 from tests.language.run_sql import fetch, results
-from tests.support.python_meaning import NotComputable, evaluate
+from tests.support.python_meaning import NotComputable, evaluate, holds
 from tests.support.random_expressions import (
     FORMS,
     NAMES,
     SMALL,
     STRINGS,
     differences,
+    outcome,
     random_expression,
     random_rows,
     with_names,
@@ -44,7 +46,12 @@ def test_each_operation_agrees_with_python(form):
 def test_random_expressions_agree_with_python(seed):
     random = Random(seed)
     for _ in range(12):
-        check(random_expression(random, 3), random_rows(random, 60))
+        text, rows = random_expression(random, 3), random_rows(random, 60)
+        try:
+            check(text, rows)
+        except AQLError as error:
+            assert "never be computed" in error.reason
+            assert not any(holds(f"[{text}]", row) for row in rows)
 
 
 @pytest.mark.parametrize(
@@ -63,22 +70,20 @@ def test_random_expressions_agree_with_python(seed):
 )
 def test_true_is_no_number_and_none_is_unknown(text, expected):
     row = {"a": {"k": [2, "null"]}}
-    ((value, _),) = results(text, [row])
+    ((value, _, _),) = results(text, [row])
     assert json.loads(value) == evaluate(text, row) == expected
 
 
-@pytest.mark.parametrize(
-    "text", ["1 // 0", "a < 'x'", "2 ** 127", "1e999 - 1e999", "range(10 ** 9)", "not [1][a]"]
-)
-def test_what_raises_or_passes_a_limit_is_not_computable(text):
-    assert results(text, [{"a": 1}]) == [(None, None)]
+@pytest.mark.parametrize("text", ["1 // (a - 1)", "a < 'x'", "not [1][a]", "[a] < ['x']"])
+def test_what_python_cannot_compute_has_no_value_and_is_no_error(text):
+    assert results(text, [{"a": 1}]) == [(None, None, None)]
     with pytest.raises(NotComputable):
         evaluate(text, {"a": 1})
 
 
-def test_values_that_json_cannot_hold_are_neither_equal_nor_unequal():
+def test_comparing_values_that_json_cannot_hold_fails():
     rows = [{"a": b"x", "b": b"y"}, {"a": [b"x"], "b": [b"x"]}]
-    assert results("a != b", rows) == [(None, None)] * 2
+    assert all("only a registered function" in failure for *_, failure in results("a != b", rows))
 
 
 @pytest.mark.parametrize("text", HOSTILE)
@@ -93,12 +98,13 @@ def test_hostile_strings_stay_text(text):
 def typed_sql(text):
     a, b, c = map(formula.column, NAMES)
     given = {
-        "a": Dynamic(whole=formula.op("whole", a)),
-        "b": Dynamic(whole=formula.op("whole", b)),
+        "a": Dynamic(whole=formula.op("whole", a), bits=64),
+        "b": Dynamic(whole=formula.op("whole", b), bits=64),
         "c": Dynamic(string=c),
     }
-    value = translated(text, lambda read: constant(None) if read.key else given[read.name])
-    return formula.select({"value": value.json, "truth": value.truth}, "given", DUCKDB)
+    expression = read_expression(tokenize(Source(text)), Scope(NAMES))
+    columns = outcome(expression, lambda read: constant(None) if read.key else given[read.name])
+    return formula.select(columns, "given", DUCKDB)
 
 
 def test_columns_of_one_kind_agree_with_python():

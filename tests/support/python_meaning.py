@@ -36,7 +36,7 @@ class NotComputable(Exception):
 
 
 class PastLimit(NotComputable):
-    """Loom need not give a value. If it does, it must be Python's."""
+    """Loom gives Python's value, or an error."""
 
 
 def evaluate(text, names, *, limits=True):
@@ -81,8 +81,7 @@ def _leaves(value):
 
 
 def _is_unwieldy(value):
-    """NaN, or an integer of over 128 bits."""
-    return value != value or (isinstance(value, int) and not -(2**127) <= value < 2**127)
+    return isinstance(value, int) and not -(2**127) <= value < 2**127
 
 
 def _are(kind, *values):
@@ -102,7 +101,7 @@ class _Meaning:
             return None
         result = getattr(self, f"_{type(node).__name__.lower()}")(node)
         if isinstance(result, complex):
-            raise ValueError("not a real number")
+            raise PastLimit
         self.limit(any(map(_is_unwieldy, _leaves(result))))
         return list(result) if isinstance(result, tuple) else result
 
@@ -245,7 +244,7 @@ class _Meaning:
     def _call_round(self, value, digits=None):
         if isinstance(digits, int):
             self.limit(not 0 <= digits <= 99 if _are(float, value) else digits < -38)
-            if digits < -1000:
+            if digits < -1000 and _are(int, value):
                 raise PastLimit
         return round(value, digits)
 
@@ -258,8 +257,10 @@ class _Meaning:
             return total
 
         self.limit(not _are(int | float, start) or _are(bool, start))
-        if not _are(int | float, *items):
-            raise PastLimit
+        if combine is operator.mul and not _are(int | float, *items):
+            self.limit(True)
+            if any(_are(list | str, item) for item in items):
+                raise PastLimit  # the repetition may not fit in memory
         return reduce(step, items, start)
 
     def _call_sum(self, items, start=0):
@@ -271,7 +272,7 @@ class _Meaning:
         return self._fold(operator.mul, items, 1)
 
     def _call_sorted(self, items, reverse=False):
-        self.limit(len(items) > 1 and any(_are(list, item) for item in items))
+        self.limit(len(items) > 1 and any(_are(list, item) or item != item for item in items))
         return sorted(items, reverse=bool(reverse))
 
     def _extreme(self, pick, values):

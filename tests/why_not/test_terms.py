@@ -3,7 +3,7 @@
 import pytest
 
 from loom import Graph, Program
-from loom.errors import ArgumentError, UnknownNameError
+from loom.errors import ArgumentError, Decline, UnknownNameError
 from tests.support.budget import random_cases
 from tests.support.graphs import state
 from tests.support.naive_terms import Matcher
@@ -13,6 +13,12 @@ from tests.terms.test_program import graph_of
 
 X = ("X", {"shape": [3], "k": 0})
 LINEAR = ("Add", ("MatMul", X, "W"), "B")  # numbered X, W, MatMul, B, Add
+
+
+def inverse(k):
+    if not k:
+        raise Decline("it is zero")
+    return 1 / k
 
 
 @pytest.mark.parametrize(
@@ -35,8 +41,7 @@ LINEAR = ("Add", ("MatMul", X, "W"), "B")  # numbered X, W, MatMul, B, Add
         ("MatMul(*xs) if len(xs) > $n -> G()", "len(xs) > $n fails: len(xs) is 2, and $n is 2"),
         (
             "MatMul(x, w) if inverse(x.k) -> x",
-            "inverse(x.k) cannot be computed: inverse raised ZeroDivisionError: division by zero, "
-            "and x.k is 0",
+            "inverse(x.k) cannot be computed: inverse declined: it is zero, and x.k is 0",
         ),
         ("MatMul(x, w) as m unless Add(m, _) -> x", "unless Add(m, _) is found"),
         ("MatMul(x, w) -> G(x) {k: 1 // x.k}", "1 // x.k cannot be computed: x.k is 0"),
@@ -50,7 +55,7 @@ LINEAR = ("Add", ("MatMul", X, "W"), "B")  # numbered X, W, MatMul, B, Add
 )
 def test_the_nearest_miss_names_what_fails(host, rule, reason):
     before = state(graph := graph_of(host, LINEAR))
-    program = Program(f"rule r: {rule}.", {"inverse": lambda k: 1 / k})
+    program = Program(f"rule r: {rule}.", {"inverse": inverse})
     result = program.why_not(graph, "r", {"n": 2})
     assert (result[0].reason, result.matched) == (reason, False)
     assert state(graph) == before

@@ -57,7 +57,7 @@ def value_of(column: Maybe, kind: Kind) -> Dynamic:
         parsed = from_json(column)
         return Dynamic(none, items=parsed.items, mapping=parsed.mapping)
     facets = {"whole": op("whole", column), "real": column, "string": column, "flag": column}
-    return Dynamic(none, **{name: facet for name, facet in facets.items() if name == kind})
+    return Dynamic(none, **{name: facet for name, facet in facets.items() if name == kind}, bits=64)
 
 
 def facets(value: Dynamic) -> dict[Kind, Maybe]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import count
 from typing import NamedTuple
@@ -22,10 +22,19 @@ from loom.compile.datalog.kinds import (
 from loom.compile.datalog.order_body import equal_sides, needs, order_body
 from loom.compile.datalog.per_graph import GRAPH
 from loom.compile.expressions import comparison, formula, sequences
-from loom.compile.expressions.dynamic import Dynamic, chosen, from_json
-from loom.compile.expressions.formula import FALSE, Formula, Maybe, both, exists, first, op
+from loom.compile.expressions.dynamic import Dynamic, all_hold, chosen, from_outcome
+from loom.compile.expressions.formula import (
+    FALSE,
+    TRUE,
+    Formula,
+    Maybe,
+    exists,
+    first,
+    op,
+    when,
+)
 from loom.compile.expressions.spellings import DUCKDB
-from loom.compile.expressions.translate import translate
+from loom.compile.expressions.translate import translate, translate_test
 from loom.errors import QueryError
 from loom.language.clauses import Assignment, Atom, Clause, Fragment, Item
 from loom.language.expression import Expression, FunctionCall, Input, Parameter, Read
@@ -88,7 +97,7 @@ class Rows:
         """
         self._clause, self._context, self._tables, self._start = clause, context, tables, start
         self._source, self._columns, self._size = "", list[str](), 0.0
-        self._tests: list[Maybe] = []
+        self._tests: list[Dynamic] = []
         self._numbers, self._properties = count(), dict[Read, Dynamic]()
         self._constants: set[str] = set()
         self.variables: dict[str, _Variable] = {}
@@ -101,7 +110,7 @@ class Rows:
             elif isinstance(item, Assignment):
                 self._assign(item, is_lenient=item.variable in lenient)
             else:
-                self._tests.append(self._value(item).truth)
+                self._tests.append(translate_test(item, self._input))
 
     def select(self, columns: Sequence[Maybe]) -> str:
         self._filter()
@@ -109,7 +118,7 @@ class Rows:
         return formula.select(named, self._source or "(SELECT 1)", DUCKDB)
 
     def require(self, test: Maybe) -> None:
-        self._tests.append(test)
+        self._tests.append(Dynamic(flag=test))
 
     def column(self, atom: Atom, slot: int) -> Formula:
         """Any column of the table of the atom that the joins start from."""
@@ -133,13 +142,16 @@ class Rows:
         if item.variable in self.variables:
             own = self.variables[item.variable]
             self._check_kinds(item.variable, own.value, list(facets(value)), item.expression.place)
-            self._tests.append(comparison.equal(own.value, value))
+            failure = first(own.value.failure, value.failure)
+            self._tests.append(Dynamic(flag=comparison.equal(own.value, value), failure=failure))
         elif item.copied:
             self.variables[item.variable] = self.variables[item.copied]
         else:
             self.variables[item.variable] = _Variable(value)
             self._constants.update([item.variable] * item.is_constant)
-            self._tests += [value.is_valid] * (not is_lenient and not item.is_constant)
+            if not item.is_constant:
+                is_valid = TRUE if is_lenient else when(value.is_valid, TRUE)
+                self._tests.append(Dynamic(flag=is_valid, failure=value.failure))
 
     def _join(self, atom: Atom, later: Sequence[Item]) -> None:
         table = self._table(atom)
@@ -165,7 +177,7 @@ class Rows:
             tests.append(op("({0} = {1})", table.tag, formula.column(names[0])))
         if not (self._source or atom.is_negated):
             self._source, self._columns, self._size = right, names, table.rows
-            self._tests += tests
+            self._tests += (Dynamic(flag=test) for test in tests)
         else:
             pairs = [sides for item in later if (sides := equal_sides(item, self.variables, own))]
             head = self._clause.head.variables
@@ -226,7 +238,7 @@ class Rows:
         self._tests.clear()
         if tests or computed:
             columns = {name: formula.column(name) for name in self._columns} | dict(computed)
-            passes = {"passes": first(both(*tests), FALSE)}
+            passes = {"passes": all_hold(tests)}
             rows = formula.select(columns | passes, self._source or "(SELECT 1)", DUCKDB)
             self._source = f"(SELECT * FROM ({rows}) WHERE passes)"
 
@@ -258,10 +270,13 @@ class Rows:
         if isinstance(input, Parameter):
             return self._context.parameter(input.name)
         if isinstance(input, FunctionCall):
-            texts = [self._value(argument).json for argument in input.arguments]
+            arguments = list(map(self._value, input.arguments))
+            texts = [argument.json for argument in arguments]
             places = ", ".join(f"{{{number}}}" for number in range(len(texts)))
             call = f"{self._context.functions[input.function]}(CAST([{places}] AS VARCHAR[]))"
-            return from_json(op(call, *texts))
+            result = from_outcome(op(call, *texts))
+            failure = first(*(argument.failure for argument in arguments), result.failure)
+            return replace(result, failure=failure)
         if input.key and input not in self._properties:
             self._properties[input] = self._read(input)
         return self._properties[input] if input.key else self.variables[input.name].value

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from loom.compile.expressions import sequences
 from loom.compile.expressions.dynamic import (
+    WIDEST,
     Dynamic,
-    as_real,
     constant,
     enclosed,
     from_json,
@@ -32,27 +34,28 @@ _PLAIN_TEXT = r"[ -&(-\[\]-~]*"
 _DIGITS = "[0-9]+(_[0-9]+)*"
 _WHOLE_TEXT = rf"\s*[+-]?{_DIGITS}\s*"
 _REAL_TEXT = (
-    rf"(?i)\s*[+-]?(({_DIGITS}\.?({_DIGITS})?|\.{_DIGITS})(e[+-]?{_DIGITS})?|inf(inity)?)\s*"
+    rf"(?i)\s*[+-]?(({_DIGITS}\.?({_DIGITS})?|\.{_DIGITS})(e[+-]?{_DIGITS})?|inf(inity)?|nan)\s*"
 )
 
 
 def simple(name: str, left: Dynamic, right: Dynamic) -> Dynamic:
     """`add`, `subtract` or `multiply`."""
     real = _if_real(left, right, op(name, left.number, right.number))
-    return Dynamic(whole=op(name, left.integer, right.integer), real=as_real(real))
+    bits = left.bits + right.bits if name == "multiply" else max(left.bits, right.bits) + 1
+    return Dynamic(whole=op(name, left.integer, right.integer), real=real, bits=min(bits, WIDEST))
 
 
 def add(left: Dynamic, right: Dynamic) -> Dynamic:
     total = simple("add", left, right)
     string, items = op("concat", left.string, right.string), op("append", left.items, right.items)
-    return Dynamic(whole=total.whole, real=total.real, string=string, items=items)
+    return replace(total, string=string, items=items)
 
 
 def multiply(left: Dynamic, right: Dynamic) -> Dynamic:
     product = simple("multiply", left, right)
     one, other = sequences.repeated(left, right.integer), sequences.repeated(right, left.integer)
     string, items = first(one.string, other.string), first(one.items, other.items)
-    return Dynamic(whole=product.whole, real=product.real, string=string, items=items)
+    return replace(product, string=string, items=items)
 
 
 def divide(left: Dynamic, right: Dynamic) -> Dynamic:
@@ -62,7 +65,7 @@ def divide(left: Dynamic, right: Dynamic) -> Dynamic:
     )
     is_exact = some(exists(left.real), exists(right.real), both(*are_small))
     quotient = op("({0} / {1})", left.number, _divisor(right, right.number))
-    return Dynamic(real=as_real(when(is_exact, quotient)))
+    return Dynamic(real=when(is_exact, quotient))
 
 
 def modulo(left: Dynamic, right: Dynamic) -> Dynamic:
@@ -77,7 +80,8 @@ def modulo(left: Dynamic, right: Dynamic) -> Dynamic:
         return when(_borrows(rest, divisor), op("add", rest, divisor), kept)
 
     real = _if_real(left, right, floored(left.number, right.number, is_real=True))
-    return Dynamic(whole=floored(left.integer, right.integer, is_real=False), real=as_real(real))
+    whole = floored(left.integer, right.integer, is_real=False)
+    return Dynamic(whole=whole, real=real, bits=right.bits)
 
 
 def floor_divide(left: Dynamic, right: Dynamic) -> Dynamic:
@@ -85,7 +89,7 @@ def floor_divide(left: Dynamic, right: Dynamic) -> Dynamic:
     borrows = _borrows(op("remainder", left.integer, divisor), divisor)
     whole = op("subtract", op("quotient", left.integer, divisor), op("whole", borrows))
     real = _floor_divide_reals(left.number, _divisor(right, right.number))
-    return Dynamic(whole=whole, real=as_real(_if_real(left, right, real)))
+    return Dynamic(whole=whole, real=_if_real(left, right, real))
 
 
 def _floor_divide_reals(dividend: Maybe, divisor: Maybe) -> Maybe:
@@ -108,7 +112,7 @@ def power(left: Dynamic, right: Dynamic) -> Dynamic:
     whole = op("product", factors, op("whole", 1))
     real = op("power", left.number, right.number)
     are_finite = both(op("is_finite", left.number), op("is_finite", right.number))
-    real = as_real(when(are_finite, when(op("is_finite", real), real), real))
+    real = when(are_finite, when(op("is_finite", real), real), real)
     return Dynamic(whole=whole, real=when(is_whole, None, real))
 
 
@@ -147,7 +151,7 @@ def fold(name: str, values: Dynamic, start: Dynamic) -> Dynamic:
     rest = op("onwards", items, when(exists(start.real), literal(0), turn))
     numbers = each(rest, lambda text: from_json(text).number)
     real = op(name, numbers, Dynamic(whole=leading, real=start.real).number)
-    return Dynamic(whole=when(exists(turn), None, leading), real=as_real(real))
+    return Dynamic(whole=when(exists(turn), None, leading), real=real)
 
 
 def rounded(value: Dynamic, digits: Dynamic | None = None) -> Dynamic:
@@ -191,7 +195,9 @@ def to_str(value: Dynamic, layout: str = "") -> Dynamic:
         name, number = ("whole", value.integer) if layout[-1] == "d" else ("real", value.number)
         if layout[-1] == "f":  # DuckDB gets the last digits of a larger float wrong
             number = when(_may_have_fraction(number), number)
-        return Dynamic(string=op(f"format_{name}", number, f"{{:{layout}}}"))
+        text = op(f"format_{name}", number, f"{{:{layout}}}")
+        is_nan = op("is_nan", value.real) if name == "real" else None
+        return Dynamic(string=when(is_nan, literal("nan"), text))
 
     def item(text: Maybe) -> Maybe:
         inner = from_json(text)
@@ -205,7 +211,7 @@ def to_str(value: Dynamic, layout: str = "") -> Dynamic:
 
 def _scalar_text(value: Dynamic) -> Maybe:
     flag = either(value.flag, literal("True"), literal("False"))
-    numbers = op("text", value.whole), op("real_text", value.real)
+    numbers = op("text", value.whole), value.real_text
     return first(*numbers, flag, when(value.none, literal("None")))
 
 

@@ -27,7 +27,7 @@ from loom.values import OPAQUE
 _STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"'
 _BIG_FLOAT = r"[0-9]{17}\.|e\+?[0-9]"
 _BIG_INTEGER = r"(?:^|[\[,:-])[0-9]{17,}(?:[\],}]|$)"
-_NOT_PLAIN = r"[.\\{]|null|[0-9]e"
+_NOT_PLAIN = r"[.\\{]|null|NaN|[0-9]e"
 """JSON without any of these has one spelling for each value, and holds nothing unknown."""
 _PLAIN_STRING = re.compile(r"[ !#-\[\]-~]*")
 _FEW_CHOICES = 16
@@ -90,11 +90,14 @@ def is_close(
     left: Dynamic, right: Dynamic, rel_tol: Dynamic | None = None, abs_tol: Dynamic | None = None
 ) -> Dynamic:
     relative, absolute = (rel_tol or constant(1e-9)).number, (abs_tol or constant(0)).number
-    near = "(abs({0} - {1}) <= greatest({2} * greatest(abs({0}), abs({1})), {3}))"
+    gap = op("abs({0} - {1})", left.number, right.number)
+    scaled = op("({0} * greatest(abs({1}), abs({2})))", relative, left.number, right.number)
+    near = some(*(_numbers("<=", Dynamic(real=gap), Dynamic(real=r)) for r in (scaled, absolute)))
     are_finite = both(op("is_finite", left.number), op("is_finite", right.number))
-    same = op("({0} = {1})", left.number, right.number)
-    flag = when(are_finite, op(near, left.number, right.number, relative, absolute), same)
-    return Dynamic(flag=when(op("({0} >= 0 AND {1} >= 0)", relative, absolute), flag))
+    same = op("({0} = {1} AND NOT {2})", left.number, right.number, op("is_nan", left.number))
+    flag = when(are_finite, some(same, near), same)
+    are_tolerances = op("({0} >= 0 AND {1} >= 0)", relative, absolute)
+    return Dynamic(flag=when(both(exists(left.number), exists(right.number), are_tolerances), flag))
 
 
 def in_order(values: Dynamic, reverse: Dynamic | None = None) -> Dynamic:
@@ -108,7 +111,9 @@ def in_order(values: Dynamic, reverse: Dynamic | None = None) -> Dynamic:
             # Equal items keep their order, also once the list is turned round.
             return op("entry", *keys, either(backwards, op("(-{0})", position), position))
 
-        can_sort = is_full(each(items, lambda text: getattr(from_json(text), kind)))
+        known = op("without", items, "NaN")
+        keys = each(known, lambda text: getattr(from_json(text), kind))
+        can_sort = op("({0} = {1})", op("count", keys), op("size", items))
         entries = op("sort", each(positions(when(can_sort, items)), entry))
         return each(entries, lambda found: op("at", items, op("abs({0}.position)", found)))
 
@@ -126,6 +131,15 @@ def _scalars(sign: str, left: Dynamic, right: Dynamic) -> Maybe:
 
 
 def _numbers(sign: str, left: Dynamic, right: Dynamic) -> Maybe:
+    """SQL takes NaN for the greatest number, and Python for unequal to all."""
+    result = _compared(sign, left, right)
+    greater = right if "<" in sign or (sign == "=" and _is_small(right)) else left
+    if _is_small(greater):
+        return result
+    return when(both(op("is_nan", greater.real), exists(result)), FALSE, result)
+
+
+def _compared(sign: str, left: Dynamic, right: Dynamic) -> Maybe:
     """Large integers can differ and still round to one float."""
     template = f"({{0}} {sign} {{1}})"
     integers = op(template, left.integer, right.integer)
@@ -183,8 +197,7 @@ def _same_json(left: Maybe, right: Maybe, none_is_known: bool) -> Maybe:
         op("({0} = {1})", normal_json(left), normal_json(right)),
     )
     result = when(both(op("contains", left, OPAQUE), op("contains", right, OPAQUE)), None, result)
-    if not none_is_known:
-        result = when(has("null"), FALSE, result)
+    result = when(has("NaN" if none_is_known else "NaN|null"), FALSE, result)
     return when(needs_care, result, same_text)
 
 

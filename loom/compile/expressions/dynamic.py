@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -25,7 +26,13 @@ from loom.compile.expressions.formula import (
 )
 from loom.values import ABSENT, OPAQUE, expression_text
 
-_WHOLES = range(-(2**127), 2**127)
+WIDEST = 127
+"""The bits of an integer, besides its sign."""
+FAILED = "\x7f"
+"""Encloses the text of a failure, which no JSON can be mistaken for."""
+
+_WHOLES = range(-(2**WIDEST), 2**WIDEST)
+_KINDS = ("none", "flag", "whole", "real", "string", "items", "mapping")
 
 
 @dataclass(frozen=True)
@@ -46,13 +53,17 @@ class Dynamic:
     """A dict's JSON."""
     source: Maybe = None
     """Its JSON, if that is where it came from."""
+    failure: Maybe = None
+    """Where it has no value, the text of an error if that is no fault of the expression."""
+    bits: int = WIDEST
+    """No integer that it has is wider, so narrow ones need no test for overflow."""
 
     @cached_property
     def is_valid(self) -> Maybe:
         """True where the value could be computed. Elsewhere it may be either false or NULL."""
         if self.source is not None:
             return exists(self.source)
-        return some(*(exists(getattr(self, field.name)) for field in fields(self)))
+        return some(*(exists(getattr(self, kind)) for kind in _KINDS))
 
     @cached_property
     def known(self) -> Any:
@@ -86,12 +97,16 @@ class Dynamic:
         )
 
     @cached_property
+    def real_text(self) -> Maybe:
+        return op("replace({0}, '-nan', 'nan')", op("real_text", self.real))
+
+    @cached_property
     def json(self) -> Maybe:
         return self.source or first(
             when(self.none, literal("null")),
             either(self.flag, literal("true"), literal("false")),
             op("text", self.whole),
-            op("replace({0}, 'inf', 'Infinity')", op("real_text", self.real)),
+            op("replace(replace({0}, 'inf', 'Infinity'), 'nan', 'NaN')", self.real_text),
             op("quote", self.string),
             enclosed("[", op("join", self.items, ","), "]"),
             self.mapping,
@@ -102,9 +117,6 @@ class Dynamic:
         """What a loop over it gives."""
         texts = first(op("characters", self.string), op("keys", self.mapping))
         return first(self.items, each(texts, lambda text: op("quote", text)))
-
-    def only_if(self, condition: Maybe) -> Dynamic:
-        return Dynamic(*(when(condition, getattr(self, field.name)) for field in fields(self)))
 
 
 def from_json(text: Maybe) -> Dynamic:
@@ -126,6 +138,12 @@ def from_json(text: Maybe) -> Dynamic:
     )
 
 
+def from_outcome(text: Maybe) -> Dynamic:
+    """JSON, or the text of a failure."""
+    failure = when(op("startswith", text, FAILED), text)
+    return replace(from_json(when(exists(failure), None, text)), failure=failure)
+
+
 def constant(value: Any) -> Dynamic:
     source = literal(text := expression_text(value))
     match plain := json.loads(text):
@@ -134,7 +152,8 @@ def constant(value: Any) -> Dynamic:
         case bool():
             return Dynamic(flag=literal(plain), source=source)
         case int():
-            return Dynamic(whole=op("whole", text) if plain in _WHOLES else None, source=source)
+            whole = op("whole", text) if plain in _WHOLES else None
+            return Dynamic(whole=whole, source=source, bits=min(plain.bit_length(), WIDEST))
         case float():
             return Dynamic(real=op("real", text), source=source)
         case str():
@@ -146,10 +165,9 @@ def constant(value: Any) -> Dynamic:
 
 def chosen(condition: Maybe, then: Dynamic, otherwise: Dynamic) -> Dynamic:
     """`then if condition else otherwise`."""
-    names = [field.name for field in fields(Dynamic)]
-    if then.source is None or otherwise.source is None:
-        names.remove("source")
-    return Dynamic(**{n: either(condition, getattr(then, n), getattr(otherwise, n)) for n in names})
+    names = [*_KINDS, "source"] if then.source and otherwise.source else _KINDS
+    facets = {n: either(condition, getattr(then, n), getattr(otherwise, n)) for n in names}
+    return Dynamic(**facets, bits=max(then.bits, otherwise.bits))
 
 
 def from_items(texts: Maybe) -> Dynamic:
@@ -161,9 +179,22 @@ def is_full(items: Maybe) -> Maybe:
     return op("({0} = {1})", op("count", items), op("size", items))
 
 
-def as_real(number: Maybe) -> Maybe:
-    """NaN is not a number that SQL orders as Python does, so it counts as not computable."""
-    return when(negation(op("is_nan", number)), number)
+def is_unset(formula: Maybe) -> Maybe:
+    """True where a test is false or NULL."""
+    return TRUE if formula is None else negation(first(formula, FALSE))
+
+
+def all_hold(tests: Sequence[Dynamic]) -> Maybe:
+    """Whether each is true. A failure raises, unless another test refuses the row anyway."""
+    failure = first(*(test.failure for test in tests))
+    may_hold = may_all_hold(tests)
+    outcome = when(exists(failure), op("raise", failure), TRUE)
+    return first(may_hold if failure is None else when(may_hold, outcome), FALSE)
+
+
+def may_all_hold(tests: Sequence[Dynamic]) -> Maybe:
+    """True where each is true or has failed."""
+    return both(*(some(test.truth, exists(test.failure)) for test in tests))
 
 
 def are_valid(*values: Dynamic) -> Maybe:

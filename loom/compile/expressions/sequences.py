@@ -16,12 +16,12 @@ from loom.compile.expressions.formula import (
 )
 
 MAX_ITEMS = 100_000
-"""A range or a repetition that is longer counts as not computable."""
+"""A range or a repetition that is longer is an error."""
 
 
 def length(value: Dynamic) -> Dynamic:
     size = op("size", first(value.items, op("keys", value.mapping)))
-    return Dynamic(whole=op("whole", first(size, op("length", value.string))))
+    return Dynamic(whole=op("whole", first(size, op("length", value.string))), bits=32)
 
 
 def positions(items: Maybe) -> Maybe:
@@ -55,7 +55,8 @@ def sliced(value: Dynamic, start: Dynamic, stop: Dynamic, step: Dynamic) -> Dyna
     def bound(given: Dynamic, if_forward: Maybe, if_backward: Maybe) -> Maybe:
         index = given.integer
         index = when(op("({0} < 0)", index), op("add", index, size), index)
-        index = when(exists(index), op("greatest({1}, least({2}, {0}))", index, least, most))
+        clamped = op("greatest({1}, least({2}, {0}))", index, least, most)
+        index = when(both(exists(index), exists(size)), clamped)  # as `least` ignores a NULL
         return op(
             "small", first(when(given.none, either(is_forward, if_forward, if_backward)), index)
         )

@@ -69,6 +69,7 @@ def _real_text(number: str) -> str:
     plain = _replaced(f"string(try_cast({digits} AS DECIMAL(38, 21)))", r"(\.\d+?)0*$", "$1")
     return (
         f"CASE WHEN {number} = 0 THEN string({number})"
+        f" WHEN isnan({number}) THEN 'nan'"
         f" WHEN abs({number}) = double('inf') THEN if({number} < 0, '-inf', 'inf')"
         f" WHEN abs({number}) >= 1e-4 AND abs({number}) < 1e16 THEN {plain}"
         f" ELSE {_replaced(digits, '[.]?0*e', 'e')} END"
@@ -129,6 +130,7 @@ _OPERATIONS = {
     "format_real": _formatted("{0}", _PERCENT_FORMAT),
     "no_text": "string(NULL)",
     "no_items": "CAST(array() AS ARRAY<STRING>)",
+    "raise": "boolean(raise_error({0}))",
     # JSON
     "unquote": _unquoted("{0}"),
     "quote": "if({0} IS NULL, NULL, " + _replaced("to_json(array({0}))", r"\A.|.\z", "") + ")",
@@ -179,6 +181,7 @@ _OPERATIONS = {
     "flatten": "flatten({0})",
     "reverse": "reverse({0})",
     "without": "filter({0}, _item -> _item IS DISTINCT FROM {1})",
+    "starting": "filter({0}, _item -> startswith(_item, {1}))",
     "range": _range("{0}", "{1}", "{2}"),
     "sum": "aggregate({0}, {1}, (_total, _item) -> try_add(_total, _item))",
     "product": "aggregate({0}, {1}, (_total, _item) -> try_multiply(_total, _item))",

@@ -1,6 +1,6 @@
 """How DuckDB spells the operations that formulas are made of.
 
-None of them raises: where Python would, the result is NULL, as it is for an argument that is NULL.
+Only "raise" raises. Where Python would, or an argument is NULL, the result is NULL.
 Lists hold JSON texts unless it says otherwise, and positions count from 0.
 """
 
@@ -38,6 +38,7 @@ _OPERATIONS = {
     "format_real": "format({1}, {0})",
     "no_text": "CAST(NULL AS VARCHAR)",
     "no_items": "CAST([] AS VARCHAR[])",
+    "raise": "CAST(error({0}) AS BOOLEAN)",
     # JSON
     "unquote": "json_extract_string({0}, '$')",
     "quote": "CAST(to_json({0}) AS VARCHAR)",
@@ -88,6 +89,7 @@ _OPERATIONS = {
     "flatten": "flatten({0})",
     "reverse": "list_reverse({0})",
     "without": "list_filter({0}, lambda _item: _item IS DISTINCT FROM {1})",
+    "starting": "list_filter({0}, lambda _item: starts_with(_item, {1}))",
     "range": "range({0}, {1}, {2})",
     "sum": "TRY(list_reduce({0}, lambda _total, _item: _total + _item, {1}))",
     "product": "TRY(list_reduce({0}, lambda _total, _item: _total * _item, {1}))",

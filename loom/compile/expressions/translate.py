@@ -4,22 +4,34 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
 from loom.compile.expressions import arithmetic, comparison, sequences
-from loom.compile.expressions.dynamic import Dynamic, chosen, constant, from_items, from_json
+from loom.compile.expressions.dynamic import (
+    FAILED,
+    Dynamic,
+    chosen,
+    constant,
+    from_items,
+    from_json,
+    is_unset,
+)
 from loom.compile.expressions.formula import (
     FALSE,
     Maybe,
     each,
     either,
+    exists,
     first,
     literal,
     make,
     negation,
     op,
+    when,
 )
+from loom.compile.expressions.limits import Limit, limits
 from loom.language.expression import Expression, Given, Input
 
 _FEW_ARGUMENTS = 4
@@ -100,15 +112,37 @@ _FUNCTIONS: dict[str, Callable[..., Dynamic]] = {
 
 
 def translate(expression: Expression, given: Callable[[Input], Dynamic]) -> Dynamic:
-    return _Translator(given, {}).value(expression.tree)
+    return _Translator(expression, given, {}).value(expression.tree)
+
+
+def translate_test(expression: Expression, given: Callable[[Input], Dynamic]) -> Dynamic:
+    """Whether the expression is true."""
+    return _Translator(expression, given, {}).test(expression.tree)
+
+
+def cannot_compute(expression: Expression, reason: str) -> str:
+    """The text of a failure."""
+    return (
+        f"{FAILED}{expression.text} cannot be computed: {reason} ({expression.place.line}){FAILED}"
+    )
 
 
 class _Translator:
-    def __init__(self, given: Callable[[Input], Dynamic], names: Mapping[str, Dynamic]) -> None:
-        self._given, self._names = given, names
+    def __init__(
+        self,
+        expression: Expression,
+        given: Callable[[Input], Dynamic],
+        names: Mapping[str, Dynamic],
+    ) -> None:
+        self._expression = expression
+        self._given = given
+        self._names = names
+
+    def test(self, node: ast.expr) -> Dynamic:
+        return self._applied("bool", _FUNCTIONS["bool"], self.value(node))
 
     def value(self, node: Any) -> Dynamic:
-        value = self.value
+        value, applied = self.value, self._applied
         match node:
             case Given():
                 return self._given(node.input)
@@ -119,60 +153,130 @@ class _Translator:
             case ast.Name(name):
                 return self._names[name]
             case ast.BinOp(left, operator, right):
-                return _BINARY[type(operator)](value(left), value(right))
+                return applied(type(operator), _BINARY[type(operator)], value(left), value(right))
             case ast.UnaryOp(operator, operand):
-                return _UNARY[type(operator)](value(operand))
+                return applied(type(operator), _UNARY[type(operator)], value(operand))
             case ast.BoolOp(operator, operands):
-                return _short_circuit(list(map(value, operands)), isinstance(operator, ast.And))
+                is_and = isinstance(operator, ast.And)
+                return self._short_circuit(list(map(value, operands)), is_and)
             case ast.Compare(left, operators, rights):
                 sides = list(map(value, [left, *rights]))
-                flags = map(_compare, operators, sides, sides[1:])
-                return _short_circuit([Dynamic(flag=flag) for flag in flags], True)
+                flags = [
+                    applied(type(sign), partial(_compare, sign), one, other)
+                    for sign, one, other in zip(operators, sides, sides[1:], strict=False)
+                ]
+                return self._short_circuit(flags, True)
             case ast.IfExp(test, then, otherwise):
-                return chosen(value(test).truth, value(then), value(otherwise))
+                return _branch(self.test(test), value(then), value(otherwise))
             case ast.Attribute(owner, key):
-                return sequences.at_key(value(owner), key)
+                return applied(ast.Attribute, partial(sequences.at_key, key=key), value(owner))
             case ast.Subscript(owner, ast.Slice(start, stop, step)):
-                return sequences.sliced(value(owner), value(start), value(stop), value(step))
+                return applied(ast.Slice, sequences.sliced, *map(value, (owner, start, stop, step)))
             case ast.Subscript(owner, index):
-                return sequences.item_at(value(owner), value(index))
+                return applied(ast.Subscript, sequences.item_at, value(owner), value(index))
             case ast.List(items) if all(isinstance(item, ast.Constant) for item in items):
                 return constant([item.value for item in items])  # type: ignore[attr-defined]
             case ast.List(items):
-                return _listed(list(map(value, items)))
+                return applied(ast.List, lambda *own: _listed(own), *map(value, items))
             case ast.ListComp() | ast.GeneratorExp():
-                return from_items(self._comprehension(node.elt, node.generators))
+                outcomes = self._comprehension(node.elt, node.generators, value=_Translator.value)
+                items_ = when(exists(outcomes.failure), None, outcomes.items)
+                return replace(from_items(items_), failure=outcomes.failure)
             case ast.JoinedStr(pieces):
-                texts = [value(piece).string for piece in pieces]
-                return Dynamic(string=_balanced("concat", texts or [literal("")]))
+                return applied(ast.JoinedStr, _joined, *map(value, pieces))
             case ast.FormattedValue(shown, _, ast.Constant(str(layout))):
-                return arithmetic.to_str(value(shown), layout)
+                show = partial(arithmetic.to_str, layout=layout)
+                return applied(f"format {layout[-1:]}", show, value(shown))
             case ast.Call(ast.Name("all" | "any" as name), [ast.GeneratorExp() as lazy]):
-                outcomes = self._comprehension(lazy.elt, lazy.generators)
-                return sequences.decides(outcomes, name == "any")
-        options = {keyword.arg: value(keyword.value) for keyword in node.keywords}
-        return _FUNCTIONS[node.func.id](*map(value, node.args), **options)
+                outcomes = self._comprehension(lazy.elt, lazy.generators, value=_Translator.test)
+                decision = sequences.decides(outcomes.items, name == "any")
+                return replace(
+                    decision, failure=when(is_unset(decision.is_valid), outcomes.failure)
+                )
+        names = [keyword.arg for keyword in node.keywords]
 
-    def _comprehension(self, item: ast.expr, loops: Sequence[Any]) -> Maybe:
-        """The items' JSON, with NULL for one that raises."""
+        def call(*operands: Dynamic) -> Dynamic:
+            options = dict(zip(names, operands[len(node.args) :], strict=True))
+            return _FUNCTIONS[node.func.id](*operands[: len(node.args)], **options)
+
+        arguments = [*node.args, *(keyword.value for keyword in node.keywords)]
+        return applied(node.func.id, call, *map(value, arguments))
+
+    def _applied(
+        self, operation: Any, compute: Callable[..., Dynamic], *operands: Dynamic
+    ) -> Dynamic:
+        """An operation that needs all its operands, and so fails where one of them does."""
+        result = compute(*operands)
+        if operation == "is true":  # which takes what cannot be computed for false
+            return result
+        own = first(*map(self._failure, limits(operation, operands)))
+        failure = first(*(o.failure for o in operands), when(is_unset(result.is_valid), own))
+        return replace(result, failure=failure)
+
+    def _failure(self, limit: Limit) -> Maybe:
+        if limit.has_value is None:
+            return None
+        return when(limit.has_value, literal(cannot_compute(self._expression, limit.reason)))
+
+    def _short_circuit(self, values: list[Dynamic], is_and: bool) -> Dynamic:
+        """In halves, since both operators are associative, and so a long chain is not deep."""
+        if len(values) == 1:
+            return values[0]
+        middle = len(values) // 2
+        left = self._short_circuit(values[:middle], is_and)
+        right = self._short_circuit(values[middle:], is_and)
+        test = self._applied("bool", _FUNCTIONS["bool"], left)
+        left = replace(left, failure=None)  # the test has it
+        return _branch(test, right, left) if is_and else _branch(test, left, right)
+
+    def _comprehension(
+        self,
+        item: ast.expr,
+        loops: Sequence[Any],
+        value: Callable[[_Translator, ast.expr], Dynamic],
+    ) -> Dynamic:
+        """The items' JSON, with NULL for one that raises and its text for one that fails."""
         loop, *inner_loops = loops
+        may_fail = False
 
         def one(text: Maybe) -> Maybe:
-            inner = _Translator(self._given, {**self._names, loop.target.id: from_json(text)})
-            tests = [*map(inner.value, loop.ifs), constant(True)]
-            is_kept = _short_circuit(tests, True).truth
-            if not inner_loops:
-                return either(is_kept, inner.value(item).json, literal(_SKIPPED))
-            items = either(is_kept, inner._comprehension(item, inner_loops), make("no_items"))
-            return first(items, op("single", make("no_text")))
+            nonlocal may_fail
+            names = {**self._names, loop.target.id: from_json(text)}
+            inner = _Translator(self._expression, self._given, names)
+            is_kept = inner._short_circuit([*map(inner.test, loop.ifs), constant(True)], True)
+            if inner_loops:
+                kept = inner._comprehension(item, inner_loops, value)
+                outcome = either(is_kept.truth, kept.items, make("no_items"))
+            else:
+                kept = value(inner, item)
+                outcome = either(is_kept.truth, kept.json, literal(_SKIPPED))
+            failure = first(is_kept.failure, when(is_kept.truth, kept.failure))
+            may_fail = failure is not None
+            if inner_loops:
+                return first(outcome, op("single", first(failure, make("no_text"))))
+            return first(outcome, failure)
 
-        results = each(self.value(loop.iter).elements, one)
+        source = self._applied("list", _FUNCTIONS["list"], self.value(loop.iter))
+        results = each(source.items, one)
         if inner_loops:
-            return op("flatten", results)
-        return op("without", results, _SKIPPED) if loop.ifs else results
+            results = op("flatten", results)
+        elif loop.ifs:
+            results = op("without", results, _SKIPPED)
+        failure = op("at", op("starting", results, FAILED), 0) if may_fail else None
+        return Dynamic(items=results, failure=first(source.failure, failure))
 
 
-def _compare(operator: ast.cmpop, left: Dynamic, right: Dynamic) -> Maybe:
+def _branch(test: Dynamic, then: Dynamic, otherwise: Dynamic) -> Dynamic:
+    failure = first(test.failure, either(test.truth, then.failure, otherwise.failure))
+    return replace(chosen(test.truth, then, otherwise), failure=failure)
+
+
+def _joined(*pieces: Dynamic) -> Dynamic:
+    texts = [piece.string for piece in pieces]
+    return Dynamic(string=_balanced("concat", texts or [literal("")]))
+
+
+def _compare(operator: ast.cmpop, left: Dynamic, right: Dynamic) -> Dynamic:
     match operator:
         case ast.Is() | ast.IsNot():
             result = comparison.is_singleton(left, right.known)
@@ -181,17 +285,9 @@ def _compare(operator: ast.cmpop, left: Dynamic, right: Dynamic) -> Maybe:
         case ast.In() | ast.NotIn():
             result = comparison.contains(right, left)
         case _:
-            return comparison.ordered(_SIGNS[type(operator)], left, right)
-    return negation(result) if isinstance(operator, ast.IsNot | ast.NotEq | ast.NotIn) else result
-
-
-def _short_circuit(values: list[Dynamic], is_and: bool) -> Dynamic:
-    """In halves, since both operators are associative, and so a long chain is not deep."""
-    if len(values) == 1:
-        return values[0]
-    middle = len(values) // 2
-    left, right = (_short_circuit(half, is_and) for half in (values[:middle], values[middle:]))
-    return chosen(left.truth, right, left) if is_and else chosen(left.truth, left, right)
+            result = comparison.ordered(_SIGNS[type(operator)], left, right)
+    is_negated = isinstance(operator, ast.IsNot | ast.NotEq | ast.NotIn)
+    return Dynamic(flag=negation(result) if is_negated else result)
 
 
 def _balanced(operation: str, parts: list[Maybe]) -> Maybe:

@@ -11,8 +11,8 @@ from loom.engine.apply_delta import apply_with_initializers, finalize_all, remov
 from loom.engine.bindings import Bindings
 from loom.engine.choose_matches import contested, losers
 from loom.engine.evaluate import Evaluator
-from loom.engine.result import Outcome
-from loom.engine.rewrite_pass import CONFLICT, RewritePass, tell_dialect
+from loom.engine.result import CONFLICT, Outcome
+from loom.engine.rewrite_pass import RewritePass, tell_dialect
 from loom.engine.snapshots import EditRecorder
 from loom.engine.terms.cycles import cyclic_groups, foreign_names
 from loom.engine.terms.delta import TermDelta

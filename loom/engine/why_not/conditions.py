@@ -106,9 +106,9 @@ def _facts(
         )
         return
     for row in range(len(found)):  # one at a time, since each may raise an error of its own
-        evaluator.last_error = ""
+        evaluator.last_decline = ""
         (value,) = _values(evaluator, Given(input), condition, found.take(slice(row, row + 1)))
-        yield evaluator.last_error or f"{input.function} gives {value}"
+        yield evaluator.last_decline or f"{input.function} gives {value}"
 
 
 def _subjects(

@@ -6,8 +6,8 @@ from functools import partial
 
 from loom.engine.bindings import Bindings
 from loom.engine.evaluate import Evaluator
-from loom.engine.result import Outcome
-from loom.engine.rewrite_pass import CONFLICT, RewritePass
+from loom.engine.result import CONFLICT, Outcome
+from loom.engine.rewrite_pass import RewritePass
 from loom.engine.terms.rewrite_pass import TermPass
 from loom.engine.why_not.conditions import not_computable
 from loom.engine.why_not.faults import Faults, saying

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -58,9 +57,9 @@ def from_list(values: Sequence[Any]) -> Values:
     texts = list(map(expression_text, values))
     items = list(map(json.loads, texts))
     for row, item in enumerate(items):
-        if OPAQUE in texts[row] and not (isinstance(values[row], float) and np.isnan(values[row])):
+        if OPAQUE in texts[row]:
             raise BadValue(row, f"JSON cannot hold {values[row]!r}")
-        items[row] = item = None if OPAQUE in texts[row] else item
+        items[row] = item = None if texts[row] == "NaN" else item
         if type(item) is int and not -(2**63) <= item < 2**63:
             raise BadValue(row, f"{item} has over 64 bits")
         if (both := common_kind(kind, own := _KINDS[type(item)])) is None:

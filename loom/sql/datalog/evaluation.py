@@ -23,11 +23,12 @@ from loom.compile.expressions import formula
 from loom.compile.expressions.comparison import normal_json
 from loom.compile.expressions.dynamic import Dynamic, constant
 from loom.compile.expressions.spellings import DUCKDB
-from loom.errors import QueryError
+from loom.errors import Decline, QueryError
 from loom.language.clauses import Datalog, Fragment
 from loom.language.expression import FunctionCall
 from loom.sql.datalog.columns import Values, finished
 from loom.sql.datalog.rounds import run_in_rounds
+from loom.sql.failures import FailedExpression, Failure, Failures, called
 from loom.sql.kept_rows import in_batches
 from loom.sql.session import Session
 from loom.values import expression_text
@@ -49,6 +50,7 @@ class Evaluation:
         self._functions: dict[str, str] = {}
         self._numbers = count()
         self._inputs = 0
+        self._failures = Failures()
 
         def value(name: str) -> Dynamic:
             return constant(parameter(name))
@@ -117,6 +119,8 @@ class Evaluation:
                     self._store(key, query, columns)
                 break
             except QueryError as error:
+                if isinstance(error, FailedExpression):
+                    raise self._failures.of(str(error)).error from None
                 if surprise := Surprise.within(error):
                     kinds.learn(surprise)
                 elif _NO_MEMORY in str(error) and is_recursive(program, stratum) and not spills:
@@ -207,20 +211,23 @@ class Evaluation:
         with ExitStack() as stack:
             for name in {input.function for input in inputs if isinstance(input, FunctionCall)}:
                 self._functions[name] = own = f"registered_{uuid.uuid4().hex}"
-                stack.enter_context(self.session.function(own, _on_json(functions[name])))
+                on_json = _on_json(name, functions[name], self._failures)
+                stack.enter_context(self.session.function(own, on_json))
             yield
 
 
-def _on_json(function: Callable[..., Any]) -> Callable[[pa.ChunkedArray], pa.Array]:
-    """For a column of lists of arguments. The result is null where the function raises."""
+def _on_json(
+    name: str, function: Callable[..., Any], failures: Failures
+) -> Callable[[pa.ChunkedArray], pa.Array]:
+    """For a column of lists of arguments. The result is null where the function declines."""
 
     @cache
-    def call(*arguments: str) -> str | None:
-        try:
-            return expression_text(function(*map(json.loads, arguments)))
-        except MemoryError:
-            raise
-        except Exception:
+    def call(*arguments: str | None) -> str | None:
+        if None in arguments:  # one cannot be computed
             return None
+        result = called(name, function, [json.loads(str(text)) for text in arguments])
+        if isinstance(result, Failure):
+            return failures.text(result)
+        return None if isinstance(result, Decline) else expression_text(result)
 
     return lambda rows: pa.array([call(*row) for row in rows.to_pylist()], pa.string())
