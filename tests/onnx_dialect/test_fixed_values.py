@@ -83,7 +83,10 @@ def test_onnxs_own_cases_with_constant_inputs(module):
     cases = importlib.import_module("onnx.backend.test.case.node")._NodeTestCases
     first = len(cases)
     examples = importlib.import_module(f"onnx.backend.test.case.node.{module}")
-    chosen = cases[first:] or [case for case in cases if module.removesuffix("op") in case.name]
+    operator = module.removesuffix("op")
+    chosen = cases[first:] or [
+        case for case in cases if [n.op_type.lower() for n in case.model.graph.node] == [operator]
+    ]
     assert sum(map(folded, map(_made_constant, chosen[:25]))), examples
 
 

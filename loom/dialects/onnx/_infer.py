@@ -78,10 +78,11 @@ def infer(schema: onnx.defs.OpSchema, call: Call) -> list[Known] | None:
 
 def _inferred(schema: onnx.defs.OpSchema, call: Call) -> list[Known]:
     results = _by_onnx(schema, call)
+    theirs = [known.pop("shape", None) for known in results]
     if schema.domain:
         return results
-    if shapes := result_shapes(call, results[0].get("shape")):
-        for known, shape in zip(results, shapes, strict=True):
+    for known, shape in zip(results, result_shapes(call, theirs), strict=True):
+        if shape is not None:
             known["shape"] = [None if isinstance(s, int) and s < 0 else s for s in shape]
     if call.op_type in ("GreaterOrEqual", "LessOrEqual"):  # which ONNX infers only from opset 16
         results[0]["dtype"] = "bool"

@@ -1,4 +1,7 @@
-"""The shapes of results, where ONNX's own inference loses symbols or differs from onnxruntime."""
+"""The shapes of results. ONNX's own inference loses symbols, and is wrong for some operators.
+
+An operator has a shape only if it is listed here. A test holds each one against onnxruntime.
+"""
 
 from __future__ import annotations
 
@@ -33,20 +36,41 @@ BROADCASTING = frozenset(
     """Add And BitShift BitwiseAnd BitwiseOr BitwiseXor Div Equal Greater GreaterOrEqual Less
     LessOrEqual Max Mean Min Mod Mul Or Pow Sub Sum Where Xor""".split()  # noqa: SIM905
 )
+_REDUCING = frozenset(
+    """ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd
+    ReduceSum ReduceSumSquare""".split()  # noqa: SIM905
+)
+_TRUSTED = frozenset(
+    """Abs Acos Acosh Asin Asinh Atan Atanh BatchNormalization Bernoulli BitwiseNot BlackmanWindow
+    Cast CastLike Ceil Celu Clip Compress Constant Cos Cosh CumSum DepthToSpace DequantizeLinear
+    Det Dropout DynamicQuantizeLinear Elu Erf Exp EyeLike Floor GRU Gather GatherElements GatherND
+    Gelu Gemm GlobalAveragePool GlobalLpPool GlobalMaxPool GridSample GroupNormalization
+    HammingWindow HannWindow HardSigmoid HardSwish Hardmax Identity InstanceNormalization IsInf
+    IsNaN LRN LSTM LayerNormalization LeakyRelu Log LogSoftmax LpNormalization
+    MeanVarianceNormalization Mish Neg NonMaxSuppression Not OneHot QuantizeLinear RMSNormalization
+    RNN RandomNormal RandomNormalLike RandomUniform RandomUniformLike Reciprocal Relu
+    ReverseSequence RoiAlign RotaryEmbedding Round Scatter ScatterElements ScatterND Selu Shape
+    Shrink Sigmoid Sign Sin Sinh Size Softmax Softplus Softsign SpaceToDepth Sqrt Swish Tan Tanh
+    ThresholdedRelu TopK Transpose Trilu Unique Unsqueeze""".split()  # noqa: SIM905
+)
+"""The operators whose shapes are ONNX's own."""
 
 
-def result_shapes(call: Call, theirs: Shape | None) -> list[Shape] | None:
-    """None where ONNX's shapes stand, of which `theirs` is the first."""
+def result_shapes(call: Call, theirs: Sequence[Shape | None]) -> list[Shape | None]:
+    """The shape of each result, or None if it is open. `theirs` are those that ONNX infers."""
+    shapes: list[Shape | None] = []
     try:
-        if call.op_type == "Split":
-            return _split(call)
-        if call.op_type in _CORRECTIONS and theirs is not None:
-            return [_CORRECTIONS[call.op_type](call, list(theirs))] * call.results
-        if call.op_type in _RULES:
-            return [_RULES[call.op_type](call)]
+        if call.op_type in _TRUSTED:
+            shapes += theirs
+        elif call.op_type == "Split":
+            shapes += _split(call)
+        elif call.op_type in _CORRECTIONS and theirs[0] is not None:
+            shapes += [_CORRECTIONS[call.op_type](call, list(theirs[0]))] * call.results
+        elif call.op_type in _RULES:
+            shapes.append(_RULES[call.op_type](call))
     except UnknownError:
         pass
-    return None
+    return shapes + [None] * (call.results - len(shapes))
 
 
 def slices(call: Call) -> list[tuple[int, Size, Size, int]]:
@@ -74,8 +98,12 @@ def _elementwise(call: Call) -> Shape:
     return _broadcast(*map(call.shape, range(len(call.operands))))
 
 
+def _weight_slot(call: Call) -> int:
+    return 3 if call.op_type.startswith("QLinear") else 1
+
+
 def _matmul(call: Call) -> Shape:
-    a, b = call.shape(0), call.shape(1)
+    a, b = call.shape(0), call.shape(_weight_slot(call))
     return _broadcast(a[:-2], b[:-2]) + a[-2:-1] + (b[-1:] if len(b) > 1 else [])
 
 
@@ -137,6 +165,8 @@ def _remaining(old: Shape, others: Shape) -> Size:
 
 
 def _flatten(call: Call) -> Shape:
+    if "shape" not in call.known(0):
+        return [None, None]
     shape, axis = call.shape(), call.attrs.get("axis", 1)
     return [product(shape[:axis]), product(shape[axis:])]
 
@@ -194,8 +224,12 @@ def _range(call: Call) -> Shape:
 
 
 def _pad(call: Call) -> Shape:
-    shape, pads = call.shape(), call.items(1, "pads")
-    axes = call.numbers(3, default=range(len(shape)))
+    shape = call.shape()
+    try:
+        pads = call.items(1, "paddings" if call.opset < 2 else "pads")
+        axes = call.numbers(3, default=range(len(shape)))
+    except UnknownError:
+        return [None] * len(shape)
     for axis, before, after in zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True):
         shape[axis] = add(shape[axis], add(before, after))
     return shape
@@ -216,17 +250,81 @@ def _split(call: Call) -> list[Shape]:
 
 def _squeeze(call: Call) -> Shape:
     shape = call.shape()
-    axes = {range(len(shape))[axis] for axis in call.numbers(1, "axes")}
-    if not axes:
+    listed = call.numbers(1, "axes", default=())
+    if listed:
+        axes = {range(len(shape))[axis] for axis in listed}
+        return [size for axis, size in enumerate(shape) if axis not in axes]
+    kept = [size for size in shape if size != 1]
+    # An empty list means no axis to ONNX, and all axes of size 1 to onnxruntime.
+    is_disputed = kept != shape and (call.has(1) or "axes" in call.attrs)
+    if is_disputed or not is_static(shape):
         raise UnknownError
+    return kept
+
+
+def _einsum(call: Call) -> Shape:
+    """Sizes of one letter broadcast, as those of the ellipsis do."""
+    left, arrow, right = call.attrs["equation"].replace(" ", "").partition("->")
+    sizes: dict[str, Size] = {}
+    batch: Shape = []
+    for slot, term in enumerate(left.split(",")):
+        shape = call.shape(slot)
+        before, _, after = term.partition("...")
+        end = len(shape) - len(after)
+        batch = _broadcast(batch, shape[len(before) : end])
+        for letter, size in zip(before + after, shape[: len(before)] + shape[end:], strict=True):
+            sizes[letter] = broadcast(sizes.get(letter, 1), size)
+    if not arrow:
+        right = "..." + "".join(sorted(letter for letter in sizes if left.count(letter) == 1))
+        if right != right.lower():
+            raise UnknownError  # onnxruntime gives no order of capitals to compare with
+    before, ellipsis, after = right.partition("...")
+    if batch and not ellipsis:
+        raise UnknownError
+    return [*(sizes[letter] for letter in before), *batch, *(sizes[letter] for letter in after)]
+
+
+def _attention(call: Call) -> Shape:
+    """Of the first result."""
+    queries, values = call.shape(0), call.shape(2)
+    if len(queries) == 4:
+        return [*queries[:3], values[3]]
+    head_size = divide(values[2], call.attrs["kv_num_heads"])
+    return [*queries[:2], multiply(head_size, call.attrs["q_num_heads"])]
+
+
+def _reduce(call: Call) -> Shape:
+    shape = call.shape()
+    keeps_axes = call.attrs.get("keepdims", 1)
+    try:
+        listed = call.numbers(1, "axes", default=())
+    except UnknownError:
+        if not keeps_axes:
+            raise
+        return [None] * len(shape)
+    if not listed and call.attrs.get("noop_with_empty_axes"):
+        return shape
+    axes = {range(len(shape))[axis] for axis in listed or range(len(shape))}
+    return _without_axes(shape, axes, keeps_axes)
+
+
+def _arg_extreme(call: Call) -> Shape:
+    shape = call.shape()
+    axis = range(len(shape))[call.attrs.get("axis", 0)]
+    return _without_axes(shape, {axis}, call.attrs.get("keepdims", 1))
+
+
+def _without_axes(shape: Shape, axes: set[int], keeps_axes: bool) -> Shape:
+    if keeps_axes:
+        return [1 if axis in axes else size for axis, size in enumerate(shape)]
     return [size for axis, size in enumerate(shape) if axis not in axes]
 
 
 def _window(call: Call, shape: Shape) -> Shape:
     """A convolution or a pool."""
     attrs, sizes = call.attrs, call.shape()[2:]
-    rank, is_conv = len(sizes), call.op_type == "Conv"
-    kernel = attrs.get("kernel_shape") or call.shape(1)[2:]
+    rank, is_conv = len(sizes), "Conv" in call.op_type
+    kernel = attrs.get("kernel_shape") or call.shape(_weight_slot(call))[2:]
     strides, dilations = (attrs.get(key) or [1] * rank for key in ("strides", "dilations"))
     pads, mode = attrs.get("pads") or [0] * 2 * rank, attrs.get("auto_pad", "NOTSET")
     for axis, size in enumerate(sizes):
@@ -280,12 +378,17 @@ def _scaled(size: Size, scale: float) -> Size:
 
 _RULES: dict[str, Callable[[Call], Shape]] = {
     **dict.fromkeys(BROADCASTING, _elementwise),
+    **dict.fromkeys(_REDUCING, _reduce),
+    **dict.fromkeys(("ArgMax", "ArgMin"), _arg_extreme),
+    **dict.fromkeys(("MatMul", "MatMulInteger", "QLinearMatMul"), _matmul),
+    "Attention": _attention,
     "Concat": _concat,
     "ConstantOfShape": lambda call: call.items(0),
+    "Einsum": _einsum,
     "Expand": lambda call: _broadcast(call.shape(), call.items(1)),
     "Flatten": _flatten,
-    "MatMul": _matmul,
     "NonZero": lambda call: [len(call.shape()) or None, None],
+    "PRelu": _elementwise,
     "Pad": _pad,
     "Range": _range,
     "Reshape": _reshape,
@@ -295,8 +398,10 @@ _RULES: dict[str, Callable[[Call], Shape]] = {
 }
 _CORRECTIONS: dict[str, Callable[[Call, Shape], Shape]] = {
     **dict.fromkeys(("AveragePool", "Conv", "LpPool", "MaxPool"), _window),
+    **dict.fromkeys(("ConvInteger", "QLinearConv"), _window),
     "ConvTranspose": _conv_transpose,
     "MaxUnpool": lambda call, shape: [None] * len(shape),
     "Resize": _resize,
     "Upsample": _resize,
 }
+SHAPED = frozenset({*_TRUSTED, *_RULES, *_CORRECTIONS, "Split"})
