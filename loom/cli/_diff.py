@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +15,7 @@ from loom.cli._output import print_error, printable
 from loom.cli._paths import is_database, is_model, require_readable
 from loom.cli._sources import open_graph, read_file
 from loom.cli._writing import check_target
+from loom.errors import FileError, GraphError
 
 if TYPE_CHECKING:
     from loom.diff.structure import Structure
@@ -54,7 +57,7 @@ def diff(
     from loom.diff.compare import compare
     from loom.diff.wording import edits_by_change, lines
 
-    structures = _structures([old, new], graph or [])
+    structures = _structures([old, new], graph or [], with_data="data" not in (ignore or ()))
     for structure in structures:
         structure.ignore(ignore or ())
     changes = edits_by_change(difference := compare(*structures))
@@ -74,24 +77,41 @@ def diff(
         raise typer.Exit(1)
 
 
-def _structures(paths: list[Path], graphs: list[str]) -> list[Structure]:
+def _structures(paths: list[Path], graphs: list[str], *, with_data: bool) -> list[Structure]:
     from loom.diff.bodies import body_paths, structure_with_bodies
     from loom.diff.structure import structure_of
 
     databases = sum(map(is_database, paths))
     if len(graphs) > databases:
         raise typer.BadParameter("give --graph at most once for each database")
-    if not databases and all(map(is_model, paths)):
-        return [structure_with_bodies(read_file(path, whole=True)) for path in paths]
     structures, names = [], iter(graphs * 2)
+    has_bodies = not databases and all(map(is_model, paths))
     for path in paths:
-        with open_graph(path, [next(names)] if graphs and is_database(path) else []) as (_, graph):
-            structures.append(structure := structure_of(graph))
-            if graph.pmap.get("_type") == "onnx" and any(
-                any(body_paths(p)) for p in structure.props
-            ):
-                print_error(f"the bodies in {path} are compared only by their size", "warning")
+        with ExitStack() as stack:
+            if is_database(path):
+                _, graph = stack.enter_context(open_graph(path, [next(names)] if graphs else []))
+            else:
+                graph = read_file(path, whole=True)
+            with _reading_data(path, with_data):
+                read = structure_with_bodies if has_bodies else structure_of
+                structure = read(graph, with_data=with_data)
+            is_onnx = graph.pmap.get("_type") == "onnx"
+        if is_onnx and not has_bodies and any(any(body_paths(p)) for p in structure.props):
+            print_error(f"the bodies in {path} are compared only by their size", "warning")
+        structures.append(structure)
     return structures
+
+
+@contextmanager
+def _reading_data(path: Path, with_data: bool) -> Iterator[None]:
+    try:
+        yield
+    except (FileError, GraphError) as error:
+        if not with_data:
+            raise
+        raise FileError(
+            f"cannot compare the tensors of {path}: {error}. Give --ignore data to compare the rest"
+        ) from error
 
 
 def _write_rows(changes: list[list[Edit]], destination: Destination) -> None:

@@ -11,15 +11,16 @@ from loom.diff.structure import Structure, Use, structure_of
 from loom.values import Props
 
 
-def structure_with_bodies(model: Any) -> Structure:
-    """`model` is a graph that still has its source."""
+def structure_with_bodies(graph: Any, *, with_data: bool = True) -> Structure:
+    """`graph` is a model that still has its source."""
     from loom.dialects.onnx import visit_bodies
 
     # Inner bodies come first, and wait here by path until their owner is reached.
     waiting = defaultdict[str, deque[Structure]](deque)
 
     def joined(graph: Any, prefix: str) -> Structure:
-        structure, captures = structure_of(graph), graph.pmap.get("_operand_type") is not None
+        structure = structure_of(graph, with_data=with_data)
+        captures = graph.pmap.get("_operand_type") is not None
         for owner, props in enumerate(list(structure.props)):
             for path, attribute in body_paths(props):
                 if bodies := waiting[prefix + path]:
@@ -27,8 +28,8 @@ def structure_with_bodies(model: Any) -> Structure:
                     _attach(structure, bodies.popleft(), owner, attribute, outer)
         return structure
 
-    visit_bodies(model, lambda path, body: waiting[path].append(joined(body, f"{path}/")))
-    whole = joined(model, "")
+    visit_bodies(graph, lambda path, body: waiting[path].append(joined(body, f"{path}/")))
+    whole = joined(graph, "")
     # What has no owner is a function. Calls name it, so here a name counts.
     for path, functions in waiting.items():
         for function in functions:

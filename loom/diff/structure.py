@@ -57,7 +57,8 @@ class Structure:
             self.own_content = _without(self.own_content, path)
 
 
-def structure_of(graph: Any) -> Structure:
+def structure_of(graph: Any, *, with_data: bool = True) -> Structure:
+    """`with_data` adds the data of a model's tensors, for which its files are read."""
     own, store = dict(graph.pmap), host_of(graph).store
     kind, ids = own.get("_type"), store.vertex_ids()
     props = store.props(ids).to_list()
@@ -67,6 +68,8 @@ def structure_of(graph: Any) -> Structure:
     structure = Structure(ids.tolist(), props, list(map(_content, props)), own_count=len(ids))
     structure.uses, structure.own_content = list(map(Use, *ends, contents)), _content(own)
     if kind == "onnx":
+        if with_data:
+            _add_data(structure, graph)
         _as_model(structure)
     elif kind == "llvm":
         _as_code(structure)
@@ -85,6 +88,14 @@ def _content(props: Mapping[Any, Any]) -> Props:
 def _use_content(props: Props, slot: int) -> Props:
     content = _content(props)
     return content if slot == NONE else {"index": slot} | content
+
+
+def _add_data(model: Structure, graph: Any) -> None:
+    from loom.dialects.onnx._data import TensorData
+
+    data = TensorData(graph)
+    for props, content in zip(model.props, model.contents, strict=True):
+        content.update(data.of(props))
 
 
 def _as_model(model: Structure) -> None:

@@ -5,8 +5,10 @@ import re
 from pathlib import Path
 from random import Random
 
+import numpy as np
 import onnx
 import pytest
+from onnx import helper, numpy_helper
 
 from tests.cli.test_view import state_in
 from tests.conftest import _optional
@@ -144,3 +146,61 @@ def test_empty_graphs_and_bodies_that_cannot_be_seen(loom, diff):
     assert diff("onnx", BRANCHES, BRANCHES) == SAME
     assert loom("export", "old.onnx", "-o", "old.json")[0] == 0
     assert "compared only by their size" in loom("diff", "old.json", "new.onnx")[2]
+
+
+def weighted(place, array):
+    tensor, given = numpy_helper.from_array(array, "w"), model("g (float x) => (float y) {}")
+    graph = given.graph
+    if place == "body":
+        body = helper.make_graph([], "b", [], [onnx.ValueInfoProto(name="w")], [tensor])
+        graph.node.append(helper.make_node("If", ["x"], ["y"], then_branch=body, else_branch=body))
+        return given
+    if place == "constant":
+        graph.node.append(helper.make_node("Constant", [], ["w"], value=tensor))
+    elif place == "attribute":
+        graph.node.append(helper.make_node("Table", [], ["w"], domain="custom", rows=tensor))
+    elif place == "sparse":
+        indices = numpy_helper.from_array(np.arange(array.size))
+        graph.sparse_initializer.append(helper.make_sparse_tensor(tensor, indices, [9000]))
+    else:
+        graph.initializer.append(tensor)
+    if place == "default":
+        graph.input.append(helper.make_tensor_value_info("w", 1, array.shape))
+    graph.node.append(helper.make_node("Add", ["x", "w"], ["y"]))
+    return given
+
+
+def save_apart(given, path):
+    options = {"size_threshold": 0, "convert_attribute": True, "location": f"{path}.data"}
+    onnx.save(given, path, save_as_external_data=True, **options)
+
+
+@pytest.mark.parametrize("size", [2, 100, 5000])
+@pytest.mark.parametrize(
+    "place", ["initializer", "default", "constant", "attribute", "sparse", "body"]
+)
+def test_the_data_of_tensors_counts_wherever_it_is_stored(loom, place, size):
+    array = np.arange(size, dtype=np.float32)
+    onnx.save(weighted(place, array), "old.onnx")
+    save_apart(weighted(place, array), "same.onnx")
+    array[-1] += 1
+    onnx.save(weighted(place, array), "new.onnx")
+    save_apart(weighted(place, array), "apart.onnx")
+    assert loom("diff", "old.onnx", "same.onnx", "--check") == SAME
+    for pair in ("old.onnx", "new.onnx"), ("same.onnx", "apart.onnx"):
+        status, out, err = loom("diff", *pair, "--check")
+        assert (status, err) == (1, "")
+        assert re.search("(data|value) was", out)
+
+
+def test_stored_graphs_are_compared_with_their_models_data(loom):
+    for name, number in ("a", 1), ("b", 2):
+        save_apart(weighted("initializer", np.full(100, number, np.float32)), f"{name}.onnx")
+    assert loom("import", "a.onnx", "b.onnx", "--db", "all.duckdb")[0] == 0
+    assert loom("diff", "all.duckdb", "a.onnx", "--graph", "a", "--check") == SAME
+    assert "data was" in loom("diff", "all.duckdb", "a.onnx", "--graph", "b")[1]
+    Path("b.onnx.data").unlink()
+    for sources in ["b.onnx", "a.onnx"], ["all.duckdb", "a.onnx", "--graph", "b"]:
+        status, _, err = loom("diff", *sources)
+        assert (status, "--ignore data" in err) == (1, True)
+        assert loom("diff", *sources, "--ignore", "data") == SAME

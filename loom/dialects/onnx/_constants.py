@@ -67,13 +67,13 @@ def _stated_digest(source: Source, props: Mapping[str, Any]) -> str | None:
     if is_held(tensor) and (held := new.of(tensor) or source.weights.of(tensor)):
         return held.digest
     if not is_original:
-        return _digest(tensor)
+        return tensor_digest(tensor)
     if props["_origin"] not in source.digests:
-        source.digests[props["_origin"]] = _digest(tensor)
+        source.digests[props["_origin"]] = tensor_digest(tensor)
     return source.digests[props["_origin"]]
 
 
-def _digest(tensor: onnx.TensorProto) -> str:
+def tensor_digest(tensor: onnx.TensorProto) -> str:
     if tensor.data_type == onnx.TensorProto.STRING:
         data = repr(list(tensor.string_data)).encode()
     elif tensor.HasField("raw_data"):
