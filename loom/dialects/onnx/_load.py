@@ -15,6 +15,7 @@ import onnx
 
 from loom import Graph
 from loom.dialects.onnx._attributes import domain_name
+from loom.dialects.onnx._scopes import all_graphs
 from loom.dialects.onnx._shapes import overridable_names, read_types
 from loom.dialects.onnx._source import Source, read_source, unreadable
 from loom.dialects.onnx._tensors import RESULT_KEYS, describe_constant, describe_type, with_scalar
@@ -28,6 +29,8 @@ TRAINED = "_trained"
 """The graph's property that says that its model has training steps."""
 NOTED = "_noted"
 """The graph's property that lists the initializers which quantization notes name."""
+IS_NOTED = "_is_noted"
+"""On a vertex whose value the model's quantization or training notes name."""
 
 
 def load(model: str | os.PathLike[str] | onnx.ModelProto) -> Graph:
@@ -65,6 +68,11 @@ def build_graph(source: Source) -> Graph:
         props = {"_type": "Output", "name": value.name, **describe_type(value.type)}
         wiring.read(add(props | {"_origin": f"output/{position}"}), value.name)
 
+    if noted := _noted_names(model):
+        for props in vertices:
+            if noted.intersection(props.get("outputs", [props["name"]])):
+                props[IS_NOTED] = True
+
     graph = wiring.join(vertices)
     graph.pmap.update(
         _type="onnx",
@@ -85,6 +93,21 @@ def build_graph(source: Source) -> Graph:
     if wiring.has_captures:
         graph.pmap["_operand_type"] = ""  # so terms pass over the edges of type "captured"
     return graph
+
+
+def _noted_names(model: onnx.ModelProto) -> set[str]:
+    names = set()
+    for note in model.graph.quantization_annotation:
+        names.add(note.tensor_name)
+        names.update(entry.value for entry in note.quant_parameter_tensor_names)
+    for training in model.training_info:
+        for binding in (*training.initialization_binding, *training.update_binding):
+            names.update((binding.key, binding.value))
+        for step in (training.initialization, training.algorithm):
+            for graph in all_graphs(step):
+                names.update(name for node in graph.node for name in node.input)
+                names.update(value.name for value in graph.output)
+    return names - {""}
 
 
 def _inputs(model: onnx.ModelProto) -> Iterator[Props]:
