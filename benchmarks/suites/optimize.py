@@ -36,6 +36,7 @@ CHOICES = (*dict.fromkeys((*MODELS, *light_models.NAMES)), *ENGINES)
 
 NOTE = (
     "Each tool runs once with its defaults, in a new process that reads a file and writes one. "
+    "A result that changes the opset counts as a failure. "
     "Nodes are those of the main graph, `Constant` included. Loom's result runs in onnxruntime, "
     "with its default optimizations, beside the original at two input sizes. The difference is "
     "the largest, relative to the largest value of its output. Latency is at the first size."
@@ -87,6 +88,9 @@ def _measure(
         report.problems.append(f"{name} {engine}: {str(error.stderr or error).strip()[-300:]}")
         return None
     seconds = time.perf_counter() - start
+    if _opset(target) != _opset(source):
+        report.problems.append(f"{name} {engine}: the opset changed to {_opset(target)}")
+        return None
     nodes = _count_nodes(target)
     report.measurements.append({"model": name, "engine": engine, "nodes": nodes, "time": seconds})
     return _Result(nodes, seconds)
@@ -130,6 +134,11 @@ def _model_file(name: str, folder: Path) -> Path:
         return real_models.model_file(name)
     onnx.save(light_models.with_weights(name), path := folder / "original.onnx")
     return path
+
+
+def _opset(path: Path) -> int:
+    imports = onnx.load(path, load_external_data=False).opset_import
+    return max(entry.version for entry in imports if entry.domain in ("", "ai.onnx"))
 
 
 def _count_nodes(path: Path) -> int:

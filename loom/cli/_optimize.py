@@ -16,6 +16,7 @@ from loom.errors import ArgumentError
 if TYPE_CHECKING:
     from loom import Graph
     from loom.dialects.onnx import Optimized
+    from loom.dialects.onnx._save import Built
 
 
 def _list_rules(asked: bool) -> None:
@@ -42,7 +43,7 @@ def optimize(
     ] = None,
     convert: Annotated[
         bool, typer.Option(help="Raise the opset if a fusion needs a later one.")
-    ] = True,
+    ] = False,
     check: Annotated[
         bool, typer.Option("--check", help="Write only if the outputs agree in onnxruntime.")
     ] = False,
@@ -67,28 +68,38 @@ def optimize(
         result = onnx.optimize(graph, skip=skip or (), convert=convert, rules=rules or ())
     except ArgumentError as error:
         raise typer.BadParameter(str(error)) from error
-    _report(graph, result)
+    built = Built(result.graph)
+    _report(graph, result, built)
     if require_agreement or output:
-        built = Built(result.graph)
         built.require_as_valid_as(graph)
-        if require_agreement:
-            require_agreement(built)
-        if output:
-            built.write(output)
-    if output is None:
+    if require_agreement:
+        require_agreement(built)
+    if output:
+        built.write(output)
+    else:
         print("Nothing was written: give -o to keep the result.")
 
 
-def _report(original: Graph, result: Optimized) -> None:
-    rows = [(name, f"{count:,}") for name, count in result.rewrites.items()]
-    print_table(["rule", "rewrites"], rows, sys.stdout)
-    print(f"\nNodes: {_count_nodes(original):,} before, {_count_nodes(result.graph):,} after.")
+def _report(original: Graph, result: Optimized, built: Built) -> None:
+    from loom.dialects.onnx._source import source_of
+    from loom.dialects.onnx._write import size_of
+    from loom.dialects.onnx.optimizer._budget import count_nodes
+
+    rows = [(name, f"{count:,}") for name, count in result.rewrites.items() if count]
+    if rows:
+        print_table(["rule", "rewrites"], rows, sys.stdout)
+    else:
+        print("No rule changed the model.")
+    print(f"\nBytes: {size_of(source_of(original)):,} before, {size_of(built.result):,} after.")
+    print(f"Nodes: {count_nodes(original):,} before, {count_nodes(result.graph):,} after.")
     if result.converted:
         print("Converted from opset {} to {}.".format(*result.converted))
     for name, reason in result.left_out.items():
         print(printable(f"Left out {name}: {reason}."))
-
-
-def _count_nodes(graph: Graph) -> int:
-    kinds = (graph.pmap[vertex]["_type"] for vertex in graph.vertices)
-    return sum(kind not in ("Input", "Initializer", "Output") for kind in kinds)
+    if gain := result.gain:
+        noun = "node" if gain.nodes == 1 else "nodes"
+        fusions = ", ".join(f"{count:,} of {name}" for name, count in gain.fusions.items())
+        print(
+            f"With --convert: about {gain.nodes:,} {noun} at opset {gain.opset}, by {fusions}. "
+            "Older runtimes may not load that model."
+        )

@@ -1,6 +1,7 @@
 """`loom optimize`."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -17,17 +18,22 @@ def operators(path):
 
 def test_it_reports_checks_and_writes(loom):
     onnx.save(model(GELU, opset=13), "in.onnx")
-    status, out, err = loom("optimize", "in.onnx", "-o", "out.onnx", "--check")
+    status, out, err = loom("optimize", "in.onnx", "-o", "out.onnx", "--check", "--convert")
     assert (status, err, operators("out.onnx")) == (0, "", ["Gelu"])
     assert re.search(r"fuse-gelu +1", out)
     assert "5 before, 1 after.\nConverted from opset 13 to 20.\nOutputs agree" in out
+    assert "remove-identity" not in out
+    before, after = (Path(name).stat().st_size for name in ("in.onnx", "out.onnx"))
+    assert f"Bytes: {before:,} before, {after:,} after." in out
 
 
-def test_no_convert_and_no_output(loom, tmp_path):
+@pytest.mark.parametrize("options", [[], ["--no-convert"]])
+def test_no_convert_and_no_output(loom, tmp_path, options):
     onnx.save(model(GELU, opset=13), "in.onnx")
-    status, out, _ = loom("optimize", "in.onnx", "--no-convert")
+    status, out, _ = loom("optimize", "in.onnx", *options)
     assert (status, [path.name for path in tmp_path.iterdir()]) == (0, ["in.onnx"])
     assert "Left out fuse-gelu: it needs opset 20" in out
+    assert "With --convert: about 1 node at opset 20" in out
 
 
 def test_rules_are_listed_and_skipped(loom, chain):
@@ -73,7 +79,7 @@ def test_external_weights_survive_conversion(loom, tmp_path):
     proto.graph.initializer.append(onnx.numpy_helper.from_array(weight, "w"))
     (tmp_path / "from").mkdir()
     onnx.save(proto, "from/in.onnx", save_as_external_data=True, size_threshold=0, location="w.bin")
-    status, out, err = loom("optimize", "from/in.onnx", "-o", "out.onnx", "--check")
+    status, out, err = loom("optimize", "from/in.onnx", "-o", "out.onnx", "--check", "--convert")
     assert (status, err) == (0, "")
     assert "Converted" in out
     (saved,) = onnx.load("out.onnx").graph.initializer

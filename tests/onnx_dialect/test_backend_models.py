@@ -115,7 +115,7 @@ def test_a_model_stays_valid_and_gives_the_expected_outputs(cases, part):
         model, inputs, expected = read(case)
         feeds = dict(zip((value.name for value in fed(model)), inputs, strict=False))
         try:
-            result = save(optimize(model).graph)
+            result = save(optimize(model, convert=True).graph)
         except Exception as error:
             error.add_note(f"in {case.name}")
             raise

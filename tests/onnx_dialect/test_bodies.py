@@ -196,7 +196,9 @@ def test_optimize_folds_a_branch_to_a_constant(ir_version, opset):
     before = "w = Constant<value = float[2] {1, 2}>()"
     original = branch("a = Neg(w) t = Add(a, a)", before, ir_version=ir_version, opset=opset)
     original.graph.node[1].attribute[0].g.output[0].ClearField("type")
-    assert operators(checked(original, optimize(original).graph).graph) == ["If", "Abs"]
+    saved = checked(original, optimize(original).graph)
+    constants = ["Constant"] if ir_version < 4 else []
+    assert (operators(saved.graph), saved.ir_version) == (["If", *constants, "Abs"], ir_version)
 
 
 def test_a_body_shares_large_weights_with_the_model():

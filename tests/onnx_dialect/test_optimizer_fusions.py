@@ -134,7 +134,7 @@ def test_a_users_rules_run_beside_the_optimizers(tmp_path):
 
 
 def test_the_same_bytes_on_every_run():
-    first, second = (save(optimize(model(ROTARY, opset=13)).graph) for _ in range(2))
+    first, second = (save(optimize(model(ROTARY, opset=13), convert=True).graph) for _ in range(2))
     assert first.SerializeToString() == second.SerializeToString()
 
 

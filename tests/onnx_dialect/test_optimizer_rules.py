@@ -28,9 +28,9 @@ def outputs(proto):
     return dict(zip((v.name for v in session.get_outputs()), session.run(None, feeds), strict=True))
 
 
-def checked(original, rtol=1e-4, atol=1e-4, checker=True, **options):
+def checked(original, rtol=1e-4, atol=1e-4, checker=True, convert=True, **options):
     """Optimize, and see that the model is valid and computes the same."""
-    result = optimize(original, **options)
+    result = optimize(original, convert=convert, **options)
     saved = save(result.graph)
     if checker:
         onnx.checker.check_model(saved)
@@ -166,7 +166,9 @@ def test_what_is_left_alone(text, edits):
     ],
 )
 def test_training_and_other_domains_are_left_alone(text, edits, opset):
-    assert not any(optimize(model(edited(text, edits), opset=opset)).rewrites.values())
+    assert not any(
+        optimize(model(edited(text, edits), opset=opset), convert=True).rewrites.values()
+    )
 
 
 def test_axes_may_be_an_operand():

@@ -12,7 +12,7 @@ from loom.dialects.onnx._constants import is_constant, stated_tensor
 from loom.dialects.onnx._infer import result_type, type_proto
 from loom.dialects.onnx._load import build_graph
 from loom.dialects.onnx._operands import uses_of
-from loom.dialects.onnx._operator import is_trained
+from loom.dialects.onnx._operator import is_trained, opset_of
 from loom.dialects.onnx._protos import IS_CAPTURED, LATER_OPSET
 from loom.dialects.onnx._raise_opset import awaited_opset
 from loom.dialects.onnx._save import Built
@@ -23,13 +23,14 @@ from loom.dialects.onnx._scopes import (
     replace_all,
     unlist_initializers,
 )
-from loom.dialects.onnx._source import Source, unreadable
+from loom.dialects.onnx._source import Source, source_of, unreadable
 from loom.dialects.onnx._weights import Weights
 from loom.dialects.onnx._wiring import captured_names
 from loom.errors import GraphError
 
 _REFERRING = "loom.reference"
 """The domain of a standard node while one of its attributes is the caller's, and so unknown."""
+_FLOATS = ("float16", "float32", "float64")
 
 
 class Outer:
@@ -86,6 +87,8 @@ class Body:
             replace_all(new.input, (value for value in proto.input if value.name in formal))
             replace_all(new.initializer, (t for t in new.initializer if not self._is_lent(t)))
             _type_constant_outputs(new)
+            if self._outer.source.loaded.ir_version < 4 and not needs_later_ir(self.graph):
+                constants_as_nodes(new)
             proto.CopyFrom(new)
 
     def _is_lent(self, tensor: onnx.TensorProto) -> bool:
@@ -142,6 +145,21 @@ class Body:
                 seen.add(key)
                 yield self._outer.functions[key]
                 waiting += all_nodes(self._outer.functions[key])
+
+
+def needs_later_ir(body: Graph) -> bool:
+    """Whether it has a constant that its model's IR version and opset cannot express.
+
+    Below IR version 4 a body's constants are nodes, and below opset 9 those hold only floats.
+    """
+    if source_of(body).loaded.ir_version >= 4 or opset_of(body) >= 9:
+        return False
+    for vertex in body.vertices:
+        props = body.pmap[vertex]
+        is_own = props["_type"] == "Initializer" and IS_CAPTURED not in props
+        if is_own and props.get("dtype") not in _FLOATS:
+            return True
+    return False
 
 
 def _type_constant_outputs(body: onnx.GraphProto) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from onnx import helper, numpy_helper
 
 from loom.dialects.onnx._constants import is_constant, stated_tensor
-from loom.dialects.onnx._fixed import MOST_GROWTH, byte_size
+from loom.dialects.onnx._fixed import byte_size, most_growth
 from loom.dialects.onnx._infer import (
     contradicts,
     result_type,
@@ -165,5 +165,5 @@ def _reweighed(graph: Any, change: Rewritten) -> Iterator[int]:
     """The large constants that have gained or lost a reader, on which `is_fixed` depends."""
     operands = (operand for vertex in change.created for operand in graph.in_vx(vertex))
     for vertex in {*change.released, *operands}:
-        if is_constant(props := graph.pmap[vertex]) and byte_size(props) > MOST_GROWTH:
+        if is_constant(props := graph.pmap[vertex]) and byte_size(props) > most_growth(graph):
             yield vertex

@@ -73,10 +73,6 @@ def convert(model: onnx.ModelProto, target: int, known: Mapping[str, Known] | No
     for function in model.functions:
         if 0 < _opset(function) < target:
             _convert_function(function, model.ir_version, max(target, version))
-    if version < target:
-        outline.functions.extend(model.functions)
-        with _explained():
-            onnx.checker.check_model(_for_checker(outline))
 
 
 def _opset(owner: onnx.ModelProto | onnx.FunctionProto) -> int:
@@ -208,6 +204,16 @@ def _refuse_risks(graph: onnx.GraphProto, version: int) -> None:
     for node in all_nodes(graph):
         if not domain_name(node.domain) and version < _REDEFINED_IN.get(node.op_type, 0):
             raise ConversionError(f"{node.op_type} changed in opset {_REDEFINED_IN[node.op_type]}")
+    if version < 12 and _reads_dropout_mask(graph):
+        raise ConversionError("the mask of Dropout is read, and changed in opset 12")
+
+
+def _reads_dropout_mask(graph: onnx.GraphProto) -> bool:
+    dropouts = [n for n in all_nodes(graph) if n.op_type == "Dropout" and not domain_name(n.domain)]
+    masks = {name for node in dropouts for name in node.output[1:] if name}
+    read = {name for node in all_nodes(graph) for name in node.input}
+    read.update(value.name for own in all_graphs(graph) for value in own.output)
+    return not masks.isdisjoint(read)
 
 
 def _outline(model: onnx.ModelProto, known: Mapping[str, Known]) -> onnx.ModelProto:
@@ -237,13 +243,4 @@ def _outline(model: onnx.ModelProto, known: Mapping[str, Known]) -> onnx.ModelPr
     for name in (name for node in graph.node if domain_name(node.domain) for name in node.output):
         if "dtype" in known.get(name, {}):
             outline.graph.value_info.add(name=name, type=type_proto(known[name]))
-    return outline
-
-
-def _for_checker(outline: onnx.ModelProto) -> onnx.ModelProto:
-    """The checker insists on a shape for each input and output, though runtimes do not."""
-    del outline.graph.output[:]
-    for value in outline.graph.input:
-        if value.type.HasField("tensor_type"):
-            value.type.tensor_type.shape.SetInParent()
     return outline

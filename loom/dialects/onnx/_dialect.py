@@ -11,9 +11,9 @@ import onnx
 from loom import Graph
 from loom.dialects.onnx._complete import complete
 from loom.dialects.onnx._constants import constant_array, constant_digest, is_constant
-from loom.dialects.onnx._fixed import FixedArrays
+from loom.dialects.onnx._fixed import GROWTH, FixedArrays, most_growth
 from loom.dialects.onnx._infer import result_type
-from loom.dialects.onnx._load import BOUNDARY_TYPES, NOTED, TRAINED
+from loom.dialects.onnx._load import BOUNDARY_TYPES, IS_NOTED, NOTED, TRAINED
 from loom.dialects.onnx._operands import Value
 from loom.dialects.onnx._operator import SYMBOL_COUNT, opset_of
 from loom.dialects.onnx._source import Source, source_of
@@ -30,10 +30,10 @@ class OnnxDialect(Dialect):
     fixed_types = ("Input", "Output")
     output_keys = RESULT_KEYS
     namespace_key = "domain"
-    graph_keys = ("opsets", "opset", SYMBOL_COUNT, TRAINED, NOTED)
+    graph_keys = ("opsets", "opset", SYMBOL_COUNT, GROWTH, TRAINED, NOTED)
 
     def params(self) -> Mapping[str, Any]:
-        return {"opset": opset_of(self.graph)}
+        return {"opset": opset_of(self.graph), "growth": most_growth(self.graph), "nonempty": False}
 
     def known_types(self) -> Collection[str]:
         return _standard_types()
@@ -92,7 +92,7 @@ class OnnxDialect(Dialect):
         """Training and quantization notes name initializers, and no edge shows that."""
         own = self.graph.pmap
         is_named = own.get(TRAINED, False) or props.get("name") in own.get(NOTED, ())
-        return props["_type"] == "Initializer" and bool(is_named)
+        return IS_NOTED in props or (props["_type"] == "Initializer" and bool(is_named))
 
 
 @cache

@@ -53,6 +53,15 @@ def data_file(model_path: str, tensor: onnx.TensorProto) -> Path:
     return file
 
 
+def data_length(tensor: onnx.TensorProto) -> int:
+    """The bytes of a tensor whose data is not in its message."""
+    if (length := _entries(tensor).get("length", "")).isdecimal():
+        return int(length)
+    from onnx_ir import DataType  # which is slow to import
+
+    return -(-math.prod(tensor.dims) * DataType(tensor.data_type).bitwidth // 8)
+
+
 def read_external(model_path: str, tensor: onnx.TensorProto) -> bytes:
     return b"".join(_chunks(model_path, tensor))
 
@@ -84,12 +93,7 @@ def _entries(tensor: onnx.TensorProto) -> dict[str, str]:
 def _chunks(model_path: str, tensor: onnx.TensorProto) -> Iterator[bytes]:
     path, entries = data_file(model_path, tensor), _entries(tensor)
     try:
-        if "length" in entries:
-            left = int(entries["length"])
-        else:
-            from onnx_ir import DataType  # which is slow to import
-
-            left = -(-math.prod(tensor.dims) * DataType(tensor.data_type).bitwidth // 8)
+        left = data_length(tensor)
         with path.open("rb") as file:
             file.seek(int(entries.get("offset", 0)))
             while left > 0:

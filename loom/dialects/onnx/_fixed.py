@@ -22,7 +22,13 @@ from loom.dialects.onnx._source import Source
 
 MOST_GROWTH = 1 << 20
 """In bytes. A larger result is stored only in the place of constants that are as large."""
+GROWTH = "_growth"
+"""The graph's property that sets a lower limit in the place of `MOST_GROWTH`."""
 _MOST_KEPT = 16 * MOST_GROWTH
+
+
+def most_growth(graph: Any) -> int:
+    return int(graph.pmap.get(GROWTH, MOST_GROWTH))
 
 
 def byte_size(known: Mapping[str, Any]) -> float:
@@ -58,7 +64,7 @@ def _is_computable(graph: Any, operator: Operator, results: Sequence[Known]) -> 
     size = sum(map(byte_size, results))
     if call.op_type in ("Compress", "NonZero") and "shape" in (data := call.known(0)):
         size = byte_size(data | {"dtype": "int64"}) * len(data["shape"])
-    return size <= max(MOST_GROWTH, freed)
+    return size <= max(most_growth(graph), freed)
 
 
 def _needed(operator: Operator) -> dict[Value, Known]:

@@ -11,7 +11,7 @@ from typing import Any
 from loom import topological_order
 from loom.dialects.onnx._call import Known
 from loom.dialects.onnx._constants import is_constant
-from loom.dialects.onnx._fixed import mark_fixed
+from loom.dialects.onnx._fixed import GROWTH, MOST_GROWTH, mark_fixed
 from loom.dialects.onnx._infer import (
     completed,
     contradicts,
@@ -29,12 +29,14 @@ _MOST_VISITS = 64
 """To one vertex in a pass. Only a cycle, which an AQL rule can make, comes near that."""
 
 
-def infer_shapes(graph: Any) -> None:
+def infer_shapes(graph: Any, growth: int = MOST_GROWTH) -> None:
     """Keep only the shapes that follow from the inputs and constants, and name each open size.
 
     From then on the graph has `is_fixed`, and rules are taken to replace values by equal ones.
+    A value of over `growth` bytes is fixed only if it replaces constants that are as large.
     """
     graph.pmap[SYMBOL_COUNT] = 0
+    graph.pmap[GROWTH] = growth
     for vertex in topological_order(graph):
         props = graph.pmap[vertex]
         if is_constant(props):

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 import onnx
 
 from loom.dialects.onnx._call import Known
 from loom.dialects.onnx._convert import ConversionError, convert
 from loom.dialects.onnx._scopes import all_nodes, replace_all
+from loom.dialects.onnx._verify import verify
 from loom.errors import GraphError
 
 _WAITING = "loom.opset"
@@ -25,27 +27,45 @@ def awaited_opset(domain: str) -> int:
     return int(number) if domain.startswith(_WAITING) and number.isdecimal() else 0
 
 
-def make_room(model: onnx.ModelProto, known: Mapping[str, Known]) -> None:
+def waiting_operators(model: onnx.ModelProto) -> dict[int, str]:
+    """For each opset that nodes wait for, the operator of one of them."""
+    return {awaited_opset(node.domain): node.op_type for node in _waiting(model)}
+
+
+def make_room(
+    model: onnx.ModelProto, known: Mapping[str, Known], original: onnx.ModelProto
+) -> None:
     """Raise the opset until no node waits, in the main graph, a body or a function."""
-    operators = {awaited_opset(node.domain): node.op_type for node in _waiting(model)}
+    operators = waiting_operators(model)
+    if not operators:
+        return
     owners: list[onnx.ModelProto | onnx.FunctionProto] = [model, *model.functions]
     for owner in owners:
         for opset in operators:
             owner.opset_import.add(domain=waiting_domain(opset), version=1)
     for opset, operator in sorted(operators.items()):
-        try:
+        with _needed_by(operator, opset):
             convert(model, opset, known)
-        except ConversionError as error:
-            raise GraphError(
-                f"cannot save the model: a rule's {operator} needs opset {opset}, and the model "
-                f"cannot be converted: {error}. Keep the rule out with `if $opset >= {opset}`"
-            ) from error
         for node in _waiting(model):
             if awaited_opset(node.domain) == opset:
                 node.domain = ""
     for owner in owners:
         imports = owner.opset_import
         replace_all(imports, (entry for entry in imports if not awaited_opset(entry.domain)))
+    last = max(operators)
+    with _needed_by(operators[last], last):
+        verify(model, original)
+
+
+@contextmanager
+def _needed_by(operator: str, opset: int) -> Iterator[None]:
+    try:
+        yield
+    except ConversionError as error:
+        raise GraphError(
+            f"cannot save the model: a rule's {operator} needs opset {opset}, and the model "
+            f"cannot be converted: {error}. Keep the rule out with `if $opset >= {opset}`"
+        ) from error
 
 
 def _waiting(model: onnx.ModelProto) -> Iterator[onnx.NodeProto]:

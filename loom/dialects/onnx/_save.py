@@ -80,7 +80,7 @@ class Built:
         self.model = builder.build(graph.pmap)
         has_later = any(part.later_opset for part in plan.parts.values())
         if convert and (has_later or self._source.has_new_bodies):
-            make_room(self.model, builder.types())
+            make_room(self.model, builder.types(), self._source.loaded)
         self.result = self._source.with_model(self.model, plan.weights)
 
     def write(self, path: Path, *, check: bool = False) -> None:

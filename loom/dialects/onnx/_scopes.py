@@ -52,7 +52,7 @@ def unlist_initializers(graph: onnx.GraphProto) -> None:
 
 
 def constants_as_nodes(graph: onnx.GraphProto) -> None:
-    """For a function, which cannot have initializers."""
+    """For a function, or a body below IR version 4, which cannot have initializers of its own."""
     nodes = [onnx.helper.make_node("Constant", [], [t.name], value=t) for t in graph.initializer]
     replace_all(graph.node, [*nodes, *graph.node])
     del graph.initializer[:]

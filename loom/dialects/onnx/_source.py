@@ -32,12 +32,15 @@ class Source(str):
     weights: Weights
     """The data of the model's large embedded tensors."""
     checksum: str | None
+    loaded: onnx.ModelProto
+    """The whole model as it was read, before any change."""
     has_new_bodies = False
 
     def with_model(self, model: onnx.ModelProto, weights: Weights) -> Source:
         """Another model that no file holds, whose external weights are found from this path."""
         source = Source(self)
         source.model, source.weights, source.checksum = model, weights, None
+        source.loaded = self.loaded
         return source
 
     @cached_property
@@ -66,8 +69,10 @@ class Source(str):
 def read_source(model: str | os.PathLike[str] | onnx.ModelProto) -> Source:
     """Read a model, but not its external weights."""
     if isinstance(model, onnx.ModelProto):
-        weights = Weights()
-        return Source().with_model(weights.copy(model), weights)  # the caller may change theirs
+        source = Source()
+        source.weights, source.checksum = Weights(), None
+        source.model = source.loaded = source.weights.copy(model)  # the caller may change theirs
+        return source
     if not isinstance(model, str | os.PathLike):
         raise ArgumentTypeError(
             f"load takes a path or an onnx.ModelProto, not {type(model).__name__}"
@@ -84,7 +89,7 @@ def read_source(model: str | os.PathLike[str] | onnx.ModelProto) -> Source:
     source.checksum = checksum_of([data])
     source.weights = Weights()
     try:
-        source.model = source.weights.parse(data)
+        source.model = source.loaded = source.weights.parse(data)
     except DecodeError as error:
         raise unreadable(model, "it is not an ONNX model, or it is cut short") from error
     return source

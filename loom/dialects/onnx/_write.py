@@ -12,7 +12,13 @@ import onnx
 from google.protobuf.message import EncodeError
 
 from loom.atomic import draft_beside, new_file, sync
-from loom.dialects.onnx._external import all_tensors, data_file, is_external, move_data
+from loom.dialects.onnx._external import (
+    all_tensors,
+    data_file,
+    data_length,
+    is_external,
+    move_data,
+)
 from loom.dialects.onnx._source import Source
 from loom.dialects.onnx._weights import is_held
 from loom.dialects.onnx._wire import Chunks
@@ -41,6 +47,13 @@ def write_model(built: Source, source: Source, path: Path, check: bool) -> None:
             undo.pop_all()
     except OSError as error:
         raise FileError(f"cannot write {path}: {(error.strerror or str(error)).lower()}") from error
+
+
+def size_of(source: Source) -> int:
+    """The bytes of a model, with those of its external weights."""
+    chunks = source.weights.serialize(source.model)
+    external = filter(is_external, all_tensors(source.model))
+    return sum(map(len, chunks)) + sum(map(data_length, external))
 
 
 def check_model(model: onnx.ModelProto | Path) -> None:

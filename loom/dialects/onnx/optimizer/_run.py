@@ -1,0 +1,43 @@
+"""Run chosen rules of several programs to a fixed point, and count what they do."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from loom import Graph, Program
+from loom.dialects.onnx.optimizer._keeping import keeping_named_values
+
+
+class Run:
+    """`growth` is how many bytes one rewrite may add. `is_nonempty` is the rules' `$nonempty`."""
+
+    def __init__(
+        self, programs: Sequence[Program], names: Sequence[str], growth: int, *, is_nonempty: bool
+    ) -> None:
+        self._programs = programs
+        self._params = {"nonempty": is_nonempty}
+        self.growth = growth
+        self.rewrites = dict.fromkeys(names, 0)
+
+    def apply(self, graph: Graph, names: Sequence[str]) -> None:
+        self.count(self.fired(graph, names))
+
+    def fired(self, graph: Graph, names: Sequence[str], **params: Any) -> dict[str, int]:
+        """Run these rules to a fixed point, and give the counts of those that did something."""
+        counts: dict[str, int] = {}
+        with keeping_named_values(graph):
+            settled, turn = 0, 0
+            while settled < len(self._programs):
+                program = self._programs[turn % len(self._programs)]
+                own = [rule.name for rule in program.rules if rule.name in names]
+                result = program.rewrite(graph, self._params | params, only=own)
+                for name, record in zip(own, result.rules.values(), strict=True):
+                    counts[name] = counts.get(name, 0) + record.matches
+                settled = 1 if result["modified"] else settled + 1
+                turn += 1
+        return {name: count for name, count in counts.items() if count}
+
+    def count(self, counts: dict[str, int]) -> None:
+        for name, count in counts.items():
+            self.rewrites[name] += count
