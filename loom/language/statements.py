@@ -104,6 +104,13 @@ def read_statements(source: Source, functions: Collection[str]) -> Statements:
     return found
 
 
+def used_files(path: Path) -> set[Path]:
+    """A rule file and all that it uses, at any depth."""
+    seen = {path.resolve()}
+    list(_included(read_source(path), seen))
+    return seen
+
+
 def read_select(
     span: Span, definitions: Definitions, *, as_terms: bool = False
 ) -> Pattern | Selection:
