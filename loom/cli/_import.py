@@ -27,6 +27,7 @@ _Fail = Callable[[Path, str], None]
 
 _OUTCOMES = ("added", "replaced", "unchanged", "failed")
 _CRASHED = "the process that read it died, perhaps for lack of memory"
+_HOW_TO_REPLACE = "give --replace to discard the stored graph"
 _FILES_PER_WORKER = 4
 """For fewer, starting a process is not worth it."""
 _BATCH_ROWS = 500_000
@@ -45,7 +46,8 @@ def import_(
     ],
     db: Annotated[Path, typer.Option("--db", metavar="FILE", help="The database; made if absent.")],
     replace: Annotated[
-        bool, typer.Option("--replace", help="Store files again even if they are unchanged.")
+        bool,
+        typer.Option("--replace", help="Store files again, and discard their graphs' rewrites."),
     ] = False,
     jobs: Annotated[
         int | None,
@@ -80,6 +82,8 @@ def import_(
                     elif rows is None:
                         names.follow(file)
                         outcomes["unchanged"] += 1
+                    elif not replace and (loss := names.loss(file)):
+                        fail(file, f"{file} has changed, but {loss}; {_HOW_TO_REPLACE}")
                     else:
                         batch.add(names.known(file) or names.new(file), file, rows)
             batch.commit()

@@ -7,13 +7,12 @@ import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from loom.cli._import_names import RECORD_KEY, Stored
+from loom.cli._import_names import RECORD_KEY, Stored, contents_digest
 from loom.cli._paths import files_of, reason
 from loom.cli._sources import read_file
 from loom.errors import LoomError
 
 if TYPE_CHECKING:
-    from loom import Graph
     from loom.sql.stored.packed import Packed
 
 
@@ -33,14 +32,11 @@ class FileResult(NamedTuple):
 
 
 def prepare(task: FileTask) -> FileResult:
-    from loom.graph.host import host_of
-    from loom.sql.stored.packed import pack
-
     try:
         if task.stored and _is_current(task.file, task.stored):
             return FileResult()
         with warnings.catch_warnings(record=True) as caught:
-            rows = pack(host_of(_recorded_graph(task)))
+            rows = _recorded_rows(task)
     except (LoomError, OSError) as error:
         return FileResult(error=cause_of(error))
     return FileResult(rows, warnings=tuple(str(warning.message) for warning in caught))
@@ -50,7 +46,13 @@ def cause_of(error: Exception) -> str:
     return reason(error) if isinstance(error, OSError) else str(error)
 
 
-def _recorded_graph(task: FileTask) -> Graph:
+def _recorded_rows(task: FileTask) -> Packed:
+    """The file's graph, with the record of its import among its properties."""
+    from loom.codec import from_row
+    from loom.graph.host import host_of
+    from loom.sql.stored.digest import packed_digest
+    from loom.sql.stored.packed import encoded_own, pack
+
     graph = read_file(task.file, whole=True)
     if hasattr(source := graph.pmap.get("_source", ""), "model"):
         from loom.dialects.onnx._checksums import WEIGHTS_KEY, weight_checksums
@@ -60,8 +62,12 @@ def _recorded_graph(task: FileTask) -> Graph:
         digest = source.checksum
     else:
         digest = _digest(task.file)
-    graph.pmap[RECORD_KEY] = {**task.place, "digest": digest}
-    return graph
+    rows = pack(host_of(graph))
+    own = from_row(*rows.header.own_props)
+    contents = contents_digest(own, packed_digest(rows))
+    record = {**task.place, "digest": digest, "contents": contents}
+    header = rows.header._replace(own_props=encoded_own({**own, RECORD_KEY: record}))
+    return rows._replace(header=header)
 
 
 def _is_current(file: Path, stored: Stored) -> bool:

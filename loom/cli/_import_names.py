@@ -1,18 +1,20 @@
 """Gives each imported file a name of its own, and the same one every time.
 
 A graph's `_import` property records its file, so that a later run can tell a file that changed
-from another file with the same stem.
+from another file with the same stem. It also records the graph's contents, to tell whether
+replacing the graph would lose anything.
 """
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, count
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from loom.cli._paths import identity, name_of
 
@@ -44,16 +46,38 @@ class ImportNames:
         self._db = db
         self._folder, self._taken = db_path.resolve().parent, set(db.names)
         self._records = {record["graph"]: record for record in records}
-        self._by_path = {record["path"]: record["graph"] for record in records}
-        # A database that moved together with its files still knows them.
-        self._moved = {r["relative"]: r["graph"] for r in records if not os.path.lexists(r["path"])}
+        self._by_path: defaultdict[str, list[str]] = defaultdict(list)
+        self._moved: defaultdict[str, list[str]] = defaultdict(list)
+        for record in records:
+            self._by_path[record["path"]].append(record["graph"])
+            # A database that moved together with its files still knows them.
+            if not os.path.lexists(record["path"]):
+                self._moved[record["relative"]].append(record["graph"])
         fresh = [file for file in files if self.known(file) is None]
         self._wanted = Counter(name for file in fresh for name in set(_candidates(file)))
 
     def known(self, file: Path) -> str | None:
         """The name under which an earlier run stored this file."""
         place = self.place(file)
-        return self._by_path.get(place["path"]) or self._moved.get(place["relative"])
+        names = self._by_path.get(place["path"]) or self._moved.get(place["relative"])
+        if not names:
+            return None
+        # A copy of a graph has its record too, but a name that the user chose.
+        return next((name for name in _candidates(file) if name in names), names[0])
+
+    def loss(self, file: Path) -> str | None:
+        """What storing this file again might discard, if anything."""
+        from loom.sql.stored.digest import stored_digest
+
+        if (name := self.known(file)) is None:
+            return None
+        graph = self._db[name]
+        imported = graph.pmap[RECORD_KEY].get("contents")
+        if imported is None:
+            return f"an earlier Loom stored the graph {name!r}, which may have been rewritten since"
+        if imported != contents_digest(graph.pmap, stored_digest(graph._rows)):
+            return f"the graph {name!r} has been rewritten or edited since its import"
+        return None
 
     def new(self, file: Path) -> str:
         """The shortest name that no graph has, and that fits no other file of this run."""
@@ -83,6 +107,14 @@ class ImportNames:
         same_drive = path.drive == self._folder.drive
         relative = os.path.relpath(path, self._folder) if same_drive else str(path)
         return {"path": _text(str(path)), "relative": _text(relative)}
+
+
+def contents_digest(own_props: Mapping[Any, Any], rows_digest: str) -> str:
+    """A hash of a whole graph, but for the paths, which `follow` may change."""
+    from loom.sql.stored.packed import encoded_own
+
+    own = {key: value for key, value in own_props.items() if key not in (RECORD_KEY, "_source")}
+    return hashlib.sha256(ascii((encoded_own(own), rows_digest)).encode()).hexdigest()
 
 
 def _candidates(file: Path) -> Iterator[str]:

@@ -105,3 +105,33 @@ def test_a_terminal_gets_a_progress_bar(chain, tmp_path):
     os.close(terminal)
     os.close(screen)
     assert b"Importing" in shown
+
+
+@pytest.mark.parametrize("change", ["rule", "vertex", "edge", "own"])
+def test_a_changed_file_does_not_discard_a_changed_graph(loom, db, chain, stored, change):
+    if change == "rule":
+        Path("my.loom").write_text("rule r: Abs(x) -> Sin(x).")
+        loom("rewrite", db, "--rules", "my.loom")
+    else:
+        with Database(db) as database:
+            pmap = database["one"].pmap
+            {"vertex": pmap[1], "edge": pmap[0, 1], "own": pmap}[change]["note"] = 1
+    before = stored()["one"]
+    chain("one.onnx", "Exp")
+    chain("two.onnx", "Exp")
+    status, out, err = loom("import", ".", "--db", db)
+    assert (status, out) == (1, "1 replaced, 1 failed\n")
+    assert "one.onnx has changed" in err
+    assert "--replace" in err
+    assert stored() == {"one": before, "two": "Exp"}
+    assert loom("import", "one.onnx", "--db", db, "--replace") == (0, "1 replaced\n", "")
+    assert stored()["one"] == "Exp"
+
+
+def test_a_copy_is_not_replaced_in_place_of_its_original(loom, db, chain, stored):
+    with Database(db) as database:
+        for name in ("a", "z"):
+            database.add(name, database["one"])
+    chain("one.onnx", "Exp")
+    assert loom("import", "one.onnx", "--db", db) == (0, "1 replaced\n", "")
+    assert stored() == {"a": "Abs", "one": "Exp", "two": "Relu", "z": "Abs"}

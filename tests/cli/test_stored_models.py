@@ -136,3 +136,9 @@ def test_a_dry_run_leaves_an_old_database_as_it_is(loom, first_import):
 def test_options_for_files_are_refused_for_a_database(loom, imported, options):
     status, _, err = loom("rewrite", DB, "--rules", "my.loom", *options)
     assert (status, "is a database" in err) == (2, True)
+
+
+def test_a_graph_of_the_first_release_may_hold_rewrites(loom, first_import):
+    onnx.save(model("g (float[2] x) => (float[2] y) { y = Abs(x) }"), "inline.onnx")
+    status, out, err = loom("import", "inline.onnx", "--db", DB)
+    assert (status, out, "may have been rewritten" in err) == (1, "1 failed\n", True)
