@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
@@ -29,9 +29,20 @@ _BY_SUFFIX = {
 class Destination:
     """Made before the work, so that wrong options are refused at once."""
 
-    def __init__(self, source: Path, format: Format | None, output: Path | None) -> None:
+    def __init__(
+        self,
+        source: Path | None,
+        format: Format | None,
+        output: Path | None,
+        *,
+        rules: Iterable[Path] = (),
+        facts: Path | None = None,
+        others: Iterable[Path] = (),
+    ) -> None:
+        """`source`, `rules`, `facts` and `others` are what the command reads."""
         if output is not None:
-            check_target(output, source)
+            sources = [] if source is None else [source]
+            check_target(output, *sources, rules=rules, facts=facts, others=others)
             format = format or _BY_SUFFIX.get(output.suffix.lower())
             if format is None:
                 raise typer.BadParameter("give --format, or an output named .json, .csv, .parquet")

@@ -50,9 +50,9 @@ def diff(
         raise typer.BadParameter("--format does not go with a picture")
     for path in (old, new):
         require_readable(path)
-        if output is not None:
-            check_target(output, path)
-    destination = Destination(old, format, None if view else output)
+    if output is not None:
+        check_target(output, old, new)
+    destination = Destination(None, format, None if view else output)
 
     from loom.diff.compare import compare
     from loom.diff.wording import edits_by_change, lines

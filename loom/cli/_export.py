@@ -85,8 +85,6 @@ def _write_model(source: Path, graphs: list[str], output: Path) -> None:
     with open_graph(source, graphs) as (name, graph):
         if graph.pmap.get("_type") != "onnx":
             raise ArgumentError(f"the graph {name!r} did not come from an ONNX model")
-        if original := graph.pmap.get("_source"):
-            check_target(output, Path(original))  # the stored graph would lose its weights
         built = Built(graph)
     built.require_as_valid_as()
     built.write(output)

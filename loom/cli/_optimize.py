@@ -57,7 +57,7 @@ def optimize(
 ) -> None:
     """Simplify an ONNX model and fuse its operators."""
     if output is not None:
-        check_target(output, model)
+        check_target(output, model, rules=rules or ())
 
     from loom.dialects import onnx
     from loom.dialects.onnx._save import Built

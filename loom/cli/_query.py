@@ -26,7 +26,6 @@ from loom.cli._output import printable
 from loom.cli._paths import is_database
 from loom.cli._rule_files import read_program
 from loom.cli._sources import open_database, open_graph
-from loom.cli._writing import check_target
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -63,16 +62,15 @@ def query(
         raise typer.BadParameter("--why does not go with --format or --max-iterations")
     if graph is not None and source is None:
         raise typer.BadParameter("--graph chooses within a database, and none is given")
-    destination = Destination(source or rules, Format.TABLE if why else format, output)
+    destination = Destination(
+        source, Format.TABLE if why else format, output, rules=[rules], facts=facts
+    )
     params, row = parse_parameters(param or []), _row(show) if why else None
 
     from loom.cli._fact_files import FactFiles
 
     program = read_program(rules)
     tables = FactFiles(program, facts)
-    if output is not None:
-        for read in (rules, *tables.files):
-            check_target(output, read)
     with _subject(source, graph, is_one=why) as subject:
         if row:
             derivation = program.why(subject, *row, tables, params=params)

@@ -96,7 +96,7 @@ def rewrite(
         raise ArgumentError(f"--graph chooses within a database, and {source} is not one")
     if output is None and not dry_run:
         raise typer.BadParameter("give --output, or --dry-run")
-    _check_paths(source, output, rules, snapshots)
+    _check_paths(source, output, rules, facts, snapshots)
     is_onnx, output = is_model(source), None if dry_run else output
     if compare and not is_onnx:
         raise typer.BadParameter(f"--compare runs ONNX models, and {source} is not one")
@@ -127,11 +127,14 @@ def rewrite(
 
 
 def _check_paths(
-    source: Path, output: Path | None, rules: Path | None, snapshots: Path | None
+    source: Path,
+    output: Path | None,
+    rules: Path | None,
+    facts: Path | None,
+    snapshots: Path | None,
 ) -> None:
     for target in filter(None, (output, snapshots)):
-        for read in filter(None, (source, rules)):
-            check_target(target, read)
+        check_target(target, source, rules=[rules] if rules else [], facts=facts)
     if output is None:
         return
     if snapshots and snapshots.resolve() == output.resolve():

@@ -10,10 +10,15 @@ if TYPE_CHECKING:
 
 
 def read_program(path: Path) -> Program:
-    """As in `use`, `loom/NAME.loom` is the library's, unless there is such a file here."""
     from loom import Program
+
+    return Program.read(rule_path(path))
+
+
+def rule_path(path: Path) -> Path:
+    """As in `use`, `loom/NAME.loom` is the library's, unless there is such a file here."""
     from loom.language.statements import LIBRARY
 
     shipped = LIBRARY.joinpath(*path.parts[1:])
     is_shipped = path.parts[:1] == ("loom",) and not path.exists() and shipped.is_file()
-    return Program.read(shipped if is_shipped else path)
+    return shipped if is_shipped else path

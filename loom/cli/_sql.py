@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from loom.cli._destination import Destination
+from loom.cli._inputs import files_in_query
 from loom.cli._options import (
     Format,
     FormatOption,
@@ -20,6 +21,7 @@ from loom.cli._options import (
 from loom.cli._output import printable
 from loom.cli._paths import is_database
 from loom.cli._sources import open_database
+from loom.cli._writing import check_target
 from loom.errors import LoomError, QueryError
 
 
@@ -36,7 +38,10 @@ def sql(
     """Run a SQL query on graphs."""
     if not text.strip():
         raise typer.BadParameter("the query is empty")
-    destination = Destination(source, format, output)
+    files = files_in_query(text)
+    for target in files.written:
+        check_target(target, source, others=files.read)
+    destination = Destination(source, format, output, others=files.read)
     limit = destination.row_limit(limit)
 
     from loom import query
