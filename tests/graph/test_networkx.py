@@ -142,3 +142,42 @@ def test_bad_graphml_is_refused_with_its_file(tmp_path, text, message):
     (path := tmp_path / "bad.graphml").write_text(text)
     with pytest.raises(FileError, match=f"bad.graphml: .*{message}"):
         read_graph(path)
+
+
+TWO = '<node id="a"/><node id="b"/>'
+INNER = '<graph edgedefault="directed"><node id="c"/></graph>'
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (graphml(f'<node id="a">{INNER}</node>'), "the node 'a' holds a nested graph"),
+        (graphml(f'{TWO}<edge source="a" target="b">{INNER}</edge>'), "'b' holds a nested graph"),
+        (graphml(TWO, INNER), "it holds 2 graphs"),
+        (graphml(f'{TWO}<edge source="a" target="z"/>'), "undeclared node 'z'"),
+        (graphml(TWO * 2), "'a' is declared 2 times"),
+        (graphml(TWO + '<edge id="e" source="a" target="b"/>' * 2), "the same id"),
+        (graphml('<node id="a"><locator/></node>'), "another file"),
+    ],
+)
+def test_graphml_that_would_be_read_in_part_is_refused(tmp_path, text, message):
+    (path := tmp_path / "bad.graphml").write_text(text)
+    with pytest.raises(FileError, match=f"bad.graphml: .*{message}"):
+        read_graph(path)
+
+
+@pytest.mark.parametrize("kind", ["group", "folder"])
+def test_graphml_keeps_groups_ports_and_defaults_for_all(tmp_path, kind):
+    keys = '<key id="k" attr.name="k" attr.type="int"><default>7</default></key>'
+    body = (
+        f'<node id="a"/><node id="b" yfiles.foldertype="{kind}">{INNER}</node>'
+        '<edge source="a" target="c" sourceport="out"/>'
+    )
+    (path := tmp_path / "g.graphml").write_text(graphml(body, keys))
+    read = read_graph(path).to_networkx()
+    assert dict(read.nodes(data=True)) == {
+        "a": {"k": 7},
+        "b": {"k": 7},
+        "c": {"k": 7, "_group": "b"},
+    }
+    assert list(read.edges(data=True)) == [("a", "c", {"k": 7, "sourceport": "out"})]

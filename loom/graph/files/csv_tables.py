@@ -96,8 +96,10 @@ def _read_table(path: Path, roles: Roles) -> ParsedTable:
 
 
 def _as_id(value: Any, cell: str) -> Any:
-    """1.0 is the number 1, while 1.1 and 1.10 are names, and differ."""
-    if isinstance(value, str | int):
+    """1.0 is the number 1, while 1.1 and 1.10 are names, and differ. So do true and True."""
+    if isinstance(value, str):
+        return value
+    if type(value) is int and str(value) == cell:
         return value
     return int(whole[1]) if (whole := re.match(WHOLE, cell)) else cell
 
