@@ -21,16 +21,19 @@ from loom.graph.bulk import NONE, Integers, collector_paused, edge_array, intege
 from loom.graph.column import Column
 from loom.graph.delta import Delta, Store
 from loom.graph.graph import Graph
+from loom.graph.graph_tool_maps import SavedMaps
 from loom.graph.host import Exposure, Host, host_of
 from loom.graph.journal import refill
 from loom.graph.memory import MemoryStore
+from loom.graph.nested import SavedContainers
 from loom.graph.overlay import contents_of
 from loom.graph.style import copy_styles
 from loom.graph.tracked import can_change_unseen, plain_copy
-from loom.values import ABSENT, NO_PROPS, EdgeId, Element, Props, same_value
+from loom.values import ABSENT, NO_PROPS, EdgeId, Element, Props, is_flat, same_value
 
 SUPPORTED_VERSION = "0.2.5"
 _LAYOUT = {"vx_counter": int, "ivx": dict, "vx": dict, "in": dict, "out": dict, "properties": dict}
+_STYLES = ("gstyle", "vstyle", "estyle")
 
 
 def import_heterograph() -> Any:
@@ -113,6 +116,8 @@ class HGraphHost(Host):
             containers += [*self.inputs.values(), *self.outputs.values()]
         with collector_paused():
             contents = [container.copy() for container in containers]
+            exposed = [] if exposure == "nothing" else [*pmap.vx.values(), *pmap.eg.values()]
+            nested, maps = self._save_nested(exposed), SavedMaps(graph)
         first_save = len(self._saved)
         try:
             yield
@@ -125,6 +130,8 @@ class HGraphHost(Host):
             vars(graph).update(attributes)
             if graph.num_vx != len(ids) or not np.array_equal(self.topology()[1], edges):
                 self._rebuild(ids, edges)
+            nested.restore()
+            maps.restore()
             raise
 
     @contextmanager
@@ -137,6 +144,8 @@ class HGraphHost(Host):
         entries += [(pmap.eg, e, pmap.eg[e]) for e in self._edges_among(old) if e in pmap.eg]
         containers = [pmap, *(entry for _, _, entry in entries)]
         contents = [container.copy() for container in containers]
+        nested = self._save_nested([entry for _, _, entry in entries if isinstance(entry, dict)])
+        maps, styles = SavedMaps(graph), {name: self._get(name) for name in _STYLES}
         try:
             yield
         except BaseException:
@@ -152,7 +161,18 @@ class HGraphHost(Host):
             graph._HGraph__vx_counter = first_new
             ids = sorted(old.union(vertex for vertex in graph.to_ivx if vertex < first_new))
             self._rebuild(integers(ids), edge_array([(s, t) for s in ids for t in self.targets(s)]))
+            vars(graph).update({f"_HGraph__{name}": style for name, style in styles.items()})
+            nested.restore()
+            maps.restore()
             raise
+
+    def _save_nested(self, dicts: list[Props]) -> SavedContainers:
+        """What lies inside these elements' properties and the graph's own, and the styles."""
+        values = [*dict.values(self.graph.pmap), *map(self._get, _STYLES)]
+        for props in dicts:
+            if not is_flat(props):
+                values += props.values()
+        return SavedContainers(values)
 
     def _edges_among(self, vertices: set[int]) -> list[EdgeId]:
         """Pairs of these vertices that may be edges. Some are not, as a hub's ports go unread."""
@@ -181,8 +201,9 @@ class HGraphHost(Host):
         inputs = replace(inputs, props=Column.of(list(map(self.props, edges))))
         store.apply(delta._replace(props=Column.of([*map(self.props, vertices)]), inputs=inputs))
         if dead or is_gone.any():
-            outputs = store.outputs(store.vertex_ids())
+            outputs, maps = store.outputs(store.vertex_ids()), SavedMaps(graph)
             self._rebuild(outputs.vertices, np.stack([outputs.owners, outputs.neighbours], axis=1))
+            maps.restore()
         else:
             self._extend(created, _pairs(inputs.neighbours[is_new], inputs.owners[is_new]))
 

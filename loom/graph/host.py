@@ -15,6 +15,7 @@ from loom.graph.bulk import Integers
 from loom.graph.delta import Delta, Store
 from loom.graph.graph import Graph
 from loom.graph.journal import refill
+from loom.graph.nested import SavedContainers
 from loom.graph.overlay import Overlay
 from loom.interrupts import Shield
 from loom.values import NO_PROPS, EdgeId, Element, Props
@@ -144,12 +145,19 @@ class GraphHost(Host):
     @contextmanager
     def undoing(self, exposure: Exposure, *, undoes_deltas: bool = True) -> Iterator[None]:
         own_props = dict(self.graph.pmap)
+        nested = SavedContainers(() if exposure == "nothing" else self._untracked_values())
         try:
             with self.overlay.transaction(undoes_deltas=undoes_deltas):
                 yield
         except BaseException:
             refill(self.graph.pmap, own_props)
+            nested.restore()
             raise
+
+    def _untracked_values(self) -> list[Any]:
+        """Those in which a change does not reach the journal."""
+        volatile = map(self.overlay.props, list(self.overlay.journal.volatile))
+        return [*self.graph.pmap.values(), self.graph._styles, *volatile]
 
 
 def host_of(graph: Any) -> Host:

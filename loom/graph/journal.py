@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections import deque
 from typing import TYPE_CHECKING, Any
 
 from loom.values import Element
 
 if TYPE_CHECKING:
     from threading import RLock
+
+CONTAINERS = (dict, list, tuple, set, deque, bytearray)
+"""The values whose contents an undo restores, subclasses included."""
 
 
 class Journal:
@@ -45,7 +49,7 @@ class Journal:
 
     def admit(self, element: Element, value: Any) -> None:
         """Take note of a value, neither scalar nor tracked, that is about to become a property."""
-        if isinstance(value, dict | list | tuple):
+        if isinstance(value, CONTAINERS):
             self.volatile.add(element)
 
     def admit_key(self, element: Element, key: Any) -> None:

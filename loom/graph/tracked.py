@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any, Self, SupportsIndex
 
-from loom.graph.journal import Journal, refill
+from loom.graph.journal import CONTAINERS, Journal, refill
 from loom.values import SCALARS, Element, Props, is_flat
 
 
@@ -162,7 +162,7 @@ def plain_copy(value: Any) -> Any:
 def can_change_unseen(value: Any, seen: set[int] | None = None) -> bool:
     """Whether the value holds a container that tracking leaves alone, such as a defaultdict."""
     if type(value) not in _COPIED:
-        return isinstance(value, dict | list | tuple)
+        return isinstance(value, CONTAINERS)
     items = value.values() if isinstance(value, dict) else value
     if SCALARS.issuperset(map(type, items)):
         return False
