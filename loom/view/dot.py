@@ -21,6 +21,8 @@ _HTML_TAGS = frozenset("table tr td font br img i b u o sub sup s hr vr".split()
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
 _FIELD = r" *(?:<[^<>{}|]*>)?[^<>{}|]*"
 _FIELDS = re.compile(rf"(?:^|(?<=[{{|])) *\{{{_FIELD}(?:\|{_FIELD})*\}} *(?=$|[|}}])")
+# A record drops leading blanks, and \E is empty outside an edge. Other escapes are stepped over.
+_EMPTY_FIRST_LINE = re.compile(r'(["{|>])(?:[ \t]|\\[E ])*(?=\\[nlr])|\\.')
 
 
 def element_id(key: Key) -> str:
@@ -78,7 +80,7 @@ def _attribute(name: str, text: str, html: bool, is_record: bool) -> str:
         value = text
     else:
         literal = "{}|<>" if name == "label" and is_record and not _is_record(text) else ""
-        value = _quoted(text.replace("&", "&amp;"), literal)
+        value = _with_first_lines(_quoted(text.replace("&", "&amp;"), literal))
     return f"{_quoted(name)}={value}"
 
 
@@ -90,6 +92,14 @@ def _quoted(text: str, literal: str = "") -> str:
 
     # Graphviz's own escapes, such as \l, stay as they are.
     return '"' + re.sub(rf'\\[nlrNGETH{{}}|<> \\]|[\\"\n{re.escape(literal)}]', escape, text) + '"'
+
+
+def _with_first_lines(quoted: str) -> str:
+    """Put a no-break space on the first line of a label, or of a record's field, if it is empty.
+
+    Graphviz leaves part of such a line uninitialized, and later frees it, which can crash.
+    """
+    return _EMPTY_FIRST_LINE.sub(lambda found: found[0] + "\xa0" if found[1] else found[0], quoted)
 
 
 def _is_record(label: str) -> bool:
