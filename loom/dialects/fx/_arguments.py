@@ -12,9 +12,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch._ops import OpOverload
-from torch.fx import Node
-
-Arguments = tuple[tuple[Any, ...], dict[str, Any]]
+from torch.fx import Node, map_arg
 
 _SCALARS = frozenset({int, float, bool, type(None)})
 _ENUMS = (torch.dtype, torch.layout, torch.memory_format)
@@ -26,6 +24,11 @@ def enum_name(value: Any) -> str:
 
 
 _ENUM_NAMED = {enum_name(v): v for v in vars(torch).values() if type(v) in _ENUMS}
+
+
+class Call(NamedTuple):
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
 
 
 class Parameter(NamedTuple):
@@ -62,13 +65,19 @@ def by_name(operator: OpOverload, args: Sequence[Any], kwargs: Mapping[str, Any]
     }
 
 
-def split(node: Node) -> tuple[list[Node], dict[str, Any]]:
-    """The node's operands and `attrs`."""
+def nodes_in(value: Any) -> tuple[Node, ...]:
+    found: list[Any] = []
+    map_arg(value, found.append)
+    return tuple(found)
+
+
+def split(target: Any, call: Call) -> tuple[list[Node], dict[str, Any]]:
+    """The call's operands and `attrs`."""
     operands: list[Node] = []
     attrs = {}
-    if isinstance(node.target, OpOverload):
-        values = by_name(node.target, node.args, node.kwargs).values()
-        for own, value in zip(parameters(node.target), values, strict=True):
+    if isinstance(target, OpOverload):
+        values = by_name(target, call.args, call.kwargs).values()
+        for own, value in zip(parameters(target), values, strict=True):
             if own.is_tensor and isinstance(value, Node):
                 operands.append(value)
             elif own.takes_rest and isinstance(value, list | tuple) and _are_nodes(value):
@@ -76,15 +85,15 @@ def split(node: Node) -> tuple[list[Node], dict[str, Any]]:
             elif value is not _REQUIRED:
                 attrs[own.name] = _encoded(value, operands)
         return operands, attrs
-    for place, value in enumerate(node.args):
+    for place, value in enumerate(call.args):
         if isinstance(value, Node):
             operands.append(value)
         else:
             attrs[f"_{place}"] = _encoded(value, operands)
-    return operands, attrs | {key: _encoded(own, operands) for key, own in node.kwargs.items()}
+    return operands, attrs | {key: _encoded(own, operands) for key, own in call.kwargs.items()}
 
 
-def joined(target: Any, operands: list[Node], attrs: Mapping[str, Any]) -> Arguments:
+def joined(target: Any, operands: list[Node], attrs: Mapping[str, Any]) -> Call:
     """The inverse of `split`. What does not fit raises `ValueError`."""
     free = dict(enumerate(operands))
     values = {key: _decoded(value, operands, free) for key, value in attrs.items()}
@@ -98,10 +107,10 @@ def joined(target: Any, operands: list[Node], attrs: Mapping[str, Any]) -> Argum
     for key in values:
         if not key.isidentifier():  # it would become part of the module's code
             raise ValueError(f"{key!r} cannot name an argument")
-    return tuple(args), values
+    return Call(tuple(args), values)
 
 
-def _by_schema(wanted: list[Parameter], tensors: list[Node], values: dict[str, Any]) -> Arguments:
+def _by_schema(wanted: list[Parameter], tensors: list[Node], values: dict[str, Any]) -> Call:
     names = [own.name for own in wanted]
     if unknown := [key for key in values if key not in names]:
         raise ValueError(f"it has no argument {unknown[0]!r}, only {', '.join(names)}")
@@ -125,7 +134,20 @@ def _by_schema(wanted: list[Parameter], tensors: list[Node], values: dict[str, A
             kwargs[own.name] = value
     if tensors:
         raise ValueError(f"it has {len(tensors)} more operands than it takes")
-    return tuple(args[:needed]), kwargs
+    return Call(tuple(args[:needed]), kwargs)
+
+
+def attrs_text(value: Any) -> str:
+    """A text that is equal only for values that PyTorch cannot tell apart, such as `attrs`."""
+    if isinstance(value, dict):
+        items = sorted(f"{key!r}: {attrs_text(item)}" for key, item in value.items())
+        return "{" + ", ".join(items) + "}"
+    if isinstance(value, list | tuple):  # `x[0, 1]` is not `x[[0, 1]]`
+        kind = "list" if isinstance(value, list) else "tuple"
+        return f"{kind}({', '.join(map(attrs_text, value))})"
+    if type(value) in _SCALARS or type(value) in (str, bytes, complex):
+        return repr(value)
+    return f"<{type(value).__name__} at {id(value)}>"  # its repr need not show all of it
 
 
 def _are_nodes(values: Sequence[Any]) -> bool:

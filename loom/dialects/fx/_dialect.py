@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Collection
 from typing import Any
 
+from loom.dialects.fx._arguments import attrs_text
 from loom.dialects.fx._source import source_of
 from loom.dialects.fx._targets import STATE_TYPES, attribute, known_types
 from loom.engine import Dialect, Rewritten
@@ -33,10 +33,7 @@ class FxDialect(Dialect):
         kind, target = props.get("_type"), props.get("target")
         if "pinned" in props or kind in self.fixed_types or (kind in STATE_TYPES and not target):
             return None
-        try:
-            return json.dumps([kind, target, props.get("attrs") or {}], sort_keys=True)
-        except TypeError:
-            return None
+        return attrs_text([kind, target, props.get("attrs") or {}])
 
     def after_pass(self, change: Rewritten) -> None:
         """A new vertex that replaces a value has that value's shape and type."""

@@ -10,9 +10,10 @@ from torch.export import ExportedProgram
 from torch.fx import GraphModule, Node
 
 from loom import Graph, edit
-from loom.dialects.fx._arguments import enum_name, split
+from loom.dialects.fx._arguments import Call, enum_name, split
 from loom.dialects.fx._pins import find_pins
 from loom.dialects.fx._source import Source
+from loom.dialects.fx._spelling import call_of
 from loom.dialects.fx._targets import METHOD, MODULE, attribute, function_name
 from loom.dialects.fx._to_module import to_module
 from loom.dialects.fx._unlift import Code, code_of, unlift
@@ -40,7 +41,10 @@ def load(module_or_exported_program: GraphModule | ExportedProgram) -> FxGraph:
     vertices = []
     edges: dict[str, list[int]] = {"src": [], "dst": [], "index": []}
     for place, node in enumerate(code.nodes):
-        nodes, attrs = split(node)
+        if (call := call_of(node, code.module)) is None:
+            call = Call(node.args, dict(node.kwargs))
+            reasons.setdefault(place, "the order of its operands is not known")
+        nodes, attrs = split(node.target, call)
         operands = [places[operand] for operand in nodes]
         own = {"id": place, **_described(node, source, types), "attrs": attrs, "_origin": place}
         if place in reasons:

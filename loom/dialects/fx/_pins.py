@@ -7,17 +7,19 @@ at any time after their last write.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import torch
+from torch.fx import Node
 
-from loom.dialects.fx._effects import effects_of
+from loom.dialects.fx._effects import Effects, effects_of
 from loom.dialects.fx._targets import attribute
 from loom.dialects.fx._unlift import Code
 
 _INPUTS = "inputs"
-_MODE_SWITCHES = ("_set_grad_enabled", "_enter_autocast", "_exit_autocast")
+_SWITCH_NAME = re.compile("_*(set|enter|exit|use)_")
 
 
 class Pins(NamedTuple):
@@ -48,12 +50,13 @@ def find_pins(code: Code) -> Pins:
     module, nodes, stand_ins = code
     effects = [effects_of(node, module) for node in nodes]
     pins = Pins({}, {})
-    for place, (node, own) in enumerate(zip(nodes, effects, strict=True)):
+    for place, own in enumerate(effects):
         if own.is_ordered or own.writes:
             pins.reasons[place] = "it may write in place" if own.writes else "it has an effect"
-            if getattr(node.target, "__name__", "") in _MODE_SWITCHES:
-                for earlier in range(place):
-                    pins.reasons.setdefault(earlier, "autocast or gradients are switched later")
+    for place in range(_last_switch(nodes, effects)):
+        pins.reasons.setdefault(
+            place, "a mode, such as autocast or gradients, may be switched later"
+        )
     if not any(own.writes for own in effects):
         return pins
 
@@ -83,6 +86,25 @@ def find_pins(code: Code) -> Pins:
         elif node.op != "output" and any(until.get(each, -1) > place for each in read):
             pins.reasons.setdefault(place, "it reads what may be written in place")
     return pins
+
+
+def _last_switch(nodes: list[Node], effects: list[Effects]) -> int:
+    """The position of the last call that may change how other calls work, or else 0.
+
+    Such a call is unknown, and gives no tensor. It takes only what other such calls gave, as
+    `_exit_inference_mode` does, or else its name shows what it is.
+    """
+    switches: set[Node] = set()
+    last = 0
+    for place, (node, own) in enumerate(zip(nodes, effects, strict=True)):
+        result = node.meta.get("example_value", node.meta.get("val"))
+        if not own.is_unknown or isinstance(result, torch.Tensor):
+            continue
+        name = getattr(node.target, "__name__", "")
+        if switches.issuperset(node.all_input_nodes) or _SWITCH_NAME.match(name):
+            switches.add(node)
+            last = place
+    return last
 
 
 def _memory_of(tensor: torch.Tensor) -> Hashable:

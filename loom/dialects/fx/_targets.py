@@ -53,6 +53,38 @@ def attribute(module: torch.nn.Module, target: str) -> Any:
     return reduce(getattr, target.split("."), module)
 
 
+def is_hooked(module: torch.nn.Module) -> bool:
+    """Whether calling it runs more than its class's `forward`."""
+    every = torch.nn.modules.module
+    return bool(
+        module._forward_hooks
+        or module._forward_pre_hooks
+        or module._backward_hooks
+        or module._backward_pre_hooks
+        or every._global_forward_hooks
+        or every._global_forward_pre_hooks
+        or "forward" in vars(module)
+    )
+
+
+@cache
+def aten_overloads(name: str) -> list[OpOverload]:
+    """ATen's operators of this name, without those that take `out`."""
+    packet = getattr(torch.ops.aten, name, None)
+    if not isinstance(packet, OpOverloadPacket):
+        return []
+    return [
+        overload
+        for overload in (getattr(packet, own) for own in packet.overloads())
+        if is_dispatched(overload) and not any(own.is_out for own in overload._schema.arguments)
+    ]
+
+
+def is_dispatched(target: OpOverload) -> bool:
+    """Whether PyTorch's dispatcher runs it. TorchScript's list and number operators are not."""
+    return bool(torch._C._dispatch_has_kernel(target.name()))
+
+
 @cache
 def known_types() -> frozenset[str]:
     registered = (name.replace("::", ".") for name in torch._C._dispatch_get_all_op_names())
