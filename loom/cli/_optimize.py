@@ -42,7 +42,7 @@ def optimize(
         typer.Option(metavar="FILE", help="A rule file to run as well; may be repeated."),
     ] = None,
     convert: Annotated[
-        bool, typer.Option(help="Raise the opset if a fusion needs a later one.")
+        bool, typer.Option(help="Raise the opset for fusions, and assume that no size is 0.")
     ] = False,
     check: Annotated[
         bool, typer.Option("--check", help="Write only if the outputs agree in onnxruntime.")

@@ -194,3 +194,10 @@ def test_the_library_keeps_what_notes_name(library):
     kept = ["scale", "rate", "momentum"] + (["unused"] if library == "common" else [])
     assert [tensor.name for tensor in saved.initializer] == kept
     assert (saved.node, list(saved.quantization_annotation)) == (original.graph.node, [note])
+
+
+def test_a_reshape_of_a_tensor_that_is_empty_twice_keeps_its_sizes():
+    text = """g (float[N,4,M] x) => (int64[1] y) <int64[1] four = {4}> {
+        n = Shape<end = 1>(x) m = Shape<start = 2>(x) s = Concat<axis = 0>(n, m, four)
+        r = Reshape(x, s) y = Shape<start = 1, end = 2>(r) }"""
+    agreeing(model(text), {"N": 0, "M": 0})

@@ -21,6 +21,8 @@ class Call(NamedTuple):
     attrs: Mapping[str, Any]
     operands: Sequence[Known | None]
     results: int
+    is_nonempty: bool = False
+    """Whether the user has promised that no open size is 0."""
 
     def has(self, slot: int) -> bool:
         return slot < len(self.operands) and self.operands[slot] is not None

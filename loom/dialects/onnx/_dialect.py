@@ -15,7 +15,7 @@ from loom.dialects.onnx._fixed import GROWTH, FixedArrays, most_growth
 from loom.dialects.onnx._infer import result_type
 from loom.dialects.onnx._load import BOUNDARY_TYPES, IS_NOTED, NOTED, TRAINED
 from loom.dialects.onnx._operands import Value
-from loom.dialects.onnx._operator import SYMBOL_COUNT, opset_of
+from loom.dialects.onnx._operator import NONEMPTY, SYMBOL_COUNT, opset_of
 from loom.dialects.onnx._source import Source, source_of
 from loom.dialects.onnx._tensors import RESULT_KEYS
 from loom.engine import Dialect, Rewritten
@@ -30,10 +30,14 @@ class OnnxDialect(Dialect):
     fixed_types = ("Input", "Output")
     output_keys = RESULT_KEYS
     namespace_key = "domain"
-    graph_keys = ("opsets", "opset", SYMBOL_COUNT, GROWTH, TRAINED, NOTED)
+    graph_keys = ("opsets", "opset", SYMBOL_COUNT, GROWTH, NONEMPTY, TRAINED, NOTED)
 
     def params(self) -> Mapping[str, Any]:
-        return {"opset": opset_of(self.graph), "growth": most_growth(self.graph), "nonempty": False}
+        return {
+            "opset": opset_of(self.graph),
+            "growth": most_growth(self.graph),
+            "nonempty": self.graph.pmap.get(NONEMPTY, False),
+        }
 
     def known_types(self) -> Collection[str]:
         return _standard_types()

@@ -123,7 +123,7 @@ def _vagueness(size: Size) -> float:
 def _reshape(call: Call) -> Shape:
     wanted, old = call.items(1, "shape"), call.known(0).get("shape")
     shape = list(wanted)
-    if old is not None and _means_what_it_says(wanted, old):
+    if old is not None and _means_what_it_says(wanted, old, call.is_nonempty):
         return shape
     for axis, size in enumerate(wanted):
         if size == -1 or (old is not None and old[axis : axis + 1] == [size]):
@@ -141,15 +141,16 @@ def _reshape(call: Call) -> Shape:
     return shape
 
 
-def _means_what_it_says(wanted: Shape, old: Shape) -> bool:
+def _means_what_it_says(wanted: Shape, old: Shape, is_nonempty: bool) -> bool:
     """A computed 0 copies the old size of its axis. If that is never 0, the Reshape then fails.
 
-    The exception is a tensor that is empty along a second axis too. Such runs are not provided for.
+    The exception is a tensor that is empty along a second axis too.
     """
     pairs = zip(wanted, old, strict=False)
     symbols = [size for size in wanted if not is_positive(size)]
     return (
-        len(set(symbols)) == len(symbols)
+        (is_nonempty or len(symbols) <= 1)
+        and len(set(symbols)) == len(symbols)
         and all(size != 0 and is_natural(size) for size in wanted)
         and all(nonzero(new, was) == new or is_positive(was) for new, was in pairs)
         and product(wanted) == product(old)

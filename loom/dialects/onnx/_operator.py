@@ -21,6 +21,8 @@ Schema = onnx.defs.OpSchema
 
 SYMBOL_COUNT = "_symbols"
 """On a graph that `infer_shapes` has been through, how many names it has invented."""
+NONEMPTY = "_nonempty"
+"""On such a graph, whether the user has promised that no open size is 0."""
 _MOST_RESULTS = 1 << 16
 
 
@@ -131,7 +133,8 @@ class Operator:
 
     def _as_call(self, opset: int, schema: Schema) -> Call:
         attrs, operands = self._attrs(schema), self._operands(schema)
-        return Call(self._type, opset, attrs, operands, self._result_count(schema))
+        is_nonempty = self._graph.pmap.get(NONEMPTY, False)
+        return Call(self._type, opset, attrs, operands, self._result_count(schema), is_nonempty)
 
     def _result_count(self, schema: Schema | None) -> int:
         if outputs := self._props.get("outputs"):

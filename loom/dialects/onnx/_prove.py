@@ -22,14 +22,14 @@ from loom.dialects.onnx._infer import (
 )
 from loom.dialects.onnx._infer_items import constant_items
 from loom.dialects.onnx._load import BOUNDARY_TYPES
-from loom.dialects.onnx._operator import SYMBOL_COUNT, Operator, is_trained
+from loom.dialects.onnx._operator import NONEMPTY, SYMBOL_COUNT, Operator, is_trained
 from loom.dialects.onnx._sizes import INVENTED
 
 _MOST_VISITS = 64
 """To one vertex in a pass. Only a cycle, which an AQL rule can make, comes near that."""
 
 
-def infer_shapes(graph: Any, growth: int = MOST_GROWTH) -> None:
+def infer_shapes(graph: Any, growth: int = MOST_GROWTH, *, is_nonempty: bool = False) -> None:
     """Keep only the shapes that follow from the inputs and constants, and name each open size.
 
     From then on the graph has `is_fixed`, and rules are taken to replace values by equal ones.
@@ -37,6 +37,7 @@ def infer_shapes(graph: Any, growth: int = MOST_GROWTH) -> None:
     """
     graph.pmap[SYMBOL_COUNT] = 0
     graph.pmap[GROWTH] = growth
+    graph.pmap[NONEMPTY] = is_nonempty
     for vertex in topological_order(graph):
         props = graph.pmap[vertex]
         if is_constant(props):

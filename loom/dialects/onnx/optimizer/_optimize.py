@@ -14,7 +14,6 @@ from loom.dialects.onnx._body import needs_later_ir
 from loom.dialects.onnx._load import load
 from loom.dialects.onnx._operator import opset_of
 from loom.dialects.onnx._protos import LATER_OPSET
-from loom.dialects.onnx._prove import infer_shapes
 from loom.dialects.onnx._raise_opset import waiting_operators
 from loom.dialects.onnx._save import reloaded
 from loom.dialects.onnx._source import source_of
@@ -124,7 +123,7 @@ def _rewritten(
     graph: Graph, run: Run, budget: Budget, convert: bool
 ) -> tuple[Graph, dict[str, str]]:
     """The optimized graph, and the reason for each fusion that no conversion made room for."""
-    infer_shapes(graph, run.growth)
+    run.prepare(graph)
     run.apply(graph, [name for name in run.rewrites if name not in (*_FUSION_OPSETS, _LAST)])
     unfused = sum(run.rewrites.values())
     left_out: dict[str, str] = {}
@@ -174,7 +173,7 @@ def _optimize_body(body: Graph, run: Run, budget: Budget) -> None:
     with budget.counting(body):
         try:
             with edit(body):
-                infer_shapes(body, run.growth)
+                run.prepare(body)
                 run.apply(body, [name for name in run.rewrites if name not in _FUSION_OPSETS])
                 if fused := run.fired(body, _fusions(run)):
                     run.count(fused)
@@ -205,7 +204,7 @@ def _converted_and_fused(graph: Graph, run: Run) -> tuple[Graph, dict[str, str]]
                 fused = graph
                 if _later_operators(graph):
                     fused = _reloaded(graph)
-                    infer_shapes(fused, run.growth)
+                    run.prepare(fused)
         except GraphError as error:
             if target <= opset_of(graph):
                 raise
@@ -220,6 +219,7 @@ def _converted_and_fused(graph: Graph, run: Run) -> tuple[Graph, dict[str, str]]
 def _forgone(graph: Graph, trial: Run) -> tuple[dict[str, str], Gain | None]:
     """The fusions that a conversion would allow, and their gain, as tried on a copy."""
     copy, opset = graph.copy(), opset_of(graph)
+    trial.prepare(copy)
     fired = trial.fired(copy, _fusions(trial), opset=_fusion_opset(graph))
     if not fired:
         return {}, None

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from loom import Graph, Program
+from loom.dialects.onnx._prove import infer_shapes
 from loom.dialects.onnx.optimizer._keeping import keeping_named_values
 
 
@@ -16,9 +17,12 @@ class Run:
         self, programs: Sequence[Program], names: Sequence[str], growth: int, *, is_nonempty: bool
     ) -> None:
         self._programs = programs
-        self._params = {"nonempty": is_nonempty}
-        self.growth = growth
+        self._growth = growth
+        self._is_nonempty = is_nonempty
         self.rewrites = dict.fromkeys(names, 0)
+
+    def prepare(self, graph: Graph) -> None:
+        infer_shapes(graph, self._growth, is_nonempty=self._is_nonempty)
 
     def apply(self, graph: Graph, names: Sequence[str]) -> None:
         self.count(self.fired(graph, names))
@@ -31,7 +35,7 @@ class Run:
             while settled < len(self._programs):
                 program = self._programs[turn % len(self._programs)]
                 own = [rule.name for rule in program.rules if rule.name in names]
-                result = program.rewrite(graph, self._params | params, only=own)
+                result = program.rewrite(graph, params, only=own)
                 for name, record in zip(own, result.rules.values(), strict=True):
                     counts[name] = counts.get(name, 0) + record.matches
                 settled = 1 if result["modified"] else settled + 1
