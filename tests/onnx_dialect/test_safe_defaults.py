@@ -124,6 +124,12 @@ def test_quantized_weights_stay_small_while_the_rest_is_folded(count, size):
     assert "Sqrt" not in {node.op_type for node in saved.graph.node}
 
 
+def test_listed_integers_do_not_become_a_larger_array():
+    original = model("g (int64[50,50] x) => (int64[50,50] y) { t = Transpose(w) y = Add(x, t) }")
+    original.graph.initializer.append(onnx.helper.make_tensor("w", 7, [50, 50], [1] * 2500))
+    assert save(agreeing(original).graph).ByteSize() <= original.ByteSize()
+
+
 def test_bodies_share_the_budget():
     original = model("""g (float[1] x, bool k) => (float[9000] y) { y = If(k) <
         then_branch = a () => (float[9000] t) <int64[1] n = {9000}> {

@@ -37,6 +37,17 @@ def byte_size(known: Mapping[str, Any]) -> float:
     return float(math.prod(known["shape"]) * np.dtype(known["dtype"]).itemsize)
 
 
+def stored_size(graph: Any, props: Mapping[str, Any]) -> float:
+    """Of a constant. An initializer may list its integers, which takes less room than an array."""
+    size, source = byte_size(props), graph.pmap.get("_source")
+    if "_origin" not in props or not isinstance(source, Source):
+        return size
+    kind, _, tensor = source.part(props["_origin"])
+    if kind == "initializer" and (tensor.int32_data or tensor.int64_data or tensor.uint64_data):
+        return min(size, float(tensor.ByteSize()))
+    return size
+
+
 def mark_fixed(graph: Any, operator: Operator, results: Sequence[Known]) -> None:
     is_computable = None
     for known in results:
@@ -60,7 +71,7 @@ def _is_computable(graph: Any, operator: Operator, results: Sequence[Known]) -> 
         elif known.get("dtype") not in DTYPES or not _holds_data(graph, graph.pmap[value.vertex]):
             return False
         elif graph.num_out_vx(value.vertex) == 1 and IS_CAPTURED not in graph.pmap[value.vertex]:
-            freed += byte_size(known)
+            freed += stored_size(graph, graph.pmap[value.vertex])
     size = sum(map(byte_size, results))
     if call.op_type in ("Compress", "NonZero") and "shape" in (data := call.known(0)):
         size = byte_size(data | {"dtype": "int64"}) * len(data["shape"])

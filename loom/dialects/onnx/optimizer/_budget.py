@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from loom import Graph
 from loom.dialects.onnx._constants import is_constant
-from loom.dialects.onnx._fixed import MOST_GROWTH, byte_size
+from loom.dialects.onnx._fixed import MOST_GROWTH, stored_size
 from loom.dialects.onnx._load import BOUNDARY_TYPES
 from loom.dialects.onnx._protos import IS_CAPTURED
 
@@ -49,6 +49,6 @@ def _weight(graph: Graph) -> float:
         props = graph.pmap[vertex]
         total += _VERTEX_BYTES
         if is_constant(props) and IS_CAPTURED not in props:
-            size = byte_size(props)
+            size = stored_size(graph, props)
             total += size if math.isfinite(size) else 0
     return total
