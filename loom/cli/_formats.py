@@ -72,7 +72,7 @@ def _cell(value: Any) -> str:
 
 
 def _plain(value: Any) -> Any:
-    """The nearest value that strict JSON has."""
+    """The nearest value that strict JSON has. NaN and infinities are as in a graph file."""
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -81,5 +81,5 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Decimal):
         return int(value) if value == value.to_integral_value() else float(value)
     if isinstance(value, float):
-        return value if math.isfinite(value) else None
+        return value if math.isfinite(value) else {"$float": repr(value)}
     return value if value is None or isinstance(value, int | str) else _cell(value)

@@ -54,9 +54,14 @@ def test_only_a_printed_table_is_cut(loom, rows, db):
     assert pq.read_table("out.parquet").to_pylist() == rows("sql", db, text, "--limit", 2)
 
 
+def test_json_keeps_infinities_apart_from_null(rows, db):
+    found = rows("sql", db, "select ['inf'::double, '-inf'::float, null, 1.5] n")
+    assert found == [{"n": [{"$float": "inf"}, {"$float": "-inf"}, None, 1.5]}]
+
+
 def test_json_is_strict_and_loses_no_column(rows, db):
     text = "select 1 a, 2 a, 'nan'::double n, sum(id) s, '[1]'::json j from vertices"
-    expected = [{"a": 1, "a_1": 2, "n": None, "s": 10, "j": [1]}]
+    expected = [{"a": 1, "a_1": 2, "n": {"$float": "nan"}, "s": 10, "j": [1]}]
     assert rows("sql", "one.onnx", text) == rows("sql", db, text, "--graph", "one") == expected
 
 
