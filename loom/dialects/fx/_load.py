@@ -12,6 +12,7 @@ from torch.fx import GraphModule, Node
 from loom import Graph, edit
 from loom.dialects.fx._arguments import Call, enum_name, split
 from loom.dialects.fx._pins import find_pins
+from loom.dialects.fx._results import results_of
 from loom.dialects.fx._source import Source
 from loom.dialects.fx._spelling import call_of
 from loom.dialects.fx._targets import METHOD, MODULE, attribute, function_name
@@ -34,6 +35,7 @@ def load(module_or_exported_program: GraphModule | ExportedProgram) -> FxGraph:
     source = Source(type(code.module).__name__)
     source.module, source.nodes = code.module, code.nodes
     source.functions, source.pinned = {}, {}
+    source.results = results_of(code.nodes[-1], code.module, code.stand_ins)
     reasons, source.last_writes = find_pins(code)
     places = {node: place for place, node in enumerate(code.nodes)}
     places |= {stand_in: places[node] for stand_in, node in code.stand_ins.items()}

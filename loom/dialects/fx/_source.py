@@ -6,6 +6,7 @@ from typing import Any
 
 from torch.fx import GraphModule, Node
 
+from loom.dialects.fx._results import Result
 from loom.errors import ArgumentError
 
 
@@ -18,6 +19,7 @@ class Source(str):
     """The function that each type of call stands for."""
     pinned: dict[int, tuple[str, dict[str, Any], list[int]]]
     """The type, attributes and operands of each pinned node, in order."""
+    results: list[Result]
     last_writes: dict[int, int]
     """For each value that may be written in place, the last node to do so."""
 

@@ -14,6 +14,7 @@ from loom import Graph
 from loom.dialects.fx._arguments import joined
 from loom.dialects.fx._effects import effects_of
 from loom.dialects.fx._order import label, run_order
+from loom.dialects.fx._results import keep_apart
 from loom.dialects.fx._source import Source, source_of
 from loom.dialects.fx._targets import METHOD, MODULE, STATE_TYPES, attribute, function_named
 from loom.errors import GraphError
@@ -34,6 +35,7 @@ def to_module(graph: Graph) -> fx.GraphModule:
             nodes[vertex] = _add_node(code, vertices[vertex], inputs, source, module)
         except ValueError as error:
             raise GraphError(f"{label(vertex, vertices[vertex])}: {error}") from None
+    keep_apart(code.find_nodes(op="output")[0], module, source.results)
     module.graph = code
     return module
 
