@@ -51,18 +51,15 @@ def _recorded_rows(task: FileTask) -> Packed:
     from loom.codec import from_row
     from loom.graph.host import host_of
     from loom.sql.stored.digest import packed_digest
-    from loom.sql.stored.packed import encoded_own, pack
+    from loom.sql.stored.packed import encoded_own
+    from loom.sql.stored.weights import pack_with_checksums
 
     graph = read_file(task.file, whole=True)
     if hasattr(source := graph.pmap.get("_source", ""), "model"):
-        from loom.dialects.onnx._checksums import WEIGHTS_KEY, weight_checksums
-
-        graph.pmap["_source"] = str.__str__(source)
-        graph.pmap[WEIGHTS_KEY] = weight_checksums(source, source.model)
         digest = source.checksum
     else:
         digest = _digest(task.file)
-    rows = pack(host_of(graph))
+    rows = pack_with_checksums(host_of(graph))
     own = from_row(*rows.header.own_props)
     contents = contents_digest(own, packed_digest(rows))
     record = {**task.place, "digest": digest, "contents": contents}

@@ -42,13 +42,13 @@ from loom.sql.stored.packed import (
     delete_graphs,
     insert_headers,
     insert_packed,
-    pack,
 )
 from loom.sql.stored.rows import GraphRows
 from loom.sql.stored.schema import views
 from loom.sql.stored.side_by_side import SideBySide
 from loom.sql.stored.spill import Spill
 from loom.sql.stored.stage import Staged
+from loom.sql.stored.weights import pack_with_checksums
 from loom.sql.tables import Tables
 
 _Writer = Callable[[Session, list[int]], dict[int, Header]]
@@ -137,7 +137,7 @@ class Database:
         host = host_of(graph)
         self._check_name(name, replace)
         with interruptible():
-            self._add_packed({name: pack(host)}, replace=replace)
+            self._add_packed({name: pack_with_checksums(host)}, replace=replace)
         return self[name]
 
     def add_arrow(

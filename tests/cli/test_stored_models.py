@@ -100,6 +100,17 @@ def test_a_source_that_is_not_as_it_was_is_named(loom, imported, file, fate):
         exported(loom, "split")
 
 
+def test_a_graph_added_in_python_notices_changed_weights(loom, imported):
+    from loom.dialects.onnx import load
+
+    with Database(DB) as db:
+        db.add("split", load("split.onnx"), replace=True)
+    exported(loom, "split")
+    Path("w.data").write_bytes(Path("w.data").read_bytes().replace(b"?", b"@"))
+    status, _, err = loom("export", DB, "--graph", "split", "-o", "out/other.onnx")
+    assert (status, "w.data" in err, "has changed" in err) == (1, True, True)
+
+
 def test_an_export_does_not_replace_the_model_that_the_graph_needs(loom, imported):
     before = Path("inline.onnx").read_bytes()
     assert loom("export", DB, "--graph", "inline", "-o", "inline.onnx")[0] == 1
