@@ -153,6 +153,7 @@ INNER = '<graph edgedefault="directed"><node id="c"/></graph>'
     [
         (graphml(f'<node id="a">{INNER}</node>'), "the node 'a' holds a nested graph"),
         (graphml(f'{TWO}<edge source="a" target="b">{INNER}</edge>'), "'b' holds a nested graph"),
+        (graphml(TWO + INNER), "a graph holds a nested graph"),
         (graphml(TWO, INNER), "it holds 2 graphs"),
         (graphml(f'{TWO}<edge source="a" target="z"/>'), "undeclared node 'z'"),
         (graphml(TWO * 2), "'a' is declared 2 times"),

@@ -76,6 +76,8 @@ def _only_graph(root: Element) -> Element:
             'the graph is undirected; set edgedefault="directed" to read each edge '
             "from source to target"
         )
+    if root.find(f".//{_GRAPH}/{_GRAPH}") is not None:
+        raise FileError("a graph holds a nested graph; move its nodes and edges to the outer graph")
     if root.find(f".//{_NAMESPACE}locator") is not None:
         raise FileError("a locator refers to a graph in another file; put that graph in its place")
     return graphs[0]
