@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -12,7 +13,13 @@ import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
-from loom.dialects.onnx._checksums import WEIGHTS_KEY, changed_files, checksum_of, weight_files
+from loom.dialects.onnx._checksums import (
+    WEIGHTS_KEY,
+    changed_files,
+    checksum_of,
+    weight_checksums,
+    weight_files,
+)
 from loom.dialects.onnx._shapes import read_types
 from loom.dialects.onnx._weights import Weights
 from loom.errors import ArgumentTypeError, FileError, GraphError
@@ -52,6 +59,10 @@ class Source(str):
     def types(self) -> dict[str, dict[str, Any]]:
         """Each value's `dtype` and `shape`, kept so that saving need not infer them again."""
         return read_types(self.model)[0]
+
+    def checksums(self, stored: Mapping[str, Any]) -> dict[str, Any]:
+        """What a database adds to the graph's own properties, to notice changed weights."""
+        return {} if WEIGHTS_KEY in stored else {WEIGHTS_KEY: weight_checksums(self, self.model)}
 
     def part(self, origin: Any) -> tuple[str, int, Any]:
         """The kind, position and proto that a vertex's `_origin` names."""

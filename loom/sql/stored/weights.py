@@ -11,12 +11,8 @@ def pack_with_checksums(host: Host) -> Packed:
     """The rows of a graph that enters a database. The graph itself stays as it is."""
     rows = pack(host)
     source = host.graph.pmap.get("_source")
-    if not (isinstance(source, str) and source and hasattr(source, "model")):
+    if not (source and hasattr(source, "checksums")):
         return rows
-
-    from loom.dialects.onnx._checksums import WEIGHTS_KEY, weight_checksums
-
     own = from_row(*rows.header.own_props)
-    if WEIGHTS_KEY not in own:
-        own[WEIGHTS_KEY] = weight_checksums(source, source.model)
+    own |= source.checksums(own)
     return rows._replace(header=rows.header._replace(own_props=encoded_own(own)))
