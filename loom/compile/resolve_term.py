@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
+from collections.abc import Iterator, Set
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from loom.aql.pattern import TYPE_KEY
 from loom.compile.resolve_pattern import Operand, Pair, Query, Test
+from loom.compile.split_trees import Tree, split_tree
 from loom.language.expression import Expression, Given, Read
 from loom.language.selection import (
     Absent,
@@ -55,6 +57,46 @@ class Component:
     starred: list[Starred]
 
 
+@dataclass(frozen=True, eq=False)
+class Branch:
+    """One root of a component, and the values that lie under it."""
+
+    root: str
+    tree: Tree
+    values: dict[str, Located]
+    starred: list[Starred]
+    counted: list[tuple[Test, ...]]
+    """The tests on the types of those whose uses a condition counts."""
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        return frozenset([*self.values, *(rest.name for rest in self.starred)])
+
+    @cached_property
+    def levels(self) -> list[tuple[int, tuple[Test, ...]]]:
+        """The depth and the tests of the root, and of each node whose operands matter."""
+        listed = (self.values[rest.value].node for rest in self.starred)
+        nodes = {self.tree.root, *self.tree.operators, *listed}
+        return [(self.tree.depths[node], self.tree.tests[node]) for node in nodes]
+
+    def steps(self) -> Iterator[str]:
+        """How it is matched, for people to read."""
+        yield f"take each {self._label(self.tree.root)}"
+        for link, *_ in self.tree.lookups:
+            slot = "either operand" if link.slot is None else f"operand {link.slot}"
+            yield f"  look up {self._label(link.source)}, as {slot} of {self._label(link.target)}"
+
+    def _label(self, node: int) -> str:
+        names = [name for name, place in self.values.items() if place.node == node]
+        types = (test.operands for test in self.tree.tests[node] if test.operator == ":")
+        words = [" | ".join(map(str, own)) for own in types]
+        words += [name for name in names if not name.startswith("#")][:1]
+        return " ".join(words) or "vertex"
+
+    def may_match(self, types: Set[str]) -> bool:
+        return not any(map(types.isdisjoint, self.tree.needed_types))
+
+
 @dataclass
 class Variant:
     components: list[Component] = field(default_factory=list)
@@ -63,6 +105,45 @@ class Variant:
     variables: list[str] = field(default_factory=list)
     """A value for each vertex that is not matched as an operator or a root."""
     applied: list[Applied] = field(default_factory=list)
+    roots: tuple[str, ...] = ()
+
+    @cached_property
+    def counted(self) -> list[str]:
+        """The values whose edges a condition counts."""
+        reads = (read for condition in self.conditions for read in condition.reads)
+        return [read.name for read in reads if read.kind == "degree"]
+
+    @cached_property
+    def typed(self) -> list[str]:
+        """The values whose type is tested."""
+        places = ((part, name, at) for part in self.components for name, at in part.values.items())
+        return [name for part, name, at in places if part.query.tests[at.node]]
+
+    @cached_property
+    def branches(self) -> list[Branch]:
+        return [
+            self._branch(root, part)
+            for root in self.roots
+            for part in self.components
+            if root in part.values
+        ]
+
+    @cached_property
+    def shared_names(self) -> list[str]:
+        """Those that all roots have under them."""
+        return sorted(frozenset.intersection(*(branch.names for branch in self.branches)))
+
+    def _branch(self, root: str, part: Component) -> Branch:
+        tree = split_tree(part.query, part.values[root].node)
+        carriers = {lookup.carrier for lookup in tree.lookups}
+        values = {
+            name: place
+            for name, place in part.values.items()
+            if place.node in tree.depths and (place.output in carriers or not place.is_column)
+        }
+        starred = [rest for rest in part.starred if rest.value in values]
+        counted = [tree.tests[values[name].node] for name in self.counted if name in values]
+        return Branch(root, tree, values, starred, counted)
 
 
 @lru_cache(maxsize=512)
@@ -122,7 +203,7 @@ class _Resolver:
             or any(fact.value not in bound for fact in self.applied)
         ):
             return None
-        variant = Variant(applied=self.applied)
+        variant = Variant(applied=self.applied, roots=self.roots)
         variant.conditions = [fact for fact in self.form if isinstance(fact, Condition)]
         variant.operators = [*self.roots, *(fact.value for fact in self.applied)]
         operators = set(map(self.vertices.find, variant.operators))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -11,12 +11,15 @@ from loom.compile.resolve_pattern import Query
 from loom.compile.resolve_rewrite import Rewrite
 from loom.engine.result import Matches
 from loom.errors import RewriteError
-from loom.graph.bulk import NONE, Flags, Integers, run_starts, sort_order
+from loom.graph.bulk import NONE, Flags, Integers, distinct, run_starts, sort_order
 
 _STALLED = 8
 """A round that settles less than one claim in so many has met long chains of conflicts."""
 _GOLDEN = 1_327_217_885
 """Odd, and the golden share of 2**31, so its multiples differ and neighbours land far apart."""
+
+
+Group: TypeAlias = tuple[Integers, Integers, Integers, bool]
 
 
 class Claims(NamedTuple):
@@ -50,7 +53,7 @@ def claims_of(
     return contested(groups)
 
 
-def contested(groups: Sequence[tuple[Integers, Integers, Integers, bool]]) -> Claims:
+def contested(groups: Sequence[Group]) -> Claims:
     """Keep the claims on things that several matches use and at least one changes.
 
     A group is `(matches, vertices, keys, writes)`. A vertex and a key together name a thing.
@@ -69,22 +72,24 @@ def contested(groups: Sequence[tuple[Integers, Integers, Integers, bool]]) -> Cl
     return Claims(match[:0], match[:0], writes[:0], match[:0])
 
 
-def overlap_error(claims: Claims, describe: Callable[[int], Any]) -> RewriteError:
+def overlap_error(claims: Claims, found: Matches, names: Sequence[str]) -> RewriteError:
     """The error for the first two matches that share a vertex."""
     row = claims.match.argmin()
-    first, second = np.sort(claims.match[claims.thing == claims.thing[row]])[:2].tolist()
+    first, second = found.take(distinct(claims.match[claims.thing == claims.thing[row]])[:2]).dicts(
+        names
+    )
     return RewriteError(
-        f"matches overlap: {describe(first)} and {describe(second)} share vertex "
+        f"matches overlap: {first} and {second} share vertex "
         f'{claims.vertex[row]}. Pick matches with where or max_n, or pass overlap="skip".'
     )
 
 
-def losers(claims: Claims, idle: Flags, *, in_order: bool = True) -> Flags:
+def losers(claims: Claims, idle: Flags, ranks: Integers | None = None) -> Flags:
     """The matches that conflict with one that is kept, when each is kept if it can be.
 
     Matches take their turns in order, but the `idle` ones last: they would change nothing, and so
-    must not keep out, pass after pass, one that would. Unless they must stay `in_order`, those in
-    long chains of conflicts are shuffled, the same way each time, which cuts the chains short.
+    must not keep out, pass after pass, one that would. Given `ranks`, only those keep their
+    order: in long chains of conflicts, matches of one rank are shuffled, the same way each time.
     """
     count, lost = len(idle), np.zeros(len(idle), bool)
     match, thing, writes = claims[:3]
@@ -104,10 +109,10 @@ def losers(claims: Claims, idle: Flags, *, in_order: bool = True) -> Flags:
         is_open = ~is_kept & ~lost[match]
         match, thing, writes = match[is_open], thing[is_open], writes[is_open]
         if _STALLED * (len(is_open) - len(match)) < len(is_open):
-            if in_order:
+            if ranks is None:
                 lost[_in_turn(match, thing, writes, turns[match])] = True
                 break
-            turns = turns * _GOLDEN % 2**31
+            turns = (ranks << 31) + turns % 2**31 * _GOLDEN % 2**31
     return lost
 
 

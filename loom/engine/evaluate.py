@@ -22,15 +22,26 @@ from loom.graph.host import Host
 from loom.graph.json_text import TEXT
 from loom.graph.operands import degrees
 from loom.graph.tracked import plain_copy
-from loom.language.expression import CONTENT_KEY, Expression, FunctionCall, Input, Parameter, Read
+from loom.language.expression import (
+    CONTENT_KEY,
+    INPUTS_KEY,
+    Expression,
+    FunctionCall,
+    Input,
+    Parameter,
+    Read,
+)
 from loom.language.questions import WHETHER
 from loom.language.read_expression import LAZY_KEY
 from loom.language.selection import Condition
 from loom.sql import compute
 from loom.sql.failures import Failure, Failures, called
+from loom.sql.run_expressions import Argument
 from loom.values import ABSENT, expression_text, output_keys
 
 Functions: TypeAlias = Mapping[str, Callable[..., Any]]
+
+Tests: TypeAlias = tuple[Sequence[Condition], Bindings]
 
 RESULTS = "_results"
 
@@ -43,6 +54,8 @@ class Computed(NamedTuple):
 
     values: Column
     fails: Flags
+    cause: str = ""
+    """Why a registered function declined."""
 
 
 @dataclass
@@ -50,6 +63,8 @@ class BulkFunction:
     """In place of a registered function: it is given the graph, the parameters and all rows."""
 
     of_columns: Callable[[Host, Mapping[str, Any], Sequence[Column]], Column]
+    is_local: bool
+    """Whether its result depends only on the properties of the vertex that it is given."""
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         raise ArgumentError("a relation can only be asked about a graph")
@@ -87,6 +102,12 @@ class Evaluator:
     def __init__(self, host: Host, params: Mapping[str, Any] | None, functions: Functions) -> None:
         self.host, self._given, self._functions = host, params or {}, functions
         self._failures = Failures()
+        self.unsettled: list[Integers] = []
+        """A vertex of each match that a relation has refused, which a change anywhere may admit."""
+        self.current: Expression | None = None
+        """The one whose failure it last looked for, and so has raised if it has."""
+        self.bytes_made = 0
+        """About how large the values are that it has computed."""
         self.last_decline = ""
         """Why a registered function declined most recently."""
 
@@ -104,15 +125,33 @@ class Evaluator:
                 self._parameter(input.name)
 
     def passing(self, conditions: Sequence[Condition], found: Bindings) -> Bindings:
+        return self.passing_each([(conditions, found)])[0]
+
+    def passing_each(self, jobs: Sequence[Tests]) -> list[Bindings]:
         """The matches for which all hold. Those that call Python see only what passed the rest."""
-        waiting = sorted(conditions, key=lambda condition: condition.expression.calls_python)
-        while waiting and len(found):
-            count = 1
-            if len(found) < _WORTH_A_STATEMENT:
-                count = max(1, sum(not c.expression.calls_python for c in waiting))
-            holds = self.holding(waiting[:count], found)
-            found, waiting = found if holds.all() else found.take(holds), waiting[count:]
-        return found
+        waiting = [sorted(own, key=lambda test: test.expression.calls_python) for own, _ in jobs]
+        results = [found for _, found in jobs]
+        # Each turn takes at least one condition off each job.
+        while active := [job for job, own in enumerate(waiting) if own and len(results[job])]:
+            turn = []
+            for job in active:
+                count = _next_together(waiting[job], len(results[job]))
+                turn.append((waiting[job][:count], results[job]))
+                del waiting[job][:count]
+            answers = self._holding_each(turn)
+            for job, (conditions, found), holds in zip(active, turn, answers, strict=True):
+                if not holds.all():
+                    results[job] = found.take(holds)
+                    if self._looks_afar(conditions[0].expression):
+                        self.unsettled.append(found.columns[0][~holds])
+        return results
+
+    def _looks_afar(self, expression: Expression) -> bool:
+        if not expression.calls_python:
+            return False
+        calls = (own for own in expression.all_inputs() if isinstance(own, FunctionCall))
+        functions = (self._functions[call.function] for call in calls)
+        return any(isinstance(own, BulkFunction) and not own.is_local for own in functions)
 
     def without_namesakes(
         self, found: Bindings, operators: Iterable[str], reads: Iterable[Read]
@@ -135,12 +174,41 @@ class Evaluator:
         return found.take(~is_refused.any(0))
 
     def holding(self, conditions: Sequence[Condition], found: Bindings) -> Flags:
-        if len(conditions) == 1 and (flags := self._answered(conditions[0], found)) is not None:
-            return flags
-        known: dict[Read, compute.Argument] = {}
-        arguments = [self._arguments(*condition, found, known) for condition in conditions]
-        expressions = [condition.expression for condition in conditions]
-        return compute.holding(expressions, arguments, len(found), self._failures)
+        return self._holding_each([(conditions, found)])[0]
+
+    def _holding_each(self, jobs: Sequence[Tests]) -> list[Flags]:
+        answers, tests = [], []
+        for conditions, found in jobs:
+            holds, own = np.ones(len(found), bool), []
+            known: dict[Read, Argument] = {}
+            for condition in conditions:
+                if (flags := self._answered(condition, found)) is not None:
+                    holds &= flags
+                else:
+                    arguments = self._arguments(*condition, found, known)
+                    own.append(compute.Job(condition.expression, arguments, len(found)))
+            answers.append(holds)
+            tests.append(own)
+        truths = iter(compute.truths([test for own in tests for test in own]))
+        return [
+            self._all_true(holds, [(test, next(truths)) for test in own])
+            for holds, own in zip(answers, tests, strict=True)
+        ]
+
+    def _all_true(self, holds: Flags, tests: Sequence[tuple[compute.Job, compute.Truths]]) -> Flags:
+        """A failure raises, unless another test refuses the row anyway."""
+        for _, truths in tests:
+            holds &= ~truths.is_false
+        failures = Column.assembled(len(holds), [])
+        for test, truths in tests:
+            if (is_open := holds & ~truths.is_true).any():
+                found = compute.failed_test(test, is_open, self._failures)
+                self.current = test.expression
+                failures = failures.replaced(is_open.nonzero()[0], found)
+                holds[is_open] = found.present()
+        if failures.parts:
+            _raise_first(failures.take(holds))
+        return holds
 
     def _answered(self, condition: Condition, found: Bindings) -> Flags | None:
         """Whether a relation holds, or does not, is known without a further statement."""
@@ -155,16 +223,32 @@ class Evaluator:
     def computed(
         self, expression: Expression, found: Bindings, names: Mapping[str, str] = {}
     ) -> Computed:
-        """A value that is only read or handed on stays as it is, whatever its type."""
-        computed = self._outcomes(expression, found, names)
-        for row in _failed(computed.values).nonzero()[0][:1]:
-            raise computed.values.take(slice(row, row + 1)).to_list()[0].error
-        return computed
+        return self.computed_each([(Condition(expression, names), found)])[0]
 
-    def _outcomes(
-        self, expression: Expression, found: Bindings, names: Mapping[str, str]
-    ) -> Computed:
+    def computed_each(self, jobs: Sequence[tuple[Condition, Bindings]]) -> list[Computed]:
+        results = self._outcomes(jobs)
+        for (condition, _), computed in zip(jobs, results, strict=True):
+            self.current = condition.expression
+            _raise_first(computed.values)
+        return results
+
+    def _outcomes(self, jobs: Sequence[tuple[Condition, Bindings]]) -> list[Computed]:
         """Some values may be a `Failure`."""
+        direct = [self._direct(*condition, found) for condition, found in jobs]
+        rest = [
+            compute.Job(condition.expression, self._arguments(*condition, found, {}), len(found))
+            for (condition, found), own in zip(jobs, direct, strict=True)
+            if own is None
+        ]
+        columns = compute.computed(rest, self._failures)
+        self.bytes_made += sum(map(_size_of, columns))
+        computed = (Computed(values, ~values.present()) for values in columns)
+        return [own or next(computed) for own in direct]
+
+    def _direct(
+        self, expression: Expression, names: Mapping[str, str], found: Bindings
+    ) -> Computed | None:
+        """A value that is only read or handed on needs no SQL, and may be of any type."""
         input, none = expression.whole_input, np.zeros(len(found), bool)
         if isinstance(expression.tree, ast.Constant):
             return Computed(Column.repeated(plain_copy(expression.tree.value), len(found)), none)
@@ -174,22 +258,20 @@ class Evaluator:
         if isinstance(input, Read):
             return Computed(self._read(_renamed(input, names), found), none)
         if isinstance(input, FunctionCall):
+            self.last_decline = ""
             values = self._call(input, found, names)
-        elif len(found):
-            arguments = self._arguments(expression, names, found, {})
-            values = compute.computed(expression, arguments, len(found), self._failures)
-        else:
-            values = Column.of([])
-        return Computed(values, ~values.present())
+            self.bytes_made += _size_of(values)
+            return Computed(values, ~values.present(), self.last_decline)
+        return None if len(found) else Computed(Column.of([]), none)
 
     def _arguments(
         self,
         expression: Expression,
         names: Mapping[str, str],
         found: Bindings,
-        known: dict[Read, compute.Argument],
-    ) -> list[compute.Argument]:
-        def argument(input: Input) -> compute.Argument:
+        known: dict[Read, Argument],
+    ) -> list[Argument]:
+        def argument(input: Input) -> Argument:
             if isinstance(input, Parameter):
                 return expression_text(self._parameter(input.name))
             if isinstance(input, FunctionCall):
@@ -245,6 +327,10 @@ class Evaluator:
             known = distinct(vertices)
             texts = [self._content(vertex) for (vertex,) in self.host.visit([known])]
             return Column.of(texts).take(positions_in(known, vertices))
+        if read.key == (INPUTS_KEY,):
+            known = distinct(vertices)
+            inputs = list(map(sorted, store.inputs(known).lists()))
+            return Column.of(inputs).take(positions_in(known, vertices))
         props = store.props(vertices)
         column = props.get(read.key)
         if outputs.any() and read.key[0] in output_keys(self.host.graph.pmap):
@@ -267,7 +353,7 @@ class Evaluator:
                 return ABSENT
             return outcome
 
-        arguments = [self._outcomes(argument, found, names) for argument in call.arguments]
+        arguments = self._outcomes([(Condition(own, names), found) for own in call.arguments])
         if isinstance(function, BulkFunction):
             return function.of_columns(self.host, self._given, [own.values for own in arguments])
         (rows,) = (
@@ -281,6 +367,34 @@ class Evaluator:
 
     def _parameter(self, name: str) -> Any:
         return (self._given if name in self._given else Parameters(self.host, None))[name]
+
+
+def _next_together(conditions: Sequence[Condition], rows: int) -> int:
+    """How many of the conditions to test at once."""
+    if rows >= _WORTH_A_STATEMENT:
+        return 1
+    return max(1, sum(not condition.expression.calls_python for condition in conditions))
+
+
+def _raise_first(values: Column) -> None:
+    for row in _failed(values).nonzero()[0][:1]:
+        raise values.take(slice(row, row + 1)).to_list()[0].error
+
+
+def _size_of(values: Column) -> int:
+    size = 0
+    for part in values.parts:
+        if isinstance(part, ArrowPart):
+            size += part.array.nbytes
+        elif isinstance(part, Objects):
+            size += sum(_nested_size(item) for item in part.items)
+    return size
+
+
+def _nested_size(value: Any) -> int:
+    if isinstance(value, list | tuple):
+        return 8 + sum(map(_nested_size, value))
+    return 8 + len(value) if isinstance(value, str) else 8
 
 
 def _failed(values: Column) -> Flags:

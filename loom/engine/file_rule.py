@@ -11,7 +11,7 @@ from loom.engine.evaluate import Functions
 from loom.engine.policy import IsoMatchPolicy
 from loom.engine.rewrite_pass import RewritePass
 from loom.engine.rules import RewriteRule, Rule
-from loom.engine.semi_naive import Frontiers
+from loom.engine.semi_naive import Step
 from loom.language.statements import RuleStatement
 
 
@@ -23,14 +23,17 @@ class FileRule(RewriteRule):
     ) -> None:
         Rule.__init__(self, statement.name, statement.description)
         self._parts = statement, params, functions
+        self.stage = statement.stage
 
     @cached_property
     def rewrite_pass(self) -> RewritePass:
-        return pass_of(*self._parts)
+        rule = pass_of(*self._parts)
+        rule.name = self.name
+        return rule
 
     @cached_property
-    def _frontiers(self) -> Frontiers:  # type: ignore[override]
-        return Frontiers(self.rewrite_pass)
+    def _step(self) -> Step:  # type: ignore[override]
+        return Step([self.rewrite_pass])
 
 
 def pass_of(

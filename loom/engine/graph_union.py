@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
 import numpy as np
 
+from loom.engine.result import Outcome
 from loom.errors import RewriteError
 from loom.graph.bulk import NO_IDS, NONE, Integers, distinct, positions_in, sort_order
 from loom.graph.delta import Delta, Ports
@@ -46,16 +47,14 @@ class GraphUnion:
         owners[is_new] = self._new_owners[vertices[is_new] - self._offsets[-1]]
         return owners
 
-    def adopt(self, matched: Integers) -> None:
-        """Record the member graph of each vertex that a pass has created.
-
-        `matched` has one vertex of each match, which tells what graph the match is in.
-        """
+    def adopt(self, outcomes: Iterable[Outcome]) -> None:
+        """Record the member graph of each vertex that a pass has created, from its matches."""
         count = self.host.next_id - int(self._offsets[-1]) - len(self._new_owners)
         if len(self.members) == 1:
             owners = np.zeros(count, np.int64)
         else:
-            owners = self.owners(matched).repeat(count // len(matched))
+            made = (self.owners(own.applied.columns[0]).repeat(own.made_each) for own in outcomes)
+            owners = np.concatenate([*made])
         if len(owners) != count:
             raise RewriteError("a dialect that has graph_keys must add no vertices")
         self._new_owners = np.concatenate([self._new_owners, owners])

@@ -9,7 +9,6 @@ from difflib import get_close_matches
 from loom.aql import Pattern
 from loom.aql.pattern import TYPE_KEY, Constant
 from loom.engine.dialect import dialect_of
-from loom.engine.request import statistics_of
 from loom.graph.host import Host
 from loom.language.replacement import Replacement
 from loom.language.statements import RuleStatement
@@ -19,10 +18,8 @@ _CLOSE = 0.8
 
 
 def misspelt_types(host: Host, rules: Sequence[RuleStatement]) -> Iterator[str]:
-    statistics = statistics_of(host)
-    present = (
-        json.loads(text) for text, code in statistics.codes.items() if code in statistics.vertices
-    )
+    codes = host.store.present_types()
+    present = (json.loads(text) for text, code in host.store.codes.by_text.items() if code in codes)
     dialect = dialect_of(host.graph)
     known = {name for name in present if isinstance(name, str)}
     known.update(dialect.known_types() if dialect else ())

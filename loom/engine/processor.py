@@ -14,13 +14,14 @@ from loom.engine.recording import Recording
 from loom.engine.request import Request, matcher_for
 from loom.engine.result import Outcome, RunResult, listed
 from loom.engine.rewrite_pass import RewritePass, check_overlap
+from loom.engine.terms.search import TermSearch
 from loom.engine.why_not import WhyNot, why_not
 from loom.errors import ArgumentError
 from loom.graph.host import Host, host_of
 from loom.interrupts import interruptible
-from loom.sql.compute import condition_sql
 from loom.sql.explain import explain, readable_sql
 from loom.sql.matcher import Matcher
+from loom.sql.run_expressions import condition_sql
 
 
 class Processor(Recording):
@@ -101,7 +102,12 @@ class Processor(Recording):
         """The plan of `match`, with each step's estimated and actual rows."""
         search = new_search(select, self.match_policy, **options)
         tests = [f"then keep the rows where {test.text}" for test in search.all_conditions()]
-        return "\n".join([*_described(host_of(graph), search, explain), *tests])
+        host = host_of(graph)
+        if isinstance(search, TermSearch):
+            steps = list(search.explain(host))
+        else:
+            steps = _described(host, search, explain)
+        return "\n".join([*steps, *tests])
 
     def why_not(self, graph: Any, select: Any, *, limit: int = 5, **options: Any) -> WhyNot:
         """Up to `limit` of the nearest misses, each with its vertices and the clause that fails."""
@@ -110,9 +116,9 @@ class Processor(Recording):
 
     def _apply(self, rule: RewritePass, host: Host) -> Outcome:
         if self._history is None:
-            return rule.apply(host)
+            return rule.apply(host)[0]
         with self._history.step(host, opaque=False) as step:
-            outcome = rule.apply(host, step=step)
+            (outcome,) = rule.apply(host, step=step)
             number = self._next_number()
             step.keep(f"rewrite #{number}", f"original #{number}")
         return outcome

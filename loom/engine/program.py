@@ -24,7 +24,7 @@ from loom.engine.on_partitions import query_partitions, rewrite_partitions
 from loom.engine.policy import IsoMatchPolicy
 from loom.engine.rewrite_stored import rewrite_stored
 from loom.engine.rules import Rule
-from loom.engine.runner import Runner, RunnerResult, check_iterations
+from loom.engine.runner import Runner, RunnerResult, Watchers, check_iterations
 from loom.engine.why_not import WhyNot, why_not
 from loom.errors import (
     ArgumentError,
@@ -238,7 +238,7 @@ class Program:
             warnings.warn(message, UserWarning, stacklevel=3)
         with host.transaction("everything"):
             watch = None if max_iterations else Convergence(host)
-            return runner._execute(graph, host, max_iterations, False, watch)
+            return runner._execute(graph, host, max_iterations, program=Watchers(after_round=watch))
 
 
 class _AnyParams(dict[str, Any]):

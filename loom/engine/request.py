@@ -19,6 +19,7 @@ from loom.engine.policy import MatchPolicy
 from loom.engine.result import Matches
 from loom.errors import ArgumentTypeError
 from loom.graph.bulk import NO_IDS, NONE, Flags, among, distinct, row_ranks
+from loom.graph.delta import Store
 from loom.graph.host import Host
 from loom.graph.memory import MemoryStore
 from loom.language.expression import Expression
@@ -26,7 +27,6 @@ from loom.language.read_options import Select, where_option
 from loom.sql.matcher import Matcher, checked_limit
 from loom.sql.mirror import mirror_statistics, mirror_tables
 from loom.sql.neighbourhood import Seeds, affected
-from loom.values import operand_type
 
 
 class Request(ABC):
@@ -73,17 +73,15 @@ class Request(ABC):
         """Each query that the search runs, whether it is deduplicated, and its row limit."""
 
     @abstractmethod
-    def is_possible(self, host: Host) -> bool:
-        """False if the graph's statistics rule out any match."""
-
-    @abstractmethod
     def parts(self, names: Collection[str]) -> Iterator[tuple[Query, list[int]]]:
         """Each of its queries, with the nodes that have these names."""
 
-    def seeds_for(self, store: MemoryStore, changes: Seeds) -> Seeds | None:
+    def seeds_for(self, store: Store, changes: Seeds) -> Seeds | None:
         """Seeds for the matches that these changes may have made; None if those may be anywhere."""
         seeds: Seeds | None = changes
         for query, nodes in self._read_afar():
+            if not isinstance(store, MemoryStore):
+                return None
             if seeds is None or (more := affected(store, query, nodes, changes)) is None:
                 return None
             seeds = Seeds(distinct(seeds.vertices, more.vertices), seeds.tails)
@@ -136,7 +134,7 @@ def matcher_for(
         if host.tables:
             yield Matcher(host.tables(), query, deduplicate)
         else:
-            tables = mirror_tables(store, query, seeds, operand_type(host.graph.pmap))
+            tables = mirror_tables(store, query, seeds)
             yield Matcher(tables, query, deduplicate)
 
 

@@ -103,6 +103,12 @@ class Outcome:
     """Those that would change nothing now, but may later."""
     is_partial: bool = False
     """Whether there may be matches that the pass did not look at."""
+    unsettled: Sequence[Integers] = ()
+    """A vertex of each match that a relation refused, and that a change elsewhere may admit."""
+    made_each: int = 0
+    """How many vertices each applied match has made."""
+    bytes_made: int = 0
+    """About how large the values are that the pass computed."""
 
     def without(self, matches: M, leaving: Flags, reason: str) -> M:
         """The matches that remain once these are left out."""
@@ -111,9 +117,12 @@ class Outcome:
         self.left_out.append((reason, matches.take(leaving)))
         return cast(M, matches.take(~leaving))
 
-    def unfinished(self, repeats: bool) -> list[Matches]:
-        """The matches that a later pass may act on, even if none of their vertices changes."""
-        return [hits for _, hits in self.left_out] + [self.applied] * repeats + self.postponed
+    def unfinished(self, repeats: bool) -> list[Integers]:
+        """A vertex of each match that a later pass may act on, even if none of its own changes."""
+        groups = [hits for _, hits in self.left_out] + self.postponed
+        if repeats:
+            groups.append(self.applied)
+        return [*self.unsettled, *(matches.columns[0] for matches in groups if matches)]
 
     def reasons(self) -> Counter[str]:
         """Why matches were left, apart from those that only wait for the next pass."""

@@ -206,9 +206,11 @@ class RewriteDelta:
 
 def _referenced(props: Column, key: Key) -> Column:
     """An index also picks a string's character, as it does in an expression."""
-    values = props.get(key)
-    if isinstance(key[-1], int) and not values.present().all():
-        owners, choice = props.get(key[:-1]).distinct()
-        items = [lookup(list(own) if isinstance(own, str) else own, key[-1:]) for own in owners]
-        return Column.of(items).take(choice)
-    return values
+    for step in key:
+        if isinstance(step, str):
+            props = props.get((step,))
+        else:
+            owners, choice = props.distinct()
+            items = [lookup(list(own) if isinstance(own, str) else own, (step,)) for own in owners]
+            props = Column.of(items).take(choice)
+    return props

@@ -18,7 +18,7 @@ from loom.engine.bindings import Bindings
 from loom.engine.callback import Callback
 from loom.engine.choose_matches import Claims, claims_of, losers, overlap_error
 from loom.engine.dialect import Dialect, Rewritten, dialect_of
-from loom.engine.evaluate import Evaluator
+from loom.engine.evaluate import Computed
 from loom.engine.request import Request
 from loom.engine.result import CONFLICT, Matches, Outcome
 from loom.engine.rewrite_delta import RewriteDelta
@@ -27,6 +27,7 @@ from loom.engine.snapshots import EditRecorder
 from loom.engine.unsafe_matches import CUTS_OFF, MIXES, cutting, mixing, unsafe_together
 from loom.errors import ArgumentError, RewriteError
 from loom.graph.bulk import NONE, Flags, Integers, collector_paused, distinct
+from loom.graph.delta import Store
 from loom.graph.host import Exposure, Host
 from loom.language.expression import Expression
 from loom.language.questions import asks_relations
@@ -41,6 +42,7 @@ _resolve_once = lru_cache(maxsize=512)(resolve_rewrite)
 class RewritePass(ABC):
     """A checked rule, which can be applied to any graph."""
 
+    name = ""
     search: Request
     repeats: bool
     """Whether the rule acts on a match however often it has done so before."""
@@ -65,23 +67,37 @@ class RewritePass(ABC):
     def check(self, host: Host) -> None:
         """Raise if the rule cannot be used on this graph, whether or not it matches."""
         host.require_writable()
-        self.search.evaluator(host).require_params(self._parameterized)
+        if self._parameterized:
+            self.search.evaluator(host).require_params(self._parameterized)
 
     def transaction(self, host: Host) -> AbstractContextManager[None]:
         """What `apply` must be called in."""
         self.check(host)
         return host.transaction(self._exposure(host))
 
+    def fires_with(self, other: RewritePass) -> bool:
+        """Whether one pass can apply both rules."""
+        return False
+
     def apply(
-        self, host: Host, seeds: Seeds | None = None, step: EditRecorder | None = None
-    ) -> Outcome:
-        """Rewrite the graph. With `seeds`, matches that bind none may be passed over."""
+        self,
+        host: Host,
+        seeds: Seeds | None = None,
+        step: EditRecorder | None = None,
+        others: Sequence[RewritePass] = (),
+    ) -> list[Outcome]:
+        """Rewrite the graph by this rule, and by others that fire with it.
+
+        With `seeds`, matches that bind none may be passed over.
+        """
         pause = collector_paused() if self._exposure(host) == "nothing" else nullcontext()
         with pause, host.store.lock:
-            return self._apply(host, seeds, step)
+            return self._apply(host, seeds, step, others)
 
     @abstractmethod
-    def _apply(self, host: Host, seeds: Seeds | None, step: EditRecorder | None) -> Outcome: ...
+    def _apply(
+        self, host: Host, seeds: Seeds | None, step: EditRecorder | None, others: Sequence[Any]
+    ) -> list[Outcome]: ...
 
     def _dialect(self, host: Host) -> Dialect | None:
         return dialect_of(host.graph) if self._uses_dialect else None
@@ -90,41 +106,6 @@ class RewritePass(ABC):
         if self.finalize or host.vinit or host.einit or self._dialect(host):
             return "everything"
         return "properties" if self.search.filters_in_python else "nothing"
-
-    def _with_values(self, evaluator: Evaluator, found: M, named: Bindings, outcome: Outcome) -> M:
-        """The matches for which all the right side's values can be computed, with those."""
-        for expression in self.values:
-            evaluator.last_decline = ""
-            values, fails = evaluator.computed(expression, named)
-            found.computed = {**found.computed, expression: values}
-            if fails.any():
-                cause = f" ({evaluator.last_decline})" * bool(evaluator.last_decline)
-                reason = f"{expression.text} cannot be computed{cause}"
-                found, named = outcome.without(found, fails, reason), named.take(~fails)
-        return found
-
-    def _unpinned(self, host: Host, found: M, outcome: Outcome) -> M:
-        """The matches that touch no vertex which the dialect has pinned."""
-        if not (found and (dialect := self._dialect(host)) and dialect.pinned_key):
-            return found
-        matches, vertices = self._touched(found)
-        reasons, choice = host.store.props(vertices).get((dialect.pinned_key,)).distinct()
-        causes = np.full(len(found), NONE)
-        is_pinned = np.array([isinstance(reason, str) for reason in reasons], bool)[choice]
-        causes[matches[is_pinned]] = choice[is_pinned]
-        for cause in distinct(choice[is_pinned]).tolist():
-            found = outcome.without(found, causes == cause, PINNED + reasons[cause])
-            causes = causes[causes != cause]
-        return found
-
-    @abstractmethod
-    def _touched(self, found: Any) -> tuple[Integers, Integers]:
-        """Each match's number, beside each vertex that it may change or stand in for."""
-
-    def _refuse_overlap(self, claims: Claims, found: Matches) -> None:
-        if self.overlap == "error":
-            names = self.search.names
-            raise overlap_error(claims, lambda m: found.take(slice(m, m + 1)).dicts(names)[0])
 
 
 class AqlPass(RewritePass):
@@ -161,12 +142,17 @@ class AqlPass(RewritePass):
         if self.rewrite.makes_loop and not host.loops:
             raise RewriteError("the rewrite makes a self-loop, which needs a Graph(loops=True)")
 
-    def _apply(self, host: Host, seeds: Seeds | None, step: EditRecorder | None) -> Outcome:
-        outcome = Outcome(self.search.names)
-        found = self._unpinned(host, self.search.matches(host, seeds), outcome)
+    def _apply(
+        self, host: Host, seeds: Seeds | None, step: EditRecorder | None, others: Sequence[Any]
+    ) -> list[Outcome]:
+        outcome = Outcome(self.search.names, made_each=len(self.rewrite.created))
+        found = self.search.matches(host, seeds)
+        if found and (dialect := self._dialect(host)) and dialect.pinned_key:
+            numbers = np.tile(np.arange(len(found)), len(found.columns))
+            touched = numbers, np.concatenate(found.columns)
+            found = unpinned(host.store, dialect, found, touched, outcome)
         if found and self.values:
-            named = Bindings.of(outcome.names, found.columns)
-            found = self._with_values(self.search.evaluator(host), found, named, outcome)
+            found = self._with_values(host, found, outcome)
         if found:
             self._choose(host, found, outcome)
         if outcome.applied:
@@ -177,10 +163,17 @@ class AqlPass(RewritePass):
             outcome.modified = apply_rewrite(host, change, self.finalize)
             if dialect and report and outcome.modified:
                 tell_dialect(host, dialect, report)
-        return outcome
+        return [outcome]
 
-    def _touched(self, found: Matches) -> tuple[Integers, Integers]:
-        return np.tile(np.arange(len(found)), len(found.columns)), np.concatenate(found.columns)
+    def _with_values(self, host: Host, found: Matches, outcome: Outcome) -> Matches:
+        """The matches for which all the right side's values can be computed, with those."""
+        evaluator = self.search.evaluator(host)
+        for expression in self.values:
+            computed = evaluator.computed(expression, Bindings.of(outcome.names, found.columns))
+            found.computed = {**found.computed, expression: computed.values}
+            found = outcome.without(found, computed.fails, not_computed(expression, computed))
+        outcome.bytes_made = evaluator.bytes_made
+        return found
 
     def _choose(self, host: Host, found: Matches, outcome: Outcome) -> None:
         """Sort the matches into the outcome's applied and left out."""
@@ -207,7 +200,8 @@ class AqlPass(RewritePass):
         nobody = np.zeros(len(found), bool)
         if len(found) < 2 or not len((claims := self._contested(host, found)).match):
             return nobody
-        self._refuse_overlap(claims, found)
+        if self.overlap == "error":
+            raise overlap_error(claims, found, self.search.names)
         idle = nobody if self.repeats else RewriteDelta(host, self.rewrite, found).idle()
         return losers(claims, idle)
 
@@ -218,6 +212,27 @@ class AqlPass(RewritePass):
 
         rewrite = None if self.overlap == "error" else self.rewrite
         return claims_of(self.search.query, rewrite, found, on_paths)
+
+
+def not_computed(expression: Expression, computed: Computed) -> str:
+    """The reason for skipping a match."""
+    reason = f"{expression.text} cannot be computed"
+    return f"{reason} ({computed.cause})" if computed.cause else reason
+
+
+def unpinned(
+    store: Store, dialect: Dialect, found: M, touched: tuple[Integers, Integers], outcome: Outcome
+) -> M:
+    """The matches that touch no pinned vertex. `touched` has matches beside their vertices."""
+    matches, vertices = touched
+    reasons, choice = store.props(vertices).get((dialect.pinned_key,)).distinct()
+    causes = np.full(len(found), NONE)
+    is_pinned = np.array([isinstance(reason, str) for reason in reasons], bool)[choice]
+    causes[matches[is_pinned]] = choice[is_pinned]
+    for cause in distinct(choice[is_pinned]).tolist():
+        found = outcome.without(found, causes == cause, PINNED + reasons[cause])
+        causes = causes[causes != cause]
+    return found
 
 
 def tell_dialect(host: Host, dialect: Dialect, report: Rewritten) -> None:

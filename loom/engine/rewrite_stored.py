@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import warnings
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,14 +15,11 @@ from loom.engine.file_rule import FileRule
 from loom.engine.graph_union import GraphUnion
 from loom.engine.misspelt_types import misspelt_types
 from loom.engine.result import Outcome
-from loom.engine.rules import RewriteRule, Rule
-from loom.engine.runner import RuleRecord, Runner, RunnerResult, labels_of
-from loom.engine.semi_naive import Frontiers
+from loom.engine.runner import RuleRecord, Runner, RunnerResult, Watchers, labels_of
 from loom.engine.separable import is_separable
-from loom.engine.snapshots import EditRecorder
 from loom.errors import LoomError
-from loom.graph.bulk import distinct
-from loom.graph.host import Host, host_of
+from loom.graph.bulk import Integers
+from loom.graph.host import host_of
 from loom.language.statements import RuleStatement
 from loom.sql.database import Database
 from loom.sql.stored.packed import Packed, pack
@@ -112,60 +110,53 @@ class _Run:
         shared = _shared_props(batch[0]) if len(batch) > 1 else batch[0].own_props
         union = GraphUnion(batch, self._stored.read(batch), shared or {})
         doubts = list(misspelt_types(union.host, self._statements))
-        runner, counters = Runner(snapshot=False), [_Counter(own, union) for own in self._rules]
-        for rule, counter in zip(self._rules, counters, strict=True):
-            runner.add_rule(_CountedRule(rule, counter))
-        watch = None if self._max_iterations else Convergence(union.host)
-        result = runner._execute(union.graph, union.host, self._max_iterations, False, watch)
-        fired = sum((counter.counts for counter in counters), np.zeros(len(batch))).nonzero()[0]
+        runner, counter = Runner(snapshot=False), _Counter(union)
+        for rule in self._rules:
+            runner.add_rule(rule)
+        watchers = Watchers(counter, None if self._max_iterations else Convergence(union.host))
+        result = runner._execute(union.graph, union.host, self._max_iterations, program=watchers)
+        fired = sum(counter.counts.values(), np.zeros(len(batch))).nonzero()[0]
         graphs = () if self._dry_run else union.apart(fired)
         changed = [(member, pack(host_of(graph))) for member, graph in graphs]
         self.doubts = [own for own in doubts if self.doubts is None or own in self.doubts]
-        self._add(batch, result, counters)
+        self._add(batch, result, counter)
         return changed
 
-    def _add(self, batch: Sequence[Member], result: RunnerResult, counters: list[_Counter]) -> None:
+    def _add(self, batch: Sequence[Member], result: RunnerResult, counter: _Counter) -> None:
         total = self.result
         total["iterations"] = max(total["iterations"], result["iterations"])
         total["modified"] |= result["modified"]
         total.converged &= result.converged
-        for (label, record), counter in zip(result.rules.items(), counters, strict=True):
-            total.rules[label].applications += counter.applications
-            total.rules[label].matches += int(counter.counts.sum())
-            total.rules[label].seconds += record.seconds
-            total.rules[label].reasons += record.reasons
-            for position in counter.counts.nonzero()[0].tolist():
-                total.graphs[batch[position].name][label] = int(counter.counts[position])
+        for label, record in result.rules.items():
+            counts = counter.counts[label]
+            own = replace(
+                record, applications=counter.applications[label], matches=int(counts.sum())
+            )
+            total.rules[label].add(own)
+            for position in counts.nonzero()[0].tolist():
+                total.graphs[batch[position].name][label] = int(counts[position])
 
 
-class _Counter(Frontiers):
-    """Passes of one rule, each of which is accounted to the members that it changes."""
+class _Counter:
+    """Accounts each pass to the members that it changes."""
 
-    def __init__(self, rule: FileRule, union: GraphUnion) -> None:
-        super().__init__(rule.rewrite_pass)
-        self._union, self.applications = union, 0
-        self.counts = np.zeros(len(union.members), np.int64)
+    def __init__(self, union: GraphUnion) -> None:
+        self._union = union
+        self._changes = union.host.store.watch()
+        self.applications = Counter[str]()
+        self.counts: defaultdict[str, Integers] = defaultdict(
+            lambda: np.zeros(len(union.members), np.int64)
+        )
 
-    def apply(
-        self,
-        host: Host,
-        step: EditRecorder | None = None,
-        finish: Callable[[Outcome], None] = lambda outcome: None,
-    ) -> Outcome:
-        union, changes = self._union, host.store.watch()
-        outcome = super().apply(host, step, finish)
-        if outcome.modified:
-            union.adopt(matched := outcome.applied.columns[0])
-            counts = np.bincount(union.owners(matched), minlength=len(self.counts))
-            # A rule that only sets values also matches where they are set already.
-            touched = matched if changes.unknown else np.concatenate(changes.vertices())
-            changed = distinct(union.owners(touched))
-            self.counts[changed] += counts[changed]
-            self.applications += len(changed)
-        return outcome
-
-
-class _CountedRule(RewriteRule):
-    def __init__(self, rule: Rule, counter: _Counter) -> None:
-        Rule.__init__(self, rule.name, rule.description)
-        self._frontiers = counter
+    def __call__(self, outcomes: Mapping[str, Outcome]) -> None:
+        union = self._union
+        union.adopt(outcomes.values())
+        # A rule that only sets values also matches where they are set already.
+        is_changed = np.full(len(union.members), self._changes.unknown)
+        is_changed[union.owners(np.concatenate(self._changes.vertices()))] = True
+        self._changes.clear()
+        for label, outcome in outcomes.items():
+            owners = union.owners(outcome.applied.columns[0])
+            counts = np.bincount(owners, minlength=len(is_changed)) * is_changed
+            self.counts[label] += counts
+            self.applications[label] += int(np.count_nonzero(counts))

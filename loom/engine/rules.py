@@ -7,7 +7,7 @@ from typing import Any
 
 from loom.engine.choose_kind import new_pass, new_search
 from loom.engine.policy import MatchPolicy, checked_policy
-from loom.engine.semi_naive import Frontiers
+from loom.engine.semi_naive import Step
 from loom.errors import ArgumentTypeError, RewriteError
 from loom.graph.host import host_of
 
@@ -83,10 +83,10 @@ class RewriteRule(Rule):
         except Exception as error:
             error.add_note(f"in rule {name!r}")
             raise
-        self._frontiers = Frontiers(rule)
+        self._step = Step([rule])
 
     def apply(self, graph: Any) -> bool:
-        return self._frontiers.apply(host_of(graph)).modified
+        return self._step.apply(host_of(graph))[0].modified
 
 
 def name_of(rule: Rule) -> str:

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from loom.aql import Pattern
 from loom.compile.break_symmetry import find_moves
-from loom.compile.plan_match import can_match, plan_match
+from loom.compile.plan_match import plan_match
 from loom.compile.resolve_pattern import Query, resolve_pattern
 from loom.engine.arrangements import Arrangements, Row
 from loom.engine.bindings import Bindings
@@ -86,9 +86,6 @@ class Search(Request):
 
     def matcher(self, host: Host, seeds: Seeds | None = None) -> AbstractContextManager[Matcher]:
         return matcher_for(host, self._asked, self.deduplicate, seeds)
-
-    def is_possible(self, host: Host) -> bool:
-        return can_match(self.query, statistics_of(host))
 
     def table(self, host: Host) -> pa.Table:
         return pa.table(list(self.columns(host)), names=self.names)

@@ -10,7 +10,7 @@ from loom.engine.request import Request
 from loom.engine.rewrite_pass import RewritePass
 from loom.engine.terms.search import TermSearch
 from loom.graph.walk import reached_from
-from loom.language.expression import CONTENT_KEY, Expression, Given, Read
+from loom.language.expression import DERIVED_KEYS, Expression, Given, Read
 from loom.language.questions import asks_relations
 from loom.language.read_expression import LAZY_KEY
 
@@ -28,7 +28,8 @@ def is_separable(rule: RewritePass) -> bool:
 
 def _sees_its_graph(expression: Expression) -> bool:
     """Whether it reads what differs in a batch: relations, the model's weights, or vertex IDs."""
-    needs_source = any(read.key in ((LAZY_KEY,), (CONTENT_KEY,)) for read in expression.reads)
+    keys = {read.key[0] for read in expression.reads if read.key}
+    needs_source = not keys.isdisjoint([LAZY_KEY, *DERIVED_KEYS])
     return needs_source or asks_relations(expression) or _uses_ids(expression)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from itertools import islice
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from loom.graph.bulk import (
     NO_IDS,
     Integers,
     places_of,
+    ranges,
     run_starts,
     sort_order,
     sorted_rows,
@@ -17,7 +18,6 @@ from loom.graph.bulk import (
 from loom.graph.column import Column
 from loom.graph.delta import Delta, Ports
 from loom.graph.uses import folded
-from loom.values import Props
 
 NO_PORT = 2**62
 """For an edge that is given no place among its target's inputs, and so follows those that are."""
@@ -81,13 +81,15 @@ def fold_repeats(tails: Integers, heads: Integers, props: Column) -> tuple[Integ
     """The first row of each pair, and the properties of the edge that stands for all its rows."""
     order = sort_order(heads, tails)
     is_first = run_starts(heads[order], tails[order])
-    leaders = order[is_first][is_first.cumsum() - 1]
-    others: defaultdict[int, list[Props]] = defaultdict(list)
-    repeats = props.take(order[~is_first]).to_list()
-    for leader, use in zip(leaders[~is_first].tolist(), repeats, strict=True):
-        others[leader].append(use)
-    several = np.fromiter(others, np.int64, len(others))
-    firsts = props.take(several).to_list()
-    merged = [folded(first, *uses) for first, uses in zip(firsts, others.values(), strict=True)]
+    (starts,) = is_first.nonzero()
+    sizes = np.diff(starts, append=len(order))
+    # Pairs are the common case, and those that are alike share one dict.
+    pairs = starts[sizes == 2]
+    firsts, seconds = props.take(order[pairs]), props.take(order[pairs + 1])
+    merged = props.replaced(order[pairs], firsts.map(folded, seconds))
+    starts, sizes = starts[sizes > 2], sizes[sizes > 2]
+    uses = iter(props.take(order[ranges(starts, sizes)]).to_list())
+    longer = [folded(*islice(uses, size)) for size in sizes.tolist()]
+    merged = merged.replaced(order[starts], Column.of(longer))
     rows = np.sort(order[is_first])
-    return rows, props.replaced(several, Column.of(merged)).take(rows)
+    return rows, merged.take(rows)

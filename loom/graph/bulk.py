@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from typing import Any, TypeAlias
@@ -82,15 +82,25 @@ def ranges(starts: Integers, sizes: Integers) -> Integers:
 
 def positions_in(ids: Integers, wanted: Integers) -> Integers:
     """Where each wanted ID stands in the ascending `ids`, or NONE."""
+    return finder(ids, len(wanted))(wanted)
+
+
+def finder(ids: Integers, count: int) -> Callable[[Integers], Integers]:
+    """`positions_in` for about so many wanted IDs, over any number of calls."""
     if not len(ids):
-        return np.full(len(wanted), NONE)
-    if len(wanted) > _WORTH_A_TABLE and 0 <= ids[0] <= ids[-1] < 16 * len(wanted):
-        table = np.full(ids[-1] + 2, NONE)
-        table[ids] = np.arange(len(ids))
-        return table.take(wanted.clip(NONE, ids[-1] + 1))
-    at = ids.searchsorted(wanted)
-    at[ids.take(at, mode="clip") != wanted] = NONE
-    return at
+        return lambda wanted: np.full(len(wanted), NONE)
+    if count > _WORTH_A_TABLE and 0 <= ids[0] <= ids[-1] < 32 * count:
+        # It has an entry for all IDs before the first, and one for all after the last.
+        table = np.full(ids[-1] + 3, NONE, np.int32 if len(ids) < 2**31 else np.int64)
+        table[ids + 1] = np.arange(len(ids), dtype=table.dtype)
+        return lambda wanted: table.take(wanted + 1, mode="clip").astype(np.int64, copy=False)
+
+    def search(wanted: Integers) -> Integers:
+        at = ids.searchsorted(wanted)
+        at[ids.take(at, mode="clip") != wanted] = NONE
+        return at
+
+    return search
 
 
 def places_of(ids: Integers, wanted: Integers) -> Integers:
@@ -105,6 +115,10 @@ def places_of(ids: Integers, wanted: Integers) -> Integers:
 
 def among(wanted: Integers, ids: Integers) -> Flags:
     """Whether each wanted ID is one of the ascending `ids`."""
+    if len(wanted) > _WORTH_A_TABLE and len(ids) and 0 <= ids[0] <= ids[-1] < 128 * len(wanted):
+        table = np.zeros(ids[-1] + 3, bool)
+        table[ids + 1] = True
+        return table.take(wanted + 1, mode="clip")
     return positions_in(ids, wanted) >= 0
 
 

@@ -139,9 +139,29 @@ class Column:
             if numbers[0] != NONE:
                 yield self.parts[numbers[0]], slice(None), self.codes & _ROW
             return
-        for number in np.bincount(numbers + 1)[1:].nonzero()[0].tolist():
-            (positions,) = (numbers == number).nonzero()
-            yield self.parts[number], positions, self.codes[positions] & _ROW
+        # Most rows tend to use one part. Only the others are sorted by theirs.
+        counts = np.bincount(numbers + 1)
+        commonest = int(counts.argmax()) - 1
+        is_common = numbers == commonest
+        if commonest != NONE:
+            (positions,) = is_common.nonzero()
+            yield self.parts[commonest], positions, self.codes[positions] & _ROW
+        (others,) = (~is_common).nonzero()
+        keys = numbers[others]
+        others = others[
+            (keys.astype(np.int16) if len(counts) < 2**15 else keys).argsort(kind="stable")
+        ]
+        rows = self.codes[others] & _ROW
+        start = 0
+        for number, count in enumerate(counts.tolist(), NONE):
+            if count and number != commonest:
+                if number != NONE:
+                    yield (
+                        self.parts[number],
+                        others[start : start + count],
+                        rows[start : start + count],
+                    )
+                start += count
 
     def distinct(self) -> tuple[list[Any], Integers]:
         """Like `ColumnPart.distinct`. The first value is `ABSENT`."""

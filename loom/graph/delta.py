@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -21,6 +22,7 @@ from loom.graph.bulk import (
     sort_order,
 )
 from loom.graph.column import Column
+from loom.graph.type_codes import TypeCodes
 
 NO_VALUES = Column((), NO_IDS)
 
@@ -112,6 +114,7 @@ class Store(ABC):
     next_id: int
     vertex_count: int
     edge_count: int
+    codes: TypeCodes
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
@@ -122,6 +125,18 @@ class Store(ABC):
 
     @abstractmethod
     def has(self, vertices: Integers) -> Flags: ...
+
+    @abstractmethod
+    def types_of(self, vertices: Integers) -> Integers:
+        """Their codes; NONE for one that does not exist."""
+
+    @abstractmethod
+    def vertices_of(self, types: Flags) -> Integers:
+        """Those whose type's code is flagged. The last flag, for NONE, is not set."""
+
+    @abstractmethod
+    def present_types(self) -> Collection[int]:
+        """The codes that vertices have, and perhaps some that they once had."""
 
     @abstractmethod
     def props(self, vertices: Integers) -> Column:

@@ -111,18 +111,20 @@ class MemoryStore(Store):
     def all_slots(self) -> Integers:
         return np.flatnonzero(self.types != NONE)
 
-    def slots_of(self, types: Collection[int]) -> Integers:
-        if len(types) == 1:
-            return np.flatnonzero(self.types == min(types))
-        allowed = np.zeros(len(self.codes.by_text) + 2, bool)
-        allowed[list(types)] = True
-        return allowed[self.types].nonzero()[0]
-
     def vertex_ids(self) -> Integers:
         return self.ids(self.all_slots())
 
     def has(self, vertices: Integers) -> Flags:
         return self.types[self.slots(vertices)] > NONE
+
+    def types_of(self, vertices: Integers) -> Integers:
+        return self.types[self.slots(vertices)]
+
+    def vertices_of(self, types: Flags) -> Integers:
+        return self.ids(types[self.types].nonzero()[0])
+
+    def present_types(self) -> Collection[int]:
+        return range(len(self.codes.by_text) + 1)
 
     def props(self, vertices: Integers) -> Column:
         return self.vertex_props.take(self.slots(vertices))

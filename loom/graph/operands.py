@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
+from loom.graph.arrow_parts import ArrowPart, Records
 from loom.graph.assemble import fold_repeats
 from loom.graph.assign import assigned
 from loom.graph.bulk import (
@@ -14,6 +16,7 @@ from loom.graph.bulk import (
     Integers,
     among,
     distinct,
+    integers,
     positions_in,
     run_starts,
     sort_order,
@@ -25,7 +28,8 @@ from loom.graph.uses import unfolded
 from loom.graph.wiring import Edges
 from loom.values import Props, operand_type, source_keys
 
-_MOST_SLOTS = 1 << 20
+MOST_SLOTS = 1 << 20
+_NUMBERS = (int, float, np.integer, np.floating)
 
 
 class Uses(NamedTuple):
@@ -54,47 +58,63 @@ def uses_into(store: Store, vertices: Integers, edge_type: str | None) -> Uses:
     """
     ports = store.inputs(vertices)
     edges, props = unfolded(ports.props)
-    targets, slots, rows = ports.owners[edges], np.full(len(edges), NONE), np.arange(len(edges))
-    if edge_type is not None:
-        kinds, choice = props.get(("_type",)).distinct()
-        rows = rows[
-            np.array([(k if type(k) is str else "") == edge_type for k in kinds], bool)[choice]
-        ]
-    is_first = run_starts(targets[rows])
+    is_folded = len(edges) > len(ports.neighbours)
+    sources = ports.neighbours[edges] if is_folded else ports.neighbours
+    targets = ports.owners[edges] if is_folded else ports.owners
+    indices, outputs = positions_at(props, "index", "output")
+    outputs.clip(0, out=outputs)
+    if edge_type is None:
+        return Uses(sources, targets, outputs, _slots(targets, indices), props)
+    kinds, choice = props.get(("_type",)).distinct()
+    is_operand = np.array([(k if type(k) is str else "") == edge_type for k in kinds])[choice]
+    slots = np.full(len(edges), NONE)
+    slots[is_operand] = _slots(targets[is_operand], indices[is_operand])
+    return Uses(sources, targets, outputs, slots, props)
+
+
+def _slots(targets: Integers, indices: Integers) -> Integers:
+    is_first = run_starts(targets)
+    if indices.min(initial=0) >= 0 and (is_first[1:] | (indices[1:] > indices[:-1])).all():
+        return indices
     lists = is_first.cumsum() - 1
-    places = np.arange(len(rows)) - is_first.nonzero()[0][lists]
-    indices = positions_at(props, "index")[rows]
+    places = np.arange(len(targets)) - is_first.nonzero()[0][lists]
     wanted = np.where(indices == NONE, places, indices)
-    if (wanted != places).any():
-        keys = np.sort(lists * (most := wanted.max() + 1) + wanted)
-        wanted = np.where(among(lists, distinct(keys[~run_starts(keys)] // most)), places, wanted)
-    slots[rows] = wanted
-    return Uses(
-        ports.neighbours[edges], targets, positions_at(props, "output").clip(0), slots, props
-    )
+    # Slots can clash only in a list where they do not ascend.
+    descends = ~is_first[1:] & (wanted[1:] <= wanted[:-1])
+    (rows,) = among(lists, distinct(lists[1:][descends])).nonzero()
+    keys = np.sort(lists[rows] * MOST_SLOTS + wanted[rows])
+    clashing = rows[among(lists[rows], distinct(keys[~run_starts(keys)] // MOST_SLOTS))]
+    wanted[clashing] = places[clashing]
+    return wanted
 
 
-def positions_at(props: Column, key: str) -> Integers:
-    """Each dict's value for the key, if that is a position, or else NONE."""
-    values, choice = props.get((key,)).distinct()
-    is_number = (int, float, np.integer, np.floating)
-    positions = [
-        v
-        if isinstance(v, is_number) and type(v) is not bool and 0 <= v < _MOST_SLOTS and v == int(v)
-        else NONE
-        for v in values
-    ]
-    return np.array(positions, np.int64)[choice]
+def positions_at(props: Column, *keys: str) -> list[Integers]:
+    """For each key, each dict's value if that is a position, or else NONE."""
+    found = [np.full(len(props), NONE) for _ in keys]
+    for part, positions, rows in props.groups():
+        if isinstance(part, Records):
+            for key, column in zip(keys, found, strict=True):
+                if key in part.fields:
+                    column[positions] = _in_arrow(part.fields[key], rows)
+        else:
+            dicts, choice = part.distinct(rows)
+            for key, column in zip(keys, found, strict=True):
+                column[positions] = integers([_position(own.get(key)) for own in dicts])[choice]
+    return found
 
 
-def widths(uses: Uses, vertices: Integers) -> Integers:
-    """For each of the ascending vertices, how many slots it has up to its last operand."""
-    np.maximum.at(
-        most := np.zeros(len(vertices), np.int64),
-        positions_in(vertices, uses.targets),
-        uses.slots + 1,
-    )
-    return most
+def _in_arrow(field: ArrowPart, rows: Integers) -> Integers:
+    if pa.types.is_signed_integer(field.array.type) and not field.array.null_count:
+        numbers = field.array.to_numpy()[rows].astype(np.int64, copy=False)
+        numbers[numbers.view(np.uint64) >= MOST_SLOTS] = NONE
+        return numbers  # type: ignore[no-any-return]
+    values, choice = field.distinct(rows)
+    return integers(list(map(_position, values)))[choice]
+
+
+def _position(value: Any) -> int:
+    is_number = isinstance(value, _NUMBERS) and type(value) is not bool
+    return int(value) if is_number and 0 <= value < MOST_SLOTS and value == int(value) else NONE
 
 
 def degrees(store: Store, vertices: Integers, degree: str) -> Integers:
@@ -115,11 +135,11 @@ def new_uses(
     kind, names_outputs = operand_type(graph_props), "output" in source_keys(graph_props)
 
     def props(key: int) -> Props:
-        slot, output = divmod(key, _MOST_SLOTS)
+        slot, output = divmod(key, MOST_SLOTS)
         own: Props = {"_type": kind, "index": slot} if kind else {"index": slot}
         return own | {"output": output} if output or names_outputs else own
 
-    known = distinct(keys := slots * _MOST_SLOTS + outputs)
+    known = distinct(keys := slots * MOST_SLOTS + outputs)
     column = Column.of(list(map(props, known.tolist()))).take(positions_in(known, keys))
     return Uses(sources, targets, outputs, slots, column)
 
@@ -129,18 +149,32 @@ def with_outputs(uses: Uses, outputs: Integers) -> Uses:
     return uses._replace(outputs=outputs, props=_with_number(uses.props, rows, "output", outputs))
 
 
-def pinned(uses: Uses) -> Uses:
-    """With an `index` wherever folding a repeated operand into its edge would move another."""
-    if not len(heads := _repeating(uses)):
-        return uses
-    (rows,) = (among(uses.targets, heads) & (uses.slots != NONE)).nonzero()
-    rows = rows[positions_at(uses.props.take(rows), "index") != uses.slots[rows]]
-    return uses._replace(props=_with_number(uses.props, rows, "index", uses.slots))
+def _folded(uses: Uses) -> tuple[Integers, Column]:
+    """The first use of each edge, and the edge's properties.
+
+    Folding a repeated operand into its edge may move another, so those get an `index`.
+    """
+    heads = _repeating(uses)
+    rows = np.arange(len(uses.sources))
+    if not len(heads):
+        return rows, uses.props
+    (own,) = among(uses.targets, heads).nonzero()
+    part = uses.take(own)
+    (indices,) = positions_at(part.props, "index")
+    (moved,) = ((part.slots != NONE) & (indices != part.slots)).nonzero()
+    props = _with_number(part.props, moved, "index", part.slots)
+    firsts, props = fold_repeats(part.sources, part.targets, props)
+    is_kept = np.ones(len(rows), bool)
+    is_kept[own] = False
+    is_kept[own[firsts]] = True
+    return rows[is_kept], uses.props.replaced(own[firsts], props).take(is_kept)
 
 
 def _repeating(uses: Uses) -> Integers:
     """The targets that use one vertex more than once."""
-    targets, sources = sorted_rows([uses.targets, uses.sources])
+    targets, sources = uses.targets, uses.sources
+    if (targets[2:] == targets[:-2]).any():  # else repeats are side by side already
+        targets, sources = sorted_rows([targets, sources])
     return distinct(targets[~run_starts(targets, sources)])
 
 
@@ -158,9 +192,7 @@ def relisted(
 
     `tails` has each living vertex that gains or loses a use. A new edge is last among its outputs.
     """
-    rows, props = np.arange(len(uses.sources)), uses.props
-    if len(_repeating(uses)):
-        rows, props = fold_repeats(uses.sources, uses.targets, props)
+    rows, props = _folded(uses)
     sizes = np.bincount(positions_in(heads, uses.targets[rows]), minlength=len(heads))
     inputs, old = Ports(heads, sizes, uses.sources[rows], props), store.outputs(tails)
     (asked,) = among(old.neighbours, heads).nonzero()

@@ -13,7 +13,7 @@ from loom.graph.bulk import NO_IDS, NONE, Integers, with_room
 from loom.graph.column import FEW, ROW_BITS, Column, ColumnPart, Objects
 from loom.values import NO_PROPS, Props
 
-_SPARE_PARTS = 16
+_SPARE_PARTS = 64
 _OWN = -2
 """The code of a slot that has a dict of its own."""
 

@@ -10,25 +10,29 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from loom.graph.arrow_parts import Records
 from loom.graph.assign import assigned
-from loom.graph.bulk import Integers, ranges
+from loom.graph.bulk import Integers, integers, ranges
 from loom.graph.column import Column
-from loom.values import ALSO, Props, parallel_props
+from loom.values import ABSENT, ALSO, Props, parallel_props
 
 
 def unfolded(props: Column) -> tuple[Integers, Column]:
     """For each use of these edges, in order, the row of its edge and its properties."""
     rows = np.arange(len(props))
-    (several,) = props.get((ALSO,)).present().nonzero()
+    several = _with_further_uses(props)
     if not len(several):
         return rows, props
-    edges = props.take(several).to_list()
-    uses = [[_own(edge), *parallel_props(edge)] for edge in edges]
+    edges, choice = props.take(several).distinct()
+    uses = [[_own(edge), *parallel_props(edge)] if edge is not ABSENT else [] for edge in edges]
+    sizes = integers([len(own) for own in uses])
     counts = np.ones(len(props), np.int64)
-    counts[several] = list(map(len, uses))
+    counts[several] = sizes[choice]
     places = ranges((counts.cumsum() - counts)[several], counts[several])
+    picks = ranges((sizes.cumsum() - sizes)[choice], counts[several])
     rows = rows.repeat(counts)
-    return rows, props.take(rows).replaced(places, Column.of([use for own in uses for use in own]))
+    listed = Column.of([use for own in uses for use in own]).take(picks)
+    return rows, props.take(rows).replaced(places, listed)
 
 
 def folded(first: Props, *others: Props) -> Props:
@@ -41,7 +45,7 @@ def folded(first: Props, *others: Props) -> Props:
 
 def carried(props: Column, carriers: Column, keys: Sequence[str]) -> Column:
     """The edges' properties, with each carrier's values for these keys in every use."""
-    (several,) = props.get((ALSO,)).present().nonzero()
+    several = _with_further_uses(props)
 
     def in_further_uses(own: Props, carrier: Props) -> Props:
         values = {key: carrier[key] for key in keys if key in carrier}
@@ -57,3 +61,12 @@ def carried(props: Column, carriers: Column, keys: Sequence[str]) -> Column:
 def _own(edge: Props) -> Props:
     """The properties of an edge's first use."""
     return {key: edge[key] for key in edge if key != ALSO or not parallel_props(edge)}
+
+
+def _with_further_uses(props: Column) -> Integers:
+    """The rows that have the key for those."""
+    flags = np.zeros(len(props), bool)
+    for part, positions, rows in props.groups():
+        if not isinstance(part, Records) or ALSO in part.fields:
+            flags[positions] = part.get(rows, ALSO).present()
+    return flags.nonzero()[0]

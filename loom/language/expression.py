@@ -12,6 +12,9 @@ from loom.language.tokens import Span
 
 CONTENT_KEY = "_content"
 """No property, but a text that Python makes of all that tells one operator from another."""
+INPUTS_KEY = "_inputs"
+"""Nor is this: the sorted IDs of all of a vertex's inputs, whether or not they are operands."""
+DERIVED_KEYS = (CONTENT_KEY, INPUTS_KEY)
 
 
 class Read(NamedTuple):
@@ -71,7 +74,21 @@ class Expression:
     @cached_property
     def calls_python(self) -> bool:
         is_call = any(isinstance(input, FunctionCall) for input in self.inputs)
-        return is_call or any(read.key == (CONTENT_KEY,) for read in self.reads)
+        return is_call or any(read.key[:1] and read.key[0] in DERIVED_KEYS for read in self.reads)
+
+    @cached_property
+    def calls_function(self) -> bool:
+        """Whether it calls a registered one, and does not only ask about relations."""
+        calls = (input for input in self.all_inputs() if isinstance(input, FunctionCall))
+        return any(call.function.isidentifier() for call in calls)
+
+    @cached_property
+    def shape(self) -> str:
+        """Equal for expressions that do the same with their inputs, whatever those are."""
+        numbers = {(type(input), input): number for number, input in enumerate(self.inputs)}
+        leaves = (node.input for node in ast.walk(self.tree) if isinstance(node, Given))
+        order = [(type(input).__name__, numbers[type(input), input]) for input in leaves]
+        return f"{ast.dump(self.tree)} {order}"
 
     def all_inputs(self) -> Iterator[Input]:
         """Those of registered functions' arguments too."""

@@ -9,7 +9,7 @@ from itertools import count
 
 from loom.errors import AQLError, did_you_mean
 from loom.language.clauses import Assignment, Atom, Datalog, Item, Relation, binds, constant
-from loom.language.expression import CONTENT_KEY, Expression
+from loom.language.expression import DERIVED_KEYS, Expression
 from loom.language.read_expression import BUILT_INS, LAZY_KEY, Scope, read_expression
 from loom.language.read_fragment import is_fragment, read_fragment
 from loom.language.selection import Definitions, spell_out
@@ -139,7 +139,9 @@ class Body:
                         "for `or`, write a clause for each case"
                     )
         expression = read_expression(span, scope)
-        for key in {LAZY_KEY, CONTENT_KEY} & {read.key[0] for read in expression.reads if read.key}:
+        for key in {LAZY_KEY, *DERIVED_KEYS} & {
+            read.key[0] for read in expression.reads if read.key
+        }:
             raise span.error(f"a clause cannot read {key}; a rule's own condition can")
         return expression if name is None else Assignment(name, expression)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 from loom.aql.limits import MAX_NODES
 from loom.language.braces import SUBJECT, read_tests
-from loom.language.expression import Expression
+from loom.language.expression import Expression, Read
 from loom.language.read_expression import Scope
 from loom.language.terms import (
     MAX_LEVELS,
@@ -84,6 +84,12 @@ class Condition(NamedTuple):
 
     expression: Expression
     values: Mapping[str, str]
+
+    @property
+    def reads(self) -> list[Read]:
+        """By the names of the values."""
+        reads = self.expression.reads
+        return [read._replace(name=self.values.get(read.name, read.name)) for read in reads]
 
 
 Fact: TypeAlias = Same | Output | Typed | Applied | Absent | Condition

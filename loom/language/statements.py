@@ -45,6 +45,8 @@ class RuleStatement(NamedTuple):
     place: Span
     sides: Sides
     is_safe: bool
+    stage: int
+    """How many `then` statements come before it."""
 
 
 @dataclass
@@ -72,6 +74,7 @@ def read_statements(source: Source, functions: Collection[str]) -> Statements:
     spans = list(_included(source, {Path(source.file).resolve()} if source.file else set()))
     clauses = list(filter(is_datalog, spans))
     found.datalog, rules = declare_relations(clauses), []
+    stage = 0
     asker = Asker(found.datalog, found.definitions, found.questions)
     for span in (span for span in spans if not is_datalog(span)):
         match span.word(0):
@@ -81,18 +84,24 @@ def read_statements(source: Source, functions: Collection[str]) -> Statements:
             case "pattern":
                 _read_pattern(span, functions, found.definitions, asker)
             case "rule" | "unsafe":
-                rules.append(span)
+                rules.append((span, stage))
+            case "then":
+                if len(span) > 1:
+                    raise span[1:].expected("a full stop to end the statement")
+                stage += 1
             case "test":
                 example = _read_test(span)
                 if span.source is source:
                     found.examples.append(example)
             case _:
-                raise span.expected("rule, pattern, commutative, input, test, use or a clause")
+                raise span.expected(
+                    "rule, then, pattern, commutative, input, test, use or a clause"
+                )
     for name, alternatives in found.definitions.patterns.items():
         for alternative in alternatives:  # so that one which no rule uses is checked too
             spell_out((alternative.term,), name, found.definitions)
     read_clauses(clauses, found.datalog, found.definitions, functions)
-    for span in rules:
+    for span, stage in rules:
         is_safe = span.word(0) == "rule"
         if not is_safe and span.word(1) != "rule":
             raise span[1:].expected("'rule'")
@@ -100,7 +109,7 @@ def read_statements(source: Source, functions: Collection[str]) -> Statements:
         sides = _read_rule(body, functions, found.definitions, asker)
         if not is_safe and isinstance(sides.select, Selection):
             raise span.error("only an AQL rule can be unsafe")
-        found.rules.append(RuleStatement(name, _comment_above(span), span, sides, is_safe))
+        found.rules.append(RuleStatement(name, _comment_above(span), span, sides, is_safe, stage))
     return found
 
 

@@ -1,71 +1,55 @@
-"""Runs expressions in DuckDB, on columns of their inputs."""
+"""Computes expressions on columns of their inputs, each different row once."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from enum import Enum
 from functools import lru_cache, partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from loom.compile.expressions import formula
-from loom.compile.expressions.dynamic import (
-    Dynamic,
-    constant,
-    from_json,
-    from_outcome,
-    may_all_hold,
-)
-from loom.compile.expressions.formula import (
-    FALSE,
-    Maybe,
-    both,
-    column,
-    first,
-    make,
-    op,
-    when,
-)
 from loom.compile.expressions.limits import UNREADABLE
-from loom.compile.expressions.spellings import DUCKDB
-from loom.compile.expressions.translate import cannot_compute, translate, translate_test
+from loom.compile.expressions.translate import cannot_compute
 from loom.graph.arrow_parts import ArrowPart
 from loom.graph.arrow_values import coded, decoded, is_text, repeats_often, value_type
-from loom.graph.bulk import Flags, Integers
+from loom.graph.bulk import NONE, Flags, Integers
 from loom.graph.column import FEW, Column, ColumnPart, scattered
 from loom.graph.json_text import TEXT, json_texts
-from loom.language.expression import Expression, FunctionCall, Input
+from loom.language.expression import Expression
 from loom.sql.failures import Failures
-from loom.sql.session import parsed, scratch_session
+from loom.sql.run_expressions import Argument, Kinds, Task, Wanted, run_expressions
 from loom.values import OPAQUE, expression_text
 
-Argument: TypeAlias = pa.Array | str
-"""An input's values, as `as_array` gives them, or the JSON of one value for all rows."""
-
-Arguments: TypeAlias = Sequence[Sequence[Argument]]
-"""For each of some expressions, an argument for each of its inputs."""
-
-_Kinds: TypeAlias = tuple[tuple[tuple[str, str], ...], ...]
-
-_INPUTS = "inputs"
-_BATCH_ROWS = 1 << 15
-"""DuckDB gives each batch to one thread."""
-_LONG_ROWS = 100_000
 _REMEMBERED_ROWS = 2048
+"""For so few rows the cost is that of planning, which rows that were seen before can spare."""
 
 
-class _Wanted(Enum):
-    """Failures have a query of their own, as it is slow to plan and few rows need it."""
+class Job(NamedTuple):
+    """An expression, with an argument for each of its inputs."""
 
-    TRUTH = "whether all hold; NULL where one cannot be computed"
-    FAILED_TEST = "the failure that decides whether all hold"
-    VALUE = "the value of one"
-    FAILED_VALUE = "the failure that leaves it no value"
+    expression: Expression
+    arguments: Sequence[Argument]
+    rows: int
+
+    @property
+    def kinds(self) -> Kinds:
+        return tuple(own if isinstance(own, str) else own.type for own in self.arguments)
+
+    @property
+    def columns(self) -> list[pa.Array]:
+        return [getattr(own, "storage", own) for own in self.arguments if not isinstance(own, str)]
+
+
+class Truths(NamedTuple):
+    """A row for which neither is set cannot be computed."""
+
+    is_true: Flags
+    is_false: Flags
 
 
 def as_array(values: Column) -> pa.Array:
@@ -96,63 +80,120 @@ def as_json(values: Column) -> pa.Array:
     return pa.json_(TEXT).wrap_array(scattered(len(values), pieces, TEXT).fill_null("null"))
 
 
-def holding(
-    conditions: Sequence[Expression], arguments: Arguments, count: int, failures: Failures
-) -> Flags:
-    """The rows for which all the conditions are true."""
-    if count > _REMEMBERED_ROWS:
-        return _holding(conditions, arguments, count, failures)
-    # For a few rows the cost is that of planning, which rows that were seen before can spare.
-    given = [argument for own in arguments for argument in own]
-    known = _known(tuple(conditions), tuple(a if isinstance(a, str) else a.type for a in given))
-    columns = [getattr(a, "storage", a).to_pylist() for a in given if not isinstance(a, str)]
-    rows = list(zip(*columns, strict=True)) if columns else [()] * count
-    flags = list(map(known.get, rows))
-    if None in flags:
-        flags = _holding(conditions, arguments, count, failures).tolist()
-        if len(known) > _REMEMBERED_ROWS:
-            known.clear()
-        known.update(zip(rows, flags, strict=True))
-    return np.array(flags, bool)
+def truths(jobs: Sequence[Job]) -> list[Truths]:
+    results = list(map(_remembered, jobs))
+    unknown = [number for number, own in enumerate(results) if own is None]
+    found = _run([jobs[number] for number in unknown], Wanted.TRUTH)
+    for number, (columns, choice) in zip(unknown, found, strict=True):
+        results[number] = codes = (
+            columns["truth"].cast(pa.int8()).fill_null(NONE).to_numpy()[choice]
+        )
+        _remember(jobs[number], codes)
+    return [Truths(codes == 1, codes == 0) for codes in results]
 
 
-@lru_cache(maxsize=256)
-def _known(conditions: tuple[Expression, ...], kinds: tuple[Any, ...]) -> dict[Any, bool]:
+def failed_test(job: Job, rows: Flags, failures: Failures) -> Column:
+    """For each of these rows that cannot be computed, a `Failure` if Python would have a value."""
+    arguments = [own if isinstance(own, str) else own.filter(rows) for own in job.arguments]
+    part = Job(job.expression, arguments, int(rows.sum()))
+    codes = _remembered(part, Wanted.FAILED_TEST)
+    if codes is not None and not codes.any():
+        return Column.assembled(part.rows, [])
+    found = _failures(part, Wanted.FAILED_TEST, failures)
+    _remember(part, found.present().astype(np.int8), Wanted.FAILED_TEST)
+    return found
+
+
+def computed(jobs: Sequence[Job], failures: Failures) -> list[Column]:
+    """The value for each row. It is absent where Python would raise, and may be a `Failure`."""
+    results = []
+    for job, (columns, choice) in zip(jobs, _run(jobs, Wanted.VALUE), strict=True):
+        pieces = []
+        for name, array in columns.items():
+            if array.null_count == len(array):
+                continue
+            rows, array = _present(array)
+            if name == "other":
+                pieces.append((rows, _parsed(array, partial(_from_text, job.expression, failures))))
+            else:
+                pieces.append((rows, Column((ArrowPart(array),), np.arange(len(rows)))))
+        values = Column.assembled(len(columns["other"]), pieces).take(choice)
+        (missing,) = (values.codes == NONE).nonzero()
+        if len(missing):
+            reasons = _failures(job, Wanted.FAILED_VALUE, failures)
+            values = values.replaced(missing, reasons.take(missing))
+        results.append(values)
+    return results
+
+
+def _failures(job: Job, wanted: Wanted, failures: Failures) -> Column:
+    ((columns, choice),) = _run([job], wanted)
+    rows, texts = _present(columns["failure"])
+    pieces = [(rows, _parsed(texts, failures.of))]
+    return Column.assembled(len(columns["failure"]), pieces).take(choice)
+
+
+@lru_cache(maxsize=1024)
+def _known(shape: str, kinds: Kinds, wanted: Wanted) -> dict[tuple[Any, ...], int]:
     return {}
 
 
-def _holding(
-    conditions: Sequence[Expression], arguments: Arguments, count: int, failures: Failures
-) -> Flags:
-    table, choice = _run(tuple(conditions), arguments, count, _Wanted.TRUTH)
-    if table[0].null_count:
-        texts = _run(tuple(conditions), arguments, count, _Wanted.FAILED_TEST)[0][0].drop_null()
-        if len(texts):
-            raise failures.of(texts[0].as_py()).error
-    flags: Flags = table[0].fill_null(False).to_numpy()
-    return flags[choice]
+def _rows(job: Job) -> Iterable[tuple[Any, ...]]:
+    columns = [column.to_pylist() for column in job.columns]
+    return zip(*columns, strict=True) if columns else [()] * job.rows
 
 
-def computed(
-    expression: Expression, arguments: Sequence[Argument], count: int, failures: Failures
-) -> Column:
-    """The value for each row. It is absent where Python would raise, and may be a `Failure`."""
-    table, choice = _run((expression,), [arguments], count, _Wanted.VALUE)
-    pieces = []
-    for name, chunks in zip(table.column_names, table.columns, strict=True):
-        rows, array = _present(chunks)
-        if name == "other":
-            pieces.append((rows, _parsed(array, partial(_from_text, expression, failures))))
-        elif len(rows):
-            pieces.append((rows, Column((ArrowPart(array),), np.arange(len(rows)))))
-    if sum(len(rows) for rows, _ in pieces) < len(table):
-        rows, texts = _present(_run((expression,), [arguments], count, _Wanted.FAILED_VALUE)[0][0])
-        pieces.append((rows, _parsed(texts, failures.of)))
-    return Column.assembled(len(table), pieces).take(choice)
+def _remembered(job: Job, wanted: Wanted = Wanted.TRUTH) -> Any:
+    """A code for each row, if all have been seen before."""
+    known = _known(job.expression.shape, job.kinds, wanted)
+    if job.rows > _REMEMBERED_ROWS or not known:
+        return None
+    codes = list(map(known.get, _rows(job)))
+    return None if None in codes else np.array(codes, np.int8)
 
 
-def _present(chunks: pa.ChunkedArray) -> tuple[Integers, pa.Array]:
-    array = chunks.combine_chunks()
+def _remember(job: Job, codes: Any, wanted: Wanted = Wanted.TRUTH) -> None:
+    if job.rows <= _REMEMBERED_ROWS:
+        known = _known(job.expression.shape, job.kinds, wanted)
+        if len(known) > _REMEMBERED_ROWS:
+            known.clear()
+        known.update(zip(_rows(job), codes.tolist(), strict=True))
+
+
+def _run(jobs: Sequence[Job], wanted: Wanted) -> list[tuple[dict[str, pa.Array], Integers]]:
+    """For each job its results, and which one each row has. Jobs that are alike share theirs."""
+    alike: defaultdict[tuple[str, Kinds], list[int]] = defaultdict(list)
+    for number, job in enumerate(jobs):
+        alike[job.expression.shape, job.kinds].append(number)
+    merged = [_merged([jobs[number] for number in numbers]) for numbers in alike.values()]
+
+    # Short columns are padded to the longest, so the long ones go apart.
+    columns: dict[int, dict[str, pa.Array]] = {}
+    for is_long in (False, True):
+        tasks = {n: t for n, (t, _) in enumerate(merged) if (t.rows > _REMEMBERED_ROWS) == is_long}
+        if tasks:
+            columns.update(zip(tasks, run_expressions([*tasks.values()], wanted), strict=True))
+
+    results = {}
+    for position, numbers in enumerate(alike.values()):
+        choice, start = merged[position][1], 0
+        for number in numbers:
+            results[number] = columns[position], choice[start : start + jobs[number].rows]
+            start += jobs[number].rows
+    return [results[number] for number in range(len(jobs))]
+
+
+def _merged(jobs: Sequence[Job]) -> tuple[Task, Integers]:
+    """One task for the different rows of these jobs, and which of those each row is."""
+    count = sum(job.rows for job in jobs)
+    columns = [pa.concat_arrays(own) for own in zip(*(job.columns for job in jobs), strict=True)]
+    samples, choice = _samples(columns, count)
+    if len(samples) < count:
+        columns = [array.take(samples) for array in columns]
+    return Task(jobs[0].expression, jobs[0].kinds, columns, len(samples)), choice
+
+
+def _present(array: pa.Array) -> tuple[Integers, pa.Array]:
     (rows,) = array.is_valid().to_numpy(zero_copy_only=False).nonzero()
     return rows, array.drop_null()
 
@@ -163,49 +204,12 @@ def _from_text(expression: Expression, failures: Failures, text: str) -> Any:
     return json.loads(text)
 
 
-def condition_sql(condition: Expression) -> str:
-    """The query that tests it, where `inputs` has a column of JSON for each value that it reads."""
-    kinds = tuple(("json", f"c{i}") for i in range(len(condition.inputs)))
-    return f"-- where {condition.text!r}\n" + _generate((condition,), (kinds,), _Wanted.TRUTH)
-
-
-def _run(
-    expressions: tuple[Expression, ...], arguments: Arguments, count: int, wanted: _Wanted
-) -> tuple[pa.Table, Integers | slice]:
-    """Results, and which one each row has. Rows that are alike are computed once."""
-    arrays = {id(a): a for own in arguments for a in own if not isinstance(a, str)}
-    names = {key: f"c{position}" for position, key in enumerate(arrays)}
-    kinds = tuple(
-        tuple(("constant", a) if isinstance(a, str) else (_kind(a), names[id(a)]) for a in own)
-        for own in arguments
-    )
-    columns = [getattr(array, "storage", array) for array in arrays.values()]
-    samples, choice = _samples(columns, count)
-    if samples is not None:
-        columns = [array.take(samples) for array in columns]
-    table = pa.table(columns or [pa.array([0])], names=list(names.values()) or ["c0"])
-    table = pa.Table.from_batches(table.to_batches(_BATCH_ROWS), table.schema)
-    session = scratch_session()
-    # A view for each choice of columns, since changing one's columns costs a statement.
-    view = "_".join([_INPUTS, *(str(field.type)[0] for field in table.schema)])
-    sql = _generate(expressions, kinds, wanted, view)
-    with session.show({view: table}):
-        return session.fetch(parsed(sql), long=len(table) > _LONG_ROWS), choice
-
-
-def _samples(columns: list[pa.Array], count: int) -> tuple[Integers | None, Integers | slice]:
-    """Pick one of each set of equal rows, so that each result is computed once.
-
-    Returns the picked rows, and each row's position among them. If that is unlikely to save time,
-    returns None and a slice of all rows.
-    """
+def _samples(columns: list[pa.Array], count: int) -> tuple[Integers, Integers]:
+    """One of each set of equal rows if that is likely to pay, and each row's position there."""
     if not columns:
-        return None, np.zeros(count, np.int64)
-    # Integers are quicker to compute with than to sort out.
-    if count <= FEW or all(c.type == pa.int64() for c in columns):
-        return None, slice(None)
-    if not all(map(repeats_often, columns)):
-        return None, slice(None)
+        return np.zeros(1, np.int64), np.zeros(count, np.int64)
+    if count <= FEW or not all(map(repeats_often, columns)):
+        return np.arange(count), np.arange(count)
     choice, size = np.zeros(count, np.int64), 1
     for array in map(coded, columns):
         choice += array.indices.cast(pa.int64()).fill_null(len(array.dictionary)).to_numpy() * size
@@ -216,62 +220,6 @@ def _samples(columns: list[pa.Array], count: int) -> tuple[Integers | None, Inte
     samples = np.empty(size, np.int64)
     samples[choice] = np.arange(count)
     return samples, choice
-
-
-@lru_cache(maxsize=1024)
-def _generate(
-    expressions: tuple[Expression, ...], kinds: _Kinds, wanted: _Wanted, view: str = _INPUTS
-) -> str:
-    is_test = wanted in (_Wanted.TRUTH, _Wanted.FAILED_TEST)
-    values = []
-    for expression, own in zip(expressions, kinds, strict=True):
-        given = {_key(i): _given(i, *kind) for i, kind in zip(expression.inputs, own, strict=True)}
-        read = translate_test if is_test else translate
-        values.append(read(expression, lambda input, given=given: given[_key(input)]))  # type: ignore[misc]
-    if wanted is _Wanted.VALUE:
-        return formula.select(_facets(values[0]), view, DUCKDB)
-    failure = first(*(value.failure for value in values))
-    if wanted is _Wanted.TRUTH:
-        holds = both(*(value.truth or make("NULL") for value in values))
-        holds = first(holds, FALSE) if failure is None else holds
-        return formula.select({"holds": op("CAST({0} AS BOOLEAN)", holds)}, view, DUCKDB)
-    if is_test:
-        failure = when(may_all_hold(values), failure)
-    return formula.select({"failure": failure or make("no_text")}, view, DUCKDB)
-
-
-def _facets(value: Dynamic) -> Mapping[str, Maybe]:
-    """Plain values come back in their own types, and only the others as JSON."""
-    plain = {"whole": op("small", value.whole), "real": value.real, "string": value.string}
-    tests = [op("({0} IS NULL)", facet) for facet in plain.values() if facet is not None]
-    facets = {**plain, "other": when(both(*tests), value.json)}
-    return {name: facet for name, facet in facets.items() if facet} or {"other": None}
-
-
-def _key(input: Input) -> tuple[type, Input]:
-    return type(input), input
-
-
-def _given(input: Input, kind: str, text: str) -> Dynamic:
-    if kind == "constant":
-        return (
-            constant(json.loads(text)) if OPAQUE not in text else from_json(formula.literal(text))
-        )
-    if isinstance(input, FunctionCall):
-        return from_outcome(column(text))
-    if kind == "json":
-        return from_json(column(text))
-    return (
-        Dynamic(whole=op("whole", column(text)), bits=64)
-        if kind == "whole"
-        else Dynamic(string=column(text))
-    )
-
-
-def _kind(array: pa.Array) -> str:
-    if isinstance(array.type, pa.JsonType):
-        return "json"
-    return "whole" if array.type == pa.int64() else "string"
 
 
 def _plain_array(part: ColumnPart, rows: Integers) -> pa.Array | None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from loom.compile import syntax
-from loom.compile.plan import EdgeScan, Join, OperandScan, Plan, PlanStep, VertexScan, Walk
+from loom.compile.plan import EdgeScan, Join, Plan, PlanStep, VertexScan, Walk
 from loom.compile.select_matches import node_columns, select_matches, select_step
 from loom.compile.walk_between import Maps
 from loom.sql.matcher import Matcher
@@ -75,9 +75,6 @@ def _describe(plan: Plan, step: PlanStep) -> str:
     if isinstance(step, EdgeScan):
         edges = [(source, edge.target) for edge in step.edges for source in edge.sources]
         return "scan " + "; ".join(f"{names[s]} => {names[t]}" for s, t in edges)
-    if isinstance(step, OperandScan):
-        link = plan.query.edges[step.number]
-        return f"scan the operand {names[link.source]} of {names[link.target]}"
     if isinstance(step, Walk):
         way = "forward" if step.forward else "backward"
         return f"walk {names[step.path.source]} =>+ {names[step.path.target]}, {way}"

@@ -23,10 +23,9 @@ from loom.graph.bulk import NONE, Integers, among, distinct, integers
 from loom.graph.delta import Changes
 from loom.graph.memory import MemoryStore
 from loom.sql import mirror_rows
-from loom.sql.kept_rows import KeptRows, as_batch, in_batches
+from loom.sql.kept_rows import KeptRows, as_batch
 from loom.sql.mirror_rows import Columns, clear_hops, rows_that_name
 from loom.sql.neighbourhood import Seeds, neighbourhood
-from loom.sql.operand_rows import operand_rows
 from loom.sql.session import scratch_session
 from loom.sql.tables import Tables
 from loom.sql.tally import Tally
@@ -40,17 +39,13 @@ _BYTES_KEPT_PER_ROW = 100
 _mirrors: WeakKeyDictionary[MemoryStore, Mirror] = WeakKeyDictionary()
 
 
-def mirror_tables(
-    store: Any, query: Query, seeds: Seeds | None, operand_type: str | None = None
-) -> Tables:
+def mirror_tables(store: Any, query: Query, seeds: Seeds | None) -> Tables:
     """With `seeds`, the rows may be only those of the matches that bind one. Hold `store.lock`."""
     mirror = _mirror_of(store)
     statistics = mirror.statistics(store, 0 if seeds else mirror.hops_for(store, query))
     layout = ColumnLayout(query.vertex_keys, query.edge_keys)
     first = int(store.ids(np.zeros(1, np.int64))[0])
     rows = partial(mirror.rows, store, seeds)
-    if query.is_term:
-        rows = partial(_term_rows, store, seeds, operand_type)
     return Tables(scratch_session(), layout, statistics, range(first, store.next_id), rows)
 
 
@@ -63,15 +58,6 @@ def _mirror_of(store: MemoryStore) -> Mirror:
     if (mirror := _mirrors.get(store)) is None:
         mirror = _mirrors[store] = Mirror()
     return mirror
-
-
-def _term_rows(
-    store: MemoryStore, seeds: Seeds | None, operand_type: str | None, plan: Plan
-) -> dict[str, pa.Table] | None:
-    columns = operand_rows(store, plan, seeds, operand_type)
-    if columns is None:
-        return None
-    return {"operand": pa.Table.from_batches(in_batches(as_batch(columns)))}
 
 
 class _Counts:

@@ -12,6 +12,7 @@ import numpy as np
 from loom.compile.plan import Plan
 from loom.compile.resolve_pattern import Link, Path, Query, Test
 from loom.graph.bulk import NO_IDS, Flags, Integers, distinct
+from loom.graph.delta import Store
 from loom.graph.memory import MemoryStore
 
 _EDGES_PER_LEVEL = 100
@@ -25,6 +26,8 @@ class Seeds(NamedTuple):
     """Those whose properties or inputs changed: so the target of each edge that came or went."""
     tails: Integers
     """Those whose outputs changed, which matters only where a pattern counts them."""
+    written: Integers | None = None
+    """If it is known, those of `vertices` whose properties changed."""
 
 
 class Branch(NamedTuple):
@@ -81,7 +84,7 @@ def affected(store: MemoryStore, query: Query, nodes: Sequence[int], seeds: Seed
     None if those may be anywhere. Such a match has a change nearest to one of the nodes. What lies
     between the two is unchanged, and so fits the pattern still.
     """
-    walker, changed = _Walker(store), store.slots(distinct(*seeds))
+    walker, changed = _Walker(store), store.slots(distinct(seeds.vertices, seeds.tails))
     changed = changed.compress(store.types[changed] >= 0)
     found = [changed] * len(query.names)
     try:
@@ -113,7 +116,7 @@ def reached_from(
     return store.ids(distinct(NO_IDS, *found))
 
 
-def passing_types(store: MemoryStore, tests: Sequence[Test]) -> Flags:
+def passing_types(store: Store, tests: Sequence[Test]) -> Flags:
     """For each type code, whether it passes those of the tests that are on types."""
     codes = store.codes.by_text
     allowed = np.append(np.ones(len(codes) + 1, bool), False)

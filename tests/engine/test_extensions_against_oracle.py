@@ -124,9 +124,12 @@ def test_a_safe_pass_does_no_harm(host, random):
     assert sorted(map(matches.index, applied + [s.match for s in skipped])) == [
         *range(len(matches))
     ]
-    assert [skip.match for skip in skipped if "consumer" in skip.reason] == [
-        match for match in matches if loses_consumer(model, rule, match)
-    ]
+    assert not any(loses_consumer(model, rule, match, applied) for match in applied)
+    for skip in skipped:
+        if "consumer" in skip.reason:
+            assert loses_consumer(model, rule, skip.match)
+        else:
+            assert not loses_consumer(model, rule, skip.match, matches)
     assert without_conflicts(model, rule, applied) == applied
     if not any(rule.rhs.edges.values()):
         assert not any(merges(model, rule, applied))

@@ -9,6 +9,7 @@ from hypothesis import note
 from loom import Graph, edit
 from loom.engine import IsoMatchPolicy, Processor, RewriteRule, RuleFn, Runner
 from loom.graph.host import host_of
+from loom.graph.operands import uses_into
 from loom.sql.matcher import Matcher
 from loom.sql.session import Session
 from tests.support.budget import random_cases
@@ -133,6 +134,9 @@ def test_paths_and_unless_look_only_around_a_change(monkeypatch, select, unless)
     assert not rule.apply(graph)
     shown, show = [], Session.show
     monkeypatch.setattr(Session, "show", lambda s, t: shown.extend(t.values()) or show(s, t))
+    monkeypatch.setattr(
+        "loom.graph.region.uses_into", lambda s, v, t: shown.append(v) or uses_into(s, v, t)
+    )
     graph.pmap[302]["_type"] = "D"
     assert rule.apply(graph)
     assert 0 < max(map(len, shown)) < 10

@@ -37,7 +37,7 @@ MISTAKES = {
     "rule r: Abs(p)§.": "'->'",
     "rule r: Abs(p) ->§.": "the right side",
     "rule r §Abs(p) -> p.": "a name and ':'",
-    "§rules r: Abs(p) -> p.": "expected rule, pattern",
+    "§rules r: Abs(p) -> p.": "expected rule, then, pattern",
     "rule r: Abs§(p -> p.": "never closed",
     "rule r: Abs(p§] -> p.": "expected ')'",
     'rule r: Abs(p) if p.k == §"a -> p.': "no closing quote",

@@ -30,9 +30,9 @@ class Clause:
     operands: list
 
 
-def dig(value, key):
+def dig(value, key, sequences=list):
     for step in key:
-        if not isinstance(value, dict if isinstance(step, str) else list):
+        if not isinstance(value, dict if isinstance(step, str) else sequences):
             return MISSING
         try:
             value = value[step]
@@ -41,9 +41,9 @@ def dig(value, key):
     return value
 
 
-def evaluate(model, match, operand):
+def evaluate(model, match, operand, sequences=list):
     if isinstance(operand, Ref):
-        return dig(model.vertices[match[operand.node]], operand.key)
+        return dig(model.vertices[match[operand.node]], operand.key, sequences)
     return operand.value if isinstance(operand, Param) else operand
 
 
@@ -59,7 +59,7 @@ def passes(model, match, clause, value):
 
 def resolved(model, match, values):
     """The values that a right-hand side writes at one match."""
-    found = {key: evaluate(model, match, value) for key, value in values.items()}
+    found = {key: evaluate(model, match, value, list | str) for key, value in values.items()}
     return {key: value for key, value in found.items() if value is not MISSING}
 
 

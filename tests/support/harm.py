@@ -6,10 +6,12 @@ from tests.support.links import find_links
 from tests.support.model import plain
 
 
-def loses_consumer(model, rule, match):
+def loses_consumer(model, rule, match, applied=()):
+    """A vertex that an applied match deletes with its inputs is no consumer any more."""
+    gone = {own[name] for own in applied for name in rule.deleted if not rule.in_heirs(name)}
     names = {vertex: name for name, vertex in match.items()}
     for name in rule.deleted:
-        for target in model.outs[match[name]]:
+        for target in set(model.outs[match[name]]) - gone:
             if target not in names:
                 if not rule.out_heirs(name):
                     return True

@@ -222,7 +222,7 @@ def test_parameters_are_needed_even_where_nothing_matches():
 def test_rules_that_never_settle_are_undone_and_named(host, monkeypatch):
     monkeypatch.setattr("loom.engine.convergence.MAX_ROUNDS", 4)
     before = state(graph := graph_of(host, ("F", X), ("Once", Y)))
-    with pytest.raises(RewriteError, match=r"still fire: a, b\."):
+    with pytest.raises(RewriteError, match=r"still fire: (a, b|b, a)\."):
         Program("rule once: Once(x) -> x. rule a: F(x) -> G(x). rule b: G(x) -> F(x).").rewrite(
             graph
         )

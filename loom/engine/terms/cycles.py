@@ -7,18 +7,21 @@ the root depended on already, so most rules are cleared without a look at the gr
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import TypeAlias
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
 from loom.compile.resolve_term import Variant
 from loom.engine.bindings import Bindings
 from loom.graph.acyclic import EDGES_PER_MATCH, is_plainly_acyclic
-from loom.graph.bulk import NO_IDS, NONE, Integers, distinct, positions_in, sort_order
+from loom.graph.bulk import NONE, Flags, Integers, distinct, positions_in, sort_order
 from loom.graph.host import Host
 from loom.graph.walk import cyclic_components, reached_from
 from loom.language.replacement import Origin, Replacement
+
+if TYPE_CHECKING:
+    from loom.engine.terms.rewrite_pass import TermPass
 
 _Node: TypeAlias = tuple[int, int] | str
 """A component and its node, or a starred name."""
@@ -47,15 +50,44 @@ def foreign_names(variant: Variant, roots: Sequence[str], right: Replacement) ->
     return foreign
 
 
-def cyclic_groups(
-    host: Host, roots: Sequence[str], right: Replacement, found: Bindings, foreign: set[str]
-) -> list[list[int]]:
+class Replaced(NamedTuple):
+    """Rows of a match, one of its roots, and a vertex that the root's replacement is made of."""
+
+    matches: Integers
+    old: Integers
+    new: Integers
+    is_foreign: Flags
+    """Whether that vertex may come after the root."""
+
+    @staticmethod
+    def concat(parts: Iterable[Replaced]) -> Replaced:
+        return Replaced(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def take(self, rows: Flags) -> Replaced:
+        return Replaced(self.matches[rows], self.old[rows], self.new[rows], self.is_foreign[rows])
+
+
+def replaced_by(rule: TermPass, found: Bindings, first: int) -> Replaced:
+    """The matches are numbered from `first`."""
+    parts = []
+    for root, result in zip(rule.roots, rule.right.results, strict=True):
+        for name in _made_of(result, rule.right):
+            matches, vertices = _vertices(found, name)
+            roots = found.values[root].vertices[matches]
+            is_foreign = np.full(len(matches), name in rule.foreign)
+            parts.append(Replaced(matches + first, roots, vertices, is_foreign))
+    rows = Replaced.concat(parts)
+    return rows.take(rows.old != rows.new)
+
+
+def cyclic_groups(host: Host, rows: Replaced) -> list[list[int]]:
     """The matches that lie on common cycles, if all were applied."""
-    starts = distinct(*(_vertices(found, name)[1] for name in foreign))
-    if not len(starts := starts[host.store.inputs(starts).sizes > 0]):
+    starts = distinct(rows.new[rows.is_foreign])
+    starts = starts[host.store.inputs(starts).sizes > 0]
+    if not len(starts):
         return []
-    matches, old, new = _replacements(roots, right, found)
-    are_many = EDGES_PER_MATCH * len(found) > host.store.edge_count
+    matches, old, new, _ = rows
+    are_many = EDGES_PER_MATCH * len(matches) > host.store.edge_count
     if are_many and is_plainly_acyclic(*_old_and_new_edges(host, matches, old, new)):
         return []
     # The vertex ~r stands for what replaces the root r. Old edges stay, which only adds cycles.
@@ -74,19 +106,6 @@ def cyclic_groups(
         if vertex < 0:
             groups[component].add(owners[~vertex])
     return [sorted(matches) for matches in groups.values()]
-
-
-def _replacements(
-    roots: Sequence[str], right: Replacement, found: Bindings
-) -> tuple[Integers, Integers, Integers]:
-    """Rows of a match, one of its roots, and a vertex that the root's replacement is made of."""
-    parts = [(NO_IDS, NO_IDS, NO_IDS)]
-    for root, result in zip(roots, right.results, strict=True):
-        for name in _made_of(result, right):
-            matches, vertices = _vertices(found, name)
-            parts.append((matches, found.values[root].vertices[matches], vertices))
-    matches, old, new = map(np.concatenate, zip(*parts, strict=True))
-    return matches[old != new], old[old != new], new[old != new]
 
 
 def _old_and_new_edges(

@@ -1,9 +1,12 @@
-"""A term rule and its chosen matches to a delta."""
+"""Term rules and their chosen matches to a delta."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import accumulate
+from operator import mul
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,13 +24,14 @@ from loom.graph.bulk import (
     distinct,
     joined,
     positions_in,
+    ranges,
     row_ranks,
     sort_order,
 )
 from loom.graph.column import Column
 from loom.graph.delta import Delta
 from loom.graph.host import Host
-from loom.graph.operands import Uses, new_uses, pinned, relisted, uses_into, with_outputs
+from loom.graph.operands import Uses, new_uses, relisted, uses_into, with_outputs
 from loom.graph.wiring import Edges
 from loom.language.replacement import Origin, Replacement
 from loom.values import operand_type, source_keys
@@ -69,19 +73,48 @@ class Substitution:
         return keys
 
 
-class TermDelta:
-    """Reads the graph, which must not change meanwhile. Each match replaces at least one root."""
+class Chosen(NamedTuple):
+    """The matches of one rule. Each replaces at least one root."""
 
-    def __init__(
-        self, host: Host, right: Replacement, roots: Sequence[str], found: Bindings
-    ) -> None:
-        self.host, self.store, self.right, self.found = host, host.store, right, found
-        each, self._first = len(right.vertices), host.next_id
-        self.created = np.arange(self._first, self._first + each * len(found))
-        self._results = Values.concat(list(map(self.values_of, right.results)))
-        old = Values.concat([found.values[root] for root in roots])
+    right: Replacement
+    roots: Sequence[str]
+    found: Bindings
+
+
+class Bound(NamedTuple):
+    """Vertices, each beside the number of a match that has it."""
+
+    matches: Integers
+    vertices: Integers
+
+
+class TermDelta:
+    """Reads the graph, which must not change meanwhile. Matches are numbered through all parts."""
+
+    def __init__(self, host: Host, parts: Sequence[Chosen]) -> None:
+        self.host = host
+        self.store = host.store
+        self.parts = parts
+        counts = [len(part.found) for part in parts]
+        sizes = [len(part.right.vertices) for part in parts]
+        self.starts = [0, *accumulate(counts)]
+        """The number of each part's first match."""
+        self._first = host.next_id
+        self._firsts = list(accumulate(map(mul, counts, sizes), initial=self._first))
+        self.created = np.arange(self._first, self._firsts[-1])
+        self.makers = np.arange(self.starts[-1]).repeat(np.repeat(sizes, counts))
+        """The match that makes each new vertex."""
+        self.operators = self._bound(lambda name: name == OPERATORS)
+
+        olds, news, numbers = [], [], []
+        for number, part in enumerate(parts):
+            for root, result in zip(part.roots, part.right.results, strict=True):
+                olds.append(part.found.values[root])
+                news.append(self.values_of(number, result))
+                numbers.append(np.arange(self.starts[number], self.starts[number + 1]))
+        old, self._results = Values.concat(olds), Values.concat(news)
         differs = np.any(np.not_equal(old, self._results), 0)
-        matches = np.tile(np.arange(len(found)), len(roots))[differs]
+        matches = np.concatenate(numbers)[differs]
         self.substitution = Substitution(old.take(differs), self._results.take(differs), matches)
         self._roots = self.substitution.vertices
         self._heads = distinct(self.store.outputs(self._roots).neighbours)
@@ -90,17 +123,18 @@ class TermDelta:
             Values(self._old_uses.sources, self._old_uses.outputs)
         )
 
-    def values_of(self, source: Origin) -> Values:
+    def values_of(self, part: int, source: Origin) -> Values:
+        right, _, found = self.parts[part]
         if isinstance(source.origin, int):
-            return Values.of(
-                self.created[source.origin :: len(self.right.vertices)], source.output or 0
-            )
-        values = self.found.value(source.origin)
+            first, stop = self._firsts[part : part + 2]
+            vertices = np.arange(first + source.origin, stop, len(right.vertices))
+            return Values.of(vertices, source.output or 0)
+        values = found.value(source.origin)
         return values if source.output is None else Values.of(values.vertices, source.output)
 
     def idle(self) -> Flags:
         """The matches whose roots nothing uses, while other outputs of those vertices are used."""
-        change, is_idle = self.substitution, np.ones(len(self.found), bool)
+        change, is_idle = self.substitution, np.ones(self.starts[-1], bool)
         is_idle[change.matches[self._old_rows[self._old_rows != NONE]]] = False
         sizes = self.store.outputs(self._roots).sizes[
             positions_in(self._roots, change.old.vertices)
@@ -143,7 +177,7 @@ class TermDelta:
             uses.sources[is_changed & lives], self._roots, self.store.inputs(dead).neighbours
         )
         tails = tails[~among(tails, dead)]
-        inputs, outputs, added = relisted(self.store, heads, pinned(uses.take(lives)), tails, dead)
+        inputs, outputs, added = relisted(self.store, heads, uses.take(lives), tails, dead)
         next_id = self._first + len(self.created)
         return Delta(next_id, self.created, self._new_props(), dead, inputs, outputs), added
 
@@ -162,15 +196,14 @@ class TermDelta:
         Also gives the row of the substitution that changed each operand, or NONE.
         """
         old, (values, targets, slots) = self._old_uses, self._new_operands()
-        readers = (targets - self._first) // max(1, len(self.right.vertices))
-        new_rows = self.substitution.find(values, readers)
+        new_rows = self.substitution.find(values, self.makers[targets - self._first])
         values = self._substituted(values, new_rows)
         new = new_uses(self.host.graph.pmap, *values, targets, slots)
         sources, outputs = self._substituted(Values(old.sources, old.outputs), self._old_rows)
         old = with_outputs(old._replace(sources=sources), outputs)
         uses, rows = old.followed_by(new), np.concatenate([self._old_rows, new_rows])
         if keys := [key for key in source_keys(self.host.graph.pmap) if key != "output"]:
-            matched = distinct(self.found.lists[OPERATORS].flat()[1].vertices)
+            matched = distinct(self.operators.vertices)
             is_changed = (rows != NONE) | (uses.targets >= self._first)
             uses = with_source_keys(uses, is_changed, uses_into(self.store, matched, None), keys)
         return uses, rows
@@ -182,22 +215,23 @@ class TermDelta:
     def _new_operands(self) -> tuple[Values, Integers, Integers]:
         """The operands of the new vertices, as values, targets and slots, in port order."""
         values, targets, slots = [], [NO_IDS], [NO_IDS]
-        for number, vertex in enumerate(self.right.vertices):
-            own, slot = self.values_of(Origin(number)).vertices, np.zeros(len(self.found), np.int64)
-            for operand in vertex.operands:
-                if operand.is_starred:
-                    lists = self.found.lists[str(operand.origin)]
-                    matches, items = lists.flat()
-                    places = np.arange(len(matches)) - (lists.sizes.cumsum() - lists.sizes)[matches]
-                    values.append(items)
-                    targets.append(own[matches])
-                    slots.append(slot[matches] + places)
-                    slot = slot + lists.sizes
-                else:
-                    values.append(self.values_of(operand))
-                    targets.append(own)
-                    slots.append(slot)
-                    slot = slot + 1
+        for part, (right, _, found) in enumerate(self.parts):
+            for number, vertex in enumerate(right.vertices):
+                own = self.values_of(part, Origin(number)).vertices
+                slot = np.zeros(len(found), np.int64)
+                for operand in vertex.operands:
+                    if operand.is_starred:
+                        lists = found.lists[str(operand.origin)]
+                        matches, items = lists.flat()
+                        values.append(items)
+                        targets.append(own[matches])
+                        slots.append(ranges(slot, lists.sizes))
+                        slot = slot + lists.sizes
+                    else:
+                        values.append(self.values_of(part, operand))
+                        targets.append(own)
+                        slots.append(slot)
+                        slot = slot + 1
         sources, heads = Values.concat(values), np.concatenate(targets)
         order = sort_order(heads)
         order = order[sources.vertices[order] != NONE]
@@ -205,15 +239,9 @@ class TermDelta:
 
     def _removable(self, fixed: Integers) -> Integers:
         """An operator stays if it is a result, or a variable of each match that has it."""
-        matches, (operators, _) = self.found.lists[OPERATORS].flat()
+        matches, operators = self.operators
         known = distinct(operators)
-        staying = [
-            lists.flat()
-            for name, lists in self.found.lists.items()
-            if name == VARIABLES or name[0] != "#"
-        ]
-        owners = np.concatenate([own for own, _ in staying])
-        variables = np.concatenate([items.vertices for _, items in staying])
+        owners, variables = self._bound(lambda name: name == VARIABLES or name[0] != "#")
         if (is_both := among(variables, known)).any():
             ranks = row_ranks(
                 np.append(matches, owners[is_both]), np.append(operators, variables[is_both])
@@ -223,14 +251,27 @@ class TermDelta:
         own_roots = self._results.vertices[self.substitution.find(self._results) == NONE]
         return known[~among(known, distinct(self.substitution.new.vertices, own_roots, fixed))]
 
+    def _bound(self, is_wanted: Callable[[str], bool]) -> Bound:
+        """The vertices in the lists whose names are wanted."""
+        matches, vertices = [], []
+        for part, start in zip(self.parts, self.starts, strict=False):
+            for name in filter(is_wanted, part.found.lists):
+                rows, items = part.found.lists[name].flat()
+                matches.append(rows + start)
+                vertices.append(items.vertices)
+        return Bound(np.concatenate(matches), np.concatenate(vertices))
+
     def _new_props(self) -> Column:
+        vertices = [
+            (self.values_of(part, Origin(number)).vertices - self._first, vertex, found)
+            for part, (right, _, found) in enumerate(self.parts)
+            for number, vertex in enumerate(right.vertices)
+        ]
+        typed = Column.of(
+            [{} if own.type is None else {"_type": own.type} for _, own, _ in vertices]
+        )
         pieces = []
-        for number, vertex in enumerate(self.right.vertices):
-            props = Column.repeated(
-                {} if vertex.type is None else {"_type": vertex.type}, len(self.found)
-            )
-            values = [(key, self.found.computed[expression]) for key, expression in vertex.values]
-            pieces.append(
-                (slice(number, None, len(self.right.vertices)), assigned(props, values)[0])
-            )
+        for number, (rows, vertex, found) in enumerate(vertices):
+            values = [(key, found.computed[expression]) for key, expression in vertex.values]
+            pieces.append((rows, assigned(typed.take(np.full(len(rows), number)), values)[0]))
         return Column.assembled(len(self.created), pieces)

@@ -1,9 +1,10 @@
-"""Joins the matches of roots that share no vertex, on their starred names and on equal values."""
+"""Joins the matches of several roots, on the names that they share and on equal values."""
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -16,55 +17,114 @@ from loom.engine.terms.starred import list_numbers
 from loom.errors import QueryError
 from loom.graph.bulk import NONE, Integers, ranges, row_ranks, run_starts, sort_order
 from loom.language.expression import Expression
+from loom.language.questions import asks_relations
 from loom.language.selection import Condition
 from loom.sql.matcher import most_rows
 
 _SPARE_PAIRS = 10_000
 
 
+@dataclass
+class Effort:
+    """How thorough a join is to be, and whether one has passed anything over."""
+
+    pairs_per_row: int = 0
+    """With 0, all pairs. Else, of many rows that are alike, only the first pair with the others."""
+    is_partial: bool = False
+
+
 def join_parts(
+    parts: Sequence[Bindings], conditions: Sequence[Condition], evaluator: Evaluator, effort: Effort
+) -> Bindings:
+    """The combinations that could pass the conditions."""
+    found, *waiting = parts
+    while waiting and len(found):
+        # A part that shares nothing yet would multiply the rows.
+        position = next((i for i, part in enumerate(waiting) if _shared(found, part)), 0)
+        found = _join(found, waiting.pop(position), conditions, evaluator, effort)
+    return found
+
+
+def _join(
     left: Bindings,
     right: Bindings,
     conditions: Sequence[Condition],
     evaluator: Evaluator,
-    effort: int,
-) -> tuple[Bindings, bool]:
-    """The pairs that could pass the conditions, and whether those are all.
-
-    With an `effort`, there are at most about so many for each row. Of many rows that are alike,
-    only the first are then paired with the others.
-    """
-    keys = [list_numbers([left.lists[n], right.lists[n]]) for n in left.lists if n in right.lists]
+    effort: Effort,
+) -> Bindings:
     plain = [condition for condition in conditions if not condition.expression.calls_python]
-    keys += _equal_values(left, right, plain, evaluator)
-    if not keys:  # Python for each row is still quicker than for each pair
-        keys += _equal_values(left, right, conditions, evaluator)
-    ranks = (
-        row_ranks(*(key + 1 for key in keys))
-        if keys
-        else np.zeros(len(left) + len(right), np.int64)
-    )
-    (lefts,) = np.all([np.ones(len(ranks), bool), *(key != NONE for key in keys)], 0)[
-        : len(left)
-    ].nonzero()
-    rights = sort_order(ranks[len(left) :])
-    counts = np.bincount(ranks[len(left) :], minlength=int(ranks.max()) + 1)
-    budget = effort * (_SPARE_PAIRS + len(ranks))
-    is_whole = not effort or counts[ranks[lefts]].sum() <= budget
-    if not is_whole:
-        lefts = lefts[sort_order(ranks[lefts])]
-        is_first = run_starts(ranks[lefts])
-        places = np.arange(len(lefts)) - is_first.nonzero()[0][is_first.cumsum() - 1]
-        lefts = np.sort(lefts[places < budget // len(right)])
-    sizes = counts[ranks[lefts]]
-    if (total := int(sizes.sum())) > most_rows(32 * (len(left.values) + len(right.values))):
+    groups = _Groups(left, right, plain, evaluator)
+    if groups.pairs > _SPARE_PAIRS + len(left) + len(right):
+        # Python for each row is still quicker than for each pair.
+        left, right = (_able(part, conditions, evaluator) for part in (left, right))
+        groups = _Groups(left, right, conditions, evaluator)
+
+    budget = effort.pairs_per_row * (_SPARE_PAIRS + len(left) + len(right))
+    if budget and groups.pairs > budget:
+        groups.keep_first(budget // len(right))
+        effort.is_partial = True
+    if groups.pairs > most_rows(32 * (len(left.values) + len(right.values))):
         raise QueryError(
-            f"the roots combine in {total:,} ways, too many for memory. Let them share a name, "
-            "or add a condition that two of their values are equal"
+            f"the roots combine in {groups.pairs:,} ways, too many for memory. Let them share a "
+            "name, or add a condition that two of their values are equal"
         )
-    one = left.take(lefts.repeat(sizes))
-    other = right.take(rights[ranges((counts.cumsum() - counts)[ranks[lefts]], sizes)])
-    return Bindings(one.values | other.values, one.lists | other.lists), bool(is_whole)
+    lefts, rights = groups.paired()
+    one, other = left.take(lefts), right.take(rights)
+    return Bindings(one.values | other.values, one.lists | other.lists)
+
+
+class _Groups:
+    """The rows of two sides, grouped by all that must be equal."""
+
+    def __init__(
+        self, left: Bindings, right: Bindings, conditions: Sequence[Condition], evaluator: Evaluator
+    ) -> None:
+        count = len(left) + len(right)
+        keys = [np.zeros(count, np.int64)]
+        for name in _shared(left, right):
+            if name in left.lists:
+                keys.append(list_numbers([left.lists[name], right.lists[name]]))
+            else:
+                keys += map(np.append, left.values[name], right.values[name])
+        keys += _equal_values(left, right, conditions, evaluator)
+        ranks = row_ranks(*(key + 1 for key in keys))
+        is_known = np.all([key[: len(left)] != NONE for key in keys], 0)
+        (self._lefts,) = is_known.nonzero()
+        self._left_groups = ranks[self._lefts]
+        self._rights = sort_order(ranks[len(left) :])
+        self._sizes = np.bincount(ranks[len(left) :], minlength=count)
+
+    @property
+    def pairs(self) -> int:
+        return int(self._sizes[self._left_groups].sum())
+
+    def keep_first(self, count: int) -> None:
+        """Keep only so many left rows of each group."""
+        order = sort_order(self._left_groups)
+        is_first = run_starts(self._left_groups[order])
+        places = np.arange(len(order)) - is_first.nonzero()[0][is_first.cumsum() - 1]
+        kept = np.sort(order[places < count])
+        self._lefts, self._left_groups = self._lefts[kept], self._left_groups[kept]
+
+    def paired(self) -> tuple[Integers, Integers]:
+        sizes = self._sizes[self._left_groups]
+        starts = (self._sizes.cumsum() - self._sizes)[self._left_groups]
+        return self._lefts.repeat(sizes), self._rights[ranges(starts, sizes)]
+
+
+def _shared(left: Bindings, right: Bindings) -> list[str]:
+    values = [name for name in left.values if name in right.values]
+    return values + [name for name in left.lists if name in right.lists]
+
+
+def _able(part: Bindings, conditions: Sequence[Condition], evaluator: Evaluator) -> Bindings:
+    """The rows that pass the conditions on this part alone, but for those that call functions."""
+    own = [
+        condition
+        for condition in conditions
+        if _can_read(*condition, part) and not condition.expression.calls_function
+    ]
+    return evaluator.passing(own, part)
 
 
 def _equal_values(
@@ -72,7 +132,7 @@ def _equal_values(
 ) -> Iterator[Integers]:
     """For each `==` between the sides, numbers that equal values share; NONE for an unknown one."""
     for expression, names in conditions:
-        for sides in _sides(expression):
+        for sides in () if asks_relations(expression) else _sides(expression):
             tables = list(zip(sides, (left, right), strict=True))
             if all(_can_read(side, names, found) for side, found in tables):
                 columns = [evaluator.computed(side, found, names).values for side, found in tables]
@@ -80,9 +140,8 @@ def _equal_values(
                 texts = pa.concat_arrays([column.texts() for column in columns]).fill_null("")
                 is_known = np.concatenate([column.present() for column in columns])
                 is_known &= pc.not_equal(texts, "null").to_numpy(zero_copy_only=False)
-                yield np.where(
-                    is_known, np.asarray(pc.dictionary_encode(texts).indices, np.int64), NONE
-                )
+                numbers = np.asarray(pc.dictionary_encode(texts).indices, np.int64)
+                yield np.where(is_known, numbers, NONE)
 
 
 def _can_read(side: Expression, names: Mapping[str, str], found: Bindings) -> bool:
@@ -95,8 +154,7 @@ def _sides(condition: Expression) -> list[tuple[Expression, Expression]]:
     """Those of an `==`, both ways round."""
     match condition.tree:
         case ast.Compare(left, [ast.Eq()], [right]):
-            one, other = (
-                Expression(side, condition.text, condition.place) for side in (left, right)
-            )
+            one = Expression(left, condition.text, condition.place)
+            other = Expression(right, condition.text, condition.place)
             return [(one, other), (other, one)]
     return []

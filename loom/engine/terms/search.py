@@ -1,26 +1,25 @@
-"""Matching terms: a query for each form, then the conditions, then the first match of each root."""
+"""Matching terms: the trees of each form, their conditions, then the first match of each root."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, reduce
-from itertools import combinations
+from itertools import combinations, zip_longest
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from loom.compile.plan_match import can_match
 from loom.compile.resolve_pattern import Query
-from loom.compile.resolve_term import Component, Located, Variant, resolve_term
+from loom.compile.resolve_term import Variant, resolve_term
 from loom.engine.bindings import Bindings, Lists, Values
 from loom.engine.evaluate import Evaluator
 from loom.engine.policy import MatchPolicy
-from loom.engine.request import Request, matcher_for, read_only, statistics_of
-from loom.engine.terms.join_parts import join_parts
-from loom.engine.terms.starred import list_numbers, operands_of
+from loom.engine.request import Request, read_only
+from loom.engine.terms.forest import SWAP, Forest
+from loom.engine.terms.join_parts import Effort, join_parts
 from loom.graph.bulk import (
+    NO_IDS,
     NONE,
     Integers,
     distinct,
@@ -30,24 +29,15 @@ from loom.graph.bulk import (
     sort_order,
 )
 from loom.graph.host import Host
-from loom.language.expression import Expression, Read
+from loom.language.expression import Expression
 from loom.language.selection import Condition, Selection
 from loom.sql.neighbourhood import Seeds
 
 ROOT = "_root"
 """The name of the root's column where a term names nothing."""
-
-VARIANT, OPERATORS, VARIABLES, COUNTED = "#variant", "#operators", "#variables", "#counted"
-"""What a pass needs to know of each match. `COUNTED` has the vertices whose uses it has counted."""
-
-
-@dataclass
-class Survey:
-    """How thorough a search is to be, and whether it passed anything over."""
-
-    effort: int = 0
-    """See `join_parts`."""
-    is_partial: bool = False
+OPERATORS, VARIABLES = "#operators", "#variables"
+TESTED, COUNTED = "#tested", "#counted"
+"""The vertices for which a match must stay as it is, and those whose uses it has counted."""
 
 
 class TermSearch(Request):
@@ -58,8 +48,10 @@ class TermSearch(Request):
     ) -> None:
         """With `every_way`, a root has a match for each way in which it fits."""
         super().__init__(pattern, policy, **options)
-        self.variants, self._every_way = resolve_term(pattern), every_way
+        self.variants = resolve_term(pattern)
+        self.branches = [branch for variant in self.variants for branch in variant.branches]
         self.names = self.names or (ROOT,)
+        self._every_way = every_way
 
     def queries(self) -> Iterator[tuple[Query, bool, int]]:
         queries = (part.query for variant in self.variants for part in variant.components)
@@ -67,113 +59,66 @@ class TermSearch(Request):
 
     def parts(self, names: Collection[str]) -> Iterator[tuple[Query, list[int]]]:
         for variant in self.variants:
+            reads = [read for condition in variant.conditions for read in condition.reads]
             for part in variant.components:
                 nodes = {place.node for name, place in part.values.items() if name in names}
                 # No query has the operands that a starred name stands for, so they may be anywhere.
-                reads_lists = any(read.key for read in _reads(variant.conditions)) and part.starred
+                reads_lists = part.starred and any(read.key for read in reads)
                 yield part.query, [] if reads_lists else sorted(nodes)
 
-    def is_possible(self, host: Host) -> bool:
-        return any(_is_possible(host, variant) for variant in self.variants)
+    def explain(self, host: Host) -> Iterator[str]:
+        """Each lookup of each form, with the rows that are left after it."""
+        forest = Forest(host, self.branches, None)
+        for branch in self.branches:
+            counts: list[int] = []
+            forest.matches(branch, counts)
+            steps = zip_longest(branch.steps(), counts, fillvalue=0)
+            yield from (f"{step:<50}  {count:>12,}" for step, count in steps)
 
     def table(self, host: Host) -> pa.Table:
         return self.matches(host).table(self.names)
 
     def all_conditions(self) -> list[Expression]:
-        own = (
-            condition.expression for variant in self.variants for condition in variant.conditions
-        )
+        own = (test.expression for variant in self.variants for test in variant.conditions)
         return list(dict.fromkeys([*own, *self.conditions]))
 
     def conditions_of(self, variant: Variant) -> list[Condition]:
         return [*variant.conditions, *(Condition(condition, {}) for condition in self.conditions)]
 
-    def matches(
-        self, host: Host, seeds: Seeds | None = None, survey: Survey | None = None
-    ) -> Bindings:
-        """Sorted by their roots. With a `survey`, roots in another order are another match."""
-        evaluator, roots, notes = self.evaluator(host), self.pattern.roots, survey or Survey()
+    def tested(self, variant: Variant) -> list[str]:
+        """The names for which another value might not do."""
+        reads = (read for test in self.conditions_of(variant) for read in test.reads)
+        read_names = (read.name for read in reads if read.kind != "count")
+        vetoed = (name for other in self.unless for name in other.pattern.names)
+        return [*variant.operators, *variant.typed, *read_names, *vetoed]
+
+    def matches(self, host: Host, seeds: Seeds | None = None) -> Bindings:
+        """Sorted by their roots."""
+        evaluator = self.evaluator(host)
         evaluator.require_params(self.all_conditions())
         with host.store.lock:
-            parts = []
-            for number, variant in enumerate(self.variants):
-                if _is_possible(host, variant):
-                    found = self._of_variant(evaluator, variant, seeds, notes)
-                    parts += [self._named(found, number)] if found else []
-            if not parts:
-                return Bindings.of(
-                    [*roots, *self.names], [np.empty(0, np.int64)] * (len(roots) + len(self.names))
-                )
-            found = Bindings.concat(parts)
-            if len(parts) > 1 or len(roots) > 1:
-                found = found.take(sort_order(*_root_keys(found, roots)))
-            if self.unless:
-                found = found.take(~self.excluded(host, found))
-        if self.filters_in_python:
-            found = found.take(self._passing_in_python(host, found))
-        if not self._every_way:
-            is_first = run_starts(*_root_keys(found, roots))
-            found = found if is_first.all() else found.take(is_first)
-            if self.deduplicate and len(roots) > 1 and len(found) and not survey:
-                values = Values.concat([found.values[root] for root in roots])
-                found = found.take(first_of_each_set(np.split(row_ranks(*values), len(roots))))
+            (ways,) = find_ways(evaluator, [self], seeds, Effort())
+        found = self.chosen(host, ways)
+        roots = self.pattern.roots
+        if self.deduplicate and len(roots) > 1 and len(found) and not self._every_way:
+            values = Values.concat([found.values[root] for root in roots])
+            found = found.take(first_of_each_set(np.split(row_ranks(*values), len(roots))))
         return found.take(slice(self.max_n)) if self.max_n else found
 
-    def _of_variant(
-        self, evaluator: Evaluator, variant: Variant, seeds: Seeds | None, survey: Survey
-    ) -> Bindings | None:
-        """Sorted by the first root, and then by the order of commutative operands."""
-        conditions = self.conditions_of(variant)
-        seeds = _widened(evaluator.host, seeds, variant, conditions)
-        own, later = _by_component(variant, conditions)
-
-        def parts(seeds: Seeds | None) -> list[Bindings]:
-            return [
-                evaluator.passing(tests, component_matches(evaluator.host, part, seeds))
-                for part, tests in zip(variant.components, own, strict=True)
-            ]
-
-        def join(left: Bindings, right: Bindings) -> Bindings:
-            if not (left and right):
-                return left.take(slice(0))
-            both, is_whole = join_parts(left, right, later, evaluator, survey.effort)
-            survey.is_partial |= not is_whole
-            return both
-
-        found_apart = parts(seeds)
-        if seeds and len(found_apart) > 1 and any(found_apart):
-            found_apart = parts(_siblings(evaluator.host, seeds, found_apart))
-        if not (found := reduce(join, found_apart)):
-            return None
-        for one, other in combinations(self.pattern.roots, 2):
-            found = found.take(np.any(np.not_equal(found.values[one], found.values[other]), 0))
-        operators = (fact.value for fact in variant.applied)
-        found = evaluator.without_namesakes(found, operators, _reads(conditions))
-        if self.unless and any(condition.expression.calls_python for condition in later):
-            found = found.take(~self.excluded(evaluator.host, found))  # Python comes last
-        found = evaluator.passing(later, found)
-        swaps = [value.vertices for name, value in found.values.items() if name.startswith("#swap")]
-        if swaps and len(found):
-            found = found.take(sort_order(found.values[self.pattern.roots[0]].vertices, *swaps))
-        return found
-
-    def _named(self, found: Bindings, number: int) -> Bindings:
-        """With the same names for all variants."""
-        variant, selection, count = self.variants[number], self.pattern, len(found)
-        values = {name: found.value(name) for name in (*selection.roots, *selection.names)}
-        values |= {ROOT: values[selection.roots[0]], VARIANT: Values.of(np.full(count, number))}
-        lists = {name: found.lists.get(name) or Lists.of([], count) for name in selection.starred}
-        counted = [read.name for read in _reads(variant.conditions) if read.kind == "degree"]
-        groups = {OPERATORS: variant.operators, VARIABLES: variant.variables, COUNTED: counted}
-        for group, names in groups.items():
-            columns = {
-                id(v): v
-                for name in names
-                if name in found.values
-                for v in [found.values[name].vertices]
-            }
-            lists[group] = Lists.of(list(columns.values()), count)
-        return Bindings(values, lists)
+    def chosen(self, host: Host, ways: Sequence[Bindings]) -> Bindings:
+        """Of each form's ways in turn, the first for each root that Python's filters pass."""
+        roots = self.pattern.roots
+        if not ways:
+            return Bindings.of([*roots, *self.names], [NO_IDS] * (len(roots) + len(self.names)))
+        found = Bindings.concat(ways)
+        if len(ways) > 1 or len(roots) > 1:
+            found = found.take(sort_order(*_root_keys(found, roots)))
+        if self.filters_in_python:
+            found = found.take(self._passing_in_python(host, found))
+        if self._every_way:
+            return found
+        is_first = run_starts(*_root_keys(found, roots))
+        return found if is_first.all() else found.take(is_first)
 
     def _passing_in_python(self, host: Host, found: Bindings) -> Integers:
         """The first row of each root that passes."""
@@ -193,56 +138,87 @@ class TermSearch(Request):
         return np.array(rows, np.int64)
 
 
-def component_matches(host: Host, part: Component, seeds: Seeds | None) -> Bindings:
-    """Those that have the component's shape, whatever the conditions say."""
-    with matcher_for(host, part.query, False, seeds) as matcher:
-        columns = [column.to_numpy() for column in matcher.fetch().columns]
+@dataclass
+class _Form:
+    """One form of one search, on its way through the stages."""
 
-    @cache
-    def values(place: Located) -> Values:
-        vertices = columns[place.node]
-        return (
-            Values(vertices, columns[place.output])
-            if place.is_column
-            else Values.of(vertices, place.output)
-        )
-
-    found = {name: values(place) for name, place in part.values.items()}
-    for number in range(len(columns) - len(part.query.swaps), len(columns)):
-        found[f"#swap {part.query.names[0]} {number}"] = Values.of(columns[number])
-    lists: dict[str, Lists] = {}
-    agrees = np.ones(len(columns[0]), bool)
-    for name, value, before, after in part.starred:
-        operands = operands_of(host, found[value].vertices, before, after)
-        if lists.setdefault(name, operands) is not operands:
-            agrees &= np.equal(*np.split(list_numbers([lists[name], operands]), 2))
-    return Bindings(found, lists) if agrees.all() else Bindings(found, lists).take(agrees)
+    search: TermSearch
+    variant: Variant
+    ways: list[Bindings]
+    """Those of its search, to which it adds."""
+    parts: list[Bindings]
+    """The matches of each root's tree, and in the end of them all."""
 
 
-def _is_possible(host: Host, variant: Variant) -> bool:
-    return all(can_match(part.query, statistics_of(host)) for part in variant.components)
+def find_ways(
+    evaluator: Evaluator, searches: Sequence[TermSearch], seeds: Seeds | None, effort: Effort
+) -> list[list[Bindings]]:
+    """For each search, all the ways in which each of its forms fits.
+
+    Each stage serves all the searches at once, so that more rules take no more statements.
+    """
+    host = evaluator.host
+    forest = Forest(host, (branch for search in searches for branch in search.branches), seeds)
+    results: list[list[Bindings]] = [[] for _ in searches]
+    forms = [
+        _Form(search, variant, ways, parts)
+        for search, ways in zip(searches, results, strict=True)
+        for variant in search.variants
+        if (parts := _trees(host, forest, variant, seeds))
+    ]
+
+    tests = [_by_branch(form.variant, form.search.conditions_of(form.variant)) for form in forms]
+    jobs = [
+        (own, part)
+        for form, (by_branch, _) in zip(forms, tests, strict=True)
+        for own, part in zip(by_branch, form.parts, strict=True)
+    ]
+    passed = iter(evaluator.passing_each(jobs))
+    jobs = []
+    for form, (_, later) in zip(forms, tests, strict=True):
+        form.parts = [next(passed) for _ in form.parts]
+        jobs.append((later, _joined(evaluator, form, later, effort)))
+
+    for form, found in zip(forms, evaluator.passing_each(jobs), strict=True):
+        if len(found):
+            form.ways.append(_named(form, _in_written_order(form, found)))
+    return results
 
 
-def _root_keys(found: Bindings, roots: Sequence[str]) -> list[Integers]:
-    return [column for root in roots for column in found.values[root]]
+def _trees(host: Host, forest: Forest, variant: Variant, seeds: Seeds | None) -> list[Bindings]:
+    """The matches of each root's tree, or none if one has none."""
+    parts = [forest.matches(branch) for branch in variant.branches]
+    if seeds is not None and len(parts) > 1 and any(parts):
+        wider = Forest(host, variant.branches, _siblings(host, variant, parts))
+        parts = [wider.matches(branch) for branch in variant.branches]
+    found = [part for part in parts if part is not None]
+    return found if len(found) == len(parts) else []
 
 
-def _reads(conditions: Sequence[Condition]) -> Iterator[Read]:
-    for expression, names in conditions:
-        yield from (
-            read._replace(name=names.get(read.name, read.name)) for read in expression.reads
-        )
+def _siblings(host: Host, variant: Variant, parts: Sequence[Bindings | None]) -> Seeds | None:
+    """Seeds for all that can be joined with these matches; None if that may be anywhere."""
+    found = [part for part in parts if part is not None]
+    for name in variant.shared_names:
+        if name in found[0].values:
+            vertices = distinct(*(part.values[name].vertices for part in found))
+            return Seeds(vertices, NO_IDS)
+        lists = [part.lists[name] for part in found]
+        if all(own.sizes.all() for own in lists):
+            firsts = distinct(*(own.items.vertices[own.starts] for own in lists))
+            if firsts[0] != NONE:
+                return Seeds(firsts, NO_IDS)
+    return None
 
 
-def _by_component(
+def _by_branch(
     variant: Variant, conditions: Sequence[Condition]
 ) -> tuple[list[list[Condition]], list[Condition]]:
-    """Those that each component can test alone, and those that wait until all are joined."""
-    bound = [{*part.values, *(rest.name for rest in part.starred)} for part in variant.components]
+    """Those that each root can test alone, and those that wait until all are joined."""
+    bound = [branch.names for branch in variant.branches]
     own: list[list[Condition]] = [[] for _ in bound]
     later = []
     for condition in conditions:
-        names = {read.name for read in _reads([condition])} & set().union(*bound)
+        names = {read.name for read in condition.reads} & frozenset().union(*bound)
         able = [tests for tests, known in zip(own, bound, strict=True) if names <= known]
         if condition.expression.calls_python or not able:
             later.append(condition)
@@ -252,29 +228,47 @@ def _by_component(
     return own, later
 
 
-def _widened(
-    host: Host, seeds: Seeds | None, variant: Variant, conditions: Sequence[Condition]
-) -> Seeds | None:
-    """With the changes that the conditions see, though no query does."""
-    if seeds is None:
-        return None
-    starred = {rest.name for part in variant.components for rest in part.starred}
-    vertices, reads = seeds.vertices, list(_reads(conditions))
-    if any(read.name in starred and read.key for read in reads):
-        vertices = distinct(vertices, host.store.outputs(vertices).neighbours)
-    if any(read.kind == "degree" for read in reads):
-        vertices = distinct(vertices, seeds.tails)
-    return Seeds(vertices, seeds.tails)
+def _joined(evaluator: Evaluator, form: _Form, later: list[Condition], effort: Effort) -> Bindings:
+    """The form's matches, but for the conditions that need all roots, or Python."""
+    search = form.search
+    found = join_parts(form.parts, later, evaluator, effort)
+    if not len(found):
+        return found
+    for one, other in combinations(search.pattern.roots, 2):
+        found = found.take(np.any(np.not_equal(found.values[one], found.values[other]), 0))
+    operators = (fact.value for fact in form.variant.applied)
+    reads = (read for condition in search.conditions_of(form.variant) for read in condition.reads)
+    found = evaluator.without_namesakes(found, operators, reads)
+    return found.take(~search.excluded(evaluator.host, found)) if search.unless else found
 
 
-def _siblings(host: Host, seeds: Seeds, parts: Sequence[Bindings]) -> Seeds | None:
-    """Seeds for all that can be joined with these matches; None if that may be anywhere."""
-    for name in set(parts[0].lists).intersection(*(part.lists for part in parts)):
-        lists = [part.lists[name] for part in parts]
-        if all(own.sizes.all() for own in lists):
-            firsts = distinct(*(own.items.vertices[own.starts] for own in lists))
-            if firsts[0] != NONE:
-                return Seeds(
-                    distinct(seeds.vertices, host.store.outputs(firsts).neighbours), seeds.tails
-                )
-    return None
+def _in_written_order(form: _Form, found: Bindings) -> Bindings:
+    """A root's ways come with its commutative operands as written first."""
+    swaps = [value.vertices for name, value in found.values.items() if name.startswith(SWAP)]
+    roots = found.values[form.search.pattern.roots[0]].vertices
+    if not swaps or (roots[1:] > roots[:-1]).all():
+        return found
+    return found.take(sort_order(roots, *swaps))
+
+
+def _named(form: _Form, found: Bindings) -> Bindings:
+    """With the same names for all forms."""
+    variant, selection = form.variant, form.search.pattern
+    values = {name: found.value(name) for name in (*selection.roots, *selection.names)}
+    values[ROOT] = values[selection.roots[0]]
+    lists = {name: found.lists.get(name) or Lists.of([], len(found)) for name in selection.starred}
+    groups = {
+        OPERATORS: variant.operators,
+        VARIABLES: variant.variables,
+        TESTED: form.search.tested(variant),
+        COUNTED: variant.counted,
+    }
+    for group, names in groups.items():
+        columns = (found.values[name].vertices for name in names if name in found.values)
+        unlike = {id(column): column for column in columns}
+        lists[group] = Lists.of(list(unlike.values()), len(found))
+    return Bindings(values, lists)
+
+
+def _root_keys(found: Bindings, roots: Sequence[str]) -> list[Integers]:
+    return [column for root in roots for column in found.values[root]]

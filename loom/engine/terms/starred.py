@@ -9,31 +9,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from loom.engine.bindings import Lists, Values
-from loom.errors import QueryError
-from loom.graph.bulk import NONE, Integers, distinct, positions_in
+from loom.graph.bulk import Integers, distinct, positions_in
 from loom.graph.host import Host
-from loom.graph.operands import uses_into, widths
+from loom.graph.region import Region
 from loom.values import operand_type
 
-_MOST_GAPS = 1 << 24
 
-
-def operands_of(host: Host, vertices: Integers, before: int, after: int) -> Lists:
+def operand_lists(region: Region, places: Integers, before: int, after: int) -> Lists:
     """Each one's operands, but for so many first and last. A slot that is not filled is NONE."""
+    known = distinct(places)
+    sizes, slots = region.listed_slots(known, before, after)
+    owners = known.repeat(sizes)
+    items = Values(region.ids[region.sources(owners, slots)], region.outputs(owners, slots))
+    return Lists.packed(sizes, items).take(positions_in(known, places))
+
+
+def operands_of(host: Host, vertices: Integers) -> Lists:
     known = distinct(vertices)
-    uses = uses_into(host.store, known, operand_type(host.graph.pmap))
-    uses = uses.take(uses.slots != NONE)
-    sizes = widths(uses, known)
-    if (total := int(sizes.sum())) > len(uses.slots) + _MOST_GAPS:
-        raise QueryError(
-            f"vertex {known[sizes.argmax()]} has an edge whose index is {sizes.max() - 1:,}; "
-            "terms take `index` for the operand's slot, so rename it if it means something else"
-        )
-    starts, items = sizes.cumsum() - sizes, Values.of(np.full(total, NONE))
-    places = starts[positions_in(known, uses.targets)] + uses.slots
-    items.vertices[places], items.outputs[places] = uses.sources, uses.outputs
-    rows = positions_in(known, vertices)
-    return Lists(starts[rows] + before, (sizes[rows] - before - after).clip(0), items)
+    region = Region(host.store, operand_type(host.graph.pmap), known)
+    return operand_lists(region, region.roots[positions_in(known, vertices)], 0, 0)
 
 
 def list_numbers(tables: Sequence[Lists]) -> Integers:

@@ -9,6 +9,7 @@ from loom.engine.evaluate import Evaluator
 from loom.engine.result import CONFLICT, Outcome
 from loom.engine.rewrite_pass import RewritePass
 from loom.engine.terms.rewrite_pass import TermPass
+from loom.engine.terms.together import Together
 from loom.engine.why_not.conditions import not_computable
 from loom.engine.why_not.faults import Faults, saying
 from loom.engine.why_not.probe import Kind
@@ -23,7 +24,8 @@ def skipped(rule: RewritePass, evaluator: Evaluator, found: Bindings) -> list[Fa
         faults.append(Faults(Kind.RIGHT_SIDE, found.take(fails), reasons))
         found = found.take(~fails)
     if isinstance(rule, TermPass) and len(found):
-        rule._choose(evaluator, found, outcome := Outcome(()))
+        outcome = Outcome(())
+        Together(evaluator.host, [rule]).choose([found], [outcome])
         idle = [("nothing uses this output of the root", rows) for rows in outcome.postponed]
         for reason, rows in (*outcome.left_out, *idle):
             assert isinstance(rows, Bindings)

@@ -6,7 +6,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from copy import copy
-from functools import reduce
 from itertools import combinations
 
 import numpy as np
@@ -14,8 +13,9 @@ import numpy as np
 from loom.engine.bindings import Bindings
 from loom.engine.evaluate import Evaluator
 from loom.engine.rewrite_pass import RewritePass
-from loom.engine.terms.join_parts import join_parts
-from loom.engine.terms.search import ROOT, TermSearch, component_matches
+from loom.engine.terms.forest import Forest
+from loom.engine.terms.join_parts import Effort, join_parts
+from loom.engine.terms.search import ROOT, TermSearch
 from loom.engine.why_not.conditions import sifted
 from loom.engine.why_not.faults import Faults, saying
 from loom.engine.why_not.probe import Kind, Match
@@ -69,18 +69,16 @@ def term_misses(
 def _with_the_shape(search: TermSearch, evaluator: Evaluator, hints: list[str]) -> Iterator[Faults]:
     """The faults of each place that has the term's shape. True matches may be among them."""
 
-    def join(left: Bindings, right: Bindings) -> Bindings:
-        if not (left and right):
-            return left.take(slice(0))
-        both, is_whole = join_parts(left, right, [], evaluator, 1)
-        hints.extend(["the roots combine in too many ways to examine all"] * (not is_whole))
-        return both
-
+    forest, effort = Forest(evaluator.host, search.branches, None), Effort(1)
     refusers = [f"{type(search.policy).__name__}.check"] * search.checks
     refusers += ["where"] * bool(search.where)
     for variant in search.variants:
-        parts = (component_matches(evaluator.host, part, None) for part in variant.components)
-        found = reduce(join, parts)
+        parts = [part for branch in variant.branches if (part := forest.matches(branch))]
+        if len(parts) < len(variant.branches):
+            continue
+        found = join_parts(parts, [], evaluator, effort)
+        if effort.is_partial:
+            hints.append("the roots combine in too many ways to examine all")
         for one, other in combinations(search.pattern.roots, 2):
             found = found.take(np.any(np.not_equal(found.value(one), found.value(other)), 0))
         if len(found):

@@ -91,7 +91,7 @@ class Walk:
         self._require(np.isin(self.found.values[name].outputs, (number, NONE)), reason, steps=0)
 
     def _applied(self, fact: Applied) -> None:
-        lists = operands_of(self.host, self.found.values[fact.value].vertices, 0, 0)
+        lists = operands_of(self.host, self.found.values[fact.value].vertices)
         items = Values.concat([lists.items, Values.of(np.array([NONE]))])
         slots = [*enumerate(fact.leading), *enumerate(fact.trailing, -len(fact.trailing))]
         fits = lists.sizes <= len(slots) if fact.rest is None else lists.sizes >= len(slots)
@@ -106,7 +106,7 @@ class Walk:
         wanted = "at least " * (fact.rest is not None) + str(sum(bool(name) for _, name in slots))
 
         def reason(row: _Row) -> str:
-            own = operands_of(self.host, np.array([row[fact.value][0]]), 0, 0).items.vertices
+            own = operands_of(self.host, np.array([row[fact.value][0]])).items.vertices
             count, gaps = int((own != NONE).sum()), (own == NONE).nonzero()[0]
             has = f"{count} operand{'s' * (count != 1)}" + "".join(
                 f" and none in slot {slot}" for slot in gaps[:1]

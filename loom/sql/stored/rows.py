@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 
 import numpy as np
@@ -43,6 +43,7 @@ class GraphRows(Store):
         super().__init__()
         self.catalog, self.number, self.session = catalog, number, catalog.session()
         self.lock = self.session.lock
+        self.codes = catalog.types
         self.deleted = self.in_transaction = self.is_broken = False
         self._read_header()
 
@@ -75,6 +76,22 @@ class GraphRows(Store):
 
     def has(self, vertices: Integers) -> Flags:
         return among(vertices, np.sort(self._read("vertex", "id", vertices)["id"].to_numpy()))
+
+    def types_of(self, vertices: Integers) -> Integers:
+        rows = self._read("vertex", "id", vertices, "type")
+        types = np.full(len(vertices), NONE)
+        types[positions_in(vertices, rows["id"].to_numpy())] = rows["type"].to_numpy()
+        return types
+
+    def vertices_of(self, types: Flags) -> Integers:
+        self.require_present()
+        codes = ", ".join(map(str, [NONE, *types.nonzero()[0].tolist()]))
+        query = f"SELECT id FROM {self._table('vertex')} WHERE type IN ({codes})"
+        ids: Integers = self.session.fetch_columns(query, long=True)[0]
+        return np.sort(ids)
+
+    def present_types(self) -> Collection[int]:
+        return self.statistics.vertices.keys()
 
     def props(self, vertices: Integers) -> Column:
         rows = self._read("vertex", "id", distinct(vertices), "props", "exact")

@@ -1,0 +1,126 @@
+"""The types and operands of part of a graph as dense columns, so that an operand is a lookup."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from loom.errors import QueryError
+from loom.graph.bulk import (
+    NONE,
+    Flags,
+    Integers,
+    among,
+    distinct,
+    finder,
+    positions_in,
+    ranges,
+    sort_order,
+)
+from loom.graph.delta import Store
+from loom.graph.operands import MOST_SLOTS, uses_into
+
+_MOST_GAPS = 1 << 24
+
+
+class Region:
+    """Some roots, and what lies under them. A vertex is known by its place among `ids`.
+
+    Each column has one more entry, so that the place NONE reads as no vertex.
+    """
+
+    def __init__(
+        self, store: Store, edge_type: str | None, roots: Integers, levels: Sequence[Flags] = ()
+    ) -> None:
+        """`levels` has, for each step under the roots, the types whose operands are read too."""
+        targets, slots, sources, outputs = _operands(store, edge_type, roots, levels)
+        ids = distinct(roots, sources)
+        self.ids = np.append(ids, NONE)
+        self.types = np.append(store.types_of(ids), NONE)
+        place_of = finder(ids, len(roots) + 2 * len(sources))
+        self.roots = place_of(roots)
+        self._targets = place_of(targets)
+        self._slots = slots
+        self._sources = place_of(sources)
+        self._outputs = outputs if outputs.any() else None
+        self.counts = np.bincount(self._targets, minlength=len(self.ids))
+        """How many operands each vertex has."""
+
+        # Nearly all lookups are of the first two slots.
+        is_early = slice(None) if slots.max(initial=0) < 2 else (slots < 2).nonzero()[0]
+        self._pairs = np.full(2 * len(self.ids), NONE)
+        self._pairs[2 * self._targets[is_early] + slots[is_early]] = self._sources[is_early]
+
+    def sources(self, places: Integers, slots: Integers | int) -> Integers:
+        """The place of each one's operand in that slot, or NONE."""
+        if np.min(slots, initial=0) >= 0 and np.max(slots, initial=0) < 2:
+            return self._pairs.take(2 * places + slots)
+        rows = self._rows(places, slots)
+        return np.where(rows == NONE, NONE, self._sources[rows]) if len(self._sources) else rows
+
+    def pairs(self, places: Integers) -> Integers:
+        """The first two operands of each, end to end."""
+        return self._pairs.reshape(-1, 2).take(places, axis=0).ravel()
+
+    def outputs(self, places: Integers, slots: Integers | int) -> Integers:
+        """Which output of its source each of these operands is."""
+        if self._outputs is None:
+            return np.zeros(len(places), np.int64)
+        rows = self._rows(places, slots)
+        return np.where(rows == NONE, 0, self._outputs[rows])
+
+    @cached_property
+    def widths(self) -> Integers:
+        """How many slots each vertex has, up to its last operand."""
+        widths = np.zeros(len(self.ids), np.int64)
+        np.maximum.at(widths, self._targets, self._slots + 1)
+        return widths
+
+    def listed_slots(self, places: Integers, before: int, after: int) -> tuple[Integers, Integers]:
+        """How many slots each has but for so many first and last, and those slots end to end."""
+        sizes = (self.widths[places] - before - after).clip(0)
+        if sizes.sum() > self.counts[places].sum() + _MOST_GAPS:
+            widest = places[sizes.argmax()]
+            raise QueryError(
+                f"vertex {self.ids[widest]} has an edge whose index is "
+                f"{self.widths[widest] - 1:,}; terms take `index` for the operand's slot, "
+                "so rename it if it means something else"
+            )
+        return sizes, ranges(np.full(len(places), before), sizes)
+
+    def _rows(self, places: Integers, slots: Integers | int) -> Integers:
+        keys, rows = self._index
+        found = positions_in(keys, places * MOST_SLOTS + slots)
+        return np.where((slots >= 0) & (slots < MOST_SLOTS), rows[found], NONE)
+
+    @cached_property
+    def _index(self) -> tuple[Integers, Integers]:
+        order = sort_order(self._targets, self._slots)
+        return self._targets[order] * MOST_SLOTS + self._slots[order], np.append(order, NONE)
+
+
+def _operands(
+    store: Store, edge_type: str | None, roots: Integers, levels: Sequence[Flags]
+) -> list[Integers]:
+    """Columns of targets, slots, sources and outputs."""
+
+    def operands_of(vertices: Integers) -> list[Integers]:
+        uses = uses_into(store, vertices, edge_type)
+        columns = [uses.targets, uses.slots, uses.sources, uses.outputs]
+        return columns if edge_type is None else [own[uses.slots != NONE] for own in columns]
+
+    parts = [operands_of(roots)]
+    known, waiting = roots, parts[0][2]
+    for allowed in levels:
+        waiting = distinct(waiting)
+        waiting = waiting[~among(waiting, known)]
+        is_wanted = allowed[store.types_of(waiting)]
+        if is_wanted.any():
+            parts.append(operands_of(waiting[is_wanted]))
+            known = distinct(known, waiting[is_wanted])
+            waiting = np.append(waiting[~is_wanted], parts[-1][2])
+    if len(parts) == 1:
+        return parts[0]
+    return [np.concatenate(columns) for columns in zip(*parts, strict=True)]
