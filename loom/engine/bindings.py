@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from loom.engine.result import Matches
-from loom.graph.bulk import NO_IDS, NONE, Flags, Integers, ranges
+from loom.graph.bulk import NO_IDS, NONE, Flags, Integers, picked, ranges, repeated
 
 
 class Values(NamedTuple):
@@ -27,6 +27,7 @@ class Values(NamedTuple):
         return Values(*map(np.concatenate, zip((NO_IDS, NO_IDS), *parts, strict=True)))
 
     def take(self, rows: Integers | Flags | slice) -> Values:
+        rows = picked(rows)
         return Values(self.vertices[rows], self.outputs[rows])
 
 
@@ -53,11 +54,12 @@ class Lists(NamedTuple):
         return Lists.packed(sizes, Values.concat([part.flat()[1] for part in parts]))
 
     def take(self, rows: Integers | Flags | slice) -> Lists:
+        rows = picked(rows)
         return Lists(self.starts[rows], self.sizes[rows], self.items)
 
     def flat(self) -> tuple[Integers, Values]:
         """The match of each item, and the items."""
-        matches = np.arange(len(self.sizes)).repeat(self.sizes)
+        matches = repeated(np.arange(len(self.sizes)), self.sizes)
         return matches, self.items.take(ranges(self.starts, self.sizes))
 
 
@@ -77,7 +79,13 @@ class Bindings(Matches):
         """All have the same names."""
         if len(parts) == 1:
             return parts[0]
-        values = {name: Values.concat([p.values[name] for p in parts]) for name in parts[0].values}
+        joined: dict[tuple[int, ...], Values] = {}  # several names often stand for one value
+        values = {}
+        for name in parts[0].values:
+            own = [part.values[name] for part in parts]
+            if (key := tuple(map(id, own))) not in joined:
+                joined[key] = Values.concat(own)
+            values[name] = joined[key]
         lists = {name: Lists.concat([p.lists[name] for p in parts]) for name in parts[0].lists}
         return Bindings(values, lists)
 

@@ -17,7 +17,7 @@ from loom.engine.dialect import Dialect, dialect_of
 from loom.errors import ArgumentError, ArgumentTypeError, Decline
 from loom.graph.arrow_parts import ArrowPart
 from loom.graph.bulk import NONE, Flags, Integers, distinct, positions_in, run_starts, sort_order
-from loom.graph.column import Column, Objects
+from loom.graph.column import FEW, Column, Objects
 from loom.graph.host import Host
 from loom.graph.json_text import TEXT
 from loom.graph.operands import degrees
@@ -36,7 +36,6 @@ from loom.language.read_expression import LAZY_KEY
 from loom.language.selection import Condition
 from loom.sql import compute
 from loom.sql.failures import Failure, Failures, called
-from loom.sql.run_expressions import Argument
 from loom.values import ABSENT, expression_text, output_keys
 
 Functions: TypeAlias = Mapping[str, Callable[..., Any]]
@@ -180,7 +179,7 @@ class Evaluator:
         answers, tests = [], []
         for conditions, found in jobs:
             holds, own = np.ones(len(found), bool), []
-            known: dict[Read, Argument] = {}
+            known: dict[Read, compute.Given] = {}
             for condition in conditions:
                 if (flags := self._answered(condition, found)) is not None:
                     holds &= flags
@@ -269,9 +268,9 @@ class Evaluator:
         expression: Expression,
         names: Mapping[str, str],
         found: Bindings,
-        known: dict[Read, Argument],
-    ) -> list[Argument]:
-        def argument(input: Input) -> Argument:
+        known: dict[Read, compute.Given],
+    ) -> list[compute.Given]:
+        def argument(input: Input) -> compute.Given:
             if isinstance(input, Parameter):
                 return expression_text(self._parameter(input.name))
             if isinstance(input, FunctionCall):
@@ -290,9 +289,9 @@ class Evaluator:
             texts = pc.replace_with_mask(texts, pa.array(is_failed), pa.array(failures, TEXT))
         return pa.json_(TEXT).wrap_array(texts)
 
-    def _array(self, read: Read, found: Bindings) -> pa.Array:
+    def _array(self, read: Read, found: Bindings) -> compute.Given:
         if read.kind == "count" or read.name not in found.lists:
-            return compute.as_array(self._read(read, found))
+            return self._read(read, found)
         lists = found.lists[read.name]
         texts = compute.as_json(self._of_values(read, lists.flat()[1])).storage
         listed = pa.LargeListArray.from_arrays(np.append(0, lists.sizes.cumsum()), texts)
@@ -411,6 +410,8 @@ def _renamed(read: Read, names: Mapping[str, str]) -> Read:
 
 
 def _integers(numbers: Integers) -> Column:
+    if len(numbers) <= FEW:
+        return Column.of(numbers.tolist())
     return Column((ArrowPart(pa.array(numbers)),), np.arange(len(numbers)))
 
 

@@ -60,12 +60,13 @@ def distinct(*columns: Integers) -> Integers:
         is_there[values] = True
         return is_there.nonzero()[0]
     values.sort()
-    return values[run_starts(values)]
+    return values.compress(run_starts(values))
 
 
 def run_starts(*columns: Integers) -> Flags:
     """Whether each row differs from the one before."""
-    differs = np.ones(len(columns[0]), bool)
+    differs = np.empty(len(columns[0]), bool)
+    differs[:1] = True
     np.not_equal(columns[0][1:], columns[0][:-1], out=differs[1:])
     for column in columns[1:]:
         differs[1:] |= column[1:] != column[:-1]
@@ -75,9 +76,25 @@ def run_starts(*columns: Integers) -> Flags:
 def ranges(starts: Integers, sizes: Integers) -> Integers:
     """`range(start, start + size)` for each pair, end to end."""
     stops = sizes.cumsum()
-    positions: Integers = (starts - stops + sizes).repeat(sizes)
+    positions = repeated(starts - stops + sizes, sizes, stops)
     positions += np.arange(len(positions))
     return positions
+
+
+def repeated(values: Integers, sizes: Integers, stops: Integers | None = None) -> Integers:
+    """Like `np.repeat`, which is several times slower on many short runs."""
+    if len(sizes) < _WORTH_A_TABLE:
+        return values.repeat(sizes)
+    stops = sizes.cumsum() if stops is None else stops
+    runs = np.bincount(stops[:-1], minlength=stops[-1] + 1)[:-1]
+    return values.take(runs.cumsum(out=runs))
+
+
+def picked(rows: Integers | Flags | slice) -> Integers | slice:
+    """Flags as positions, since NumPy's indexing by flags is several times slower."""
+    if isinstance(rows, slice) or rows.dtype != bool:
+        return rows  # type: ignore[return-value]
+    return rows.nonzero()[0]
 
 
 def positions_in(ids: Integers, wanted: Integers) -> Integers:
@@ -126,7 +143,7 @@ def joined(ids: Integers, wanted: Integers) -> tuple[Integers, Integers]:
     """The pairs of positions at which `wanted` and the ascending `ids` are equal."""
     starts = ids.searchsorted(wanted)
     sizes = ids.searchsorted(wanted, "right") - starts
-    return np.arange(len(wanted)).repeat(sizes), ranges(starts, sizes)
+    return repeated(np.arange(len(wanted)), sizes), ranges(starts, sizes)
 
 
 def sort_order(*columns: Integers) -> Integers:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from loom.graph.bulk import NONE, Flags, Integers
+from loom.graph.bulk import NONE, Flags, Integers, picked
 from loom.values import ABSENT, canonical, lookup, same_value
 
 ROW_BITS = 40
@@ -123,7 +123,7 @@ class Column:
         return len(self.codes)
 
     def take(self, rows: Positions | Flags) -> Column:
-        return Column(self.parts, self.codes[rows])
+        return Column(self.parts, self.codes[picked(rows)])
 
     def replaced(self, rows: Integers, values: Column) -> Column:
         if not len(rows):
@@ -134,11 +134,12 @@ class Column:
         """Each part in use, with the positions that use it and their rows in it."""
         if not len(self):
             return
-        numbers = self.codes >> ROW_BITS
-        if (numbers == numbers[0]).all():
-            if numbers[0] != NONE:
-                yield self.parts[numbers[0]], slice(None), self.codes & _ROW
+        first = int(self.codes.min()) >> ROW_BITS
+        if len(self) == 1 or first == int(self.codes.max()) >> ROW_BITS:
+            if first != NONE:
+                yield self.parts[first], slice(None), self.codes & _ROW
             return
+        numbers = self.codes >> ROW_BITS
         # Most rows tend to use one part. Only the others are sorted by theirs.
         counts = np.bincount(numbers + 1)
         commonest = int(counts.argmax()) - 1

@@ -19,6 +19,7 @@ from loom.graph.bulk import (
     Integers,
     distinct,
     positions_in,
+    repeated,
     sort_order,
 )
 from loom.graph.column import Column
@@ -41,7 +42,7 @@ class Ports:
     @cached_property
     def owners(self) -> Integers:
         """The vertex of each row."""
-        return self.vertices.repeat(self.sizes)
+        return repeated(self.vertices, self.sizes)
 
     def find(self, owners: Integers, neighbours: Integers) -> Integers:
         """The row of each of these edges, or NONE."""
@@ -50,7 +51,7 @@ class Ports:
         known, keys, rows = self._index
         places, ranks = positions_in(self.vertices, owners), positions_in(known, neighbours)
         at = positions_in(keys, places * len(known) + ranks)
-        return np.where((at | places | ranks) < 0, NONE, rows[at])
+        return rows[at] | ((at | places | ranks) >> 63)  # all bits are set where one is NONE
 
     def lists(self) -> list[list[int]]:
         flat, stops = self.neighbours.tolist(), self.sizes.cumsum().tolist()
@@ -60,7 +61,7 @@ class Ports:
     def _index(self) -> tuple[Integers, Integers, Integers]:
         # Two IDs may be too large to share a word, but their ranks are not.
         known = distinct(self.neighbours)
-        keys = np.arange(len(self.vertices)).repeat(self.sizes) * len(known)
+        keys = repeated(np.arange(len(self.vertices)) * len(known), self.sizes)
         keys += positions_in(known, self.neighbours)
         rows = sort_order(keys)
         return known, keys[rows], rows
@@ -176,11 +177,11 @@ class Store(ABC):
 
         def existing(*groups: Integers) -> Integers:
             vertices = distinct(*groups, delta.dead)
-            return vertices[exists[positions_in(named, vertices)]]
+            return vertices.compress(exists[positions_in(named, vertices)])
 
         written = existing(delta.vertices)
         lists = self.inputs(existing(heads)), self.outputs(existing(tails))
-        return Delta(self.next_id, written, self.props(written), named[~exists], *lists)
+        return Delta(self.next_id, written, self.props(written), named.compress(~exists), *lists)
 
     def whole(self) -> Delta:
         """What makes an empty store into this one."""

@@ -15,6 +15,7 @@ from loom.graph.bulk import (
     distinct,
     positions_in,
     ranges,
+    repeated,
     with_room,
 )
 from loom.graph.column import Column
@@ -40,7 +41,7 @@ class Adjacency:
 
     def edges(self, slots: Integers) -> tuple[Integers, Integers]:
         """The slot and the neighbour of each of their edges."""
-        return slots.repeat(self.sizes[slots]), self.pool[self.positions(slots)]
+        return repeated(slots, self.sizes[slots]), self.pool[self.positions(slots)]
 
     def write(self, slots: Integers, sizes: Integers, neighbours: Integers, props: Column) -> None:
         if self.used + len(neighbours) >= len(self.pool) and self.used > 2 * self.count:
@@ -165,7 +166,7 @@ class MemoryStore(Store):
         self.types[slots] = self.codes.of(props)
 
     def _remove(self, slots: Integers) -> None:
-        slots = slots[self.types[slots] != NONE]
+        slots = slots.compress(self.types[slots] != NONE)
         for table in (self.ins, self.outs, self.vertex_props):
             table.clear(slots)
         self.types[slots] = NONE  # last, so that a removal which is cut short can be repeated

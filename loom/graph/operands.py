@@ -17,6 +17,7 @@ from loom.graph.bulk import (
     among,
     distinct,
     integers,
+    picked,
     positions_in,
     run_starts,
     sort_order,
@@ -42,7 +43,8 @@ class Uses(NamedTuple):
     """NONE for a use that is no operand."""
     props: Column
 
-    def take(self, rows: Integers | Flags) -> Uses:
+    def take(self, rows: Integers | Flags | slice) -> Uses:
+        rows = picked(rows)
         ends = self.sources[rows], self.targets[rows]
         return Uses(*ends, self.outputs[rows], self.slots[rows], self.props.take(rows))
 
@@ -167,7 +169,7 @@ def _folded(uses: Uses) -> tuple[Integers, Column]:
     is_kept = np.ones(len(rows), bool)
     is_kept[own] = False
     is_kept[own[firsts]] = True
-    return rows[is_kept], uses.props.replaced(own[firsts], props).take(is_kept)
+    return rows.compress(is_kept), uses.props.replaced(own[firsts], props).take(is_kept)
 
 
 def _repeating(uses: Uses) -> Integers:
@@ -198,8 +200,8 @@ def relisted(
     (asked,) = among(old.neighbours, heads).nonzero()
     stays, is_new = ~among(old.neighbours, dead), among(inputs.neighbours, tails)
     found = inputs.find(old.neighbours[asked], old.owners[asked])
-    stays[asked], is_new[found[found != NONE]] = found != NONE, False
-    added = inputs.neighbours[is_new], inputs.owners[is_new]
-    lists = positions_in(tails, np.concatenate([old.owners[stays], added[0]]))
-    targets = np.concatenate([old.neighbours[stays], added[1]])[sort_order(lists)]
+    stays[asked], is_new[found.compress(found != NONE)] = found != NONE, False
+    added = inputs.neighbours.compress(is_new), inputs.owners.compress(is_new)
+    lists = positions_in(tails, np.concatenate([old.owners.compress(stays), added[0]]))
+    targets = np.concatenate([old.neighbours.compress(stays), added[1]])[sort_order(lists)]
     return inputs, Ports(tails, np.bincount(lists, minlength=len(tails)), targets), added

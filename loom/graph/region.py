@@ -109,18 +109,21 @@ def _operands(
     def operands_of(vertices: Integers) -> list[Integers]:
         uses = uses_into(store, vertices, edge_type)
         columns = [uses.targets, uses.slots, uses.sources, uses.outputs]
-        return columns if edge_type is None else [own[uses.slots != NONE] for own in columns]
+        return (
+            columns if edge_type is None else [own.compress(uses.slots != NONE) for own in columns]
+        )
 
     parts = [operands_of(roots)]
     known, waiting = roots, parts[0][2]
     for allowed in levels:
         waiting = distinct(waiting)
-        waiting = waiting[~among(waiting, known)]
+        waiting = waiting.compress(~among(waiting, known))
         is_wanted = allowed[store.types_of(waiting)]
-        if is_wanted.any():
-            parts.append(operands_of(waiting[is_wanted]))
-            known = distinct(known, waiting[is_wanted])
-            waiting = np.append(waiting[~is_wanted], parts[-1][2])
+        newest = waiting.compress(is_wanted)
+        if len(newest):
+            parts.append(operands_of(newest))
+            known = distinct(known, newest)
+            waiting = np.append(waiting.compress(~is_wanted), parts[-1][2])
     if len(parts) == 1:
         return parts[0]
     return [np.concatenate(columns) for columns in zip(*parts, strict=True)]

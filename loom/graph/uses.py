@@ -12,7 +12,7 @@ import numpy as np
 
 from loom.graph.arrow_parts import Records
 from loom.graph.assign import assigned
-from loom.graph.bulk import Integers, integers, ranges
+from loom.graph.bulk import Integers, integers, ranges, repeated
 from loom.graph.column import Column
 from loom.values import ABSENT, ALSO, Props, parallel_props
 
@@ -30,7 +30,7 @@ def unfolded(props: Column) -> tuple[Integers, Column]:
     counts[several] = sizes[choice]
     places = ranges((counts.cumsum() - counts)[several], counts[several])
     picks = ranges((sizes.cumsum() - sizes)[choice], counts[several])
-    rows = rows.repeat(counts)
+    rows = repeated(rows, counts)
     listed = Column.of([use for own in uses for use in own]).take(picks)
     return rows, props.take(rows).replaced(places, listed)
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -25,16 +26,26 @@ from loom.sql.failures import Failures
 from loom.sql.run_expressions import Argument, Kinds, Task, Wanted, run_expressions
 from loom.values import OPAQUE, expression_text
 
-_REMEMBERED_ROWS = 2048
+_REMEMBERED_ROWS = 512
 """For so few rows the cost is that of planning, which rows that were seen before can spare."""
 
+_SHORT_ROWS = 8192
 
-class Job(NamedTuple):
-    """An expression, with an argument for each of its inputs."""
+Given: TypeAlias = Column | Argument
+"""An input's values. They become an Arrow array only if a statement has to run."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """An expression, with the values of each of its inputs."""
 
     expression: Expression
-    arguments: Sequence[Argument]
+    given: Sequence[Given]
     rows: int
+
+    @cached_property
+    def arguments(self) -> list[Argument]:
+        return [as_array(own) if isinstance(own, Column) else own for own in self.given]
 
     @property
     def kinds(self) -> Kinds:
@@ -43,6 +54,12 @@ class Job(NamedTuple):
     @property
     def columns(self) -> list[pa.Array]:
         return [getattr(own, "storage", own) for own in self.arguments if not isinstance(own, str)]
+
+    @cached_property
+    def texts(self) -> list[tuple[str | None, ...]]:
+        """Each row's inputs as JSON."""
+        columns = [_texts(own, self.rows) for own in self.given]
+        return list(zip(*columns, strict=True)) if columns else [()] * self.rows
 
 
 class Truths(NamedTuple):
@@ -94,8 +111,9 @@ def truths(jobs: Sequence[Job]) -> list[Truths]:
 
 def failed_test(job: Job, rows: Flags, failures: Failures) -> Column:
     """For each of these rows that cannot be computed, a `Failure` if Python would have a value."""
-    arguments = [own if isinstance(own, str) else own.filter(rows) for own in job.arguments]
-    part = Job(job.expression, arguments, int(rows.sum()))
+    (picked,) = rows.nonzero()
+    given = [own if isinstance(own, str) else own.take(picked) for own in job.given]
+    part = Job(job.expression, given, len(picked))
     codes = _remembered(part, Wanted.FAILED_TEST)
     if codes is not None and not codes.any():
         return Column.assembled(part.rows, [])
@@ -134,34 +152,40 @@ def _failures(job: Job, wanted: Wanted, failures: Failures) -> Column:
 
 
 @lru_cache(maxsize=1024)
-def _known(shape: str, kinds: Kinds, wanted: Wanted) -> dict[tuple[Any, ...], int]:
+def _known(shape: str, wanted: Wanted) -> dict[tuple[str | None, ...], int]:
     return {}
 
 
-def _rows(job: Job) -> Iterable[tuple[Any, ...]]:
-    columns = [column.to_pylist() for column in job.columns]
-    return zip(*columns, strict=True) if columns else [()] * job.rows
+def _texts(given: Given, rows: int) -> list[Any]:
+    if isinstance(given, str):
+        return [given] * rows
+    if isinstance(given, Column) and rows <= FEW:
+        return list(map(expression_text, given.to_list()))
+    array = as_json(given) if isinstance(given, Column) else given
+    return array.storage.to_pylist()  # type: ignore[no-any-return]
 
 
 def _remembered(job: Job, wanted: Wanted = Wanted.TRUTH) -> Any:
     """A code for each row, if all have been seen before."""
-    known = _known(job.expression.shape, job.kinds, wanted)
+    known = _known(job.expression.shape, wanted)
     if job.rows > _REMEMBERED_ROWS or not known:
         return None
-    codes = list(map(known.get, _rows(job)))
+    codes = list(map(known.get, job.texts))
     return None if None in codes else np.array(codes, np.int8)
 
 
 def _remember(job: Job, codes: Any, wanted: Wanted = Wanted.TRUTH) -> None:
     if job.rows <= _REMEMBERED_ROWS:
-        known = _known(job.expression.shape, job.kinds, wanted)
-        if len(known) > _REMEMBERED_ROWS:
+        known = _known(job.expression.shape, wanted)
+        if len(known) > 8 * _REMEMBERED_ROWS:
             known.clear()
-        known.update(zip(_rows(job), codes.tolist(), strict=True))
+        known.update(zip(job.texts, codes.tolist(), strict=True))
 
 
 def _run(jobs: Sequence[Job], wanted: Wanted) -> list[tuple[dict[str, pa.Array], Integers]]:
     """For each job its results, and which one each row has. Jobs that are alike share theirs."""
+    if not jobs:
+        return []
     alike: defaultdict[tuple[str, Kinds], list[int]] = defaultdict(list)
     for number, job in enumerate(jobs):
         alike[job.expression.shape, job.kinds].append(number)
@@ -170,7 +194,7 @@ def _run(jobs: Sequence[Job], wanted: Wanted) -> list[tuple[dict[str, pa.Array],
     # Short columns are padded to the longest, so the long ones go apart.
     columns: dict[int, dict[str, pa.Array]] = {}
     for is_long in (False, True):
-        tasks = {n: t for n, (t, _) in enumerate(merged) if (t.rows > _REMEMBERED_ROWS) == is_long}
+        tasks = {n: t for n, (t, _) in enumerate(merged) if (t.rows > _SHORT_ROWS) == is_long}
         if tasks:
             columns.update(zip(tasks, run_expressions([*tasks.values()], wanted), strict=True))
 

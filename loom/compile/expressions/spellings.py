@@ -10,8 +10,6 @@ import json
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from loom.compile import syntax
-
 
 class Spellings(NamedTuple):
     operations: Mapping[str, str]
@@ -22,7 +20,7 @@ class Spellings(NamedTuple):
 def _string(text: str) -> str:
     if "\0" in text:  # which would end the statement
         return f"json_extract_string({_string(json.dumps(text))}, '$')"
-    return syntax.string(text).sql("duckdb")
+    return "'" + text.replace("'", "''") + "'"  # DuckDB's strings have no other escape
 
 
 _OPERATIONS = {

@@ -13,13 +13,14 @@ from loom.compile.datalog.find_local import is_local
 from loom.engine.datalog.solve import Solver
 from loom.engine.evaluate import BulkFunction, Functions
 from loom.graph.arrow_parts import ArrowPart
-from loom.graph.bulk import NONE, Integers, distinct, positions_in, row_ranks
-from loom.graph.column import Column
+from loom.graph.bulk import NONE, Integers, distinct, integers, positions_in, row_ranks
+from loom.graph.column import FEW, Column
 from loom.graph.delta import Store
 from loom.graph.host import Host
 from loom.language.clauses import Datalog
 from loom.language.questions import Question
 from loom.sql.datalog.columns import Values, from_properties
+from loom.values import ABSENT
 
 _FEW = 8
 """With matches for less than one vertex in so many, only what those need is computed."""
@@ -99,6 +100,8 @@ class Answers:
 
 
 def _vertices(column: Column) -> Integers:
+    if len(column) <= FEW:
+        return integers([NONE if own is ABSENT else own for own in column.to_list()])
     vertices, is_there = np.full(len(column), NONE), column.present()
     if is_there.any():
         vertices[is_there] = from_properties(column.take(is_there)).array.to_numpy()

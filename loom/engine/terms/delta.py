@@ -58,14 +58,16 @@ class Substitution:
         self.circular: Integers = least[last[following[last] != NONE]]
         """A match of each set that replace one another in a circle."""
 
-    def find(self, values: Values, readers: Integers | int = NONE) -> Integers:
+    def find(self, values: Values, readers: Integers | None = None) -> Integers:
         """The row that replaces each value, or NONE.
 
         `readers` has the match that reads each value. A right side that reads its own root means
         the old value, so that one is not replaced.
         """
         rows = positions_in(self._keys, self._keys_of(values))
-        return np.where((rows != NONE) & (self.matches[rows] != readers), rows, NONE)
+        if readers is not None:
+            rows[self.matches[rows] == readers] = NONE
+        return rows
 
     def _keys_of(self, values: Values) -> Integers:
         places = positions_in(self.vertices, values.vertices)
@@ -135,7 +137,7 @@ class TermDelta:
     def idle(self) -> Flags:
         """The matches whose roots nothing uses, while other outputs of those vertices are used."""
         change, is_idle = self.substitution, np.ones(self.starts[-1], bool)
-        is_idle[change.matches[self._old_rows[self._old_rows != NONE]]] = False
+        is_idle[change.matches[self._old_rows.compress(self._old_rows != NONE)]] = False
         sizes = self.store.outputs(self._roots).sizes[
             positions_in(self._roots, change.old.vertices)
         ]
@@ -155,9 +157,13 @@ class TermDelta:
         waiting = self._removable(fixed)
         uses, others = self._uses[0], self.store.outputs(waiting)
         is_other = ~among(others.neighbours, self._heads)
-        sources = positions_in(waiting, np.concatenate([uses.sources, others.owners[is_other]]))
-        targets = positions_in(waiting, np.concatenate([uses.targets, others.neighbours[is_other]]))
-        users = np.bincount(sources[sources != NONE], minlength=len(waiting))
+        sources = positions_in(
+            waiting, np.concatenate([uses.sources, others.owners.compress(is_other)])
+        )
+        targets = positions_in(
+            waiting, np.concatenate([uses.targets, others.neighbours.compress(is_other)])
+        )
+        users = np.bincount(sources.compress(sources != NONE), minlength=len(waiting))
         (inner,) = ((sources != NONE) & (targets != NONE)).nonzero()
         inner = inner[sort_order(targets[inner])]
         sources, targets, (newest,) = sources[inner], targets[inner], (users == 0).nonzero()
@@ -172,11 +178,13 @@ class TermDelta:
         uses, rows = self._uses
         is_changed = (rows != NONE) | (uses.targets >= self._first)
         lives = ~among(uses.targets, dead)
-        heads = distinct(self._heads[~among(self._heads, dead)], self.created)
+        heads = distinct(self._heads.compress(~among(self._heads, dead)), self.created)
         tails = distinct(
-            uses.sources[is_changed & lives], self._roots, self.store.inputs(dead).neighbours
+            uses.sources.compress(is_changed & lives),
+            self._roots,
+            self.store.inputs(dead).neighbours,
         )
-        tails = tails[~among(tails, dead)]
+        tails = tails.compress(~among(tails, dead))
         inputs, outputs, added = relisted(self.store, heads, uses.take(lives), tails, dead)
         next_id = self._first + len(self.created)
         return Delta(next_id, self.created, self._new_props(), dead, inputs, outputs), added
@@ -209,8 +217,10 @@ class TermDelta:
         return uses, rows
 
     def _substituted(self, values: Values, rows: Integers) -> Values:
-        pairs = zip(values, self.substitution.new, strict=True)
-        return Values(*(np.where(rows == NONE, own, new[rows]) for own, new in pairs))
+        (changed,) = (rows != NONE).nonzero()
+        vertices, outputs = values.vertices.copy(), values.outputs.copy()
+        vertices[changed], outputs[changed] = self.substitution.new.take(rows[changed])
+        return Values(vertices, outputs)
 
     def _new_operands(self) -> tuple[Values, Integers, Integers]:
         """The operands of the new vertices, as values, targets and slots, in port order."""
@@ -242,14 +252,20 @@ class TermDelta:
         matches, operators = self.operators
         known = distinct(operators)
         owners, variables = self._bound(lambda name: name == VARIABLES or name[0] != "#")
-        if (is_both := among(variables, known)).any():
+        (both,) = among(variables, known).nonzero()
+        if len(both):
+            # The few operators that are variables somewhere may be so in their own match.
+            (doubtful,) = among(operators, distinct(variables[both])).nonzero()
             ranks = row_ranks(
-                np.append(matches, owners[is_both]), np.append(operators, variables[is_both])
+                np.append(matches[doubtful], owners[both]),
+                np.append(operators[doubtful], variables[both]),
             )
-            is_variable = among(ranks[: len(matches)], distinct(ranks[len(matches) :]))
-            known = distinct(operators[~is_variable], self._roots)
+            is_operator = np.ones(len(operators), bool)
+            is_operator[doubtful] = ~among(ranks[: len(doubtful)], distinct(ranks[len(doubtful) :]))
+            known = distinct(operators.compress(is_operator), self._roots)
         own_roots = self._results.vertices[self.substitution.find(self._results) == NONE]
-        return known[~among(known, distinct(self.substitution.new.vertices, own_roots, fixed))]
+        staying = distinct(self.substitution.new.vertices, own_roots, fixed)
+        return known.compress(~among(known, staying))
 
     def _bound(self, is_wanted: Callable[[str], bool]) -> Bound:
         """The vertices in the lists whose names are wanted."""

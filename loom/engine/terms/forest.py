@@ -1,8 +1,8 @@
-"""Matches the trees of many terms on one reading of the graph."""
+"""Matches the trees of terms by looking up operands in a region of the graph."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +12,8 @@ from loom.compile.resolve_term import Branch
 from loom.compile.split_trees import Lookup, Tree
 from loom.engine.bindings import Bindings, Lists, Values
 from loom.engine.terms.starred import list_numbers, operand_lists
-from loom.graph.bulk import NO_IDS, Flags, Integers, distinct
-from loom.graph.host import Host
+from loom.graph.bulk import Flags, Integers
 from loom.graph.region import Region
-from loom.sql.neighbourhood import Seeds, passing_types
-from loom.values import operand_type
 
 SWAP = "#swap"
 """Starts the name of a column that says which way round two commutative operands were taken."""
@@ -31,35 +28,20 @@ Columns = dict[int | Swap, Integers]
 
 
 class Forest:
-    """Reads the roots that these branches may have, and all that lies under them."""
-
-    def __init__(self, host: Host, branches: Iterable[Branch], seeds: Seeds | None) -> None:
-        """With `seeds`, a match that binds none of them may be left out."""
-        self._store = host.store
-        self._flags: dict[tuple[Test, ...], Flags] = {}
+    def __init__(self, region: Region, allowed: Callable[[tuple[Test, ...]], Flags]) -> None:
+        """`allowed` gives a flag for each type that passes some tests."""
+        self._region = region
+        self._allowed = allowed
+        self._root_types = region.types[region.roots]
         self._roots: dict[tuple[Test, ...], Integers] = {}
         self._of_roots: dict[object, tuple[Integers, Integers]] = {}
-        known_types = self._store.codes.by_text.keys()
-        self._branches = [branch for branch in branches if branch.may_match(known_types)]
-        root_types, *levels = self._types_by_level()
-        if not self._branches:
-            roots = NO_IDS
-        elif seeds is None:
-            roots = self._store.vertices_of(root_types)
-        else:
-            near = self._near(seeds, levels)
-            roots = near[root_types[self._store.types_of(near)]]
-        self._region = Region(self._store, operand_type(host.graph.pmap), roots, levels)
-        self._root_types = self._region.types[self._region.roots]
-        is_present = np.bincount(self._region.types + 1, minlength=len(known_types) + 2)[1:] > 0
-        self._present = {
-            text for text, code in self._store.codes.by_text.items() if is_present[code]
-        }
+
+    def types(self) -> set[int]:
+        """The codes that the region has."""
+        return set(np.bincount(self._region.types[:-1]).nonzero()[0].tolist())
 
     def matches(self, branch: Branch, counts: list[int] | None = None) -> Bindings | None:
         """Sorted by root. `counts` is given the number of rows before and after each lookup."""
-        if not branch.may_match(self._present):
-            return None
         tree = branch.tree
         columns: Columns = {tree.root: self._roots_of(tree.tests[tree.root])}
         for lookup in (*tree.lookups, None):
@@ -159,48 +141,9 @@ class Forest:
         found = Bindings(values, lists)
         return found if agrees.all() else found.take(agrees)
 
-    def _allowed(self, tests: tuple[Test, ...]) -> Flags:
-        if tests not in self._flags:
-            self._flags[tests] = passing_types(self._store, tests)
-        return self._flags[tests]
-
     def _roots_of(self, tests: tuple[Test, ...]) -> Integers:
         if tests not in self._roots:
             self._roots[tests] = self._region.roots.compress(
                 self._allowed(tests).take(self._root_types)
             )
         return self._roots[tests]
-
-    def _types_by_level(self) -> list[Flags]:
-        """The types of the roots, then of the operators one step under them, and so on."""
-        levels: list[set[tuple[Test, ...]]] = [set()]
-        for branch in self._branches:
-            for depth, tests in branch.levels:
-                levels += [set() for _ in range(depth + 1 - len(levels))]
-                levels[depth].add(tests)
-        return list(map(self._any_of, levels))
-
-    def _any_of(self, choices: Iterable[tuple[Test, ...]]) -> Flags:
-        allowed = np.zeros(len(self._store.codes.by_text) + 2, bool)
-        for tests in choices:
-            allowed |= self._allowed(tests)
-        return allowed
-
-    def _near(self, seeds: Seeds, levels: Sequence[Flags]) -> Integers:
-        """The vertices that may be the root of a match that has one of the seeds."""
-        store = self._store
-        written = seeds.vertices if seeds.written is None else seeds.written
-        counted = {tests for branch in self._branches for tests in branch.counted}
-        if counted:
-            is_counted = self._any_of(counted)[store.types_of(seeds.tails)]
-            written = distinct(written, seeds.tails[is_counted])
-        # A vertex's own values matter to an operator that reads it, but its operands do not.
-        found = distinct(seeds.vertices, written, store.outputs(written).neighbours)
-        reached = [found]
-        is_inner = np.any(levels, axis=0)
-        for _ in levels:
-            found = distinct(store.outputs(found[is_inner[store.types_of(found)]]).neighbours)
-            if not len(found):
-                break
-            reached.append(found)
-        return distinct(*reached)

@@ -15,13 +15,14 @@ from loom.engine.bindings import Bindings
 from loom.engine.evaluate import Evaluator
 from loom.engine.terms.starred import list_numbers
 from loom.errors import QueryError
-from loom.graph.bulk import NONE, Integers, ranges, row_ranks, run_starts, sort_order
-from loom.language.expression import Expression
+from loom.graph.bulk import NONE, Flags, Integers, ranges, row_ranks, run_starts, sort_order
+from loom.language.expression import INPUTS_KEY, Expression, Given, Read
 from loom.language.questions import asks_relations
 from loom.language.selection import Condition
 from loom.sql.matcher import most_rows
 
 _SPARE_PAIRS = 10_000
+_INPUTS = (INPUTS_KEY,)
 
 
 @dataclass
@@ -45,6 +46,34 @@ def join_parts(
     return found
 
 
+def on_join_keys(
+    conditions: Sequence[Condition], found: Bindings, evaluator: Evaluator
+) -> tuple[list[Condition], Bindings]:
+    """Apply the conditions that only compare two roots' IDs or keys. The others remain."""
+    others = []
+    for condition in conditions:
+        holds = _compared(condition, found, evaluator) if len(found) else None
+        if holds is None:
+            others.append(condition)
+        elif not holds.all():
+            found = found.take(holds)
+    return others, found
+
+
+def _compared(condition: Condition, found: Bindings, evaluator: Evaluator) -> Flags | None:
+    expression, reads = condition.expression, condition.reads
+    if len(reads) != 2 or not all(read.name in found.values for read in reads):
+        return None
+    match expression.tree:
+        case ast.Compare(Given(input=Read(_, ())), [ast.Lt()], [Given(input=Read(_, ()))]):
+            return found.values[reads[0].name].vertices < found.values[reads[1].name].vertices
+        case ast.Compare(Given(), [ast.Eq()], [Given()]) if reads[0].key == reads[1].key == _INPUTS:
+            sides = _sides(expression)[0]
+            one, other = (evaluator.computed(own, found, condition.values).values for own in sides)
+            return one.equals(other)
+    return None
+
+
 def _join(
     left: Bindings,
     right: Bindings,
@@ -52,14 +81,17 @@ def _join(
     evaluator: Evaluator,
     effort: Effort,
 ) -> Bindings:
-    plain = [condition for condition in conditions if not condition.expression.calls_python]
-    groups = _Groups(left, right, plain, evaluator)
-    if groups.pairs > _SPARE_PAIRS + len(left) + len(right):
+    few = _SPARE_PAIRS + len(left) + len(right)
+    groups = _Groups(left, right, [], evaluator)
+    if groups.pairs > len(left) + len(right):
+        plain = [condition for condition in conditions if not condition.expression.calls_python]
+        groups = _Groups(left, right, plain, evaluator)
+    if groups.pairs > few:
         # Python for each row is still quicker than for each pair.
         left, right = (_able(part, conditions, evaluator) for part in (left, right))
         groups = _Groups(left, right, conditions, evaluator)
 
-    budget = effort.pairs_per_row * (_SPARE_PAIRS + len(left) + len(right))
+    budget = effort.pairs_per_row * few
     if budget and groups.pairs > budget:
         groups.keep_first(budget // len(right))
         effort.is_partial = True

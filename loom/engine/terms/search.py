@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations, zip_longest
 from typing import Any
@@ -11,13 +11,14 @@ import numpy as np
 import pyarrow as pa
 
 from loom.compile.resolve_pattern import Query
-from loom.compile.resolve_term import Variant, resolve_term
+from loom.compile.resolve_term import Branch, Variant, resolve_term
 from loom.engine.bindings import Bindings, Lists, Values
 from loom.engine.evaluate import Evaluator
 from loom.engine.policy import MatchPolicy
 from loom.engine.request import Request, read_only
-from loom.engine.terms.forest import SWAP, Forest
-from loom.engine.terms.join_parts import Effort, join_parts
+from loom.engine.terms.forest import SWAP
+from loom.engine.terms.join_parts import Effort, join_parts, on_join_keys
+from loom.engine.terms.match_branches import Roots, match_branches
 from loom.graph.bulk import (
     NO_IDS,
     NONE,
@@ -68,7 +69,8 @@ class TermSearch(Request):
 
     def explain(self, host: Host) -> Iterator[str]:
         """Each lookup of each form, with the rows that are left after it."""
-        forest = Forest(host, self.branches, None)
+        roots = Roots(host, self.branches)
+        forest = roots.forest(roots.near(None))
         for branch in self.branches:
             counts: list[int] = []
             forest.matches(branch, counts)
@@ -158,13 +160,13 @@ def find_ways(
     Each stage serves all the searches at once, so that more rules take no more statements.
     """
     host = evaluator.host
-    forest = Forest(host, (branch for search in searches for branch in search.branches), seeds)
+    trees = match_branches(host, [branch for own in searches for branch in own.branches], seeds)
     results: list[list[Bindings]] = [[] for _ in searches]
     forms = [
         _Form(search, variant, ways, parts)
         for search, ways in zip(searches, results, strict=True)
         for variant in search.variants
-        if (parts := _trees(host, forest, variant, seeds))
+        if (parts := _parts(host, trees, variant, seeds))
     ]
 
     tests = [_by_branch(form.variant, form.search.conditions_of(form.variant)) for form in forms]
@@ -177,7 +179,8 @@ def find_ways(
     jobs = []
     for form, (_, later) in zip(forms, tests, strict=True):
         form.parts = [next(passed) for _ in form.parts]
-        jobs.append((later, _joined(evaluator, form, later, effort)))
+        found = _joined(evaluator, form, later, effort)
+        jobs.append(on_join_keys(later, found, evaluator))
 
     for form, found in zip(forms, evaluator.passing_each(jobs), strict=True):
         if len(found):
@@ -185,19 +188,19 @@ def find_ways(
     return results
 
 
-def _trees(host: Host, forest: Forest, variant: Variant, seeds: Seeds | None) -> list[Bindings]:
+def _parts(
+    host: Host, trees: Mapping[Branch, Bindings], variant: Variant, seeds: Seeds | None
+) -> list[Bindings]:
     """The matches of each root's tree, or none if one has none."""
-    parts = [forest.matches(branch) for branch in variant.branches]
-    if seeds is not None and len(parts) > 1 and any(parts):
-        wider = Forest(host, variant.branches, _siblings(host, variant, parts))
-        parts = [wider.matches(branch) for branch in variant.branches]
-    found = [part for part in parts if part is not None]
-    return found if len(found) == len(parts) else []
+    parts = [trees[branch] for branch in variant.branches if branch in trees]
+    if seeds is not None and parts and len(variant.branches) > 1:
+        trees = match_branches(host, variant.branches, _siblings(variant, parts))
+        parts = [trees[branch] for branch in variant.branches if branch in trees]
+    return parts if len(parts) == len(variant.branches) else []
 
 
-def _siblings(host: Host, variant: Variant, parts: Sequence[Bindings | None]) -> Seeds | None:
+def _siblings(variant: Variant, found: Sequence[Bindings]) -> Seeds | None:
     """Seeds for all that can be joined with these matches; None if that may be anywhere."""
-    found = [part for part in parts if part is not None]
     for name in variant.shared_names:
         if name in found[0].values:
             vertices = distinct(*(part.values[name].vertices for part in found))

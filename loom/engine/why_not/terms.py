@@ -13,8 +13,8 @@ import numpy as np
 from loom.engine.bindings import Bindings
 from loom.engine.evaluate import Evaluator
 from loom.engine.rewrite_pass import RewritePass
-from loom.engine.terms.forest import Forest
 from loom.engine.terms.join_parts import Effort, join_parts
+from loom.engine.terms.match_branches import match_branches
 from loom.engine.terms.search import ROOT, TermSearch
 from loom.engine.why_not.conditions import sifted
 from loom.engine.why_not.faults import Faults, saying
@@ -69,11 +69,11 @@ def term_misses(
 def _with_the_shape(search: TermSearch, evaluator: Evaluator, hints: list[str]) -> Iterator[Faults]:
     """The faults of each place that has the term's shape. True matches may be among them."""
 
-    forest, effort = Forest(evaluator.host, search.branches, None), Effort(1)
+    trees, effort = match_branches(evaluator.host, search.branches, None), Effort(1)
     refusers = [f"{type(search.policy).__name__}.check"] * search.checks
     refusers += ["where"] * bool(search.where)
     for variant in search.variants:
-        parts = [part for branch in variant.branches if (part := forest.matches(branch))]
+        parts = [trees[branch] for branch in variant.branches if branch in trees]
         if len(parts) < len(variant.branches):
             continue
         found = join_parts(parts, [], evaluator, effort)
