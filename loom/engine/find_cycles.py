@@ -9,10 +9,10 @@ import numpy as np
 
 from loom.compile.resolve_pattern import Pair, Query, reachable
 from loom.compile.resolve_rewrite import Rewrite
-from loom.graph.acyclic import EDGES_PER_MATCH, is_plainly_acyclic
 from loom.graph.bulk import NO_IDS, Integers, among, distinct
 from loom.graph.host import Host
-from loom.graph.walk import cyclic_components, reached_from
+from loom.graph.reach import EDGES_PER_MATCH, cyclic_components, on_cycles
+from loom.graph.walk import reached_from
 
 
 def may_close_cycle(query: Query, rewrite: Rewrite) -> bool:
@@ -40,7 +40,7 @@ def may_close_cycle(query: Query, rewrite: Rewrite) -> bool:
 def closing_matches(host: Host, rewrite: Rewrite, vertices: Sequence[Integers]) -> list[int]:
     """Take the matches in order, and give those that cannot join the ones taken so far."""
     are_many = EDGES_PER_MATCH * len(vertices[0]) > host.store.edge_count
-    if are_many and is_plainly_acyclic(*_old_and_new_edges(host, rewrite, vertices)):
+    if are_many and not on_cycles(*_old_and_new_edges(host, rewrite, vertices)).any():
         return []
     model = _Model(host, rewrite, list(zip(*(c.tolist() for c in vertices), strict=True)))
     # A cycle under any choice of matches is also one where all old and new edges stand together.

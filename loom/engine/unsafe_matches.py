@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -25,8 +24,8 @@ from loom.graph.bulk import (
 )
 from loom.graph.column import Column
 from loom.graph.host import Host
+from loom.graph.reach import reached
 from loom.graph.uses import unfolded
-from loom.graph.walk import reached_from
 from loom.values import source_keys
 
 CUTS_OFF = "it would cut off a consumer outside the match"
@@ -61,15 +60,10 @@ def cutting(host: Host, query: Query, rewrite: Rewrite, matches: Matches) -> Fla
     dying = np.concatenate([NO_IDS, *dropped])
     order = sort_order(dying)
     at, rows = joined(dying[order], consumer)
-    waiting: defaultdict[int, list[int]] = defaultdict(list)
-    for deleter, match in zip(
-        (order[rows] % len(matches)).tolist(), cutter[at].tolist(), strict=True
-    ):
-        waiting[deleter].append(match)
-    waiting[NONE] = cutter[~among(consumer, dying[order])].tolist()
     fails = np.zeros(len(matches), bool)
-    fails[list(reached_from(NONE, waiting.__getitem__) - {NONE})] = True
-    return fails
+    fails[cutter[~among(consumer, dying[order])]] = True
+    deleters = order[rows] % len(matches)
+    return reached(fails, deleters, cutter[at])
 
 
 def mixing(host: Host, query: Query, rewrite: Rewrite, matches: Matches) -> Flags:

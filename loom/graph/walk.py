@@ -44,38 +44,3 @@ def depth_first(
                 path.append(other)
                 untried.append(iter(successors(other)))
     return list(finished)
-
-
-def cyclic_components(starts: Iterable[int], successors: Successors) -> dict[int, int]:
-    """For each reachable vertex on a cycle, a number for its strongly connected component."""
-    order: dict[int, int] = {}
-    low: dict[int, int] = {}  # Tarjan's low links, of the vertices still on the stack
-    stack: list[int] = []
-    components: dict[int, int] = {}
-
-    def enter(vertex: int) -> tuple[int, int, Iterable[int]]:
-        order[vertex] = low[vertex] = len(order)
-        stack.append(vertex)
-        return vertex, len(stack) - 1, iter(successors(vertex))
-
-    for start in starts:
-        path = [] if start in order else [enter(start)]
-        while path:
-            vertex, height, others = path[-1]
-            for other in others:
-                if other not in order:
-                    path.append(enter(other))
-                    break
-                if other in low:
-                    low[vertex] = min(low[vertex], order[other])
-            else:
-                path.pop()
-                if low[vertex] < order[vertex]:
-                    low[path[-1][0]] = min(low[path[-1][0]], low[vertex])
-                    continue
-                members, stack[height:] = stack[height:], []
-                for member in members:
-                    del low[member]
-                if len(members) > 1:
-                    components.update(dict.fromkeys(members, order[vertex]))
-    return components

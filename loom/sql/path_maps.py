@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from loom.compile.walk_between import Maps
 from loom.graph.bulk import row_ranks
-from loom.graph.condense import condense
+from loom.graph.reach import condense
 from loom.sql.kept_rows import as_batch, in_batches
 from loom.sql.session import Session
 

@@ -8,7 +8,7 @@ import pytest
 
 from loom import Database, Graph, Program
 from loom.engine import IsoMatchPolicy, Processor
-from loom.graph.condense import condense
+from loom.graph.reach import condense
 from tests.support.graphs import build
 
 

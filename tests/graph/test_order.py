@@ -5,15 +5,14 @@ from itertools import combinations, pairwise, permutations
 from random import Random
 from types import SimpleNamespace
 
+import networkx as nx
 import numpy as np
 import pytest
 
 from loom import Graph, topological_order
 from loom.errors import ArgumentError, CycleError, GraphError
-from loom.graph.acyclic import is_plainly_acyclic
 from loom.graph.bulk import edge_array
-from loom.graph.order import neighbours
-from loom.graph.walk import cyclic_components
+from loom.graph.reach import cyclic_components, on_cycles, reached
 from tests.support.graphs import build
 
 
@@ -83,23 +82,18 @@ def test_depth_is_no_limit():
     assert caught.value.cycle == [0, *downwards[:-1]]
 
 
-def test_edges_are_plainly_acyclic_only_if_they_have_an_order():
-    random, proofs = Random(0), 0
-    for _ in range(500):
+def test_cycles_and_reach_agree_with_networkx():
+    random = Random(0)
+    for _ in range(200):
         count = random.randint(2, 12)
-        edges = [sorted(random.sample(range(count), 2)) for _ in range(random.randrange(2 * count))]
-        edges += [random.sample(range(count), 2) for _ in range(random.randrange(2))]
-        if is_plainly_acyclic(*edge_array(edges).T):
-            proofs += 1
-            assert not cyclic_components(
-                range(count), neighbours(np.arange(count), edge_array(edges)).get
-            )
-    assert proofs > 300
-
-
-def test_a_deep_residual_network_is_plainly_acyclic():
-    blocks = [
-        (v + s, v + t) for v in range(0, 30_000, 3) for s, t in [(0, 1), (1, 2), (2, 3), (0, 3)]
-    ]
-    assert is_plainly_acyclic(*edge_array(blocks).T)
-    assert not is_plainly_acyclic(*edge_array([*blocks, (20_000, 10)]).T)
+        edges = [random.choices(range(count), k=2) for _ in range(random.randrange(2 * count))]
+        graph = nx.empty_graph(count, nx.DiGraph)
+        graph.add_edges_from(edges)
+        sources, targets = edge_array(edges).T
+        closing = [nx.has_path(graph, target, source) for source, target in edges]
+        assert on_cycles(sources, targets).tolist() == closing
+        after = nx.descendants(graph, 1) | {1}
+        assert set(np.flatnonzero(reached(np.arange(count) == 1, sources, targets))) == after
+        parts = nx.strongly_connected_components(graph.subgraph(after))
+        found = nx.utils.groups(cyclic_components([1], graph.successors)).values()
+        assert sorted(map(sorted, found)) == sorted(sorted(p) for p in parts if len(p) > 1)

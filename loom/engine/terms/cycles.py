@@ -14,10 +14,10 @@ import numpy as np
 
 from loom.compile.resolve_term import Variant
 from loom.engine.bindings import Bindings
-from loom.graph.acyclic import EDGES_PER_MATCH, is_plainly_acyclic
 from loom.graph.bulk import NONE, Flags, Integers, distinct, positions_in, sort_order
 from loom.graph.host import Host
-from loom.graph.walk import cyclic_components, reached_from
+from loom.graph.reach import EDGES_PER_MATCH, cyclic_components, on_cycles
+from loom.graph.walk import reached_from
 from loom.language.replacement import Origin, Replacement
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ def cyclic_groups(host: Host, rows: Replaced) -> list[list[int]]:
         return []
     matches, old, new, _ = rows
     are_many = EDGES_PER_MATCH * len(matches) > host.store.edge_count
-    if are_many and is_plainly_acyclic(*_old_and_new_edges(host, matches, old, new)):
+    if are_many and not on_cycles(*_old_and_new_edges(host, matches, old, new)).any():
         return []
     # The vertex ~r stands for what replaces the root r. Old edges stay, which only adds cycles.
     made_of: defaultdict[int, list[int]] = defaultdict(list)
