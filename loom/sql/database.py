@@ -201,7 +201,7 @@ class Database:
         session = self._catalog.session()
         with session.transaction():
             place = Path(folder).expanduser()
-            return export(session, self._chosen(graphs), place, self._catalog.loops_column)
+            return export(session, self._chosen(graphs), place)
 
     def _names(self) -> dict[int, str]:
         with self._catalog.lock:

@@ -16,15 +16,13 @@ from loom.sql.session import Session
 from loom.sql.stored.counts import among_graphs
 
 
-def export(
-    session: Session, numbers: Sequence[int] | None, folder: Path, loops_column: str
-) -> list[str]:
+def export(session: Session, numbers: Sequence[int] | None, folder: Path) -> list[str]:
     """The names of the graphs that were added. The session has a transaction open."""
     try:
         parts = parts_of(folder)
         graphs = _digests(session, numbers)
         while (fresh := _absent(graphs, parts.values(), folder)) or not parts:
-            if _append(session, fresh, folder, loops_column):
+            if _append(session, fresh, folder):
                 return list(fresh)
             parts = parts_of(folder)  # another process has added some of the same graphs
     except (OSError, pa.ArrowInvalid) as error:
@@ -33,12 +31,10 @@ def export(
     return []
 
 
-def _append(
-    session: Session, graphs: Mapping[str, tuple[int, str]], folder: Path, loops_column: str
-) -> bool:
+def _append(session: Session, graphs: Mapping[str, tuple[int, str]], folder: Path) -> bool:
     with draft_beside(folder / "part") as draft:
         draft.mkdir(parents=True)
-        write_part(session, graphs, draft, loops_column)
+        write_part(session, graphs, draft)
         return publish(
             draft, folder, lambda parts: _absent(graphs, parts.values(), folder) == graphs
         )

@@ -16,13 +16,13 @@ from loom.compile.flat_props import exact_entries, flat_props
 from loom.compile.json_layout import JsonLayout
 from loom.sql.corpus.folder import write_format
 from loom.sql.session import Session
-from loom.sql.stored.schema import VISIBLE_PROPS
+from loom.sql.stored.schema import GRAPH_ROWS, VISIBLE_PROPS
 from loom.values import OPAQUE
 
 _PLACELESS = """CASE WHEN json_exists({0}, '_source') OR json_exists({0}, '_import')
     THEN json_merge_patch({0}, '{{"_source":null,"_import":null}}')::TEXT ELSE {0} END AS {0}"""
 PLACELESS_GRAPHS = f"""(
-    SELECT * REPLACE ({_PLACELESS.format("props")}, {_PLACELESS.format("exact")}) FROM _loom.graph
+    SELECT * REPLACE ({_PLACELESS.format("props")}, {_PLACELESS.format("exact")}) FROM {GRAPH_ROWS}
 )"""
 """The exporter's own paths are nothing to pass on, and a model that has moved is the same graph."""
 
@@ -30,9 +30,7 @@ _ROW_GROUP = 1 << 16
 _FLAT = pa.map_(pa.string(), pa.string())
 
 
-def write_part(
-    session: Session, graphs: Mapping[str, tuple[int, str]], part: Path, loops_column: str
-) -> None:
+def write_part(session: Session, graphs: Mapping[str, tuple[int, str]], part: Path) -> None:
     """`graphs` has each graph's number in the database, and its digest."""
     types = session.execute("SELECT code, text FROM _loom.type")
     lent = {
@@ -54,7 +52,7 @@ def write_part(
     with session.lend(lent):
         loops = "SELECT count(*) FROM _loom.edge SEMI JOIN chosen USING (graph) WHERE src = dst"
         write_format(part, loops=session.count(loops) > 0)
-        for name, query in _queries(loops_column).items():
+        for name, query in _queries().items():
             session.stream(query, _ROW_GROUP, partial(_write, path=part / f"{name}.parquet"))
 
 
@@ -63,7 +61,7 @@ def _type_code(text: str) -> int:
     return 1 + (int.from_bytes(sha256(text.encode()).digest()[:8]) >> 2)
 
 
-def _queries(loops_column: str) -> dict[str, str]:
+def _queries() -> dict[str, str]:
     """Rows are sorted by type, so that a typed pattern edge reads few row groups."""
     named = "JOIN chosen c USING (graph)"
     ends = "JOIN coded s ON s.code = src_type JOIN coded d ON d.code = dst_type"
@@ -76,7 +74,7 @@ def _queries(loops_column: str) -> dict[str, str]:
     return {
         "graphs": f"""SELECT c.name AS graph, r.props ->> '_type' AS type, {props},
             r.graph AS _number, digest AS _digest, {stored}, next_id AS _next_id,
-            vertices AS _vertices, edges AS _edges, {loops_column} AS _loops
+            vertices AS _vertices, edges AS _edges, loops AS _loops
             FROM {PLACELESS_GRAPHS} r {named} ORDER BY _number""",
         "vertices": f"""SELECT c.name AS graph, id, text ->> '$' AS type, {props},
             fan_in AS in_degree, fan_out AS out_degree, r.graph AS _number, hash AS _type,

@@ -44,8 +44,7 @@ class Catalog:
         with _enough(memory_limit), file.attach(self._root, path, read_only) as attached:
             self._optimizers = Optimizers(self._root.cursor(), resting="all")
             self.main = self.session()
-            self.version = self._upgrade()
-            self.loops_column = "loops" if self.version >= 2 else "false"
+            self._upgrade()
             self.types = _StoredCodes(self.main)
             highest = self.main.execute("SELECT coalesce(max(graph), 0) FROM _loom.graph")[0][0]
             self._last_graph = int(highest)
@@ -67,16 +66,15 @@ class Catalog:
         finally:
             self._note_writer(-1)
 
-    def _upgrade(self) -> int:
-        """The file's format version. One that is only read stays as it is."""
+    def _upgrade(self) -> None:
+        """Migrate the file to today's format. One that is only read stays as it is."""
         version = self.main.count("SELECT max(version) FROM _loom.format")
         if self.read_only or version == FORMAT_VERSION:
-            return version
+            return
         with self.main.transaction():
             for newer in range(version + 1, FORMAT_VERSION + 1):
                 self.main.execute(MIGRATIONS[newer])
             self.main.execute(f"UPDATE _loom.format SET version = {FORMAT_VERSION}")
-        return FORMAT_VERSION
 
     def _note_writer(self, change: int) -> None:
         with self.lock:

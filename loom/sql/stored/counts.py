@@ -11,6 +11,7 @@ import pyarrow as pa
 from loom.compile.statistics import EdgeCounts, Statistics
 from loom.sql.session import Session
 from loom.sql.stored.catalog import Catalog
+from loom.sql.stored.schema import GRAPH_ROWS
 from loom.sql.tally import Tally
 
 _BATCH_ROWS = 1 << 20
@@ -27,7 +28,7 @@ def read_statistics(session: Session, catalog: Catalog, graphs: Sequence[int] | 
     """What holds for all of these graphs, or for every graph."""
     chosen = among_graphs(graphs)
     tables = (f"_loom.{name}_counts WHERE {chosen}" for name in ("vertex", "edge"))
-    looped = f"SELECT count(*) FROM _loom.graph WHERE {chosen} AND {catalog.loops_column}"
+    looped = f"SELECT count(*) FROM {GRAPH_ROWS} WHERE {chosen} AND loops"
     loops = session.count(looped) > 0
     return summed_statistics(session.execute, catalog.types.by_text, *tables, loops=loops)
 

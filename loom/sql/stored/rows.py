@@ -27,6 +27,7 @@ from loom.sql.stored.catalog import Catalog
 from loom.sql.stored.counts import read_statistics, write_statistics
 from loom.sql.stored.documents import decoded, encoded
 from loom.sql.stored.edit_rows import apply_edit, rows_of
+from loom.sql.stored.schema import GRAPH_ROWS
 from loom.sql.tables import Tables
 
 
@@ -204,8 +205,8 @@ class GraphRows(Store):
     def _read_header(self) -> None:
         self._statistics = None
         (row,) = self.session.execute(
-            f"""SELECT props, exact, next_id, vertices, edges, {self.catalog.loops_column}
-            FROM {self._table("graph")}"""
+            f"""SELECT props, exact, next_id, vertices, edges, loops
+            FROM {GRAPH_ROWS} WHERE graph = {self.number}"""
         )
         self.own_props = self.saved_props = row[:2]
         self.next_id, self.vertex_count, self.edge_count, self.loops = row[2:]

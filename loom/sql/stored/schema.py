@@ -8,6 +8,12 @@ FORMAT_VERSION = 2
 MIGRATIONS = {2: "ALTER TABLE _loom.graph ADD COLUMN loops BOOLEAN DEFAULT false"}
 """For each version, what makes it from the one before."""
 
+GRAPH_ROWS = """(
+    SELECT * REPLACE (coalesce(loops, false) AS loops)
+    FROM (FROM _loom.graph UNION ALL BY NAME SELECT false AS loops WHERE false)
+)"""
+"""`_loom.graph` with today's columns. A read-only file is not migrated, and may lack some."""
+
 VERTEX_COLUMNS = "id, type, fan_in, fan_out, props, exact"
 EDGE_COLUMNS = (
     "src, dst, src_type, dst_type, fan_in, peer, peer_type, in_port, out_port, props, exact"

@@ -18,6 +18,7 @@ from loom.sql.stored.catalog import Catalog
 from loom.sql.stored.counts import among_graphs
 from loom.sql.stored.documents import decoded
 from loom.sql.stored.packed import Packed, delete_graphs, insert_headers, insert_packed
+from loom.sql.stored.schema import GRAPH_ROWS
 from loom.values import ABSENT, Props
 
 
@@ -42,8 +43,8 @@ class SideBySide:
     def __init__(self, session: Session, catalog: Catalog, numbers: Sequence[int]) -> None:
         self._session, self._catalog = session, catalog
         rows = session.execute(
-            f"""SELECT graph, name, props, exact, next_id, {catalog.loops_column}
-            FROM _loom.graph WHERE {among_graphs(numbers)} ORDER BY graph"""
+            f"""SELECT graph, name, props, exact, next_id, loops
+            FROM {GRAPH_ROWS} WHERE {among_graphs(numbers)} ORDER BY graph"""
         )
         self.members = [
             Member(number, name, from_row(props, exact), next_id, loops)
