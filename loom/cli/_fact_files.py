@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import os
 import warnings
 from collections.abc import Iterator, Mapping
@@ -12,13 +10,13 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
 
 from loom import Program
 from loom.errors import ArgumentError, FileError
 from loom.graph.files.cells import is_like_a_number
 from loom.graph.files.disk import read_text
+from loom.graph.files.sheet import MISQUOTED, Sheet
 
 _SUFFIXES = (".csv", ".parquet", ".facts")
 _WHOLE = r"-?(0|[1-9][0-9]*)"
@@ -77,7 +75,7 @@ def _read(path: Path, name: str, columns: tuple[str, ...]) -> pa.Table:
                 table = pq.read_table(file)
         else:
             table = _read_cells(path, columns)
-    except (pa.ArrowException, OSError, csv.Error) as error:
+    except (pa.ArrowException, OSError) as error:
         raise FileError(f"cannot read {path}: {error}") from None
     if not set(columns) <= set(table.column_names) and table.num_columns != len(columns):
         found = ", ".join(map(repr, table.column_names))
@@ -97,25 +95,27 @@ def _read(path: Path, name: str, columns: tuple[str, ...]) -> pa.Table:
 
 def _read_cells(path: Path, columns: tuple[str, ...]) -> pa.Table:
     """As text first, since Arrow's own guess would take 007 for 7, and a name for a date."""
-    text, is_csv = read_text(path).lstrip("\r\n") + "\n", path.suffix == ".csv"
-    names = next(csv.reader(io.StringIO(text, newline=""))) if is_csv else list(columns)
-    if not names:
-        raise FileError(f"{path} is empty; it needs at least the header {','.join(columns)}")
-    parsing = {"newlines_in_values": True} if is_csv else {"delimiter": "\t", "quote_char": False}
-    table = arrow_csv.read_csv(
-        io.BytesIO(text.encode()),
-        # Only a single thread knows the number of a bad row.
-        arrow_csv.ReadOptions(column_names=None if is_csv else names, use_threads=False),
-        arrow_csv.ParseOptions(**parsing),
-        arrow_csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.string()),
-            null_values=[""],
-            strings_can_be_null=is_csv,
-            quoted_strings_can_be_null=False,
-        ),
-    )
-    typed = [_typed(column, f"{path}, column {n}") for n, column in enumerate(table.columns, 1)]
-    return pa.table(typed, [name.strip() for name in table.column_names])
+    text, is_csv = read_text(path), path.suffix == ".csv"
+    if is_csv:
+        sheet = Sheet(text, ",", skips_empty_lines=True)
+        if (number := sheet.misquoted_row()) is not None:
+            raise FileError(f"{path}, row {number}: {MISQUOTED}")
+        names = sheet.first_row()
+        if not names:
+            raise FileError(f"{path} is empty; it needs at least the header {','.join(columns)}")
+    else:
+        sheet = Sheet(text, "\t", has_quotes=False, skips_empty_lines=True)
+        names = list(columns)
+    table, misfits = sheet.columns(len(names))
+    if misfits:
+        row = misfits[0]
+        raise FileError(
+            f"{path}, row {row.number}: it should have {len(names)} cells, "
+            f"and has {row.actual_columns}: {row.text[:80]!r}"
+        )
+    cells = table.slice(1).columns if is_csv else [c.fill_null("") for c in table.columns]
+    typed = [_typed(column, f"{path}, column {n}") for n, column in enumerate(cells, 1)]
+    return pa.table(typed, [name.strip() for name in names])
 
 
 def _typed(cells: pa.ChunkedArray, place: str) -> pa.ChunkedArray:

@@ -52,7 +52,7 @@ def test_constants_limit_and_why(loom, rows):
     [
         ("edge.csv", b"src,dst\n1,2\n2,3"),
         ("edge.csv", b"\xef\xbb\xbfb,note,a\r\n2,x,1\r\n\r\n3,y,2\r\n"),
-        ("edge.csv", "a, b\n1, 2\n2, 3\n".encode("utf-16")),
+        ("edge.csv", b"\na, b\n1, 2\n2, 3\n"),
         ("edge.facts", b"1\t2\n2\t3\n"),
         ("edge.facts", b"\xef\xbb\xbf1\t2\r\n2\t3\r\n\r\n"),
     ],
@@ -81,7 +81,8 @@ def test_names_stay_text(rows):
         ("edge.csv", b"1,2\n2,3\n", "start the file with the line a,b"),
         ("edge.csv", b"a;b\n1;2\n", "separate them with commas"),
         ("edge.csv", b"a,b\n\xe9,2\n", "line 2: not UTF-8"),
-        ("edge.facts", b"1\t2\n2 3\n", "Row #2: Expected 2 columns, got 1"),
+        ("edge.facts", b"1\t2\n2 3\n", "row 2: it should have 2 cells, and has 1"),
+        ("edge.csv", b'a,b\n1,"2\n2,3\n', "row 2: a quote is unclosed"),
         ("edge.parquet", b"a,b\n", "cannot read"),
     ],
 )

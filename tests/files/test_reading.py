@@ -35,6 +35,7 @@ SAVED = {
     "semicolons": lambda text: text.replace(",", ";").replace(".", ","),
     "tabs": lambda text: text.replace(",", "\t"),
     "spaces": lambda text: text.replace(",", " , "),
+    "a comma after each row": lambda text: text.replace("\n", ",\n").replace(",\n", "\n", 1),
     "title": lambda text: "My graph, v2\n\n" + text,
     "empty rows": lambda text: text.replace("\n", "\n,,\n\n"),
     "capitals": lambda text: text.split("\n")[0].upper() + text[text.index("\n") :],
@@ -43,7 +44,7 @@ SAVED = {
 }
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize("save", SAVED.values(), ids=SAVED)
 def test_csv_as_people_save_it(tmp_path, save, encoding):
     assert summary(tables(tmp_path, save(VERTICES), save(EDGES), encoding)) == CLEAN
@@ -66,12 +67,21 @@ def test_csv_as_people_save_it(tmp_path, save, encoding):
         ({"vertices": "id;n\n0;1,234\n"}, "row 2: 1,234 is ambiguous"),
         ({"vertices": VERTICES + "Total,,0.5\n"}, "row 4: 'Total' looks like a footer"),
         ({"vertices": "id,a,a\n"}, "more than one column 'a'"),
+        ({"vertices": VERTICES + '2,"A,\n3,"B",\n'}, "row 4: a quote is unclosed"),
+        ({"vertices": 'T\nid,n\n0,"a\nb"\n\n1,c,\n1,d\n'}, "row 6: id 1 is repeated from row 5"),
+        ({"encoding": "utf-16"}, "line 1: not UTF-8"),
+        ({"vertices": "id\n0\n", "encoding": "utf-16-be"}, "not UTF-8"),
         ({"encoding": "cp1252"}, "line 2: not UTF-8"),
     ],
 )
 def test_a_fault_is_named_with_its_row(tmp_path, files, message):
     with pytest.raises(FileError, match=message):
         read_graph(tables(tmp_path, **files))
+
+
+def test_ids_that_differ_by_a_leading_zero_stay_apart(tmp_path):
+    tables(tmp_path, "id\n1\n01\n", "src,dst\n01,1\n")
+    assert summary(tmp_path) == ({0: {"_id": 1}, 1: {"_id": "01"}}, [(1, 0)])
 
 
 def test_names_as_ids_are_numbered_and_kept(tmp_path):
@@ -83,7 +93,7 @@ def test_names_as_ids_are_numbered_and_kept(tmp_path):
 def test_node_link(tmp_path, key):
     nodes = [{"id": "0", "type": "Café", "alpha": 0.5}, {"id": 1, "type": "Add"}]
     document, path = {"nodes": nodes, key: [{"source": 0, "target": "1"}]}, tmp_path / "g.json"
-    path.write_text(json.dumps(document), encoding="utf-16")
+    path.write_text(json.dumps(document), encoding="utf-8-sig")
     assert summary(path) == CLEAN
     for text, message in [
         (json.dumps(document | {"directed": False}), "undirected"),

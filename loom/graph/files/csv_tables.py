@@ -6,7 +6,6 @@ import csv
 import io
 import re
 import warnings
-from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -20,6 +19,7 @@ from loom.graph.files.columns import EDGE, VERTEX, Roles, has_roles, layout_of
 from loom.graph.files.disk import new_folder, read_text
 from loom.graph.files.json_text import loads
 from loom.graph.files.locate import sidecar_of
+from loom.graph.files.sheet import MISQUOTED, Sheet
 from loom.graph.files.text_rows import text_rows, with_type_column
 from loom.graph.graph import Graph
 from loom.graph.table_format import Header, read_header
@@ -55,8 +55,6 @@ def _write_table(path: Path, table: pa.Table) -> None:
 
 def _read_table(path: Path, roles: Roles) -> ParsedTable:
     text = read_text(path)
-    # The limit is the process's own, so it is only ever raised: no cell is longer than the file.
-    csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
     table = ParsedTable(path, "row {}", len(roles))
     start, delimiter, header = _find_header(table, text, roles)
     named = [position for position, name in enumerate(header) if name.strip()]
@@ -68,7 +66,10 @@ def _read_table(path: Path, roles: Roles) -> ParsedTable:
     except FileError as error:
         raise table.fault_at(start, error) from None
     columns = {position: _Kinds() for position, _ in layout.props}
-    for number, cells in islice(_records(table, text, delimiter), start, None):
+    sheet = Sheet(text, delimiter)
+    if (number := sheet.misquoted_row()) is not None:
+        raise table.fault_at(number, MISQUOTED)
+    for number, cells in islice(enumerate(sheet.rows(len(header)), 1), start, None):
         if not "".join(cells).strip():
             continue
         try:
@@ -166,10 +167,7 @@ def _find_header(table: ParsedTable, text: str, roles: Roles) -> tuple[int, str,
     head = "".join(islice(io.StringIO(text, newline=""), _HEADER_WITHIN))
     found = []
     for delimiter in _DELIMITERS:
-        reader = csv.reader(
-            io.StringIO(head, newline=""), delimiter=delimiter, skipinitialspace=True
-        )
-        for number, cells in enumerate(reader, 1):
+        for number, cells in enumerate(Sheet(head, delimiter).rows(), 1):
             if has_roles(cells, roles):
                 found.append((number, delimiter, cells))
                 break
@@ -179,14 +177,3 @@ def _find_header(table: ParsedTable, text: str, roles: Roles) -> tuple[int, str,
         seen = f"it starts with {first[:80]!r}" if first else "the file is empty"
         raise FileError(f"{table.name}: no header row has {wanted}; {seen}")
     return min(found, key=lambda header: (header[0], -len(header[2])))
-
-
-def _records(table: ParsedTable, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """Rows numbered as a spreadsheet shows them. Strict, or an open quote would swallow rows."""
-    lines, number = io.StringIO(text, newline=""), 0
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    try:
-        for number, cells in enumerate(reader, 1):
-            yield number, cells
-    except csv.Error as error:
-        raise table.fault_at(number + 1, f"a quote is unclosed or misplaced ({error})") from None

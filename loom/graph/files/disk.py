@@ -1,8 +1,7 @@
-"""Reading Unicode text, and where a graph may be written."""
+"""Reading text, and where a graph may be written."""
 
 from __future__ import annotations
 
-import json
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -19,16 +18,16 @@ _OWN_FILES = {
 
 
 def read_text(path: Path) -> str:
-    data = path.read_bytes()
-    encoding = json.detect_encoding(data)  # which serves any text that starts in ASCII
+    """UTF-8, with or without a BOM. Line endings stay as they are."""
+    advice = "not UTF-8 text; save the file as UTF-8"
     try:
-        return data.decode(encoding).lstrip("\ufeff")
+        text = path.read_bytes().decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        # Legacy code pages cannot be told apart, and a wrong guess would garble names silently.
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise FileError(
-            f"{path}, line {line}: not {error.encoding.upper()} text; save the file as UTF-8"
-        ) from None
+        raise FileError(f"{path}, line {line}: {advice}") from None
+    if "\0" in text:
+        raise FileError(f"{path}: it holds NUL characters, so it is {advice}")
+    return text
 
 
 def new_file(path: Path) -> AbstractContextManager[Path]:
