@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import combinations, groupby
+from itertools import groupby
 from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
@@ -15,12 +15,20 @@ from loom.cli._sources import open_database
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from loom import Database
+
 # A model's inputs, weights and outputs are no operators, and would top every list.
 _STATISTICS = """
 WITH operators AS MATERIALIZED (
     SELECT v.graph, v.id, coalesce(v.type, '(untyped)') AS type
     FROM vertices v JOIN graphs g USING (graph) SEMI JOIN chosen USING (graph)
     WHERE (g.type = 'onnx' AND v.type IN ('Input', 'Initializer', 'Output')) IS NOT TRUE
+), steps AS MATERIALIZED (
+    SELECT e.graph, src, dst, v.type, coalesce(s.component = d.component, false) AS on_cycle
+    FROM edges e JOIN operators v ON v.graph = e.graph AND v.id = dst
+    LEFT JOIN cyclic s ON s.graph = e.graph AND s.id = src
+    LEFT JOIN cyclic d ON d.graph = e.graph AND d.id = dst
+    WHERE src <> dst
 ), counted AS (
     SELECT graph, 'operator' AS kind, type AS name, count(*) AS count FROM operators GROUP BY ALL
     UNION ALL {chains}
@@ -30,6 +38,13 @@ FROM counted GROUP BY GROUPING SETS ((graph, kind, name), (kind, name))
 QUALIFY kind = 'operator' OR {top} = 0
     OR row_number() OVER (PARTITION BY graph, kind ORDER BY sum(count) DESC, name) <= {top}
 ORDER BY graph NULLS LAST, kind DESC, 4 DESC, name
+"""
+
+# A graph whose edges all lead to greater IDs has no cycle.
+_EDGES_OF_UNORDERED_GRAPHS = """
+SELECT graph, list(src) AS sources, list(dst) AS targets FROM edges
+WHERE graph IN (SELECT graph FROM edges SEMI JOIN chosen USING (graph) WHERE src > dst)
+GROUP BY graph
 """
 
 
@@ -54,8 +69,9 @@ def stats(
     with open_database(source, graph or []) as db:
         names = set(graph or db.names)
         chosen = pa.table({"graph": pa.array(names, pa.string())})
+        cyclic = _cyclic_vertices(db, chosen)
         text = _STATISTICS.format(chains=_chains(length), top=top)
-        table = db.sql(text, chosen=chosen).to_arrow_table()
+        table = db.sql(text, chosen=chosen, cyclic=cyclic).to_arrow_table()
     if overall:
         table = table.filter(table["graph"].is_null())
     if destination.format is not Format.TABLE:
@@ -68,18 +84,39 @@ def stats(
 
 
 def _chains(length: int) -> str:
-    """SQL that counts the paths through `length` different operators, by their types."""
-    name = " || ' => ' || ".join(f"v{i}.type" for i in range(length))
-    joins = " ".join(
-        f"JOIN edges e{i} ON e{i}.graph = v{i - 1}.graph AND e{i}.src = v{i - 1}.id "
-        f"JOIN operators v{i} ON v{i}.graph = e{i}.graph AND v{i}.id = e{i}.dst"
-        for i in range(1, length)
-    )
-    distinct = " AND ".join(f"v{i}.id <> v{j}.id" for i, j in combinations(range(length), 2))
-    return (
-        f"SELECT v0.graph, 'chain', {name}, count(*) FROM operators v0 {joins} "
-        f"WHERE {distinct} GROUP BY ALL"
-    )
+    """SQL that counts the paths through `length` different operators, by their types.
+
+    Paths with the same types and the same end are extended as one, so none is ever listed. They
+    differ only in `seen`: the vertices behind them that a cycle could lead back to.
+    """
+    paths = "SELECT graph, id, type AS name, []::BIGINT[] AS seen, 1 AS count FROM operators"
+    end = "dst AS id, CASE WHEN on_cycle THEN list_append(p.seen, src) ELSE [] END AS seen,"
+    for steps_left in reversed(range(length - 1)):
+        paths = f"""
+            SELECT p.graph, {end if steps_left else ""}
+                p.name || ' => ' || s.type AS name, sum(p.count) AS count
+            FROM ({paths}) p JOIN steps s ON s.graph = p.graph AND src = p.id
+            WHERE NOT list_contains(p.seen, dst) GROUP BY ALL"""
+    return f"SELECT graph, 'chain', name, count FROM ({paths})"
+
+
+def _cyclic_vertices(db: Database, chosen: pa.Table) -> pa.Table:
+    """Each vertex on a cycle, and a number for its strongly connected component."""
+    import numpy as np
+    import pyarrow as pa
+
+    from loom.graph.reach import components
+
+    schema = pa.schema({"graph": pa.string(), "id": pa.int64(), "component": pa.int64()})
+    tables = [schema.empty_table()]
+    unordered = db.sql(_EDGES_OF_UNORDERED_GRAPHS, chosen=chosen).to_arrow_table()
+    for graph, sources, targets in zip(*unordered.columns, strict=True):
+        ids, places = np.unique(np.append(sources.values, targets.values), return_inverse=True)
+        numbers = components(len(ids), *np.split(places, 2))
+        is_cyclic = np.bincount(numbers)[numbers] > 1
+        columns = [pa.repeat(graph, is_cyclic.sum()), ids[is_cyclic], numbers[is_cyclic]]
+        tables.append(pa.table(columns, schema=schema))
+    return pa.concat_tables(tables)
 
 
 def _print(table: pa.Table, file: TextIO) -> None:
