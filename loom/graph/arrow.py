@@ -23,8 +23,7 @@ from loom.graph.arrow_values import (
 from loom.graph.assemble import NO_PORT
 from loom.graph.bulk import Integers, collector_paused
 from loom.graph.column import Column
-from loom.graph.graph import Graph
-from loom.graph.rows import ENDS, Origin, Rows, graph_of, id_order
+from loom.graph.rows import ENDS, Assembled, Origin, Rows, assemble_rows, id_order
 from loom.graph.table_format import IN_PORT, METADATA_KEY, Header, header_of, unquoted
 from loom.graph.tracked import plain_copy
 
@@ -34,10 +33,11 @@ MAX_ID = 2**62
 _UNREADABLE = (pa.ArrowException, ValueError, KeyError, OverflowError, FileError)
 
 
-def from_arrow(vertices: Any, edges: Any) -> Graph:
+def from_arrow(vertices: Any, edges: Any) -> Assembled:
     """The graph, or an error that names the first bad row."""
     vertex_rows, schema = read_rows(vertices, "vertices", ("id",))
-    return graph_of(vertex_rows, read_rows(edges, "edges", ENDS)[0], read_metadata(schema))
+    edge_rows, _ = read_rows(edges, "edges", ENDS)
+    return assemble_rows(vertex_rows, edge_rows, read_metadata(schema))
 
 
 def is_dicts(data: Any) -> bool:

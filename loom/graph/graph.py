@@ -9,6 +9,7 @@ import numpy as np
 
 from loom.errors import ArgumentError, ArgumentTypeError, GraphError
 from loom.graph.delta import Delta
+from loom.graph.host import GraphHost, host_of
 from loom.graph.memory import MemoryStore
 from loom.graph.overlay import Overlay
 from loom.graph.pages import PagedTable
@@ -20,6 +21,8 @@ from loom.values import EdgeId
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from loom.graph.rows import Assembled
+
 
 class Graph(Styled):
     """A directed graph with ordered ports and properties, and one edge at most for each pair.
@@ -28,6 +31,8 @@ class Graph(Styled):
     `ginit(graph)`, `vinit(graph, vertex)` and `einit(graph, edge)` are called for the new graph
     and for each new vertex and edge.
     """
+
+    _host_type: type[GraphHost] = GraphHost
 
     def __init__(
         self,
@@ -54,7 +59,7 @@ class Graph(Styled):
         """
         from loom.graph.arrow import from_arrow
 
-        return from_arrow(vertices, edges)
+        return Graph._of(from_arrow(vertices, edges))
 
     def to_arrow(self) -> tuple[pa.Table, pa.Table]:
         """The tables of vertices and of edges from which `from_arrow` builds the same graph."""
@@ -65,22 +70,27 @@ class Graph(Styled):
     @staticmethod
     def from_hgraph(hgraph: Any) -> Graph:
         """Copy an `HGraph`, keeping its IDs, port order, properties and styles."""
-        from loom.graph.hgraph import from_hgraph
+        from loom.graph.hgraph import HGraphHost, copy_from_hgraph
 
-        return from_hgraph(hgraph)
+        source = host_of(hgraph)
+        if not isinstance(source, HGraphHost):
+            raise ArgumentTypeError(f"expected a heterograph.HGraph, not {type(hgraph).__name__}")
+        graph = Graph()
+        copy_from_hgraph(source, graph)
+        return graph
 
     def to_hgraph(self) -> Any:
         """Copy into an `HGraph`, keeping IDs, port order, properties and styles."""
         from loom.graph.hgraph import to_hgraph
 
-        return to_hgraph(self)
+        return to_hgraph(host_of(self))
 
     @staticmethod
     def from_networkx(g: Any) -> Graph:
         """Copy a `DiGraph` or a `MultiDiGraph`. Keys that cannot be IDs are kept as `_id`."""
         from loom.graph.networkx import from_networkx
 
-        return from_networkx(g)
+        return Graph._of(from_networkx(g))
 
     def to_networkx(self) -> Any:
         """Copy into a `DiGraph`, or a `MultiDiGraph` if it was one or an edge has several uses."""
@@ -91,15 +101,20 @@ class Graph(Styled):
     @staticmethod
     def _holding(contents: Delta, *, loops: bool = False) -> Graph:
         """A new graph with these contents, whose dicts nobody will write to."""
-        inputs = contents.inputs
-        graph = Graph(loops=loops or bool((inputs.owners == inputs.neighbours).any()))
-        graph._overlay.apply(contents)
+        graph = Graph(loops=loops)
+        graph._hold(contents)
         return graph
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if "_store" in state:  # pickled by the first release
-            self._loops, self._overlay = False, vars(self).pop("_store")
+    @staticmethod
+    def _of(assembled: Assembled) -> Graph:
+        graph = Graph._holding(assembled.contents, loops=assembled.header.loops)
+        graph.pmap.update(assembled.header.props)
+        return graph
+
+    def _hold(self, contents: Delta) -> None:
+        inputs = contents.inputs
+        self._loops = self._loops or bool((inputs.owners == inputs.neighbours).any())
+        self._overlay.apply(contents)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.num_vx:,} vertices, {self.num_edges:,} edges>"

@@ -16,13 +16,12 @@ from typing import Any
 
 import numpy as np
 
-from loom.errors import ArgumentTypeError, GraphError, MissingExtraError
+from loom.errors import GraphError, MissingExtraError
+from loom.graph.abstract_host import Exposure, Host
 from loom.graph.bulk import NONE, Integers, collector_paused, edge_array, integers, positions_in
 from loom.graph.column import Column
 from loom.graph.delta import Delta, Store
-from loom.graph.graph import Graph
 from loom.graph.graph_tool_maps import SavedMaps
-from loom.graph.host import Exposure, Host, host_of
 from loom.graph.journal import refill
 from loom.graph.memory import MemoryStore
 from loom.graph.nested import SavedContainers
@@ -253,26 +252,24 @@ class HGraphHost(Host):
         return getattr(self.graph, f"_HGraph__{name}", None)
 
 
-def from_hgraph(hgraph: Any) -> Graph:
-    source = host_of(hgraph)
-    if not isinstance(source, HGraphHost):
-        raise ArgumentTypeError(f"expected a heterograph.HGraph, not {type(hgraph).__name__}")
+def copy_from_hgraph(source: HGraphHost, graph: Any) -> None:
+    """Fill a new `Graph`."""
     with collector_paused():
         contents = source.contents()
         inputs = replace(contents.inputs, props=_copies(contents.inputs.props))
-        graph = Graph._holding(contents._replace(props=_copies(contents.props), inputs=inputs))
+        graph._hold(contents._replace(props=_copies(contents.props), inputs=inputs))
         described = [*source.graph.pmap.vx.items(), *source.graph.pmap.eg.items()]
         graph._overlay.journal.volatile.update(k for k, p in described if can_change_unseen(p))
     _copy_settings(source.graph, graph)
-    return graph
 
 
-def to_hgraph(graph: Graph) -> Any:
+def to_hgraph(host: Host) -> Any:
+    graph = host.graph
     if graph.loops:
         graph._refuse_loops(graph.vertices, "an HGraph")
     hgraph = import_heterograph().HGraph()
     with collector_paused():
-        HGraphHost(hgraph).apply(host_of(graph).store.whole())
+        HGraphHost(hgraph).apply(host.store.whole())
     _copy_settings(graph, hgraph)
     return hgraph
 

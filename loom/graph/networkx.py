@@ -12,9 +12,8 @@ from loom.errors import ArgumentError, ArgumentTypeError, MissingExtraError
 from loom.graph.arrow import MAX_ID
 from loom.graph.bulk import collector_paused
 from loom.graph.column import Column
-from loom.graph.graph import Graph
 from loom.graph.host import host_of
-from loom.graph.rows import Origin, Rows, graph_of
+from loom.graph.rows import Assembled, Origin, Rows, assemble_rows
 from loom.graph.table_format import Header
 from loom.graph.tracked import plain_copy
 from loom.graph.uses import unfolded
@@ -30,7 +29,7 @@ __all__ = ["IS_MULTIGRAPH", "from_networkx", "nx", "to_networkx"]
 NODE_KEY, EDGE_KEY, IS_MULTIGRAPH = "_id", "_key", "_multigraph"
 
 
-def from_networkx(source: Any) -> Graph:
+def from_networkx(source: Any) -> Assembled:
     if not isinstance(source, nx.Graph):
         raise ArgumentTypeError(f"expected a NetworkX graph, not {type(source).__name__}")
     if not source.is_directed():
@@ -43,7 +42,7 @@ def from_networkx(source: Any) -> Graph:
     with collector_paused():
         vertices = _vertex_rows(source)
         ids = dict(zip(source, vertices.ids[0].tolist(), strict=True))
-        return graph_of(vertices, _edge_rows(source, ids), Header(own))
+        return assemble_rows(vertices, _edge_rows(source, ids), Header(own))
 
 
 def _vertex_rows(source: Any) -> Rows:

@@ -22,7 +22,6 @@ from loom.graph.bulk import (
 from loom.graph.column import Column
 from loom.graph.delta import NO_VALUES, Delta, Ports, Store
 from loom.graph.journal import Journal
-from loom.graph.memory import MemoryStore
 from loom.graph.pages import PagedTable, read_inputs, read_outputs, read_props
 from loom.graph.tracked import TrackedDict, can_change_unseen, plain_copy, retrack, track
 from loom.values import NO_PROPS, EdgeId, Element, Props
@@ -258,7 +257,7 @@ class Overlay:
         return {"store": self.store, "volatile": self.journal.volatile}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        Overlay.__init__(self, state["store"] if "store" in state else _from_tables(state))
+        Overlay.__init__(self, state["store"])
         self.journal.volatile = state["volatile"]
 
     @property
@@ -335,13 +334,6 @@ class Overlay:
         props = chain(delta.props.to_list(), delta.inputs.props.to_list())
         pairs = zip(elements, props, strict=True)
         self.journal.volatile.update(element for element, own in pairs if can_change_unseen(own))
-
-
-def _from_tables(state: dict[str, Any]) -> Store:
-    """What the first release pickled."""
-    vertices = sorted(state.pop("vertex_props").items())
-    tables = (state[name] for name in ("inputs", "outputs", "edge_props"))
-    return MemoryStore(contents_of(state["next_id"], dict(vertices), *tables))
 
 
 def contents_of(

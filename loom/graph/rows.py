@@ -10,7 +10,7 @@ from loom.errors import ArgumentError, LoomError
 from loom.graph.assemble import ascending, assemble
 from loom.graph.bulk import NONE, Integers, places_of
 from loom.graph.column import Column
-from loom.graph.graph import Graph
+from loom.graph.delta import Delta
 from loom.graph.table_format import Header
 
 ENDS = ("src", "dst")
@@ -44,16 +44,21 @@ class Rows(NamedTuple):
     ports: Integers | None = None
 
 
-def graph_of(vertices: Rows, edges: Rows, header: Header) -> Graph:
+class Assembled(NamedTuple):
+    """All that a new graph is made of."""
+
+    contents: Delta
+    header: Header
+
+
+def assemble_rows(vertices: Rows, edges: Rows, header: Header) -> Assembled:
     """The graph, or an error that names the first bad row."""
     order = id_order(vertices.ids[0], vertices.origin)
     ids, (sources, targets) = vertices.ids[0][order], edges.ids
     places_of_ends(ids, edges)
     props = vertices.props.take(order)
     contents = assemble(ids, props, sources, targets, edges.props, edges.ports, header.next_id)
-    graph = Graph._holding(contents, loops=header.loops)
-    graph.pmap.update(header.props)
-    return graph
+    return Assembled(contents, header)
 
 
 def id_order(ids: Integers, origin: Origin, column: str = "id") -> Integers | slice:

@@ -71,14 +71,17 @@ class Styled:
         return str(write(picture, f"{fspath(filename).removesuffix(f'.{format}')}.{format}"))
 
     def view(
-        self, host: str = "127.0.0.1", port: int | str = "8888", viewer: Any = None, **kwargs: Any
+        self: Any,
+        host: str = "127.0.0.1",
+        port: int | str = "8888",
+        viewer: Any = None,
+        **kwargs: Any,
     ) -> Path | None:
         """Show the graph in a notebook or a browser, or add it to `viewer`, a `WebView`.
 
         Takes `title`, `path` to only write the page, and `render`'s choice of vertices and styles.
         The page is a file and nothing is served, so `host` and `port` have no effect.
         """
-        from loom.graph.host import host_of
         from loom.view.page import page
         from loom.view.scenes import PAGE_ELEMENTS, opening
         from loom.view.show import show
@@ -89,7 +92,7 @@ class Styled:
             return None
         title, path = kwargs.pop("title", ""), kwargs.pop("path", None)
         if kwargs.get("vs") is None:
-            own = host_of(self)
+            own = self._host_type(self)
             kwargs["vs"] = sorted(opening(own, map(int, own.store.vertex_ids()), PAGE_ELEMENTS))
         return show(page([State(title, self._drawing(**kwargs))]), path)
 

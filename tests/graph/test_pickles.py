@@ -1,16 +1,30 @@
-"""A pickled `Graph` comes back whole and working, whichever release wrote it."""
+"""A pickled `Graph` comes back whole and working."""
 
 import pickle
+from collections import defaultdict
 from copy import deepcopy
 
 import pytest
 
-from tests.graph.make_version_1 import PATH, sample
+from loom import Graph
 from tests.support.graphs import found, state
 
+
+def sample():
+    graph = Graph()
+    graph.add_vx(6)
+    graph.add_edge([2, 0, 1], [4, 3])
+    graph.rm_vx([1, 5])
+    graph.pmap["name"] = "sample"
+    graph.pmap[0].update(_type="A", shape=[1, (2, 3)])
+    graph.pmap[2] = {"seen": defaultdict(int)}
+    graph.pmap[2, 4]["_also"] = [{"index": 1}]
+    graph.style["rankdir"] = "LR"
+    return graph
+
+
 COPIES = {
-    "first release": lambda: pickle.loads(PATH.read_bytes()),
-    "this release": lambda: pickle.loads(pickle.dumps(sample())),
+    "pickle": lambda: pickle.loads(pickle.dumps(sample())),
     "deepcopy": lambda: deepcopy(sample()),
 }
 

@@ -18,7 +18,7 @@ from loom.graph.bulk import NONE, Integers, distinct
 from loom.graph.column import Column
 from loom.graph.files.columns import Layout
 from loom.graph.graph import Graph
-from loom.graph.rows import Origin, Rows, graph_of
+from loom.graph.rows import Origin, Rows, assemble_rows
 from loom.graph.table_format import Header
 from loom.values import ABSENT, NO_PROPS, Props, canonical
 
@@ -99,8 +99,10 @@ def build(vertices: FileTable | None, edges: FileTable, header: Header) -> Graph
     vertices = vertices or _vertices_of(edges)
     ids, *ends = map(_integers, (*vertices.ids, *edges.ids))
     if ids is None or ends[0] is None or ends[1] is None:
-        return graph_of(*_numbered(vertices, edges), header)
-    return graph_of(vertices.rows([ids]), edges.rows([ends[0], ends[1]]), header)
+        vertex_rows, edge_rows = _numbered(vertices, edges)
+    else:
+        vertex_rows, edge_rows = vertices.rows([ids]), edges.rows([ends[0], ends[1]])
+    return Graph._of(assemble_rows(vertex_rows, edge_rows, header))
 
 
 def _vertices_of(edges: FileTable) -> FileTable:

@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element, ParseError, SubElement, parse
 
 from loom.errors import ArgumentError, FileError
 from loom.graph.graph import Graph
-from loom.graph.networkx import IS_MULTIGRAPH, from_networkx, nx
+from loom.graph.networkx import IS_MULTIGRAPH, nx
 
 _NUMBER = re.compile("0|[1-9][0-9]{0,17}")
 _NAMESPACE = "{http://graphml.graphdrawing.org/xmlns}"
@@ -34,7 +34,8 @@ def _graph(source: Any) -> Graph:
         for own in elements:
             if "type" in own:
                 own["_type"] = own.pop("type")
-    graph = from_networkx(_numbered(source) if all(map(_NUMBER.fullmatch, source)) else source)
+    has_numbers = all(map(_NUMBER.fullmatch, source))
+    graph = Graph.from_networkx(_numbered(source) if has_numbers else source)
     if graph.num_edges == source.number_of_edges():
         del graph.pmap[IS_MULTIGRAPH]
     return graph
