@@ -10,7 +10,7 @@ from loom.compile.expressions import formula
 from loom.compile.expressions.dynamic import Dynamic, all_hold, constant, from_json
 from loom.compile.expressions.translate import translate_test
 from loom.compile.read_in_sql import Reading
-from loom.compile.scans import scan
+from loom.compile.scans import has_type, scan
 from loom.compile.syntax import column
 from loom.language.expression import Input, Parameter, Read
 from loom.language.selection import Condition
@@ -56,6 +56,17 @@ class BoundRows:
 
     def keep(self, test: str) -> None:
         self.sql = f"SELECT * FROM ({self.sql}) r WHERE {test}"
+
+    def without_text_at(self, value: str, key: str, types: tuple[int, ...]) -> None:
+        """Drop the rows in which the value has one of these types, and a text under the key."""
+        reading = self.reading
+        columns = {name: column(name) for name in ("id", *reading.documents)}
+        typed = reading.text(scan(reading.layout, "vertex", columns, has_type("type", types)))
+        text, spelt = reading.value((key,), None), reading.spellings.string
+        is_text = self._op("startswith", text, spelt('"')) + f" AND {text} <> " + spelt('""')
+        marked = f"SELECT graph, id FROM ({typed}) t WHERE {is_text}"
+        on = f"v.graph = r.graph AND v.id = r.{self.values[value][0]}"
+        self.sql = f"SELECT r.* FROM ({self.sql}) r ANTI JOIN ({marked}) v ON {on}"
 
     def require(self, conditions: Sequence[Condition], params: Mapping[str, Any]) -> None:
         truths = []

@@ -22,11 +22,26 @@ from loom.compile.select_matches import select_matches
 from loom.compile.statistics import Statistics
 from loom.compile.syntax import Sql, column
 from loom.errors import ArgumentError, ArgumentTypeError
-from loom.language.expression import Parameter
+from loom.language.expression import DERIVED_KEYS, Parameter
 from loom.language.read_options import Select, select_option, unless_option, where_option
 from loom.language.selection import Condition
+from loom.values import canonical
 
 _ABSENT = "-1"
+
+
+class Namespace(NamedTuple):
+    """A vertex of one of these types is another maker's if it has a text under the key."""
+
+    key: str
+    types: frozenset[str]
+
+
+class Setting(NamedTuple):
+    """What the caller and the graphs' dialect add to a query."""
+
+    params: Mapping[str, Any]
+    namespace: Namespace | None = None
 
 
 class _Side(NamedTuple):
@@ -64,20 +79,23 @@ class Across:
         is_plain = not (main.is_term or self.conditions or self.unless)
         self.plain: Query | None = main.variants[0].components[0].query if is_plain else None
         own = (c for side in (main, *self.unless) for v in side.variants for c in v.conditions)
-        for input in (i for test, _ in (*self.conditions, *own) for i in test.inputs):
-            if isinstance(input, Parameter) and input.name not in self.params:
-                raise ArgumentError(
-                    f"an expression uses ${input.name}, but params has no {input.name!r}"
-                )
+        inputs = (input for test, _ in (*self.conditions, *own) for input in test.inputs)
+        self.wanted = {input.name for input in inputs if isinstance(input, Parameter)}
+        """The parameters that its expressions use."""
+        for test, _ in self.conditions:
+            for key in {read.key[0] for read in test.reads if read.key} & {*DERIVED_KEYS}:
+                raise ArgumentError(f"a query over many graphs cannot read {key}")
 
     def compiled(
-        self, reading: Reading, statistics: Statistics, *, deduplicate: bool
+        self, reading: Reading, statistics: Statistics, setting: Setting, *, deduplicate: bool
     ) -> tuple[dict[str, Sql], str, list[str]]:
         """The planned queries by name, the query that reads them, and the columns to sort it by.
 
         It has the columns `graph`, and `n0`, `n1`, ... for the names.
         """
-        builder, main = _Builder(reading, statistics, self.params), self.main
+        for name in sorted(self.wanted.difference(setting.params)):
+            raise ArgumentError(f"an expression uses ${name}, but params has no {name!r}")
+        builder, main = _Builder(reading, statistics, setting), self.main
         if deduplicate and not main.is_term:
             main = self._with_roles()
         found, ranks = builder.ways(main, self.conditions)
@@ -115,11 +133,11 @@ class Across:
 
 
 def select_every_way(
-    pattern: Select, params: Mapping[str, Any], reading: Reading, statistics: Statistics
+    pattern: Select, setting: Setting, reading: Reading, statistics: Statistics
 ) -> str:
     """A plain join, neither injective nor induced: `graph`, and `n0`, `n1`, ... for the names."""
-    side = _side(pattern, params, induced=False, shared=frozenset(pattern.names))
-    builder = _Builder(reading, statistics, params)
+    side = _side(pattern, setting.params, induced=False, shared=frozenset(pattern.names))
+    builder = _Builder(reading, statistics, setting)
     found, _ = builder.ways(side, [])
     common = ", ".join(f"{name} AS ({reading.text(tree)})" for name, tree in builder.tables.items())
     columns = "".join(f", nullif(v{i}, {_ABSENT}) AS n{i}" for i in range(len(side.names)))
@@ -136,8 +154,10 @@ def _side(pattern: Select, params: Mapping[str, Any], **options: Any) -> _Side:
 
 
 class _Builder:
-    def __init__(self, reading: Reading, statistics: Statistics, params: Mapping[str, Any]) -> None:
-        self.reading, self.statistics, self.params = reading, statistics, params
+    def __init__(self, reading: Reading, statistics: Statistics, setting: Setting) -> None:
+        self.reading = reading
+        self.statistics = statistics
+        self.params, self.namespace = setting
         self.tables: dict[str, Sql] = {}
         self.numbers = count()
 
@@ -176,6 +196,7 @@ class _Builder:
         parts, swaps = [], []
         for part in variant.components:
             rows, columns = self._component(part)
+            self._without_namesakes(rows, part, variant, conditions)
             parts.append(rows)
             swaps += columns[len(columns) - len(part.query.swaps) :]
         bound = [{*rows.values, *rows.lists} for rows in parts]
@@ -191,6 +212,23 @@ class _Builder:
             rows.keep(f"{first} <> {second} OR {output} <> {other_output}")
         rows.require(later, self.params)
         return rows, swaps
+
+    def _without_namesakes(
+        self, rows: BoundRows, part: Component, variant: Variant, conditions: list[Condition]
+    ) -> None:
+        """Keep the rows whose operators are the dialect's own, or have their namespace read."""
+        if self.namespace is None:
+            return
+        key, names = self.namespace
+        reads = (read for test in conditions for read in test.reads if read.key == (key,))
+        exempt = {part.values[read.name].node for read in reads if read.name in part.values}
+        values = (fact.value for fact in variant.applied if fact.value in part.values)
+        operators = {part.values[value].node: value for value in values}
+        codes = {self.statistics.codes.get(str(canonical(name))) for name in names}
+        domains = plan_match(part.query, self.statistics, False).domains
+        for node, value in operators.items():
+            if node not in exempt and (types := sorted(domains[node] & codes)):
+                rows.without_text_at(value, key, tuple(types))
 
     def _component(self, part: Component) -> tuple[BoundRows, list[str]]:
         reading, plan = (

@@ -5,11 +5,11 @@
 import numpy  # noqa: F401
 
 from loom.engine.datalog.why import Derivation
-from loom.engine.dialect import Dialect, Rewritten
 from loom.engine.policy import IsoMatchPolicy, MatchPolicy
 from loom.engine.processor import Processor
 from loom.engine.rules import RewriteRule, Rule, RuleFn
 from loom.engine.runner import RulePhase, Runner
+from loom.graph.dialect import Dialect, Rewritten
 
 __all__ = [
     "Derivation",

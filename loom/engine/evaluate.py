@@ -13,11 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from loom.engine.bindings import Bindings, Lists, Values
-from loom.engine.dialect import Dialect, dialect_of
 from loom.errors import ArgumentError, ArgumentTypeError, Decline
 from loom.graph.arrow_parts import ArrowPart
 from loom.graph.bulk import NONE, Flags, Integers, distinct, positions_in, run_starts, sort_order
 from loom.graph.column import FEW, Column, Objects
+from loom.graph.dialect import Dialect, dialect_of
 from loom.graph.host import Host
 from loom.graph.json_text import TEXT
 from loom.graph.operands import degrees

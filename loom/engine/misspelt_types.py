@@ -8,7 +8,7 @@ from difflib import get_close_matches
 
 from loom.aql import Pattern
 from loom.aql.pattern import TYPE_KEY, Constant
-from loom.engine.dialect import dialect_of
+from loom.graph.dialect import dialect_of
 from loom.graph.host import Host
 from loom.language.replacement import Replacement
 from loom.language.statements import RuleStatement

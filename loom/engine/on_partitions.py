@@ -12,9 +12,9 @@ from uuid import uuid4
 
 import pyarrow as pa
 
-from loom.engine.dialect import dialect_type, register
 from loom.engine.runner import RunnerResult
 from loom.errors import ArgumentError
+from loom.graph.dialect import dialect_type, register
 from loom.sql.corpus.folder import new_corpus
 from loom.sql.corpus.partitioned import Partitioned, T
 from loom.sql.database import Database

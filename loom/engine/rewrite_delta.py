@@ -11,12 +11,12 @@ import numpy as np
 from loom.aql.pattern import Key
 from loom.compile.resolve_pattern import Field, Pair
 from loom.compile.resolve_rewrite import Assignment, End, Rewrite
-from loom.engine.dialect import Rewritten
 from loom.engine.result import Matches
 from loom.graph.assign import assigned
 from loom.graph.bulk import NONE, Flags, Integers, among, distinct, joined, positions_in, sort_order
 from loom.graph.column import Column
 from loom.graph.delta import Delta
+from loom.graph.dialect import Rewritten
 from loom.graph.host import Host
 from loom.graph.tracked import plain_copy
 from loom.graph.uses import carried, folded

@@ -17,7 +17,6 @@ from loom.engine.apply_delta import apply_rewrite
 from loom.engine.bindings import Bindings
 from loom.engine.callback import Callback
 from loom.engine.choose_matches import Claims, claims_of, losers, overlap_error
-from loom.engine.dialect import Dialect, Rewritten, dialect_of
 from loom.engine.evaluate import Computed
 from loom.engine.request import Request
 from loom.engine.result import CONFLICT, Matches, Outcome
@@ -28,6 +27,7 @@ from loom.engine.unsafe_matches import CUTS_OFF, MIXES, cutting, mixing, unsafe_
 from loom.errors import ArgumentError, RewriteError
 from loom.graph.bulk import NONE, Flags, Integers, collector_paused, distinct
 from loom.graph.delta import Store
+from loom.graph.dialect import Dialect, Rewritten, dialect_of
 from loom.graph.host import Exposure, Host
 from loom.language.expression import Expression
 from loom.language.questions import asks_relations

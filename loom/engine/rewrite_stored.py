@@ -10,7 +10,6 @@ from dataclasses import replace
 import numpy as np
 
 from loom.engine.convergence import Convergence
-from loom.engine.dialect import dialect_type
 from loom.engine.file_rule import FileRule
 from loom.engine.graph_union import GraphUnion
 from loom.engine.misspelt_types import misspelt_types
@@ -19,6 +18,7 @@ from loom.engine.runner import RuleRecord, Runner, RunnerResult, Watchers, label
 from loom.engine.separable import is_separable
 from loom.errors import LoomError
 from loom.graph.bulk import Integers
+from loom.graph.dialect import dialect_type
 from loom.graph.host import host_of
 from loom.language.statements import RuleStatement
 from loom.sql.database import Database

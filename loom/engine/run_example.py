@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from loom.engine.bindings import Bindings
-from loom.engine.dialect import Rewritten, dialect_of
 from loom.engine.evaluate import RESULTS, Evaluator
 from loom.graph import Graph
 from loom.graph.bulk import NONE
+from loom.graph.dialect import Rewritten, dialect_of
 from loom.graph.host import host_of
 from loom.graph.operands import uses_into
 from loom.graph.uses import folded

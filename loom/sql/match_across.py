@@ -9,9 +9,10 @@ import pyarrow as pa
 
 from loom.codec import from_row
 from loom.compile.read_in_sql import UNTAGGED, Reading
-from loom.compile.select_across import Across
+from loom.compile.select_across import Across, Setting
 from loom.compile.select_matches import node_columns
 from loom.errors import QueryError
+from loom.sql.dialect_groups import stored_groups
 from loom.sql.matcher import Matcher, most_rows
 from loom.sql.path_maps import lending_maps
 from loom.sql.session import TOO_MANY_ROWS, Session
@@ -23,8 +24,19 @@ def match_across(tables: Tables, request: Across, deduplicate: bool, limit: int)
     """The sorted matches: the graph's number, and a column for each name."""
     if request.plain:
         return Matcher(tables, request.plain, deduplicate).fetch(limit)
+    groups = stored_groups(tables, request.params, request.wanted)
+    parts = [_match(*group, request, deduplicate, limit) for group in groups]
+    found = pa.concat_tables(parts).sort_by("graph") if len(parts) > 1 else parts[0]
+    return found[: limit or None]
+
+
+def _match(
+    tables: Tables, setting: Setting, request: Across, deduplicate: bool, limit: int
+) -> pa.Table:
     reading, session = Reading(tables.layout), tables.session
-    parts, rows, order = request.compiled(reading, tables.statistics, deduplicate=deduplicate)
+    parts, rows, order = request.compiled(
+        reading, tables.statistics, setting, deduplicate=deduplicate
+    )
     common = ", ".join(f"{name} AS ({reading.text(tree)})" for name, tree in parts.items())
     columns, most = ["graph", *node_columns(len(request.names))], most_rows(24 * len(order))
     sql = f"WITH {common} " * bool(common) + f"SELECT {', '.join(columns)} FROM "

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import sqlglot
@@ -12,7 +13,7 @@ from sqlglot import TokenType
 from sqlglot.errors import TokenError
 
 from loom.compile.plan_match import plan_match
-from loom.compile.select_across import Across
+from loom.compile.select_across import Across, Setting
 from loom.compile.select_matches import node_columns, select_matches
 from loom.compile.spark_dialect import SparkLayout, SparkReading
 from loom.errors import (
@@ -24,6 +25,7 @@ from loom.errors import (
 )
 from loom.sql.corpus.partitioned import Partitioned, T
 from loom.sql.database import Database
+from loom.sql.dialect_groups import OwnProps, dialect_groups
 from loom.sql.matcher import checked_limit
 
 try:
@@ -92,25 +94,19 @@ class SparkCorpus(Partitioned):
                 raise ArgumentError(f"cannot use {option}: {_REFUSED[option]}")
         limit, frames = checked_limit(max_n), self._frames
         request = Across(select, where, unless, params, induced)
-        relations, nodes = (
-            frames.relations(chosen := self._checked(graphs)),
-            node_columns(len(request.names)),
-        )
+        chosen, nodes = self._checked(graphs), node_columns(len(request.names))
         if request.plain:
             plan = plan_match(request.plain, frames.statistics, deduplicate)
             tree, order = select_matches(plan, SparkLayout(), sort=False), ["graph", *nodes]
-            found = spark_query(self._session, tree, relations)
+            found = spark_query(self._session, tree, frames.relations(chosen))
         else:
-            relations |= frames.term_relations(chosen)
-            reading = SparkReading(SparkLayout())
-            parts, sql, order = request.compiled(
-                reading, frames.statistics, deduplicate=deduplicate
-            )
-            known: dict[str, Any] = {
-                name: spark_query(self._session, part, relations) for name, part in parts.items()
-            }
-            known |= relations
-            found = self._session.sql(sql, **known)
+            groups = dialect_groups(self._own_props(chosen), request.params, request.wanted)
+            parts = [
+                self._match(request, keys if len(groups) > 1 else chosen, setting, deduplicate)
+                for keys, setting in groups
+            ]
+            found = reduce(lambda one, other: one.union(other), (rows for rows, _ in parts))
+            order = parts[0][1]
         if limit:
             found = found.orderBy(*order).limit(min(limit, _MOST_ROWS))
         names = frames.files["graphs"].selectExpr("graph AS name", GRAPH_NUMBER)
@@ -142,10 +138,30 @@ class SparkCorpus(Partitioned):
         except AnalysisException as error:
             raise QueryError(str(error).split("\n\n")[0].split(";\n")[0]) from error
 
+    def _match(
+        self, request: Across, graphs: list[str] | None, setting: Setting, deduplicate: bool
+    ) -> tuple[DataFrame, list[str]]:
+        """The rows, and the columns to sort them by."""
+        frames = self._frames
+        relations = frames.relations(graphs) | frames.term_relations(graphs)
+        parts, sql, order = request.compiled(
+            SparkReading(SparkLayout()), frames.statistics, setting, deduplicate=deduplicate
+        )
+        known: dict[str, Any] = {
+            name: spark_query(self._session, part, relations) for name, part in parts.items()
+        }
+        return self._session.sql(sql, **known, **relations), order  # type: ignore[arg-type]
+
+    def _own_props(self, graphs: list[str] | None) -> list[OwnProps]:
+        chosen = None if graphs is None else set(graphs)
+        return [own for own in self._all_own_props if chosen is None or own.key in chosen]
+
+    @cached_property
+    def _all_own_props(self) -> list[OwnProps]:
+        return [OwnProps(*row) for row in self._frames.views()["graphs"].collect()]
+
     def _graph_types(self) -> list[str | None]:
-        return [
-            kind for (kind,) in self._frames.files["graphs"].select("type").distinct().collect()
-        ]
+        return list({own.type for own in self._all_own_props})
 
     def _on_each(
         self, work: Callable[[Database], T], graphs: Iterable[str] | str | None

@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from loom import Database
+from loom import Database, Program
 from loom.errors import AQLError, ArgumentError
 from tests.support.across import REQUESTS, one_by_one, sample_graphs
 from tests.support.random_terms import RuleMaker, dag_of, sides_of
@@ -60,3 +60,16 @@ def test_a_term_that_no_graph_has_gives_its_columns(stored, graphs, processor):
 def test_a_bad_condition_is_refused_even_where_nothing_matches(stored, where, error, message):
     with pytest.raises(error, match=message):
         stored.match("Z(x)", where=where)
+
+
+def test_datalog_over_many_graphs_knows_each_ones_dialect(graphs):
+    program = Program("relu(v, n) :- Relu(x) as v, n = $opset.")
+    with Database() as db:
+        for name in ("17", "11"):
+            db.add(name, graphs[name])
+        assert program.query(db["17"], "relu").to_pylist() == [{"v": 1, "n": 17}]
+        assert program.query(db, "relu").to_pydict() == {
+            "_graph": ["17", "11"],
+            "v": [1, 1],
+            "n": [17, 11],
+        }

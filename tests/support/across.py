@@ -28,6 +28,8 @@ REQUESTS = [
     ("v {V}", {"where": "not v.blob and (v.k is None or v.k > 2 ** 69)"}),
     ("Use(x) as u", {"where": "str(x.size) == u.expects and x.name == 'split'"}),
     ("Use(_)", {}),
+    ("Relu(x)", {"max_n": 4}),
+    ("Relu(x) as r", {"where": "r.domain is not None and $opset > 11", "graphs": ["11", "17"]}),
 ]
 
 
@@ -39,14 +41,22 @@ def sample_graphs():
     edges = [(0, 1), (0, 2, {"output": 1}), (0, 3, {"output": 1})]
     graphs["outputs"] = build(Graph, [split, *uses], edges, _output_keys=["size"])
     graphs["no output keys"] = build(Graph, [split, *uses], edges)
+    relus = ["Input", {"_type": "Relu", "domain": ""}, {"_type": "Relu", "domain": "custom"}]
+    for name, own in {
+        "11": {"opset": 11},
+        "plain": {"_type": "plain"},
+        "17": {"opset": 17},
+    }.items():
+        graphs[name] = build(Graph, relus, [(0, 1), (0, 2)], **{"_type": "onnx", **own})
     return graphs
 
 
-def one_by_one(graphs, select, induced=True, max_n=0, **options):
+def one_by_one(graphs, /, select, induced=True, max_n=0, **options):
+    chosen = options.pop("graphs", graphs)
     processor = Processor(IsoMatchPolicy(induced=induced), snapshot=False)
     rows = [
         {"_graph": name, **row}
-        for name, graph in graphs.items()
-        for row in processor.match(graph, select, **options).to_pylist()
+        for name in chosen
+        for row in processor.match(graphs[name], select, **options).to_pylist()
     ]
     return rows[: max_n or None]

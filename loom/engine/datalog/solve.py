@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any
 
@@ -31,6 +31,7 @@ from loom.sql.database import Database
 from loom.sql.datalog.columns import Values
 from loom.sql.datalog.evaluation import Evaluation
 from loom.sql.datalog.stored_sources import add_stored_sources
+from loom.sql.dialect_groups import stored_groups
 from loom.sql.neighbourhood import reached_from
 from loom.sql.session import own_session
 from loom.sql.stored.rows import GraphRows
@@ -47,6 +48,8 @@ class Solver:
     max_iterations: int | None = None
     given: dict[str, list[Values]] = field(default_factory=dict)
     """The rows of given relations, as far as they are known."""
+    graphs: list[str] | None = None
+    """Of a database, those to read if not all."""
 
     @staticmethod
     def subject_of(graph: Any) -> Host | Database | None:
@@ -57,10 +60,12 @@ class Solver:
         if not isinstance(self.subject, Database):
             (table,) = self.rows(program, [goal])
             return _named(table, program.relations[goal].columns)
-        names = self.subject._names()
-        self.given[GRAPH] = [Values(pa.array(list(names), pa.int64()), "whole")]
-        (table,) = self.rows(program := per_graph(program, goal), [goal])
-        table = self.subject._with_names(table, names)
+        names, program = self.subject._names(), per_graph(program, goal)
+        tables = [solver.rows(program, [goal])[0] for solver in self._by_dialect(program, names)]
+        if len(tables) > 1:
+            tables = [pa.concat_tables(tables, promote_options="permissive")]
+            tables = [tables[0].sort_by(tables[0].column_names[0])]
+        table = self.subject._with_names(tables[0], names)
         return _named(table, program.relations[goal].columns)
 
     def rows(self, program: Datalog, goals: Sequence[str]) -> list[pa.Table]:
@@ -73,6 +78,29 @@ class Solver:
                 evaluation.add_columns(key, self.given[key], is_set=False)
             return evaluation.run(program, goals, self.functions)
 
+    def _by_dialect(self, program: Datalog, names: Mapping[int, str]) -> Iterator[Solver]:
+        """One for each group of a database's graphs whose dialects give the same parameters."""
+        assert isinstance(self.subject, Database)
+        expressions = (own for clause in program.all_clauses() for own in clause.expressions)
+        inputs = (input for expression in expressions for input in expression.all_inputs())
+        wanted = {input.name for input in inputs if isinstance(input, Parameter)}
+        params = Parameters(None, self.params)
+        groups: list[tuple[Any, Mapping[str, Any]]] = [(None, params)]
+        if not wanted <= params.keys():
+            tables = self.subject._tables(None)
+            with closing(tables.session):
+                found = stored_groups(tables, params, wanted)
+            groups = [
+                (getattr(own.layout, "graphs", None), setting.params) for own, setting in found
+            ]
+        for numbers, own in groups:
+            graphs = None if numbers is None else [names[number] for number in numbers]
+            given = {
+                **self.given,
+                GRAPH: [Values(pa.array([*(numbers or names)], pa.int64()), "whole")],
+            }
+            yield replace(self, params=own, given=given, graphs=graphs)
+
     @contextmanager
     def _evaluation(self, program: Datalog) -> Iterator[Evaluation]:
         """An `Evaluation` that has been given the parts of the graph that the program reads."""
@@ -80,7 +108,7 @@ class Solver:
         params = Parameters(subject if isinstance(subject, Host) else None, self.params)
         options = params.__getitem__, self.max_iterations
         if isinstance(subject, Database):
-            tables = subject._tables(None)
+            tables = subject._tables(self.graphs)
             with closing(tables.session):
                 evaluation = Evaluation(tables.session, *options)
                 add_stored_sources(evaluation, tables, sources, params, with_graph=True)

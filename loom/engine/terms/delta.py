@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from loom.engine.bindings import Bindings, Values
-from loom.engine.dialect import Rewritten
 from loom.engine.terms.search import OPERATORS, VARIABLES
 from loom.engine.terms.source_keys import with_source_keys
 from loom.graph.assign import assigned
@@ -30,6 +29,7 @@ from loom.graph.bulk import (
 )
 from loom.graph.column import Column
 from loom.graph.delta import Delta
+from loom.graph.dialect import Rewritten
 from loom.graph.host import Host
 from loom.graph.operands import Uses, new_uses, relisted, uses_into, with_outputs
 from loom.graph.wiring import Edges

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from loom.engine.bindings import Bindings
-from loom.engine.dialect import Dialect
 from loom.engine.evaluate import Computed
 from loom.engine.result import Outcome
 from loom.engine.rewrite_pass import not_computed, unpinned
@@ -15,6 +14,7 @@ from loom.engine.terms.search import OPERATORS
 from loom.graph.bulk import NO_IDS, NONE, Flags, Integers, among, distinct
 from loom.graph.column import Column
 from loom.graph.delta import Store
+from loom.graph.dialect import Dialect
 from loom.language.expression import Expression
 from loom.values import canonical
 

@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from loom.aql import Pattern
 from loom.compile.datalog.kinds import Kind
 from loom.compile.datalog.select_clause import Property
 from loom.compile.read_in_sql import Reading
 from loom.compile.scans import scan
-from loom.compile.select_across import select_every_way
+from loom.compile.select_across import Setting, select_every_way
 from loom.compile.syntax import column
 from loom.language.clauses import Fragment
 from loom.sql.datalog.columns import Values
 from loom.sql.datalog.evaluation import Evaluation
+from loom.sql.dialect_groups import stored_groups
 from loom.sql.match_across import lending_untagged
 from loom.sql.tables import Tables
 
@@ -29,19 +31,30 @@ def add_stored_sources(
     """They stay in the database if that is where the evaluation runs."""
     reading, session = Reading(tables.layout), tables.session
     queries: dict[Fragment | Property, tuple[str, list[Kind]]] = {}
+
+    def every_way(fragment: Fragment) -> str:
+        if isinstance(fragment, Pattern):
+            return select_every_way(fragment, Setting(params), reading, tables.statistics)
+        selects = []
+        for own, setting in stored_groups(tables, params, ()):
+            reading.layout = own.layout
+            selects.append(select_every_way(fragment, setting, reading, tables.statistics))
+        reading.layout = tables.layout
+        return " UNION ALL ".join(f"({select})" for select in selects)
+
     for source in sources:
         if isinstance(source, Property):
             columns = {name: column(name) for name in ("id", *reading.documents)}
             vertices = f"({reading.text(scan(tables.layout, 'vertex', columns))}) v"
             if source.within:
-                matches = select_every_way(source.within[0], params, reading, tables.statistics)
+                matches = every_way(source.within[0])
                 on = f"m.graph = v.graph AND m.n{source.within[1]} = v.id"
                 vertices += f" SEMI JOIN ({matches}) m ON {on}"
             value = reading.value(source.key, None)
             rows = f"SELECT v.graph, id AS n0, {value} AS n1 FROM {vertices}"
             queries[source] = f"FROM ({rows}) WHERE n1 IS NOT NULL", ["whole", "any"]
         else:
-            rows = select_every_way(source, params, reading, tables.statistics)
+            rows = every_way(source)
             queries[source] = rows, ["whole"] * len(source.names)
     with lending_untagged(session, reading), session.optimizers.tuned("scan"):
         for source, (rows, kinds) in queries.items():
