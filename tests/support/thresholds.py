@@ -12,7 +12,7 @@ _LOWERED = {
     "graph.properties.FEW": 1,
     "graph.properties._SPARE_PARTS": 1,
     "graph.bulk._WORTH_A_TABLE": 2,
-    "graph.host._BATCH_MATCHES": 2,
+    "graph.abstract_host._BATCH_MATCHES": 2,
     "engine.terms.match_branches._FEWEST_ROOTS": 3,
     "engine.terms.match_branches._MOST_ROOTS": 4,
     "engine.terms.join_parts._SPARE_PAIRS": 1,
