@@ -93,7 +93,22 @@ def evaluate(
     outputs: Iterable[Any], read: Callable[[Any], tuple[str, int, Any]]
 ) -> tuple[int, int]:
     """A checksum of the outputs' values, and how many vertices they depend on."""
-    known: dict[Any, int] = {}
+    return in_order(outputs, read, _value, sum_of=int)
+
+
+def _value(kind: str, value: int, operands: list[int]) -> int:
+    value = MEANINGS[kind](*operands) if operands else value
+    return (value + 2**63) % 2**64 - 2**63
+
+
+def in_order(
+    outputs: Iterable[Any],
+    read: Callable[[Any], tuple[str, Any, Any]],
+    compute: Callable[[str, Any, list[Any]], Any],
+    sum_of: Callable[[Any], int],
+) -> tuple[int, int]:
+    """`evaluate`, for any meaning of the operators."""
+    known: dict[Any, Any] = {}
     checksum = 0
     for output in outputs:
         waiting = [output]
@@ -102,7 +117,6 @@ def evaluate(
             if missing := [operand for operand in operands if operand not in known]:
                 waiting += missing
                 continue
-            value = MEANINGS[kind](*map(known.get, operands)) if operands else value
-            known[waiting.pop()] = (value + 2**63) % 2**64 - 2**63
-        checksum = (checksum * 31 + known[output]) % (2**61 - 1)
+            known[waiting.pop()] = compute(kind, value, [known[own] for own in operands])
+        checksum = (checksum * 31 + sum_of(known[output])) % (2**61 - 1)
     return checksum, len(known)

@@ -5,32 +5,30 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from benchmarks.expression_dag import Dag
-
 
 class Node:
     __slots__ = ("args", "kind", "users", "value")
 
-    def __init__(self, kind: str, args: list[Node], value: int = 0) -> None:
+    def __init__(self, kind: str, args: list[Node], value: Any = 0) -> None:
         self.kind, self.args, self.value = kind, args, value
         self.users: list[Node] = []
         for arg in args:
             arg.users.append(self)
 
 
-def build(dag: Dag) -> list[Node]:
+def build(dag: Any) -> list[Node]:
     nodes: list[Node] = []
     for kind, value, operands in dag.rows():
         nodes.append(Node(kind, [nodes[operand] for operand in operands], value))
     return nodes
 
 
-def rewrite(nodes: list[Node]) -> None:
+def rewrite(nodes: list[Node], rules: Callable[..., Any] | None = None) -> None:
     """Operands first. A replaced node goes, and so do its own operators if nothing uses them."""
-    waiting = nodes[::-1]
+    simplify, waiting = rules or simplified, nodes[::-1]
     while waiting:
         node = waiting.pop()
-        if not node.args or (new := simplified(node, Node)) is None:
+        if not node.args or (new := simplify(node, Node)) is None:
             continue
         for user in node.users:
             user.args[user.args.index(node)] = new

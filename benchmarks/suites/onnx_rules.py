@@ -84,6 +84,12 @@ def run(options: Options) -> Report:
         report.check_counts(name, {engine: result.counts for engine, result in results.items()})
         speed = ratio(results.get("onnxscript"), results.get("loom"))
         report.at_least(f"{name}: onnxscript / loom", speed, 1)
+        firsts = [results[engine].first for engine in ("onnxscript", "loom") if engine in results]
+        if len(firsts) == 2 and all(firsts):
+            speed = firsts[0] / firsts[1]
+            report.add_target(
+                f"{name}: the same, first run", f"{speed:.2f}x", "at least 2x", speed >= 2
+            )
     return report
 
 

@@ -141,21 +141,22 @@ class Column:
             return
         numbers = self.codes >> ROW_BITS
         # Most rows tend to use one part. Only the others are sorted by theirs.
-        counts = np.bincount(numbers + 1)
-        commonest = int(counts.argmax()) - 1
+        sample = numbers[:: 1 + len(numbers) // FEW]
+        commonest = int(np.bincount(sample + 1).argmax()) - 1
         is_common = numbers == commonest
         if commonest != NONE:
             (positions,) = is_common.nonzero()
             yield self.parts[commonest], positions, self.codes[positions] & _ROW
         (others,) = (~is_common).nonzero()
         keys = numbers[others]
+        counts = np.bincount(keys + 1)
         others = others[
             (keys.astype(np.int16) if len(counts) < 2**15 else keys).argsort(kind="stable")
         ]
         rows = self.codes[others] & _ROW
         start = 0
         for number, count in enumerate(counts.tolist(), NONE):
-            if count and number != commonest:
+            if count:
                 if number != NONE:
                     yield (
                         self.parts[number],

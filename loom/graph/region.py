@@ -17,7 +17,6 @@ from loom.graph.bulk import (
     finder,
     positions_in,
     ranges,
-    sort_order,
 )
 from loom.graph.delta import Store
 from loom.graph.operands import MOST_SLOTS, uses_into
@@ -43,6 +42,7 @@ class Region:
         self.roots = place_of(roots)
         self._targets = place_of(targets)
         self._slots = slots
+        self._columns: dict[int, Integers] = {}
         self._sources = place_of(sources)
         self._outputs = outputs if outputs.any() else None
         self.counts = np.bincount(self._targets, minlength=len(self.ids))
@@ -57,6 +57,8 @@ class Region:
         """The place of each one's operand in that slot, or NONE."""
         if np.min(slots, initial=0) >= 0 and np.max(slots, initial=0) < 2:
             return self._pairs.take(2 * places + slots)
+        if isinstance(slots, int):
+            return self._column(slots).take(places)
         rows = self._rows(places, slots)
         return np.where(rows == NONE, NONE, self._sources[rows]) if len(self._sources) else rows
 
@@ -90,6 +92,13 @@ class Region:
             )
         return sizes, ranges(np.full(len(places), before), sizes)
 
+    def _column(self, slot: int) -> Integers:
+        if slot not in self._columns:
+            (rows,) = (self._slots == slot).nonzero()
+            self._columns[slot] = np.full(len(self.ids), NONE)
+            self._columns[slot][self._targets[rows]] = self._sources[rows]
+        return self._columns[slot]
+
     def _rows(self, places: Integers, slots: Integers | int) -> Integers:
         keys, rows = self._index
         found = positions_in(keys, places * MOST_SLOTS + slots)
@@ -97,8 +106,9 @@ class Region:
 
     @cached_property
     def _index(self) -> tuple[Integers, Integers]:
-        order = sort_order(self._targets, self._slots)
-        return self._targets[order] * MOST_SLOTS + self._slots[order], np.append(order, NONE)
+        keys = self._targets * MOST_SLOTS + self._slots
+        order = keys.argsort(kind="stable")  # which is quick, as long runs are in order already
+        return keys[order], np.append(order, NONE)
 
 
 def _operands(

@@ -67,6 +67,9 @@ def _with_further_uses(props: Column) -> Integers:
     """The rows that have the key for those."""
     flags = np.zeros(len(props), bool)
     for part, positions, rows in props.groups():
-        if not isinstance(part, Records) or ALSO in part.fields:
+        if not isinstance(part, Records):
+            edges, choice = part.distinct(rows)
+            flags[positions] = np.array([ALSO in edge for edge in edges])[choice]
+        elif ALSO in part.fields:
             flags[positions] = part.get(rows, ALSO).present()
     return flags.nonzero()[0]
