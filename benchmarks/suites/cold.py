@@ -13,13 +13,16 @@ import pyarrow.parquet as pq
 
 from benchmarks.measure import Measurement, Trial
 from benchmarks.options import Options
+from benchmarks.real_models import model_file
 from benchmarks.report import Ratio, Report, cell, outcome, peaks, ratio
-from benchmarks.workload import FUSE_REWRITE, FUSE_SELECT, PATTERNS
+from benchmarks.workload import FUSE_REWRITE, FUSE_SELECT, PATTERNS, Model, load_model
 
 SIZE = 1_000_000
 PROCESSES = 3
 WORK = ("match", "fuse")
-CHOICES = WORK
+MODELS = ("first", "dinov2")
+"""The first is the one that `--model` names."""
+CHOICES = (*WORK, *MODELS)
 NOTE = (
     f"The median of {PROCESSES} processes, each timed after its imports. match finds linear. The "
     "script reads with pyarrow into dicts, and backtracks or loops. sql is a query written by hand "
@@ -42,10 +45,17 @@ def run(options: Options) -> Report:
     """Measure each engine on each kind of work."""
     size = options.size or SIZE
     report = Report(f"From files of about {size:,} vertices", NOTE, size == SIZE)
+    for name in options.choose(MODELS):
+        model = options.model if name == "first" else load_model(model_file(name))
+        _measure(options, report, model, size)
+    return report
+
+
+def _measure(options: Options, report: Report, model: Model, size: int) -> None:
     with TemporaryDirectory(prefix="loom-cold-") as name:
         folder = Path(name, "in")
         folder.mkdir()
-        tables = options.model.repeat(size).to_arrow()
+        tables = model.repeat(size).to_arrow()
         for file, table in zip(("vertices", "edges"), tables, strict=True):
             pq.write_table(table, folder / f"{file}.parquet")
         for work in options.choose(WORK):
@@ -54,22 +64,29 @@ def run(options: Options) -> Report:
             )
             results = {
                 engine: _in_new_processes(
-                    options, report, partial(_trial, call, folder, work), work=work, engine=engine
+                    options,
+                    report,
+                    partial(_trial, call, folder, work),
+                    model=model.name,
+                    work=work,
+                    engine=engine,
                 )
                 for engine, call in engines.items()
             }
-            report.check_counts(work, {engine: result.counts for engine, result in results.items()})
+            title, labels = f"{model.name}, {work}", {"Model": model.name, "Work": work}
+            report.check_counts(
+                title, {engine: result.counts for engine, result in results.items()}
+            )
             loom, script = results["loom"], results["script"]
             row = {engine: outcome(result) for engine, result in results.items()}
             speed_up = ratio(script, loom)
-            report.add_row("Time (ms)", {"Work": work, **row, "script / loom": cell(speed_up)})
-            report.add_row("Peak memory of the process (MB)", {"Work": work} | peaks(results))
-            report.at_least(f"{work}: script / loom", speed_up, 10)
+            report.add_row("Time (ms)", {**labels, **row, "script / loom": cell(speed_up)})
+            report.add_row("Peak memory of the process (MB)", labels | peaks(results))
+            report.at_least(f"{title}: script / loom", speed_up, 10)
             if loom.peak and script.peak:
                 report.at_most(
-                    f"{work}: memory, loom / script", Ratio(loom.peak / script.peak), 0.5
+                    f"{title}: memory, loom / script", Ratio(loom.peak / script.peak), 0.5
                 )
-    return report
 
 
 def _in_new_processes(

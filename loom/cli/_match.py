@@ -24,6 +24,7 @@ from loom.cli._options import (
     parse_parameters,
 )
 from loom.cli._output import print_error
+from loom.cli._pandas import without_pandas
 from loom.cli._paths import is_database, is_model
 from loom.cli._sources import open_database, open_graph, read_file
 
@@ -79,6 +80,9 @@ def match(
         format = Format.TABLE
     destination, graphs = Destination(source, format, output), graph or []
     options: dict[str, Any] = {"params": parse_parameters(param or [])}
+
+    if is_model(source) or is_database(source):  # neither can hold a value that needs pandas
+        context.with_resource(without_pandas())
 
     from loom.aql import Pattern
     from loom.engine import IsoMatchPolicy, Processor
