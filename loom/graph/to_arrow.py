@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -15,23 +16,30 @@ from loom.graph.arrow_values import decoded
 from loom.graph.bulk import Flags, Integers, ranges, sort_order
 from loom.graph.column import Column
 from loom.graph.delta import Ports
-from loom.graph.host import host_of
+from loom.graph.host import Host, host_of
 from loom.graph.table_format import IN_PORT, METADATA_KEY, header_text, quoted
 from loom.values import Props
 
 
 def to_arrow(graph: Any) -> tuple[pa.Table, pa.Table]:
-    tables = Tables(graph)
-    return _decoded(tables.vertices()), _decoded(tables.edges())
+    with tables_of(graph) as tables:
+        return _decoded(tables.vertices()), _decoded(tables.edges())
+
+
+@contextmanager
+def tables_of(graph: Any) -> Iterator[Tables]:
+    """Other threads' changes wait for the block, so both tables show one state of the graph."""
+    host = host_of(graph).in_memory()
+    with host.store.lock:
+        yield Tables(host)
 
 
 class Tables:
     """Makes either table on request, in any thread. Columns that are dictionaries stay so."""
 
-    def __init__(self, graph: Any) -> None:
-        host = host_of(graph).in_memory()
-        with (store := host.store).lock:
-            self._whole = store.whole()
+    def __init__(self, host: Host) -> None:
+        self._store = host.store
+        self._ids = self._store.vertex_ids()
         own = dict(host.graph.pmap)
         _require_storable(own, "the graph")
         fields = {quoted(key, ("_loom",)): tagged(value) for key, value in own.items()}
@@ -39,12 +47,12 @@ class Tables:
         self._edge_header = header_text({}, host.next_id, host.loops)
 
     def vertices(self) -> pa.Table:
-        ids = self._whole.vertices
-        props = _columns(self._whole.props, ("id",), lambda row: f"vertex {ids[row]}")
+        ids = self._ids
+        props = _columns(self._store.props(ids), ("id",), lambda row: f"vertex {ids[row]}")
         return pa.table({"id": ids, **props}, metadata={METADATA_KEY: self.header})
 
     def edges(self, src: str = "src", dst: str = "dst") -> pa.Table:
-        ins, outs = self._whole.inputs, self._whole.outputs
+        ins, outs = self._store.inputs(self._ids), self._store.outputs(self._ids)
         sources, targets, props, ports = ins.neighbours, ins.owners, ins.props, {}
         # Rows by target give every order of inputs, and outputs in ascending order.
         if _descents(outs).any():

@@ -12,7 +12,7 @@ from loom.errors import ArgumentError, FileError
 from loom.graph.bulk import collector_paused
 from loom.graph.files.locate import DOCUMENTS, find_graphs, graph_name, table_pair
 from loom.graph.graph import Graph
-from loom.graph.to_arrow import Tables
+from loom.graph.to_arrow import tables_of
 
 __all__ = ["find_graphs", "graph_name", "read_graph", "write_graph"]
 
@@ -54,8 +54,8 @@ def write_graph(graph: Any, path: str | os.PathLike[str], format: str | None = N
         problem = f"{path} names no format" if format is None else f"unknown format {format!r}"
         raise ArgumentError(f"{problem}: pass format='json', 'csv' or 'parquet'")
     try:
-        with collector_paused():
-            _module(chosen.lower()).write(Tables(graph), path)
+        with collector_paused(), tables_of(graph) as tables:
+            _module(chosen.lower()).write(tables, path)
     except OSError as error:
         raise FileError(f"cannot write {path}: {error.strerror or error}") from error
     except (FileError, ArgumentError, UnstorableError) as error:
