@@ -17,7 +17,7 @@ from loom import Graph
 from loom.dialects.onnx._attributes import domain_name
 from loom.dialects.onnx._scopes import all_graphs
 from loom.dialects.onnx._shapes import overridable_names, read_types
-from loom.dialects.onnx._source import Source, read_source, unreadable
+from loom.dialects.onnx._source import Source, reading_source, unreadable
 from loom.dialects.onnx._tensors import RESULT_KEYS, describe_constant, describe_type, with_scalar
 from loom.dialects.onnx._wiring import Wiring, initializer_names
 
@@ -38,11 +38,13 @@ def load(model: str | os.PathLike[str] | onnx.ModelProto) -> Graph:
 
     External weights are not read. A model that is missing or broken raises `FileError`.
     """
-    source = read_source(model)
-    try:
-        return build_graph(source)
-    except ValueError as error:
-        raise unreadable(model, str(error)) from error
+    with reading_source(model) as source:
+        try:
+            graph = build_graph(source)
+        except ValueError as error:
+            raise unreadable(model, str(error)) from error
+    graph.pmap["_checksum"] = source.checksum
+    return graph
 
 
 def build_graph(source: Source) -> Graph:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -23,6 +24,7 @@ from loom.dialects.onnx._checksums import (
 from loom.dialects.onnx._shapes import read_types
 from loom.dialects.onnx._weights import Weights
 from loom.errors import ArgumentTypeError, FileError, GraphError
+from loom.threads import beside
 
 _PARTS = ("input", "initializer", "sparse_initializer", "node", "output")
 
@@ -79,11 +81,19 @@ class Source(str):
 
 def read_source(model: str | os.PathLike[str] | onnx.ModelProto) -> Source:
     """Read a model, but not its external weights."""
+    with reading_source(model) as source:
+        return source
+
+
+@contextmanager
+def reading_source(model: str | os.PathLike[str] | onnx.ModelProto) -> Iterator[Source]:
+    """Likewise, but the `checksum` is computed while the block runs, and set when it ends."""
     if isinstance(model, onnx.ModelProto):
         source = Source()
         source.weights, source.checksum = Weights(), None
         source.model = source.loaded = source.weights.copy(model)  # the caller may change theirs
-        return source
+        yield source
+        return
     if not isinstance(model, str | os.PathLike):
         raise ArgumentTypeError(
             f"load takes a path or an onnx.ModelProto, not {type(model).__name__}"
@@ -97,13 +107,14 @@ def read_source(model: str | os.PathLike[str] | onnx.ModelProto) -> Source:
     if bytes(data[:64]).startswith(b"version https://git-lfs"):
         raise unreadable(model, "it is a Git LFS pointer; run git lfs pull to get the model")
     source = Source(os.path.abspath(model))
-    source.checksum = checksum_of([data])
-    source.weights = Weights()
-    try:
-        source.model = source.loaded = source.weights.parse(data)
-    except DecodeError as error:
-        raise unreadable(model, "it is not an ONNX model, or it is cut short") from error
-    return source
+    source.weights, source.checksum = Weights(), None
+    with beside(lambda: checksum_of([data])) as finish_checksum:
+        try:
+            source.model = source.loaded = source.weights.parse(data)
+        except DecodeError as error:
+            raise unreadable(model, "it is not an ONNX model, or it is cut short") from error
+        yield source
+        source.checksum = finish_checksum()
 
 
 def _read_file(path: Path) -> memoryview:
