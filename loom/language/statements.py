@@ -264,7 +264,7 @@ def _comment_above(span: Span) -> str:
     stop = text.rfind("\n", 0, span.start)
     while stop >= 0:
         start = text.rfind("\n", 0, stop)
-        line = text[start + 1 : stop].lstrip("\ufeff").strip()
+        line = text[start + 1 : stop].strip()
         if not line.startswith("#"):
             break
         lines.append(line[1:].strip())

@@ -14,7 +14,7 @@ from loom.errors import AQLError
 T = TypeVar("T")
 
 _TOKEN = re.compile(
-    r"""(?P<space>\s+|\A\ufeff|\#[^\n]*)
+    r"""(?P<space>\s+|\#[^\n]*)
     |(?P<string>[a-zA-Z]{0,2}(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'))
     |(?P<name>[^\W\d]\w*)
     |(?P<number>\d\w*(?:\.\d\w*)?)

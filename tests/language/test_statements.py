@@ -134,10 +134,9 @@ def test_a_missing_file_is_reported_at_its_use(tmp_path):
 def test_a_byte_order_mark_and_windows_line_ends_are_read(tmp_path):
     text = "\ufeff# Why.\r\nrule a: A(p)\r\n  if p.k > 1 # note\r\n  and p.j -> p.\r\n"
     (tmp_path / "a.loom").write_bytes(text.encode())
-    for source in read_source(tmp_path / "a.loom"), Source(text):
-        (rule,) = read_statements(source, ()).rules
-        assert rule.description == "Why."
-        assert [part.text for part in rule.sides.where] == ["p.k > 1", "p.j"]
+    (rule,) = read_statements(read_source(tmp_path / "a.loom"), ()).rules
+    assert rule.description == "Why."
+    assert [part.text for part in rule.sides.where] == ["p.k > 1", "p.j"]
 
 
 def test_a_file_that_is_not_utf8_says_so(tmp_path):
