@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -15,13 +15,15 @@ from loom.engine.request import Request, matcher_for
 from loom.engine.result import Outcome, RunResult, listed
 from loom.engine.rewrite_pass import RewritePass, check_overlap
 from loom.engine.terms.search import TermSearch
-from loom.engine.why_not import WhyNot, why_not
 from loom.errors import ArgumentError
 from loom.graph.host import Host, host_of
 from loom.interrupts import interruptible
 from loom.sql.explain import explain, readable_sql
 from loom.sql.matcher import Matcher
 from loom.sql.run_expressions import condition_sql
+
+if TYPE_CHECKING:
+    from loom.engine.why_not import WhyNot
 
 
 class Processor(Recording):
@@ -111,6 +113,8 @@ class Processor(Recording):
 
     def why_not(self, graph: Any, select: Any, *, limit: int = 5, **options: Any) -> WhyNot:
         """Up to `limit` of the nearest misses, each with its vertices and the clause that fails."""
+        from loom.engine.why_not import why_not  # which a plain match should not wait for
+
         with interruptible():
             return why_not(graph, select, self.match_policy, limit=limit, **options)
 

@@ -149,3 +149,13 @@ def test_every_command_and_option_is_documented():
         assert f"## loom {name}" in page
         options = [text for parameter in command.params for text in parameter.opts]
         assert [text for text in options if text.startswith("-") and text not in page] == []
+
+
+def test_a_match_in_a_model_loads_only_what_it_needs(chain, tmp_path):
+    chain("m.onnx", "Neg", "Relu")
+    command = [sys.executable, "-v", "-m", "loom", "match", tmp_path / "m.onnx", "Relu(Neg(x))"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert done.stdout.endswith("1 match\n")
+    loaded = {line.split("'")[1] for line in done.stderr.splitlines() if line[:8] == "import '"}
+    assert "duckdb" in loaded
+    assert not loaded & {"pandas", "scipy", "loom.sql.database"}

@@ -31,7 +31,7 @@ class Staged:
     """Reads and checks everything as it is made. `tally` is complete once all rows are taken."""
 
     def __init__(self, disk: Spill, vertices: Any, edges: Any, codes: TypeCodes) -> None:
-        self._disk, self.tally = disk, Tally()
+        self.tally = Tally()
         schema, batches = _batches(vertices, "vertices", ("id",))
         self.header = arrow.read_metadata(schema)
         by_id = Sorter(disk)
