@@ -10,8 +10,11 @@ import sys
 
 __all__ = ["main"]
 
-_OBJECTS_PER_COLLECTION = 200_000
-"""A command makes many objects and frees few, so the cycle collector's usual pace is a waste."""
+_OBJECTS_PER_COLLECTION = 1_000_000
+"""A command makes many objects and frees few, so the cycle collector's usual pace is a waste.
+
+Importing the libraries alone makes several hundred thousand, none of them garbage.
+"""
 
 
 def main() -> None:
