@@ -19,13 +19,13 @@ import pytest
 import typer
 from pydantic import BaseModel
 
-from loom.aql import pattern
 from loom.cli._app import app
 from loom.dialects.hypergraph import _diagram
 from loom.engine.result import RunResult, Skipped
 from loom.engine.runner import RuleRecord, RunnerResult
 from loom.engine.why_not import Miss, WhyNot
 from loom.graph.property_map import PropertyMap
+from loom.language import pattern
 from loom.sql.stored.graph import StoredGraph
 
 ROOT = Path(__file__).parents[1]

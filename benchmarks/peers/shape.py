@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from loom.aql import parse
-from loom.aql.pattern import TYPE_KEY, Constant, Node
+from loom.language.pattern import TYPE_KEY, Constant, Node
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from functools import cache
 
 from sqlglot import exp
 
-from loom.aql.pattern import Key
 from loom.compile import syntax
 from loom.compile.layout import Layout, Relation, Value
 from loom.compile.syntax import Sql, call, cast, column, compare, integer, select, string
+from loom.language.pattern import Key
 from loom.values import ALSO, OPAQUE, OPERAND_TYPE
 
 SCHEMA = "_loom"

@@ -24,9 +24,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
-from loom.aql.pattern import Key
 from loom.compile import syntax
 from loom.compile.syntax import Sql, call, cast, column, string
+from loom.language.pattern import Key
 
 Relation: TypeAlias = Literal["vertex", "edge", "edge_use", "operand"]
 

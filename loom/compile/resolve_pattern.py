@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
-from loom.aql import parse
-from loom.aql.pattern import (
+from loom.errors import ArgumentError
+from loom.language.pattern import (
     TYPE_KEY,
     Constant,
     Degree,
@@ -21,8 +21,7 @@ from loom.aql.pattern import (
     Pattern,
     Reference,
 )
-from loom.aql.pattern import Operand as Value
-from loom.errors import ArgumentError
+from loom.language.pattern import Operand as Value
 from loom.values import canonical
 
 Subject: TypeAlias = Key | Degree
@@ -252,16 +251,10 @@ def resolve_pattern(
     )
 
 
-def parse_unless(unless: Any) -> tuple[Pattern, ...]:
-    """The option `unless`: nothing, a pattern, or a list of them."""
-    several = unless if isinstance(unless, list | tuple) else [unless]
-    return () if unless is None else tuple(map(parse, several))
-
-
 def value_of(operand: Constant | Parameter, params: Mapping[str, Any] | None) -> Any:
     """The Python value of a literal or a parameter."""
     if isinstance(operand, Constant):
-        return _as_lists(operand.value)
+        return operand.with_lists()
     if not params or operand.name not in params:
         raise ArgumentError(f"the pattern uses ${operand.name}, but params has no {operand.name!r}")
     return params[operand.name]
@@ -283,10 +276,6 @@ def _referred_to(pattern: Pattern) -> Iterator[str]:
     for element in (*pattern.nodes, *pattern.edges):
         for clause in element.clauses():
             yield from (value.node for value in clause.operands if isinstance(value, Reference))
-
-
-def _as_lists(value: Any) -> Any:
-    return [_as_lists(item) for item in value] if isinstance(value, tuple) else value
 
 
 def _keys(tests: Iterable[Test]) -> Iterator[Key]:

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from loom.aql.pattern import TYPE_KEY
 from loom.compile.resolve_pattern import Operand, Pair, Query, Test
 from loom.compile.split_trees import Tree, split_tree
 from loom.language.expression import Expression, Given, Read
+from loom.language.pattern import TYPE_KEY
 from loom.language.selection import (
     Absent,
     Applied,

@@ -9,13 +9,13 @@ from typing import ClassVar
 
 from sqlglot import exp
 
-from loom.aql.pattern import Key
 from loom.compile import syntax
 from loom.compile.expressions.spark_spellings import SPARK
 from loom.compile.flat_props import EXACT, LENGTH, RESULTS, step_text
 from loom.compile.layout import Layout, Relation, Value
 from loom.compile.read_in_sql import Reading
 from loom.compile.syntax import Sql, call, cast, column, integer, string
+from loom.language.pattern import Key
 
 _MOST_DIGITS = 4300
 _PLAIN_TEXT = re.compile(r'[\w"/#.<> \[\]-]*', re.ASCII)

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 
 from loom.aql import Pattern
-from loom.aql.pattern import TYPE_KEY, Constant
 from loom.graph.dialect import dialect_of
 from loom.graph.host import Host
+from loom.language.pattern import TYPE_KEY, Constant
 from loom.language.replacement import Replacement
 from loom.language.statements import RuleStatement
 

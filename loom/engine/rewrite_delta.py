@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from loom.aql.pattern import Key
 from loom.compile.resolve_pattern import Field, Pair
 from loom.compile.resolve_rewrite import Assignment, End, Rewrite
 from loom.engine.result import Matches
@@ -22,6 +21,7 @@ from loom.graph.tracked import plain_copy
 from loom.graph.uses import carried, folded
 from loom.graph.wiring import NO_EDGES, Edges, Links, Placement, Wiring, all_of, edges_at
 from loom.language.expression import Expression
+from loom.language.pattern import Key
 from loom.values import NO_PROPS, lookup, source_keys
 
 _RANKS_PER_MATCH = 1 << 20

@@ -1,16 +1,32 @@
-"""What stands in braces: tests on a term's left side, and values on any right side."""
+"""What braces mean: conditions on a left side, and values on a right side."""
 
 from __future__ import annotations
 
 import ast
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple, TypeAlias
 
-from loom.aql import Pattern, parse
-from loom.aql.pattern import TYPE_KEY, Attribute, Constant, Operand, Reference
-from loom.errors import AQLError
 from loom.language.expression import Expression, Given, Parameter, Read
+from loom.language.pattern import (
+    TYPE_KEY,
+    Attribute,
+    Constant,
+    Key,
+    Operand,
+    Pattern,
+    Reference,
+    split_at_index,
+)
+from loom.language.pattern import Parameter as Placeholder
+from loom.language.read_aql import read_aql
+from loom.language.read_braces import Entry, plain_operands, read_braces
 from loom.language.read_expression import Scope, read_expression
+from loom.language.read_operands import read_operands
 from loom.language.tokens import Span
+
+Side: TypeAlias = Key | str | Operand
+"""What a test compares: its subject, which is a key or a degree, or one of its operands."""
 
 SUBJECT = "_"
 """In a test from braces, the name of the value that they follow."""
@@ -23,119 +39,134 @@ class Tests(NamedTuple):
     conditions: list[Expression]
 
 
+def condition_of(clause: Attribute, tree_of: Callable[[Side], ast.expr]) -> ast.expr:
+    """The meaning of a test, in AQL and in a term. `tree_of` says how each side is read."""
+    subject = tree_of(clause.subject)
+    choices: list[ast.expr] = []
+    for operand in clause.operands:
+        value = tree_of(operand)
+        if clause.operator in _SIGNS:
+            choices.append(ast.Compare(subject, [_SIGNS[clause.operator]()], [value]))
+        elif isinstance(operand, Reference):
+            choices.append(ast.Compare(subject, [ast.Eq()], [value]))
+        else:  # a None that is written out asks for None
+            choices.append(_call("is alike", subject, value))
+    test = _call("any holds", *choices)
+    if clause.operator == "!=":
+        test = ast.UnaryOp(ast.Not(), test)
+    elif len(choices) == 1:
+        return test
+    # As in any condition, an index that is out of range makes the whole test false.
+    indexed = [tree_of(side) for side in (clause.subject, *clause.operands) if _has_index(side)]
+    return ast.BoolOp(ast.And(), [_call("all exist", *indexed), test]) if indexed else test
+
+
 def read_tests(braces: Span, scope: Scope) -> Tests:
-    """AQL's attributes, as conditions that mean the same."""
-    types, conditions = None, []
-    for span in braces.inside(0).split(",") or [braces.inside(0)]:
-        for clause in _clauses(span):
-            names = [getattr(operand, "value", None) for operand in clause.operands]
-            is_named = all(isinstance(name, str) for name in names)
-            if (clause.subject, clause.operator) == (TYPE_KEY, ":") and is_named and types is None:
-                types = tuple(map(str, names))
-            else:
-                conditions.append(Expression(_test(clause, span, scope), span.one_line, span))
+    """The braces of a term on a left side."""
+    types = None
+    conditions = []
+    for entry in _term_entries(braces):
+        clause = Attribute(entry.subject or TYPE_KEY, entry.operator, read_operands(entry.value))
+        if names := _type_names(clause):
+            types = names
+        else:
+            tree = condition_of(clause, partial(_tree_of, entry.place, scope))
+            conditions.append(Expression(tree, entry.place.one_line, entry.place))
     return Tests(types, conditions)
 
 
 def read_values(braces: Span, scope: Scope) -> list[tuple[tuple[str, ...], Expression]]:
-    """Each key, with an expression for its value. As in AQL, a bare name is a string."""
+    """The braces of a term on a right side: each key, with an expression for its value."""
     values = []
-    for span in braces.inside(0).split(","):
-        colon = span.find(":")
-        (clause,) = _clauses(
-            span if colon is None else span[: colon + 1], "0" * (colon is not None)
-        )
-        key = clause.subject
-        if clause.operator != ":" or isinstance(key, str) or not all(type(s) is str for s in key):
-            raise span.error("a right side takes only `key: value`, and sets a list as a whole")
-        value = span if colon is None else span[colon + 1 :]
-        if not _reads_bound(value, scope) and isinstance(operand := _operand(value), Constant):
-            expression = Expression(_value(operand, value, scope), value.one_line, value)
+    for entry in _term_entries(braces):
+        key = entry.subject or TYPE_KEY
+        operands = _written_operands(entry.value, scope) or ()
+        if entry.operator != ":" or isinstance(key, str) or _has_index(key) or len(operands) > 1:
+            raise entry.place.error(
+                "a right side takes only `key: value`, and sets a list as a whole"
+            )
+        if operands and isinstance(operands[0], Constant):
+            tree = ast.Constant(operands[0].with_lists())
+            expression = Expression(tree, entry.value.one_line, entry.value)
         else:
-            expression = read_expression(value, scope)
+            expression = read_expression(entry.value, scope)
         values.append((tuple(map(str, key)), expression))
     return values
 
 
-def read_rewrite(span: Span, scope: Scope) -> tuple[Pattern, dict[str, Expression]]:
+def read_rewrite(
+    span: Span, scope: Scope, spare_names: Iterator[str] | None
+) -> tuple[Pattern, dict[str, Expression]]:
     """AQL in which values may be expressions. Each of those becomes a parameter, of these names."""
-    text, computed = list(span.text), dict[str, Expression]()
-    for part in span.walk():
-        for position in (i for i in range(len(part)) if part.kind(i) == "{"):
-            for item in part.inside(position).split(","):
-                colon = item.find(":")
-                value = item[len(item) if colon is None else colon + 1 :]
-                is_aql = not value.tokens or _operand(value) is not None or _is_choice(value)
-                if _reads_bound(value, scope) or not is_aql:
-                    computed[name := f"_{len(computed)}"] = read_expression(value, scope)
-                    first, size = value.start - span.start, len(value.text)
-                    text[first : first + size] = [f"${name}".ljust(size), *[""] * (size - 1)]
-    return span.read_with(parse, "".join(text)), computed
+    computed: dict[str, Expression] = {}
+
+    def read_value(entry: Entry) -> tuple[Operand, ...]:
+        if operands := _written_operands(entry.value, scope):
+            return operands
+        name = f"#{len(computed)}"
+        computed[name] = read_expression(entry.value, scope)
+        return (Placeholder(name),)
+
+    return read_aql(span, spare_names, read_value), computed
 
 
-def _reads_bound(value: Span, scope: Scope) -> bool:
-    """Whether it has a name that a relation binds, which AQL would take for a string."""
-    return any(token.text in scope.values for part in value.walk() for token in part.tokens)
+def _term_entries(braces: Span) -> list[Entry]:
+    entries = read_braces(braces.inside(0), "node")
+    positional = [entry.place for entry in entries if entry.subject is None]
+    if len(positional) > 1:
+        choice = " | ".join(place.one_line for place in positional)
+        raise positional[1].error(f"a vertex has one type; to match either, write `{choice}`")
+    return entries
 
 
-def _clauses(span: Span, ending: str = "") -> list[Attribute]:
-    if not span.tokens:
-        raise span.expected("a type or `key: value`")
-    return list(span.read_with(parse, f"{span.text} {ending}}}", "n {").nodes[0].clauses())
+def _type_names(clause: Attribute) -> tuple[str, ...]:
+    """Empty unless the clause only lists types by name."""
+    if clause.subject != TYPE_KEY or clause.operator != ":":
+        return ()
+    values = (operand.value for operand in clause.operands if isinstance(operand, Constant))
+    names = tuple(value for value in values if isinstance(value, str))
+    return names if len(names) == len(clause.operands) else ()
 
 
-def _operand(span: Span) -> Operand | None:
-    """What AQL takes the text for, if it is one value there."""
-    try:
-        operands = parse(f"n {{k: {span.text}}}").nodes[0].attributes[0].operands
-    except AQLError:
+def _written_operands(value: Span, scope: Scope) -> tuple[Operand, ...] | None:
+    """None for an expression. A bare word is a string, unless a relation has bound it."""
+    if not scope.values.keys().isdisjoint(value.names()):
         return None
-    return operands[0] if len(operands) == 1 else None
+    operands = plain_operands(value) or ()
+    # `rewire_in: a | b` is a choice, and `flags: a.flags | 4` is arithmetic.
+    is_choice = len(operands) > 1 and all(isinstance(operand, Constant) for operand in operands)
+    return operands if is_choice or len(operands) == 1 else None
 
 
-def _is_choice(span: Span) -> bool:
-    """As in `rewire_in: a | b`."""
-    return all(len(part) == 1 and part.kind(0) == "name" for part in span.split("|"))
+def _tree_of(place: Span, scope: Scope, side: Side) -> ast.expr:
+    if isinstance(side, str):
+        return Given(Read(SUBJECT, (side,), "degree"))
+    if isinstance(side, tuple):
+        return _property(SUBJECT, side)
+    if isinstance(side, Constant):
+        return ast.Constant(side.with_lists())
+    if isinstance(side, Placeholder):
+        return Given(Parameter(side.name))
+    if side.node not in scope.names:
+        raise place.error(f"{side.node!r} is not bound")
+    return _property(side.node, side.key)
 
 
-def _test(clause: Attribute, span: Span, scope: Scope) -> ast.expr:
-    if isinstance(clause.subject, str):
-        subject: ast.expr = Given(Read(SUBJECT, (clause.subject,), "degree"))
-    else:
-        subject = _property(SUBJECT, clause.subject)
-    choices: list[ast.expr] = []
-    for operand in clause.operands:
-        value = _value(operand, span, scope)
-        if clause.operator in _SIGNS or isinstance(operand, Reference):
-            test: ast.expr = ast.Compare(subject, [_SIGNS.get(clause.operator, ast.Eq)()], [value])
+def _property(name: str, key: Key) -> ast.expr:
+    names, steps = split_at_index(key)
+    tree: ast.expr = Given(Read(name, names))
+    for step in steps:
+        if isinstance(step, str):
+            tree = ast.Attribute(tree, step)
         else:
-            test = ast.Call(ast.Name("is alike"), [subject, value], [])
-        choices.append(ast.Call(ast.Name("is true"), [test], []))
-    either = ast.BoolOp(ast.Or(), choices)
-    return ast.UnaryOp(ast.Not(), either) if clause.operator == "!=" else either
-
-
-def _value(operand: Operand, span: Span, scope: Scope) -> ast.expr:
-    if isinstance(operand, Constant):
-        return ast.Constant(_as_lists(operand.value))
-    if not isinstance(operand, Reference):
-        return Given(Parameter(operand.name))
-    if operand.node not in scope.names:
-        raise span.error(f"{operand.node!r} is not bound")
-    return _property(operand.node, operand.key)
-
-
-def _property(name: str, key: tuple[str | int, ...]) -> ast.expr:
-    count = next((i for i, step in enumerate(key) if isinstance(step, int)), len(key))
-    tree: ast.expr = Given(Read(name, tuple(map(str, key[:count]))))
-    for step in key[count:]:
-        tree = (
-            ast.Attribute(tree, step)
-            if isinstance(step, str)
-            else ast.Subscript(tree, ast.Constant(step))
-        )
+            tree = ast.Subscript(tree, ast.Constant(step))
     return tree
 
 
-def _as_lists(value: Any) -> Any:
-    return [_as_lists(item) for item in value] if isinstance(value, tuple) else value
+def _has_index(side: Side) -> bool:
+    key = side.key if isinstance(side, Reference) else side
+    return isinstance(key, tuple) and any(isinstance(step, int) for step in key)
+
+
+def _call(function: str, *arguments: ast.expr) -> ast.expr:
+    return ast.Call(ast.Name(function), list(arguments), [])

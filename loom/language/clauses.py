@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
 
-from loom.aql import Pattern
 from loom.language.expression import Expression, Given, Parameter, Read
+from loom.language.pattern import Pattern
 from loom.language.selection import Selection
 from loom.language.tokens import Span
 

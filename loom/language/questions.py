@@ -52,7 +52,7 @@ class Asker:
         new = {name for name in body.names if name not in scope.names}
         conditions, joint = [], []
         for part in parts:
-            words = {token.text for inner in part.walk() for token in inner.tokens}
+            words = set(part.names())
             is_plain = body.is_condition(part) and not self._names_a_relation(part)
             if words & new or not (is_plain or part.word(0) == "not"):
                 joint.append(part)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import string
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from loom.aql import Pattern, parse
-from loom.aql.pattern import TYPE_KEY, Edge, Node, Reference
 from loom.language.clauses import Atom, Clause, Datalog
+from loom.language.pattern import TYPE_KEY, Edge, Node, Pattern, Reference
+from loom.language.read_aql import is_spare, new_spare_names, read_aql
 from loom.language.tokens import Span
 
 PATH = "#path"
@@ -22,28 +21,12 @@ def is_fragment(span: Span) -> bool:
     return has_braces or any(part.find("=>", "=>+") is not None for part in span.walk())
 
 
-def read_aql(span: Span) -> tuple[Pattern, set[str]]:
-    """AQL in which braces may be empty and a node may be `_`, with the names given to those."""
-    text, unnamed = list(span.text), set[str]()
-    words = {token.text for part in span.walk() for token in part.tokens}
-    letters = (letter for letter in string.ascii_letters if letter not in words)
-    for part in span.walk():
-        for position, token in enumerate(part.tokens):
-            first, stop = token.start - span.start, token.stop - span.start
-            if token.kind == "{" and not token.inner and part.kind(position - 1) == "name":
-                text[first] = text[stop - 1] = " "
-            elif token.text == "_":
-                text[first] = next(letters, "_")
-                unnamed.add(text[first])
-    return span.read_with(parse, "".join(text)), unnamed
-
-
 def read_fragment(
     span: Span, program: Datalog, fresh: Callable[[], str], *, is_whole: bool = False
 ) -> list[Atom]:
     """With `is_whole`, one atom. Paths become relations of the program."""
-    pattern, unnamed = read_aql(span)
-    variables = {name: fresh() if name in unnamed else name for name in pattern.names}
+    pattern = read_aql(span, new_spare_names())
+    variables = {name: fresh() if is_spare(name) else name for name in pattern.names}
     if not pattern.nodes:
         raise span.expected("a pattern with a node")
     pieces = list(_pieces(pattern))
@@ -60,18 +43,20 @@ def _is_indivisible(pattern: Pattern) -> bool:
         return True
     parts = {name: {name} for name in pattern.names}
     for edge in (edge for edge in pattern.edges if not edge.is_path):
-        parts |= dict.fromkeys(both := parts[edge.source] | parts[edge.target], both)
+        joined = parts[edge.source] | parts[edge.target]
+        parts |= dict.fromkeys(joined, joined)
     return any(edge.is_path and edge.target in parts[edge.source] for edge in pattern.edges)
 
 
 def _pieces(pattern: Pattern) -> Iterator[tuple[Pattern, tuple[str, ...]]]:
     """Their nodes are named alike, so that equal pieces are one relation."""
-    on_edges = set()
+    on_edges: set[str] = set()
     for edge in pattern.edges:
         ends = tuple(dict.fromkeys((edge.source, edge.target)))
         nodes = (Node(name="") if edge.is_path else pattern.node(end) for end in ends)
         named = tuple(replace(node, name=name) for node, name in zip(nodes, "ab", strict=False))
-        on_edges |= set() if edge.is_path else set(ends)
+        if not edge.is_path:
+            on_edges.update(ends)
         yield Pattern(named, (replace(edge, source="a", target=named[-1].name),)), ends
     on_paths = {end for edge in pattern.edges for end in (edge.source, edge.target)}
     for node in pattern.nodes:
@@ -90,7 +75,8 @@ def _is_lone_path(atom: Atom) -> bool:
 
 def _as_recursion(atom: Atom, program: Datalog) -> Atom:
     assert isinstance(atom.relation, Pattern)
-    (path,), place = atom.relation.edges, atom.place
+    (path,) = atom.relation.edges
+    place = atom.place
     tests = tuple(test for test in path.attributes if test.subject != "via")
     via = tuple(replace(t, subject=TYPE_KEY) for t in path.attributes if t.subject == "via")
     step = replace(EDGES, edges=(replace(path, is_path=False, attributes=tests),))

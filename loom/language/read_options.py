@@ -2,32 +2,29 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection
 from functools import lru_cache
 from typing import Any, TypeAlias
 
-from loom.aql import Pattern, parse
-from loom.errors import AQLError, ArgumentTypeError
+from loom.errors import ArgumentTypeError
 from loom.language.expression import Expression
+from loom.language.pattern import Pattern
+from loom.language.read_aql import parse
 from loom.language.read_expression import read_conditions
 from loom.language.replacement import Replacement
-from loom.language.selection import Definitions, Selection
-from loom.language.statements import read_right_side, read_select, scope_of
-from loom.language.terms import has_term
+from loom.language.selection import Definitions, Selection, spell_out
+from loom.language.statements import read_right_side, scope_of
+from loom.language.terms import has_term, read_terms
 from loom.language.tokens import Source, tokenize
 
 Select: TypeAlias = Pattern | Selection
 RightSide: TypeAlias = tuple[Pattern, dict[str, Expression]] | Replacement
 
-_APPLICATION = re.compile(r'[\w"]\s*\(')
-
 
 def select_option(select: Any) -> Select:
     if isinstance(select, Selection):
         return select
-    may_be_term = isinstance(select, str) and _APPLICATION.search(select)
-    return _read_select(select) if may_be_term else parse(select)
+    return _read_select(select) if isinstance(select, str) else parse(select)
 
 
 def unless_option(unless: Any) -> tuple[Select, ...]:
@@ -60,7 +57,9 @@ def rewrite_option(rewrite: Any, select: Select, functions: Collection[str] = ()
 @lru_cache(maxsize=256)
 def _read_select(text: str) -> Select:
     span = tokenize(Source(text))
-    return read_select(span, Definitions()) if has_term(span) else parse(text)
+    if has_term(span):
+        return spell_out(read_terms(span), span.one_line, Definitions())
+    return parse(text)
 
 
 @lru_cache(maxsize=256)
@@ -70,16 +69,8 @@ def _read_where(text: str, select: Select, functions: frozenset[str]) -> list[Ex
 
 @lru_cache(maxsize=256)
 def _read_rewrite(text: str, select: Select, functions: frozenset[str]) -> RightSide:
-    if isinstance(select, Selection):
-        span = tokenize(Source(text))
-        if (arrow := span.find("=>", "=>+", ";")) is not None:
-            raise span[arrow:].error("a term is rewritten to a term, such as Gemm(x, w, b)")
-        return read_right_side(span, select, scope_of(select, functions))
-    try:
-        return parse(text), {}
-    except AQLError as error:
-        try:
-            span = tokenize(Source(text))
-        except AQLError:
-            raise error from None
+    span = tokenize(Source(text))
+    arrow = span.find("=>", "=>+", ";")
+    if isinstance(select, Selection) and arrow is not None:
+        raise span[arrow:].error("a term is rewritten to a term, such as Gemm(x, w, b)")
     return read_right_side(span, select, scope_of(select, functions))

@@ -8,9 +8,9 @@ from itertools import count, product
 from math import prod
 from typing import NamedTuple, TypeAlias
 
-from loom.aql.limits import MAX_NODES
 from loom.language.braces import SUBJECT, read_tests
 from loom.language.expression import Expression, Read
+from loom.language.pattern import MAX_NODES
 from loom.language.read_expression import Scope
 from loom.language.terms import (
     MAX_LEVELS,

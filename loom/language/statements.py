@@ -8,21 +8,20 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from loom.aql import Pattern
-from loom.aql.limits import MAX_NESTING
 from loom.errors import FileError
 from loom.language.braces import read_rewrite
 from loom.language.clauses import Datalog
 from loom.language.examples import Example, read_example
 from loom.language.expression import Expression
+from loom.language.pattern import Pattern
 from loom.language.questions import Asker, Question
+from loom.language.read_aql import is_spare, new_spare_names, read_aql
 from loom.language.read_clauses import declare_relations, is_datalog, read_clauses
 from loom.language.read_expression import Scope
-from loom.language.read_fragment import read_aql
 from loom.language.replacement import Replacement, read_replacement
 from loom.language.selection import Alternative, Definitions, Selection, spell_out
 from loom.language.terms import Variable, has_term, names_in, read_terms, read_type
-from loom.language.tokens import Source, Span, tokenize
+from loom.language.tokens import MAX_NESTING, Source, Span, tokenize
 
 LIBRARY = Path(__file__).parent.parent / "library"
 """What `use "loom/..."` reads."""
@@ -120,24 +119,18 @@ def used_files(path: Path) -> set[Path]:
     return seen
 
 
-def read_select(
-    span: Span, definitions: Definitions, *, as_terms: bool = False
-) -> Pattern | Selection:
-    if not (as_terms or has_term(span)):
-        return read_aql(span)[0]
-    return spell_out(read_terms(span), span.one_line, definitions)
-
-
 def scope_of(select: Pattern | Selection, functions: Collection[str] = ()) -> Scope:
-    return Scope(select.names, select.starred if isinstance(select, Selection) else (), functions)
+    names = [name for name in select.names if not is_spare(name)]
+    starred = select.starred if isinstance(select, Selection) else ()
+    return Scope(names, starred, functions)
 
 
 def read_right_side(
-    span: Span, select: Pattern | Selection, scope: Scope
+    span: Span, select: Pattern | Selection, scope: Scope, spare_names: Iterator[str] | None = None
 ) -> tuple[Pattern, dict[str, Expression]] | Replacement:
     if isinstance(select, Selection):
         return read_replacement(span, scope, len(select.roots))
-    return read_rewrite(span, scope)
+    return read_rewrite(span, scope, spare_names)
 
 
 def _included(source: Source, seen: set[Path], depth: int = 0) -> Iterator[Span]:
@@ -219,13 +212,22 @@ def _read_rule(
     terms, condition = _with_condition(head)
     if not terms.tokens:
         raise terms.expected("a term or a pattern")
+    spare_names = new_spare_names()
+
+    def read_select(span: Span, *, as_terms: bool = False) -> Pattern | Selection:
+        if as_terms or has_term(span):
+            return spell_out(read_terms(span), span.one_line, definitions)
+        return read_aql(span, spare_names)
+
     # Bare names are AQL, as in `v -> 0`, unless they are several roots or a term replaces them.
     as_terms = terms.find(",") is not None or (terms.find("=>", ";") is None and has_term(right))
-    select = read_select(terms, definitions, as_terms=as_terms)
+    select = read_select(terms, as_terms=as_terms)
     scope = scope_of(select, functions)
-    where, scope = ([], scope) if condition is None else asker.conditions(condition, scope)
-    unless = [read_select(span, definitions) for span in exceptions]
-    return Sides(select, where, unless, read_right_side(right, select, scope))
+    where: list[Expression] = []
+    if condition is not None:
+        where, scope = asker.conditions(condition, scope)
+    unless = [read_select(span) for span in exceptions]
+    return Sides(select, where, unless, read_right_side(right, select, scope, spare_names))
 
 
 def _with_condition(span: Span) -> tuple[Span, Span | None]:

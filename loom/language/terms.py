@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from loom.aql.limits import MAX_NODES
+from loom.language.pattern import MAX_NODES
+from loom.language.read_operands import read_string
 from loom.language.tokens import Span
 
 MAX_OUTPUT = 1 << 16
@@ -107,10 +107,7 @@ def read_type(span: Span) -> str:
     if len(span) == 1 and span.kind(0) == "name":
         return span.text
     if len(span) == 1 and span.text.startswith('"'):
-        try:
-            return str(json.loads(span.text, strict=False).encode(), "utf-8")
-        except ValueError:
-            raise span.error("this string has an escape that is not valid") from None
+        return read_string(span)
     raise (span[1:] if span.kind(0) == "name" else span).expected("a name or a quoted string")
 
 

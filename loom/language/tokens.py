@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-from loom.aql.limits import MAX_BYTES, MAX_NESTING
-from loom.aql.source import quote
 from loom.errors import AQLError
 
-T = TypeVar("T")
+MAX_NESTING = 64
+MAX_BYTES = 1 << 20
 
 _TOKEN = re.compile(
     r"""(?P<space>\s+|\#[^\n]*)
     |(?P<string>[a-zA-Z]{0,2}(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'))
     |(?P<name>[^\W\d]\w*)
+    |(?P<parameter>\$[^\W\d]\w*)
+    |(?P<at>@\w+)
     |(?P<number>\d\w*(?:\.\d\w*)?)
     |(?P<symbol>\.\.\.|->|:-|=>\+?|[=!<>]=|.)""",
     re.VERBOSE | re.DOTALL,
@@ -107,21 +108,26 @@ class Span:
             if token.kind in ("(", "["):
                 yield from self.inside(position).walk()
 
+    def names(self) -> Iterator[str]:
+        """The names that may be variables, which those after a dot are not."""
+        for part in self.walk():
+            for position, token in enumerate(part.tokens):
+                is_key = position > 0 and part.word(position - 1) == "."
+                if token.kind == "name" and not is_key:
+                    yield token.text
+
     def error(self, reason: str) -> AQLError:
         return self.source.error(self.start, reason)
 
     def expected(self, what: str) -> AQLError:
-        found = quote(self.word(0)) if self.tokens else "nothing"
+        token = _TOKEN.match(self.source.text, self.start)
+        found = quote(token[0]) if token and token[0].strip() else "the end of the text"
         return self.error(f"expected {what}, found {found}")
 
-    def read_with(self, read: Callable[[str], T], text: str | None = None, before: str = "") -> T:
-        """Hand the text, or one of its length, to AQL's parser, and move its errors here."""
-        try:
-            return read(before + (self.text if text is None else text))
-        except AQLError as error:
-            lines = error.source.split("\n")[: error.line - 1]
-            offset = sum(len(line) + 1 for line in lines) + error.column - 1 - len(before)
-            raise self.source.error(self.start + max(0, offset), error.reason) from None
+
+def quote(word: str) -> str:
+    """A piece of the text as a message shows it, cut short if it is long."""
+    return repr(word if len(word) <= 40 else word[:40] + "...")
 
 
 def tokenize(source: Source) -> Span:
@@ -129,31 +135,33 @@ def tokenize(source: Source) -> Span:
     if len(text) > MAX_BYTES or len(text.encode(errors="replace")) > MAX_BYTES:
         raise source.error(0, "the text is longer than 1 MB")
     tokens: list[Token] = []
-    opened: list[tuple[re.Match[str], list[Token]]] = []
+    opened: list[tuple[Token, list[Token]]] = []  # each bracket, and the tokens before it
     for match in _TOKEN.finditer(text):
-        word, kind = match[0], match.lastgroup or ""
+        if match.lastgroup == "space":
+            continue
+        word, start = match[0], match.start()
         if word in _CLOSERS:
-            if len(opened) >= MAX_NESTING:
-                raise source.error(match.start(), f"over {MAX_NESTING} levels of nesting")
-            opened.append((match, tokens))
+            opened.append((Token(word, word, start, match.end()), tokens))
+            has_braces = any(bracket.kind == "{" for bracket, _ in opened)  # they are no level
+            if len(opened) - has_braces > MAX_NESTING:
+                raise source.error(start, f"over {MAX_NESTING} levels of nesting")
             tokens = []
         elif word in _CLOSERS.values():
-            if not opened or _CLOSERS[opened[-1][0][0]] != word:
-                wanted = (
-                    f"expected {_CLOSERS[opened[-1][0][0]]!r}, found" if opened else "unmatched"
-                )
-                raise source.error(match.start(), f"{wanted} {word!r}")
-            (opener, outer), inner = opened.pop(), tuple(tokens)
+            if not opened:
+                raise source.error(start, f"unmatched {word!r}")
+            bracket, outer = opened.pop()
+            if word != _CLOSERS[bracket.text]:
+                raise source.error(start, f"expected {_CLOSERS[bracket.text]!r}, found {word!r}")
+            outer.append(bracket._replace(stop=match.end(), inner=tuple(tokens)))
             tokens = outer
-            tokens.append(Token(opener[0], opener[0], opener.start(), match.end(), inner))
         elif word in ("'", '"'):
-            raise source.error(match.start(), "this string has no closing quote on its line")
+            raise source.error(start, "this string has no closing quote on its line")
         elif word == ":-" and opened:  # as in `{k:-1}`
-            tokens += (
-                Token(kind, word[i], match.start() + i, match.start() + i + 1) for i in (0, 1)
-            )
-        elif kind != "space":
-            tokens.append(Token(kind, word, match.start(), match.end()))
+            tokens.append(Token("symbol", ":", start, start + 1))
+            tokens.append(Token("symbol", "-", start + 1, start + 2))
+        else:
+            tokens.append(Token(match.lastgroup or "", word, start, match.end()))
     if opened:
-        raise source.error(opened[-1][0].start(), f"this {opened[-1][0][0]!r} is never closed")
+        bracket, _ = opened[-1]
+        raise source.error(bracket.start, f"this {bracket.text!r} is never closed")
     return Span(source, tuple(tokens), len(text.rstrip()))

@@ -12,13 +12,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from loom.aql.pattern import Key
 from loom.compile.layout import SOURCE_INPUTS, hop_columns, value_columns
 from loom.graph import operands
 from loom.graph.bulk import NONE, Integers, distinct
 from loom.graph.column import Column
 from loom.graph.memory import MemoryStore
 from loom.graph.uses import unfolded
+from loom.language.pattern import Key
 
 Columns: TypeAlias = dict[str, Any]
 

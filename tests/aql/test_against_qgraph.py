@@ -11,7 +11,9 @@ literals = st.sampled_from(
     ["x", "Add", "True", "False", "0", "-3", "+4", "1.", ".5", "2e3", '""', '"a b"', '"=> {"']
 )
 pairs = st.builds("{}: {}".format, st.sampled_from(["k", "j", "None"]), literals)
-braces = st.lists(literals | pairs, min_size=1, max_size=4).map(lambda a: "{" + ",".join(a) + "}")
+# `QGraph` takes the last value of a repeated key, which Loom refuses.
+entries = st.lists(literals | pairs, min_size=1, max_size=4, unique_by=lambda e: e.split(":")[0])
+braces = entries.map(lambda own: "{" + ",".join(own) + "}")
 optional_braces = st.integers(0, 3).flatmap(lambda n: braces if n == 3 else st.just(""))
 nodes = st.builds("{}{}".format, st.sampled_from([*"abcdefghijA", "n_1", "True"]), optional_braces)
 fragments = st.recursive(

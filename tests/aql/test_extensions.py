@@ -3,7 +3,7 @@
 import pytest
 
 from loom.aql import parse
-from loom.aql.pattern import Attribute, Constant, Parameter, Reference
+from loom.language.pattern import Attribute, Constant, Parameter, Reference
 
 
 @pytest.mark.parametrize(

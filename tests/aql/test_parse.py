@@ -82,9 +82,8 @@ def test_an_arrow_into_a_group_gives_its_arguments_to_every_edge():
     assert [edge.kwargs for edge in parse("a ={w: 1}> (b | c)").edges] == [{"w": 1}] * 2
 
 
-def test_the_last_value_of_a_repeated_key_counts():
-    assert len(parse("a {k: 1, k: 2}").node("a").attributes) == 1
-    assert parse("a {k: 1, k: 2}").node("a").kwargs == {"k": 2}
+def test_a_key_may_be_repeated_with_the_same_value():
+    assert parse('a {k: x, k: "x"}') == parse("a {k: x}")
 
 
 def test_the_names_of_literals_may_name_nodes_and_keys():

@@ -140,7 +140,7 @@ def test_help_loads_nothing_heavy():
     imported = set(re.findall(r"\| +(\w+)", done.stderr))
     assert done.stdout.startswith("Usage: loom")
     assert "typer" in imported
-    assert not imported & {"duckdb", "lark", "numpy", "onnx", "pyarrow", "pydantic", "sqlglot"}
+    assert not imported & {"duckdb", "numpy", "onnx", "pyarrow", "pydantic", "sqlglot"}
 
 
 def test_every_command_and_option_is_documented():

@@ -12,6 +12,7 @@ from loom.compile.expressions import arithmetic, comparison, sequences
 from loom.compile.expressions.dynamic import (
     FAILED,
     Dynamic,
+    are_valid,
     chosen,
     constant,
     from_items,
@@ -29,6 +30,7 @@ from loom.compile.expressions.formula import (
     make,
     negation,
     op,
+    some,
     when,
 )
 from loom.compile.expressions.limits import Limit, limits
@@ -105,8 +107,9 @@ _FUNCTIONS: dict[str, Callable[..., Dynamic]] = {
     "isclose": comparison.is_close,
     "startswith": partial(sequences.has_affix, "startswith"),
     "endswith": partial(sequences.has_affix, "endswith"),
-    # The next two are for what stands in a term's braces. No text can name them.
-    "is true": lambda value: Dynamic(flag=first(value.truth, FALSE)),
+    # The rest are for what stands in braces. No text can name them.
+    "any holds": lambda *tests: Dynamic(flag=first(some(*(test.truth for test in tests)), FALSE)),
+    "all exist": lambda *values: Dynamic(flag=first(are_valid(*values), FALSE)),
     "is alike": lambda *sides: Dynamic(flag=comparison.equal(*sides, none_is_known=True)),
 }
 
@@ -207,7 +210,7 @@ class _Translator:
     ) -> Dynamic:
         """An operation that needs all its operands, and so fails where one of them does."""
         result = compute(*operands)
-        if operation == "is true":  # which takes what cannot be computed for false
+        if operation in ("any holds", "all exist"):  # which take what cannot be computed for false
             return result
         own = first(*map(self._failure, limits(operation, operands)))
         failure = first(*(o.failure for o in operands), when(is_unset(result.is_valid), own))

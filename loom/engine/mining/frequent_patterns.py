@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loom.aql.limits import MAX_NODES
 from loom.engine.mining.operators import Operators
 from loom.engine.mining.tree import ROOT, Node, Port, Tree, next_ports, spell_tree
 from loom.graph.bulk import NONE, Integers, sort_order
+from loom.language.pattern import MAX_NODES
 from loom.language.selection import MAX_FORMS
 from loom.language.terms import MAX_OUTPUT
 from loom.sql.database import Database

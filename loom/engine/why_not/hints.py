@@ -7,13 +7,13 @@ from functools import cache
 from itertools import takewhile
 from typing import Any, Literal, TypeAlias
 
-from loom.aql.pattern import TYPE_KEY, Attribute, Constant, Key, Node, Pattern, Reference
 from loom.compile.resolve_pattern import value_of
 from loom.engine.why_not.wording import key_text
 from loom.errors import did_you_mean
 from loom.graph.host import Host
 from loom.graph.uses import unfolded
 from loom.language.expression import Expression
+from loom.language.pattern import TYPE_KEY, Attribute, Constant, Key, Node, Pattern, Reference
 from loom.language.read_expression import LAZY_KEY
 from loom.language.selection import Selection
 from loom.sql.query import query

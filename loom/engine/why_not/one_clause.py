@@ -8,10 +8,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from loom.aql.pattern import TYPE_KEY, Attribute, Edge, Node, Pattern
 from loom.engine.why_not.probe import Candidate, Kind, Probe
 from loom.engine.why_not.reshape import alone, is_connected, with_clauses
 from loom.engine.why_not.wording import element_text, failure
+from loom.language.pattern import TYPE_KEY, Attribute, Edge, Node, Pattern
 
 
 def wrong_attributes(

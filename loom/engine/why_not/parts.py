@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from loom.aql.pattern import TYPE_KEY, Edge, Pattern
 from loom.engine.why_not.probe import Candidate, Kind, Match, Probe
 from loom.engine.why_not.reshape import alone, neighbours, part
 from loom.engine.why_not.wording import actual, actual_on_edge, element_text, label
+from loom.language.pattern import TYPE_KEY, Edge, Pattern
 
 _SHOWN = 3
 

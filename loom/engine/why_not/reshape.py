@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import TypeVar
 
-from loom.aql.pattern import Attribute, Edge, Element, Node, Pattern, Reference
+from loom.language.pattern import Attribute, Edge, Element, Node, Pattern, Reference
 
 E = TypeVar("E", bound=Element)
 

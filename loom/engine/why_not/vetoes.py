@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import permutations
 
-from loom.aql.pattern import Edge, Pattern
 from loom.engine.bindings import Bindings
 from loom.engine.rewrite_pass import RewritePass
 from loom.engine.search import Search
@@ -17,6 +16,7 @@ from loom.engine.why_not.right_side import skipped
 from loom.engine.why_not.wording import label
 from loom.graph.bulk import integers
 from loom.graph.host import Host
+from loom.language.pattern import Edge, Pattern
 from loom.language.selection import Condition
 
 _MOST_PAIRS = 256

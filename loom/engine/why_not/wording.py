@@ -6,9 +6,18 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from loom.aql.pattern import TYPE_KEY, Attribute, Edge, Key, Node, Operand, Parameter, Reference
 from loom.engine.why_not.probe import Match, Probe
 from loom.graph.host import Host
+from loom.language.pattern import (
+    TYPE_KEY,
+    Attribute,
+    Edge,
+    Key,
+    Node,
+    Operand,
+    Parameter,
+    Reference,
+)
 from loom.values import ABSENT, canonical, lookup, parallel_props
 
 _LONGEST_VALUE = 60

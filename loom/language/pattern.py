@@ -16,6 +16,7 @@ Degree: TypeAlias = Literal["in", "out", "operands", "uses"]
 Operator: TypeAlias = Literal[":", "!=", "<", "<=", ">", ">="]
 
 TYPE_KEY: Key = ("_type",)
+MAX_NODES = 256
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,10 @@ class Constant:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "_spelling", repr(self.value))
+
+    def with_lists(self) -> Any:
+        """The value as a graph would hold it."""
+        return _as_lists(self.value)
 
 
 @dataclass(frozen=True)
@@ -139,6 +144,20 @@ class Pattern:
 
     def __str__(self) -> str:
         return self.text
+
+
+def split_at_index(key: Key) -> tuple[tuple[str, ...], Key]:
+    """The names before the first index, and the steps from there on.
+
+    >>> split_at_index(("attrs", "pads", 0, "low"))
+    (('attrs', 'pads'), (0, 'low'))
+    """
+    count = next((i for i, step in enumerate(key) if isinstance(step, int)), len(key))
+    return tuple(map(str, key[:count])), key[count:]
+
+
+def _as_lists(value: Any) -> Any:
+    return [_as_lists(item) for item in value] if isinstance(value, tuple) else value
 
 
 def _readable(operands: tuple[Operand, ...]) -> Any:
