@@ -48,7 +48,7 @@ def lookup(value: Any, key: Sequence[str | int]) -> Any:
         if isinstance(step, str):
             if not isinstance(value, dict) or step not in value:
                 return ABSENT
-        elif not isinstance(value, list | tuple) or not -len(value) <= step < len(value):
+        elif not isinstance(value, list | tuple | str) or not -len(value) <= step < len(value):
             return ABSENT
         value = value[step]
     return value
@@ -71,6 +71,15 @@ def sorted_json(value: Any) -> str:
     return _encode(json_form(value)).decode()
 
 
+def comparable_text(value: Any) -> str:
+    """What braces compare: `sorted_json`, but with infinities and NaN.
+
+    >>> comparable_text([2.0, -math.inf])
+    '[2,-Infinity]'
+    """
+    return _encode(json_form(value, non_finite=True)).decode()
+
+
 def as_float(number: float | np.floating[Any]) -> float:
     """A narrow float stands for its shortest decimal, which is what its writer meant.
 
@@ -81,7 +90,7 @@ def as_float(number: float | np.floating[Any]) -> float:
     return float(np.format_float_scientific(number) if is_narrow else number)
 
 
-def json_form(value: Any, enclosing: tuple[int, ...] = ()) -> Any:
+def json_form(value: Any, enclosing: tuple[int, ...] = (), non_finite: bool = False) -> Any:
     """The value in JSON's own types, with `OPAQUE` for each part that has none."""
     if isinstance(value, str):
         return str.__str__(value) if _is_unicode(value) else _OPAQUE_JSON
@@ -95,7 +104,7 @@ def json_form(value: Any, enclosing: tuple[int, ...] = ()) -> Any:
     if isinstance(value, float | np.floating):
         number = as_float(value)
         if not math.isfinite(number):
-            return _OPAQUE_JSON
+            return msgspec.Raw(_spell(number)) if non_finite else _OPAQUE_JSON
         return int(number) if number.is_integer() else number
     if isinstance(value, Decimal):
         if not value.is_finite() or (value and value.adjusted() > 4_200):
@@ -108,10 +117,10 @@ def json_form(value: Any, enclosing: tuple[int, ...] = ()) -> Any:
         return _OPAQUE_JSON
     enclosing = (*enclosing, id(value))
     if isinstance(value, list | tuple):
-        return [json_form(item, enclosing) for item in value]
+        return [json_form(item, enclosing, non_finite) for item in value]
     if isinstance(value, dict):
         form = {
-            str.__str__(key): json_form(item, enclosing)
+            str.__str__(key): json_form(item, enclosing, non_finite)
             for key, item in value.items()
             if isinstance(key, str) and _is_unicode(key)
         }

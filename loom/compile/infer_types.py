@@ -18,6 +18,7 @@ class Facts:
         self, query: Query, statistics: Statistics, given: Sequence[frozenset[int]] = ()
     ) -> None:
         """For an `unless` pattern, `given` has the types of the nodes that it shares."""
+        query.refuse_second_types(statistics)
         self.query, self.statistics, self.given = query, statistics, given
         self.nodes = range(len(query.names))
         self.inputs: list[list[Link]] = [[] for _ in self.nodes]
@@ -67,9 +68,10 @@ class Facts:
         statistics = self.statistics
         domains = []
         for node in self.nodes:
+            tests = (test for test in self.query.tests[node] if test.is_on_type)
             domain = {
                 code
-                for code in self._passing_types(self.query.tests[node])
+                for code in self._passing_types(tests)
                 if statistics.max_inputs.get(code, 0) >= self.fan_in[node]
                 and statistics.max_outputs.get(code, 0) >= self.fan_out[node]
             }
@@ -86,9 +88,8 @@ class Facts:
     def _passing_types(self, tests: Iterable[Test]) -> set[int]:
         codes = set(self.statistics.vertices)
         for test in tests:
-            if test.is_on_type:
-                named = {self.statistics.codes.get(str(text)) for text in test.operands}
-                codes = {code for code in codes if (code in named) == (test.operator == ":")}
+            named = {self.statistics.codes.get(str(text)) for text in test.operands}
+            codes = {code for code in codes if (code in named) == (test.operator == ":")}
         return codes
 
     def _pairs(self, sources: frozenset[int], targets: frozenset[int]) -> list[Pair]:

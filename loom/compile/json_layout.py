@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-import json
 from dataclasses import dataclass
 from functools import cache
 
 from sqlglot import exp
 
+from loom.codec import escaped
 from loom.compile import syntax
-from loom.compile.layout import Layout, Relation, Value
+from loom.compile.expressions import formula
+from loom.compile.expressions.comparison import normal_json
+from loom.compile.expressions.formula import Maybe, op
+from loom.compile.layout import Layout, Relation
 from loom.compile.syntax import Sql, call, cast, column, compare, integer, select, string
-from loom.language.pattern import Key
 from loom.values import ALSO, OPAQUE, OPERAND_TYPE
 
 SCHEMA = "_loom"
+
+_NON_FINITE = {"inf": "Infinity", "-inf": "-Infinity", "nan": "NaN"}
+_FLAT_TUPLE = r'\{"\$tuple":(\[[^{}]*\])\}'
 
 
 @dataclass(frozen=True)
@@ -36,35 +41,39 @@ class JsonLayout(Layout):
             return syntax.subquery(_operands().copy(), "operand"), chosen
         if relation != "edge_use":
             return self.table(relation), chosen
-        ends = {name: column(name) for name in ("graph", "src", "dst", "src_type", "dst_type")}
-        own = select({**ends, "props": column("props")}, self.table("edge"))
-        ends = {name: column(name) for name in ends}
+        ends = ["graph", "src", "dst", "src_type", "dst_type"]
+        documents = ["props", "exact"]
+        own = select(ends + documents, self.table("edge"))
+        uses = {name: column(name) for name in ends}
+        uses |= {name: self.further_uses(name) for name in documents}
         has_also = call("contains", column("props"), string(f'"{ALSO}"'))
-        also = select({**ends, "props": self.further_uses()}, self.table("edge"), where=[has_also])
+        also = select(uses, self.table("edge"), where=[has_also])
         is_dict = compare(call("left", column("props"), integer(1)), "=", string("{"))
-        further = select([*ends, "props"], syntax.subquery(also, "also"), where=[is_dict])
+        further = select(ends + documents, syntax.subquery(also, "also"), where=[is_dict])
         return syntax.subquery(syntax.union([own, further]), "edge_use"), chosen
 
     def table(self, relation: str) -> Sql:
         return exp.Table(this=syntax.name(relation), db=syntax.name(SCHEMA))
 
-    def further_uses(self) -> Sql:
+    def further_uses(self, document: str) -> Sql:
         """One row for each further use, as JSON text."""
-        return cast(
-            call("unnest", call("json_extract", column("props"), string(f"$.{ALSO}[*]"))), "TEXT"
-        )
+        uses = call("json_extract", column(document), string(f"$.{ALSO}[*]"))
+        return cast(call("unnest", uses), "TEXT")
 
-    def value(self, relation: Relation, key: Key) -> Value:
-        text = self.text_at(column("props"), key)
-        holds_opaque = call("contains", text.copy(), string(OPAQUE))
-        number = cast(text.copy(), "DOUBLE", safe=True)
-        return Value(syntax.when(syntax.negate(holds_opaque), text), number)
+    def text_at(self, key: tuple[str, ...]) -> Maybe:
+        """`props` has all that can be compared, but for infinities and NaN."""
+        props = formula.column("props")
+        visible = op("normal", extract(props, key))
+        exact = normal_json(extract(formula.column("exact"), tuple(map(escaped, key))))
+        for tag, number in _NON_FINITE.items():
+            exact = op("replace({0}, {1}, {2})", exact, f'{{"$float":"{tag}"}}', number)
+        exact = op("substitute", exact, _FLAT_TUPLE, r"\1")
+        untagged = formula.when(formula.negation(op("contains", exact, '"$')), exact)
+        is_opaque = formula.both(op("contains", props, OPAQUE), op("contains", visible, OPAQUE))
+        return formula.first(formula.when(is_opaque, untagged), visible)
 
-    def text_at(self, document: Sql, key: Key) -> Sql:
-        return call("json_normalize", extract(document, key))
-
-    def literal(self, text: str) -> Sql:
-        return call("json_normalize", string(text))
+    def literal(self, text: str) -> Maybe:
+        return op("normal", text)
 
 
 @cache
@@ -101,20 +110,12 @@ def _operands() -> Sql:
     )
 
 
-def extract(document: Sql, key: Key) -> Sql:
+def extract(document: Maybe, key: tuple[str, ...]) -> Maybe:
     """The JSON at a key, or NULL. Unlike a JSON pointer, it never takes a name for an index."""
     for step in key:
-        if isinstance(step, int):
-            limited = max(-(2**31), min(step, 2**31))
-            path = string(f"$[{limited}]" if step >= 0 else f"$[#{limited}]")
+        if step.isdigit() or step == "-":
+            path = f'$."{step}"'
         else:
-            path = string(f'$."{step}"') if step.isdigit() or step == "-" else pointer((step,))
-        document = call("json_extract", document, path)
+            path = "/" + step.replace("~", "~0").replace("/", "~1")
+        document = op("json_extract({0}, {1})", document, path)
     return document
-
-
-def pointer(key: tuple[str, ...]) -> Sql:
-    text = "".join("/" + step.replace("~", "~0").replace("/", "~1") for step in key)
-    if "\0" in text:  # which would end the statement
-        return call("json_extract_string", string(json.dumps(text)), string("$"))
-    return string(text)

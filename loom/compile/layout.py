@@ -22,11 +22,17 @@ Such a row may also have the `SOURCE_INPUTS`: the inputs of `src`, or -1 if it h
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from functools import partial
+from typing import ClassVar, Literal, NamedTuple, TypeAlias
 
 from loom.compile import syntax
-from loom.compile.syntax import Sql, call, cast, column, string
-from loom.language.pattern import Key
+from loom.compile.expressions import formula
+from loom.compile.expressions.dynamic import constant, from_json
+from loom.compile.expressions.formula import Maybe
+from loom.compile.expressions.sequences import at_key, item_at
+from loom.compile.expressions.spellings import DUCKDB, Spellings
+from loom.compile.syntax import Sql, call
+from loom.language.pattern import Key, split_at_index
 
 Relation: TypeAlias = Literal["vertex", "edge", "edge_use", "operand"]
 
@@ -34,17 +40,21 @@ SOURCE_INPUTS = ("src_in1", "src_in2")
 
 
 class Value(NamedTuple):
-    """A property in SQL: its canonical JSON, and a DOUBLE if it is a number. NULL if absent."""
+    """A property as `loom.values.comparable_text` spells it, and what else is known of it.
 
-    text: Sql
-    number: Sql
-    string: Sql | None = None
-    """What `unquoted` gives, where a scan has computed that once for many comparisons."""
+    A missing key gives `null`. An index that is out of range gives NULL: it cannot be computed.
+    """
+
+    text: Maybe
+    number: Maybe = None
+    string: Maybe = None
 
 
 @dataclass(frozen=True)
 class Layout:
     """What all layouts share; the functions on values are DuckDB's."""
+
+    spellings: ClassVar[Spellings] = DUCKDB
 
     @property
     def many_graphs(self) -> bool:
@@ -61,19 +71,19 @@ class Layout:
         return syntax.table(relation), []
 
     def value(self, relation: Relation, key: Key) -> Value:
+        names, steps = split_at_index(key)
+        text = formula.first(self.text_at(names), formula.literal("null"))
+        for step in steps:
+            text = formula.let(text, partial(_text_after, step))
+        return Value(text)
+
+    def text_at(self, key: tuple[str, ...]) -> Maybe:
+        """The row's property, or NULL."""
         raise NotImplementedError
 
-    def literal(self, text: str) -> Sql:
+    def literal(self, text: str) -> Maybe:
         """Canonical JSON, spelt as `value` spells it."""
-        return string(text)
-
-    def unquoted(self, text: Sql) -> Sql:
-        """The string that canonical JSON stands for, or NULL if it is of another kind."""
-        is_string = call("starts_with", text.copy(), string('"'))
-        return syntax.when(is_string, call("json_extract_string", text, string("$")))
-
-    def exact_integer(self, text: Sql) -> Sql:
-        return cast(text, "BIGNUM", safe=True)
+        return formula.literal(text)
 
     def sorted_list(self, items: list[Sql]) -> Sql:
         return call("list_sort", call("list_value", *items))
@@ -92,7 +102,12 @@ class ColumnLayout(Layout):
 
     def value(self, relation: Relation, key: Key) -> Value:
         keys = self.vertex_keys if relation == "vertex" else self.edge_keys
-        return Value(*map(column, value_columns(keys.index(key))))
+        return Value(*map(formula.column, value_columns(keys.index(key))))
+
+
+def _text_after(step: str | int, text: Maybe) -> Maybe:
+    owner = from_json(text)
+    return (at_key(owner, step) if isinstance(step, str) else item_at(owner, constant(step))).json
 
 
 def hop_columns(hop: int) -> tuple[str, str]:

@@ -35,6 +35,7 @@ def plan_range(query: Query, statistics: Statistics, deduplicate: bool, fixed: i
 @lru_cache(maxsize=4096)
 def can_match(query: Query, statistics: Statistics) -> bool:
     """Quicker than planning, and quickest where a type is missing altogether."""
+    query.refuse_second_types(statistics)
     wanted = (t for tests in query.tests for t in tests if t.is_on_type and t.operator == ":")
     if any(statistics.codes.keys().isdisjoint(test.operands) for test in wanted):
         return False

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import ClassVar
 
-from sqlglot import exp
-
 from loom.codec import escaped
+from loom.compile.expressions import formula
 from loom.compile.expressions.spellings import DUCKDB, Spellings
 from loom.compile.flat_props import RESULTS
 from loom.compile.json_layout import SCHEMA, extract
@@ -71,4 +70,5 @@ class Reading:
         )) WHERE contains(tagged, '"$')"""
 
     def _at(self, document: str, key: tuple[str, ...]) -> str:
-        return f"CAST({self.text(extract(exp.Var(this=document), key))} AS VARCHAR)"
+        text = formula.op("text", extract(formula.column(document), key))
+        return formula.inline(text, self.spellings)

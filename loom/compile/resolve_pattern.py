@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
+from loom.compile.statistics import Statistics
 from loom.errors import ArgumentError
 from loom.language.pattern import (
     TYPE_KEY,
@@ -22,7 +23,7 @@ from loom.language.pattern import (
     Reference,
 )
 from loom.language.pattern import Operand as Value
-from loom.values import canonical
+from loom.values import OPAQUE, canonical, comparable_text
 
 Subject: TypeAlias = Key | Degree
 Pair: TypeAlias = tuple[int, int]
@@ -50,8 +51,9 @@ class Test:
 
     @property
     def is_on_type(self) -> bool:
-        """Whether the types' codes alone can answer it."""
-        return self.subject == TYPE_KEY and self.operator in (":", "!=") and not self.fields
+        """Whether the types' codes alone can answer it. None also stands for a missing type."""
+        is_equality = self.subject == TYPE_KEY and self.operator in (":", "!=")
+        return is_equality and not self.fields and "null" not in self.operands
 
 
 @dataclass(frozen=True)
@@ -111,6 +113,20 @@ class Query:
     """If a filter follows, a number for each node. Only nodes with equal ones are put in order,
     and a set of vertices that is still found twice is left for the filter to choose from.
     """
+    annotated: tuple[Node, ...] = ()
+    """The nodes that have further positional values after their type."""
+
+    def refuse_second_types(self, statistics: Statistics) -> None:
+        """In `{Relu, MatMul}`, an annotation that is a type of the graph is likely a slip."""
+        for node in self.annotated:
+            for word in (word for word in node.args[1:] if isinstance(word, str)):
+                if statistics.codes.get(str(canonical(word))) in statistics.vertices:
+                    raise ArgumentError(
+                        f"node {node.name!r} has the type {word!r} after a comma, where it tests "
+                        "nothing; to match either type, put `|` in place of the comma"
+                    )
+        for other in self.unless:
+            other.query.refuse_second_types(statistics)
 
     def read_by_filter(self, apart: Collection[int], alike: Collection[int] = ()) -> Query:
         """With roles. The nodes `alike` are ordered among themselves, and those `apart` never."""
@@ -201,8 +217,8 @@ def resolve_pattern(
             if value.node not in numbers:
                 raise ArgumentError(f"the pattern refers to {value.node!r}, which is not its node")
             return Field(numbers[value.node], value.key)
-        text = canonical(value_of(value, params))
-        if text is None:
+        text = comparable_text(value_of(value, params))
+        if OPAQUE in text:
             what = f"${value.name}" if isinstance(value, Parameter) else repr(value.value)
             raise ArgumentError(f"cannot match on {what}: JSON cannot hold its value")
         return text
@@ -248,6 +264,7 @@ def resolve_pattern(
         tuple(path(edge) for edge in pattern.edges if edge.is_path),
         tuple(exclusion(other) for other in unless if other.nodes),
         frozenset(numbers[name] for name in shared if name in numbers),
+        annotated=tuple(node for node in pattern.nodes if attributes and len(node.positional) > 1),
     )
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from loom.compile import syntax
+from loom.compile.expressions import formula
 from loom.compile.layout import Layout, Relation, Value
 from loom.compile.plan import Plan, Types
 from loom.compile.resolve_pattern import Field, Subject
@@ -70,7 +71,8 @@ class FromClause:
         return column(name, table)
 
     def value(self, node: int, subject: Subject) -> Value:
-        return Value(*(self[facet, node, subject] for facet in Value._fields))
+        places = (self.columns[facet, node, subject] for facet in Value._fields)
+        return Value(*(formula.column(f"{table}.{name}") for table, name in places))
 
     def field(self, field: Field) -> Value:
         return self.value(field.node, field.key)

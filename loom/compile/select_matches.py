@@ -10,6 +10,7 @@ from itertools import pairwise
 from sqlglot import exp
 
 from loom.compile import syntax
+from loom.compile.expressions import formula
 from loom.compile.layout import Layout, Relation, Value
 from loom.compile.plan import (
     EdgeScan,
@@ -24,10 +25,10 @@ from loom.compile.plan import (
     VertexScan,
     Walk,
 )
-from loom.compile.predicates import predicate
 from loom.compile.resolve_pattern import Link, Operand, Pair, Subject, Test
 from loom.compile.scans import GRAPH, FromClause, has_type, in_window, scan, use_counts
 from loom.compile.select_edges import select_edges
+from loom.compile.select_tests import as_sql, condition_for, for_many_tests
 from loom.compile.syntax import Sql, column, compare, integer, join, none_of, select, subquery
 from loom.compile.walk_between import Ends, Maps, add_map, walk_between, with_places
 from loom.compile.walk_paths import walk
@@ -307,7 +308,7 @@ class _Builder:
         conditions = has_type("type", self.plan.types[node])
         conditions += in_window(self.plan, self.layout, node, "id")
         conditions += [
-            predicate(test, self._value("vertex", test.subject), self.layout)
+            condition_for(test, self._value("vertex", test.subject), self.layout)
             for test in tests
             if not test.fields
         ]
@@ -325,7 +326,7 @@ class _Builder:
         crossing = [test for test in edge.tests if test.fields]
         conditions = _same_if(edge.source == edge.target, "src", "dst")
         conditions += self._end_types(edge.source, edge.target) + [
-            predicate(test, self._value("edge_use", test.subject), self.layout)
+            condition_for(test, self._value("edge_use", test.subject), self.layout)
             for test in edge.tests
             if not test.fields
         ]
@@ -334,7 +335,8 @@ class _Builder:
         rows = scan(self.layout, "edge_use", columns, conditions)
         values = self._named("p", rows, {edge.source: "src", edge.target: "dst", **provided})
         on = part.meets(values)
-        on += [predicate(t, values.value(-1, t.subject), self.layout, part.field) for t in crossing]
+        for test in crossing:
+            on.append(condition_for(test, values.value(-1, test.subject), self.layout, part.field))
         part.joins.append(join(values.source, on, "SEMI"))
 
     def _stray_edges(self, part: FromClause, check: NoEdge) -> tuple[FromClause, list[Sql]]:
@@ -377,15 +379,15 @@ class _Builder:
                 yield a, b
 
     def _cross_test(self, node: int, test: Test, part: FromClause) -> Sql:
-        return predicate(test, part.value(node, test.subject), self.layout, part.field)
+        return condition_for(test, part.value(node, test.subject), self.layout, part.field)
 
     def _value(self, relation: Relation, subject: Subject) -> Value:
         if isinstance(subject, tuple):
             return self.layout.value(relation, subject)
-        count = column(f"fan_{subject}")
+        count: formula.Maybe = formula.column(f"fan_{subject}")
         if subject in ("operands", "uses") and not self.layout.counts_uses:
-            count = syntax.call("coalesce", count, integer(0))
-        return Value(syntax.cast(count.copy(), "TEXT"), count)
+            count = formula.first(count, formula.literal(0))
+        return Value(formula.op("text", count), count)
 
     def _value_columns(
         self, relation: Relation, node: int, subjects: list[Subject]
@@ -393,10 +395,9 @@ class _Builder:
         columns: dict[str, Sql] = {}
         provided: dict[Hashable, str] = {}
         for position, subject in enumerate(dict.fromkeys(subjects)):
-            own = self._value(relation, subject)
-            own = own._replace(string=self.layout.unquoted(own.text.copy()))
+            own = for_many_tests(self._value(relation, subject))
             for facet, value in own._asdict().items():
-                columns[f"{facet}{position}"] = value
+                columns[f"{facet}{position}"] = as_sql(value, self.layout)
                 provided[facet, node, subject] = f"{facet}{position}"
         return columns, provided
 

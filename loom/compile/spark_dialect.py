@@ -10,14 +10,15 @@ from typing import ClassVar
 from sqlglot import exp
 
 from loom.compile import syntax
+from loom.compile.expressions import formula
+from loom.compile.expressions.comparison import without_zero_fractions
+from loom.compile.expressions.formula import Maybe
 from loom.compile.expressions.spark_spellings import SPARK
-from loom.compile.flat_props import EXACT, LENGTH, RESULTS, step_text
-from loom.compile.layout import Layout, Relation, Value
+from loom.compile.flat_props import EXACT, RESULTS, step_text
+from loom.compile.layout import Layout
 from loom.compile.read_in_sql import Reading
-from loom.compile.syntax import Sql, call, cast, column, integer, string
-from loom.language.pattern import Key
+from loom.compile.syntax import Sql, call, cast, string
 
-_MOST_DIGITS = 4300
 _PLAIN_TEXT = re.compile(r'[\w"/#.<> \[\]-]*', re.ASCII)
 
 
@@ -25,31 +26,17 @@ _PLAIN_TEXT = re.compile(r'[\w"/#.<> \[\]-]*', re.ASCII)
 class SparkLayout(Layout):
     """A corpus, whose rows hold their properties in the map `flat`; see `flat_props`."""
 
+    spellings = SPARK
+
     @property
     def many_graphs(self) -> bool:
         return True
 
-    def value(self, relation: Relation, key: Key) -> Value:
-        path, steps = string(""), ""
-        for step in key:
-            if isinstance(step, str) or step >= 0:
-                steps += step_text(step)
-            else:
-                path, steps = _from_end(call("concat", path, string(steps)), step), ""
-        text = _at(call("concat", path, string(steps)))
-        return Value(text, cast(text.copy(), "DOUBLE", safe=True))
-
-    def unquoted(self, text: Sql) -> Sql:
-        items = call("concat", string("["), text.copy(), string("]"))
-        first = call("get", call("from_json", items, string("array<string>")), integer(0))
-        return syntax.when(call("startswith", text, string('"')), first)
-
-    def exact_integer(self, text: Sql) -> Sql:
-        """Spark's integers end at 38 digits, so this is text that sorts as those of one sign do."""
-        digits = call("replace", text.copy(), string("-"), string(""))
-        padded = call("lpad", digits, integer(_MOST_DIGITS), string("0"))
-        reverse = call("translate", padded.copy(), string("0123456789"), string("9876543210"))
-        return syntax.when(call("startswith", text, string("-")), reverse, padded)
+    def text_at(self, key: tuple[str, ...]) -> Maybe:
+        """What holds infinity, or is opaque, has only an exact entry."""
+        path = "".join(map(step_text, key))
+        exact = without_zero_fractions(_at(path + EXACT))
+        return formula.first(_at(path), exact)
 
     def sorted_list(self, items: list[Sql]) -> Sql:
         return call("sort_array", call("array", *items))
@@ -94,14 +81,5 @@ def spark_sql(query: Sql) -> str:
     return query.transform(respell).sql("spark", identify=True, copy=False)
 
 
-def _at(path: Sql) -> Sql:
-    return call("try_element_at", column("flat"), path)
-
-
-def _from_end(list_path: Sql, index: int) -> Sql:
-    """The path of an item counted from the end. A lambda names the list's, which is used twice."""
-    length = cast(_at(call("concat", column("list_path"), string(LENGTH))), "BIGINT")
-    position = cast(syntax.plus(length, integer(max(index, -(2**31)))), "TEXT")
-    item_path = call("concat", column("list_path"), position, string("/"))
-    function = exp.Lambda(this=item_path, expressions=[syntax.name("list_path")])
-    return call("get", call("transform", call("array", list_path), function), integer(0))
+def _at(path: str) -> Maybe:
+    return formula.op("try_element_at(flat, {0})", path)

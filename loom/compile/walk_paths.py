@@ -7,16 +7,19 @@ from sqlglot import exp
 from loom.compile import syntax
 from loom.compile.layout import Layout
 from loom.compile.plan import Types
-from loom.compile.predicates import predicate
 from loom.compile.resolve_pattern import Path
 from loom.compile.scans import GRAPH, has_type, scan
+from loom.compile.select_tests import condition_for
 from loom.compile.syntax import Sql, column, compare, join, select, subquery, table
 
 
 def path_edges(path: Path, layout: Layout) -> Sql:
     """The edges that the path may take."""
     ends = {name: column(name) for name in ("src", "dst", "src_type", "dst_type")}
-    tests = [predicate(t, layout.value("edge_use", t.subject), layout) for t in path.tests]  # type: ignore[arg-type]
+    tests = []
+    for test in path.tests:
+        assert isinstance(test.subject, tuple)
+        tests.append(condition_for(test, layout.value("edge_use", test.subject), layout))
     return scan(layout, "edge_use" if tests else "edge", ends, tests)
 
 

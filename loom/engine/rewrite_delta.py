@@ -21,8 +21,7 @@ from loom.graph.tracked import plain_copy
 from loom.graph.uses import carried, folded
 from loom.graph.wiring import NO_EDGES, Edges, Links, Placement, Wiring, all_of, edges_at
 from loom.language.expression import Expression
-from loom.language.pattern import Key
-from loom.values import NO_PROPS, lookup, source_keys
+from loom.values import NO_PROPS, source_keys
 
 _RANKS_PER_MATCH = 1 << 20
 
@@ -53,9 +52,8 @@ class RewriteDelta:
         links = [((link.tail.node, link.head.node), link.assignments) for link in rewrite.links]
         for pair, values in (*rewrite.edge_assignments.items(), *links):
             rows = self.wiring.ins.find(*self._edges(pair)[::-1])
-            busy |= (rows == NONE) | self._assign(self.wiring.props_at(rows), values, self.numbers)[
-                1
-            ]
+            _, changed = self._assign(self.wiring.props_at(rows), values, self.numbers)
+            busy |= (rows == NONE) | changed
         return ~busy
 
     def delta(self, *, keep_dying: bool) -> tuple[Delta, Placement, bool]:
@@ -123,7 +121,7 @@ class RewriteDelta:
     ) -> tuple[Column, Flags]:
         def column(value: Any) -> Column:
             if isinstance(value, Field):
-                return _referenced(self.store.props(self.bindings[value.node][matches]), value.key)
+                return self.store.props(self.bindings[value.node][matches]).get(value.key)
             if isinstance(value, Expression):
                 return self._computed[value].take(matches)
             return Column.repeated(plain_copy(value), len(props))
@@ -202,15 +200,3 @@ class RewriteDelta:
 
     def _edges(self, pair: Pair) -> Edges:
         return self.bindings[pair[0]], self.bindings[pair[1]]
-
-
-def _referenced(props: Column, key: Key) -> Column:
-    """An index also picks a string's character, as it does in an expression."""
-    for step in key:
-        if isinstance(step, str):
-            props = props.get((step,))
-        else:
-            owners, choice = props.distinct()
-            items = [lookup(list(own) if isinstance(own, str) else own, (step,)) for own in owners]
-            props = Column.of(items).take(choice)
-    return props

@@ -12,6 +12,7 @@ from typing import Any
 from loom.errors import AQLError, did_you_mean
 from loom.language.expression import Expression, FunctionCall, Given, Parameter, Read
 from loom.language.never_computed import never_computed
+from loom.language.operand_loops import OperandLoop, zip_operands
 from loom.language.tokens import Span
 
 MAX_DEPTH = 32
@@ -74,8 +75,8 @@ class _Reader:
         self._depth = self._loops = 0
         self._handed_on: list[ast.expr] = []
         self._text = "(" + re.sub(r"\$(?=[^\W\d])", _DOLLAR, span.text).replace("\r", " ") + "\n)"
-        self._locals: dict[str, str | None] = {}
-        """Comprehensions' names, each with the starred name whose positions it takes, if any."""
+        self._locals: dict[str, OperandLoop | None] = {}
+        """Comprehensions' names, each with its loop if that is over a starred name."""
 
     def parse(self) -> ast.expr:
         if not self._span.tokens:
@@ -151,8 +152,8 @@ class _Reader:
         if node.id.startswith(_DOLLAR):
             return Given(Parameter(node.id[1:]))
         if node.id in self._locals:
-            starred = self._locals[node.id]
-            return ast.Subscript(Given(Read(starred)), node) if starred else node
+            loop = self._locals[node.id]
+            return node if loop is None else loop.item()
         if node.id in self._scope.values:
             return Given(self._scope.values[node.id])
         known = [*self._scope.names, *self._scope.starred]
@@ -204,20 +205,24 @@ class _Reader:
 
     def _listcomp(self, node: ast.ListComp | ast.GeneratorExp) -> ast.expr:
         outer, loops = dict(self._locals), self._loops
-        for loop in node.generators:
+        over_operands = []
+        for position, loop in enumerate(node.generators):
             if not isinstance(loop.target, ast.Name) or loop.is_async:
                 raise self._error(loop.target, "a comprehension takes one name after `for`")
             self._loops += 1
             if self._loops > MAX_LOOPS:
                 raise self._error(loop.target, f"at most {MAX_LOOPS} loops can hold one another")
-            loop.iter, starred = self._visit(loop.iter), None
+            loop.iter = self._visit(loop.iter)
+            self._locals[loop.target.id] = None
             match loop.iter:
                 case Given(input=Read(name, (), "value")) if name in self._scope.starred:
-                    count, starred = Given(Read(name, kind="count")), name
-                    loop.iter = ast.Call(ast.Name("range"), [count], [])
-            self._locals[loop.target.id] = starred
+                    own = OperandLoop(name, f"#{self._loops}", position)
+                    self._locals[loop.target.id] = own
+                    over_operands.append(own)
             loop.ifs = list(map(self._visit, loop.ifs))
         node.elt = self._visit(node.elt)
+        for own in reversed(over_operands):
+            zip_operands(node, own, self._scope.starred)
         self._locals, self._loops = outer, loops
         return node
 

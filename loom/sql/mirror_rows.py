@@ -16,14 +16,20 @@ from loom.compile.layout import SOURCE_INPUTS, hop_columns, value_columns
 from loom.graph import operands
 from loom.graph.bulk import NONE, Integers, distinct
 from loom.graph.column import Column
+from loom.graph.json_text import TEXT
 from loom.graph.memory import MemoryStore
 from loom.graph.uses import unfolded
 from loom.language.pattern import Key
+from loom.values import ABSENT, comparable_text
 
 Columns: TypeAlias = dict[str, Any]
 
 FORK_INPUTS = 16
 """Hops end at a vertex with more inputs, so that an edit after it does not reach all their rows."""
+
+_NUMBER_STARTS = pa.array(list("-0123456789IN"), TEXT)
+"""The first characters of a number's JSON, with those of Infinity and NaN."""
+_NO_TEXT = pa.scalar(None, TEXT)
 
 
 def edge_rows(
@@ -119,11 +125,25 @@ def _values(props: Column, keys: Sequence[Key]) -> Columns:
     rows = {}
     for position, key in enumerate(keys):
         text, number = value_columns(position)
-        texts = rows[text] = props.get(key).texts()
-        # Only a number's JSON starts with a character in this range.
-        is_number = pc.and_(pc.greater_equal(texts, _MINUS), pc.less(texts, _AFTER_DIGITS))
+        texts = _texts(props, key)
+        is_number = pc.is_in(pc.utf8_slice_codeunits(texts, 0, 1), _NUMBER_STARTS)
+        rows[text] = texts
         rows[number] = pc.if_else(is_number, texts, _NO_TEXT).cast(pa.float64())
     return rows
 
 
-_MINUS, _AFTER_DIGITS, _NO_TEXT = (pa.scalar(text, pa.large_string()) for text in ("-", ":", None))
+def _texts(props: Column, key: Key) -> pa.Array:
+    """As `loom.compile.layout.Value` describes them."""
+    indexed = max((count for count, step in enumerate(key, 1) if isinstance(step, int)), default=0)
+    owners = props.get(key[:indexed])
+    values = owners.get(key[indexed:])
+    texts = values.texts()
+    if not texts.null_count:
+        return texts
+    # These are the values that are missing, or that JSON cannot hold.
+    is_open = texts.is_null().to_numpy(zero_copy_only=False)
+    if indexed:
+        is_open = is_open & owners.present()
+    others, choice = values.take(is_open).distinct()
+    spelt = ["null" if value is ABSENT else comparable_text(value) for value in others]
+    return pc.replace_with_mask(texts, pa.array(is_open), pa.array(spelt, TEXT).take(choice))

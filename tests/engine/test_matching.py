@@ -113,7 +113,7 @@ VALUES = {
         ("True", ["true"]),
         ("False", ["false"]),
         ("0", ["zero", "negative zero"]),
-        ("None", ["none"]),
+        ("None", ["none", "missing"]),
         ("0.5", ["half"]),
         ('"[1]"', ["list text"]),
         (str(2**53), ["2**53", "2**53 float"]),

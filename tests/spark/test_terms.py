@@ -4,9 +4,11 @@ import os
 
 import pytest
 
-from loom import Database
+from loom import Database, Graph
 from loom.errors import FileError
 from tests.support.across import REQUESTS, one_by_one, sample_graphs
+from tests.support.braces import pairs_graph, random_case, spellings
+from tests.support.graphs import build
 
 # Spark takes seconds for each of the first few.
 CHOSEN = REQUESTS if os.environ.get("LOOM_EXAMPLES") else REQUESTS[4:]
@@ -38,3 +40,13 @@ def test_a_part_without_operands_serves_aql_and_refuses_terms(tmp_path, open_cor
     assert corpus.match("u {Use}").count() == 3
     with pytest.raises(FileError, match="export its graphs again"):
         corpus.match("Use(x)")
+
+
+def test_braces_mean_what_they_do_in_memory(tmp_path, open_corpus):
+    weights = build(Graph, 3, [(0, 1, {"w": float("inf")}), (1, 2, {"w": 0})])
+    corpus = open_corpus(export({"pairs": pairs_graph(Graph), "weights": weights}, tmp_path))
+    assert corpus.match("a ={w > 0}> b").count() == 1
+    for case in map(random_case, range(int(os.environ.get("LOOM_EXAMPLES", "4")))):
+        for select, options in spellings(case):
+            rows = corpus.match(select, graphs=["pairs"], **options).collect()
+            assert sorted(row["b"] for row in rows) == case.expected, select

@@ -2,7 +2,7 @@
 
 from itertools import permutations, product
 
-from tests.support.clauses import dig, passes
+from tests.support.clauses import passes, read
 from tests.support.model import holds
 
 
@@ -30,7 +30,7 @@ def on_walks(model, source, target, clauses):
     passable = {
         vertex
         for vertex, props in model.vertices.items()
-        if all(passes(model, {}, clause, dig(props, ["_type"])) for clause in via)
+        if all(passes(model, {}, clause, read(props, ["_type"])) for clause in via)
     }
     after, before = {source}, {target}
     for _ in model.vertices:
@@ -70,7 +70,7 @@ def _vertex_fits(model, shape, match, name):
         "@uses": sum(len(_uses(model, (vertex, target))) for target in model.outs[vertex]),
     }
     return holds(props, shape.nodes[name]) and all(
-        passes(model, match, clause, degrees.get(clause.subject, dig(props, clause.subject)))
+        passes(model, match, clause, degrees.get(clause.subject, read(props, clause.subject)))
         for clause in shape.clauses.get(name, ())
     )
 
@@ -78,7 +78,7 @@ def _vertex_fits(model, shape, match, name):
 def _edge_fits(model, match, edge, values, clauses):
     return edge in model.edges and any(
         holds(props, values)
-        and all(passes(model, match, clause, dig(props, clause.subject)) for clause in clauses)
+        and all(passes(model, match, clause, read(props, clause.subject)) for clause in clauses)
         for props in _uses(model, edge)
     )
 

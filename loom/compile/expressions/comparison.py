@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from loom.compile.expressions.dynamic import Dynamic, are_valid, constant, from_json, is_full
@@ -21,8 +22,8 @@ from loom.compile.expressions.formula import (
     some,
     when,
 )
-from loom.compile.expressions.sequences import positions
-from loom.values import OPAQUE
+from loom.compile.expressions.sequences import each_row, positions
+from loom.values import ABSENT, OPAQUE
 
 _STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"'
 _BIG_FLOAT = r"[0-9]{17}\.|e\+?[0-9]"
@@ -36,6 +37,9 @@ _SMALL = 10**15
 
 
 def equal(left: Dynamic, right: Dynamic, *, none_is_known: bool = False) -> Maybe:
+    if left.canonical and right.canonical:
+        same = op("({0} = {1})", left.canonical, right.canonical)
+        return same if none_is_known else both(same, _equals_itself(left.canonical))
     for one, other in (left, right), (right, left):
         if one.source is not None and _has_one_spelling(other):
             return op("({0} = {1})", one.source, other.source)
@@ -55,18 +59,19 @@ def ordered(sign: str, left: Dynamic, right: Dynamic) -> Maybe:
     if left.items is None or right.items is None:
         return _scalars(sign, left, right)
 
-    def pair(position: Maybe) -> tuple[Dynamic, Dynamic]:
-        return from_json(op("at", left.items, position)), from_json(op("at", right.items, position))
-
-    def alike(position: Maybe) -> Maybe:
-        sides = pair(position)
-        return first(_numbers("=", *sides), equal(*sides, none_is_known=True), FALSE)
+    def verdict(row: Sequence[Maybe]) -> Maybe:
+        sides = list(map(from_json, row))
+        are_alike = first(_numbers("=", *sides), equal(*sides, none_is_known=True))
+        holds = either(_scalars(sign, *sides), literal("true"), literal("false"))
+        return when(are_alike, literal("alike"), holds)
 
     sizes = op("size", left.items), op("size", right.items)
-    shared = op("range", 0, either(op("({0} < {1})", *sizes), *sizes), 1)
-    at = op("position", each(shared, alike), False)
-    lists = when(exists(at), _scalars(sign, *pair(at)), op(f"({{0}} {sign} {{1}})", *sizes))
-    return first(_scalars(sign, left, right), lists)
+    shared = either(op("({0} < {1})", *sizes), *sizes)
+    verdicts = each_row([op("before", side.items, shared) for side in (left, right)], verdict)
+    by_size = either(op(f"({{0}} {sign} {{1}})", *sizes), literal("true"), literal("false"))
+    differences = op("without", op("concatenate", verdicts, op("single", by_size)), "alike")
+    deciding = op("at", differences, 0)
+    return first(_scalars(sign, left, right), op("({0} = 'true')", deciding))
 
 
 def contains(whole: Dynamic, part: Dynamic) -> Maybe:
@@ -105,17 +110,18 @@ def in_order(values: Dynamic, reverse: Dynamic | None = None) -> Dynamic:
     items, backwards = values.elements, FALSE if reverse is None else reverse.truth
 
     def by(kind: str) -> Maybe:
-        def entry(position: Maybe) -> Maybe:
-            item = from_json(op("at", items, position))
+        def entry(row: Sequence[Maybe]) -> Maybe:
+            text, position = row
+            item = from_json(text)
             keys = (item.number, _exact(item)) if kind == "number" else (item.string, 0)
             # Equal items keep their order, also once the list is turned round.
-            return op("entry", *keys, either(backwards, op("(-{0})", position), position))
+            return op("entry", *keys, either(backwards, op("(-{0})", position), position), text)
 
         known = op("without", items, "NaN")
         keys = each(known, lambda text: getattr(from_json(text), kind))
         can_sort = op("({0} = {1})", op("count", keys), op("size", items))
-        entries = op("sort", each(positions(when(can_sort, items)), entry))
-        return each(entries, lambda found: op("at", items, op("abs({0}.position)", found)))
+        entries = when(can_sort, each_row([items, positions(items)], entry))
+        return each(op("sort", entries), lambda found: op("{0}.item", found))
 
     result = first(by("number"), by("string"), when(op("({0} < 2)", op("size", items)), items))
     return Dynamic(items=either(backwards, op("reverse", result), result))
@@ -127,7 +133,7 @@ def extreme(values: Dynamic, *, greatest: bool) -> Dynamic:
 
 def _scalars(sign: str, left: Dynamic, right: Dynamic) -> Maybe:
     strings = op(f"({{0}} {sign} {{1}})", left.string, right.string)
-    return first(_numbers(sign, left, right), strings)
+    return first(strings, _numbers(sign, left, right))
 
 
 def _numbers(sign: str, left: Dynamic, right: Dynamic) -> Maybe:
@@ -136,6 +142,8 @@ def _numbers(sign: str, left: Dynamic, right: Dynamic) -> Maybe:
     greater = right if "<" in sign or (sign == "=" and _is_small(right)) else left
     if _is_small(greater):
         return result
+    if _is_small(right if greater is left else left) and greater.real is not None:
+        return op("({0} AND NOT {1})", result, op("is_nan", _roughly(greater)))
     return when(both(op("is_nan", greater.real), exists(result)), FALSE, result)
 
 
@@ -144,19 +152,54 @@ def _compared(sign: str, left: Dynamic, right: Dynamic) -> Maybe:
     template = f"({{0}} {sign} {{1}})"
     integers = op(template, left.integer, right.integer)
     if left.real is None and right.real is None:
-        return integers
+        return first(integers, _wide(sign, left, right))
     if _is_small(left) or _is_small(right):
         return op(template, _roughly(left), _roughly(right))
     are_alike = op("({0} = {1})", left.number, right.number)
     exactly = op(template, _exact(left), _exact(right))
     mixed = when(are_alike, exactly, op(template, left.number, right.number))
-    return first(integers, op(template, left.real, right.real), mixed)
+    rounded = left.rounded, right.rounded
+    clearly = when(op("({0} <> {1})", *rounded), op(template, *rounded))
+    reals = op(template, left.real, right.real)
+    return first(clearly, integers, reals, mixed, _wide(sign, left, right))
+
+
+def _wide(sign: str, left: Dynamic, right: Dynamic) -> Maybe:
+    """An order for integers that only their text holds: by their floats, or else by digits."""
+    if sign == "=" or not (_may_be_wide(left) or _may_be_wide(right)):
+        return None
+    template = f"({{0}} {sign} {{1}})"
+    floats = [first(op("real", side.source), side.number) for side in (left, right)]
+    texts = [side.source or op("text", side.whole) for side in (left, right)]
+    width = op("greatest({0}, {1})", *(op("length", text) for text in texts))
+    digits = [op("padded", op("replace({0}, '-', '')", text), width) for text in texts]
+    is_negative = op("startswith", texts[0], "-")
+    by_digits = when(is_negative, op(template, *reversed(digits)), op(template, *digits))
+    are_integers = both(*(op("fits", text, "-?[0-9]+") for text in texts))
+    return when(op("({0} = {1})", *floats), when(are_integers, by_digits), op(template, *floats))
+
+
+def _may_be_wide(value: Dynamic) -> bool:
+    if value.known is ABSENT:
+        return value.source is not None
+    return type(value.known) is int and value.whole is None
+
+
+def _equals_itself(text: Maybe) -> Maybe:
+    """None, NaN and what is opaque equal nothing, and nor does a list or a dict that has one."""
+    outside_strings = op("substitute", text, _STRING, "")
+    has_unknown = some(op("contains", text, OPAQUE), op("finds", outside_strings, "NaN|null"))
+    return when(op("startswith", text, '"'), TRUE, negation(has_unknown))
+
+
+def holds_nan(text: str) -> bool:
+    return "NaN" in re.sub(_STRING, "", text)
 
 
 def _roughly(value: Dynamic) -> Maybe:
     if value.source is None or value.real is None:
         return value.number
-    return first(op("real", value.source), op("real", value.flag))
+    return first(value.rounded or op("real", value.source), op("real", value.flag))
 
 
 def _is_small(value: Dynamic) -> bool:
@@ -207,5 +250,8 @@ def _exact(value: Dynamic) -> Maybe:
 
 def normal_json(text: Maybe) -> Maybe:
     """With keys in order, `1.0` as `1` and `-0.0` as `0`."""
-    pattern = rf"({_STRING})|-(0)\.0\b|\.0\b"
-    return op("substitute", op("normal", text), pattern, op("groups_1_2"))
+    return without_zero_fractions(op("normal", text))
+
+
+def without_zero_fractions(text: Maybe) -> Maybe:
+    return op("substitute", text, rf"({_STRING})|-(0)\.0\b|\.0\b", op("groups_1_2"))

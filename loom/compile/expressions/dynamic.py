@@ -57,6 +57,10 @@ class Dynamic:
     """Where it has no value, the text of an error if that is no fault of the expression."""
     bits: int = WIDEST
     """No integer that it has is wider, so narrow ones need no test for overflow."""
+    canonical: Maybe = None
+    """Its JSON in a spelling that equal values share, where a scan has that at hand."""
+    rounded: Maybe = None
+    """Likewise the nearest float, if it is a number."""
 
     @cached_property
     def is_valid(self) -> Maybe:

@@ -135,6 +135,22 @@ def each(items: Maybe, function: Callable[[Formula], Maybe]) -> Maybe:
     return make("each", items, body, datum=number)
 
 
+def let(value: Maybe, function: Callable[[Maybe], Maybe]) -> Maybe:
+    """The function's result, for which the value is computed only once."""
+    if value is None or not value.arguments:
+        return function(value)
+    return op("at", each(op("single", value), function), 0)
+
+
+def as_filter(condition: Maybe) -> Formula:
+    """A WHERE takes NULL for false anyway, and only a bare `=` is hashed or pushed down."""
+    if condition is None:
+        return FALSE
+    if condition.arguments and condition is first(condition.arguments[0], FALSE):
+        return condition.arguments[0]
+    return condition
+
+
 def select(columns: Mapping[str, Maybe], source: str, spellings: Spellings) -> str:
     """A SELECT of these formulas, which name the columns of `source`."""
     printer = _Printer([formula for formula in columns.values() if formula], spellings)

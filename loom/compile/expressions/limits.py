@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from loom.compile.expressions.dynamic import WIDEST, Dynamic, are_valid, from_json, is_full
-from loom.compile.expressions.formula import Maybe, both, each, exists, negation, op, some
+from loom.compile.expressions.formula import TRUE, Maybe, both, each, exists, negation, op, some
 from loom.compile.expressions.sequences import MAX_ITEMS
-from loom.values import ABSENT, expression_text
+from loom.values import ABSENT, OPAQUE, expression_text
 
 _NO_FORM = r'\{"\$opaque":0\.0\}|(?:^|[\[,:])-?[0-9]{39,}'
 _SPACE = r"[\s\x0b\x1c-\x1f\x85\p{Z}]*"
@@ -46,13 +46,28 @@ def limits(operation: Any, operands: Sequence[Dynamic]) -> Iterator[Limit]:
     """`operation` is the class of an operator or a node, a function's name, or a format."""
     is_comparison = isinstance(operation, type) and issubclass(operation, ast.cmpop)
     for operand in operands:
-        yield unreadable(operand, inside=is_comparison or operation in _LOOKS_INSIDE)
+        limit = unreadable(operand, inside=is_comparison or operation in _LOOKS_INSIDE)
+        yield limit._replace(has_value=both(limit.has_value, _may_fit(operation, operands)))
     if operation in _ORDERINGS:
         yield from _ordering(*operands)
     elif is_comparison:
         yield from _equality(operation, *operands)
     elif operation in _LIMITS:
         yield from _LIMITS[operation](*operands)
+
+
+def _may_fit(operation: Any, operands: Sequence[Dynamic]) -> Maybe:
+    """Python too cannot index a huge integer, or order it with what is no number."""
+    is_opaque = some(*(op("contains", value.source, OPAQUE) for value in operands))
+    if operation is ast.Subscript:
+        return is_opaque
+    if operation in (ast.Eq, ast.NotEq):
+        return are_valid(*operands)
+    if operation not in _ORDERINGS:
+        return TRUE
+    numbers = (some(exists(value.number), exists(op("real", value.source))) for value in operands)
+    lists = (exists(value.items) for value in operands)
+    return some(is_opaque, both(*numbers), both(*lists))
 
 
 def _are_integers(*values: Dynamic) -> Maybe:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+
 from loom.compile.expressions.dynamic import Dynamic, from_json
 from loom.compile.expressions.formula import (
     Maybe,
@@ -26,6 +28,29 @@ def length(value: Dynamic) -> Dynamic:
 
 def positions(items: Maybe) -> Maybe:
     return op("range", 0, op("size", items), 1)
+
+
+def each_row(columns: Sequence[Maybe], function: Callable[[Sequence[Maybe]], Maybe]) -> Maybe:
+    """The function of the items that lists of one length have at each position.
+
+    A lambda that indexed a list would copy all of that list for each item.
+    """
+    rows = each(_paired(columns), lambda row: function(_unpaired(row, len(columns))))
+    return rows if len(columns) == 1 else when(both(*map(exists, columns)), rows)
+
+
+def _paired(columns: Sequence[Maybe]) -> Maybe:
+    middle = len(columns) // 2
+    if not middle:
+        return columns[0]
+    return op("pairs", _paired(columns[:middle]), _paired(columns[middle:]))
+
+
+def _unpaired(row: Maybe, width: int) -> list[Maybe]:
+    middle = width // 2
+    if not middle:
+        return [row]
+    return _unpaired(op("{0}.head", row), middle) + _unpaired(op("{0}.tail", row), width - middle)
 
 
 def item_at(value: Dynamic, index: Dynamic) -> Dynamic:

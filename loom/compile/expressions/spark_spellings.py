@@ -156,6 +156,7 @@ _OPERATIONS = {
     # Strings
     "concat": "({0} || {1})",
     "length": "length({0})",
+    "padded": "lpad({0}, {1}, '0')",
     "contains": "contains({0}, {1})",
     "startswith": "startswith({0}, {1})",
     "endswith": "endswith({0}, {1})",
@@ -178,6 +179,7 @@ _OPERATIONS = {
     "position": "(nullif(array_position({0}, {1}), 0) - 1)",
     "first_null": "(nullif(array_position(transform({0}, _item -> _item IS NULL), TRUE), 0) - 1)",
     "append": "concat({0}, {1})",
+    "concatenate": "concat({0}, {1})",
     "flatten": "flatten({0})",
     "reverse": "reverse({0})",
     "without": "filter({0}, _item -> _item IS DISTINCT FROM {1})",
@@ -185,7 +187,8 @@ _OPERATIONS = {
     "range": _range("{0}", "{1}", "{2}"),
     "sum": "aggregate({0}, {1}, (_total, _item) -> try_add(_total, _item))",
     "product": "aggregate({0}, {1}, (_total, _item) -> try_multiply(_total, _item))",
-    "entry": "struct({0} AS a, {1} AS b, {2} AS position)",
+    "pairs": "zip_with({0}, {1}, (_head, _tail) -> struct(_head AS head, _tail AS tail))",
+    "entry": "struct({0} AS a, {1} AS b, {2} AS position, {3} AS item)",
     "sort": "sort_array({0})",
 }
 

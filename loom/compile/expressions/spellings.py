@@ -18,7 +18,7 @@ class Spellings(NamedTuple):
 
 
 def _string(text: str) -> str:
-    if "\0" in text:  # which would end the statement
+    if "\0" in text or "\n" in text:  # the one would end the statement, the other be indented
         return f"json_extract_string({_string(json.dumps(text))}, '$')"
     return "'" + text.replace("'", "''") + "'"  # DuckDB's strings have no other escape
 
@@ -62,6 +62,7 @@ _OPERATIONS = {
     # Strings
     "concat": "({0} || {1})",
     "length": "length({0})",
+    "padded": "lpad({0}, CAST({1} AS INTEGER), '0')",
     "contains": "contains({0}, {1})",
     "startswith": "starts_with({0}, {1})",
     "endswith": "ends_with({0}, {1})",
@@ -84,6 +85,7 @@ _OPERATIONS = {
     "position": "(list_position({0}, {1}) - 1)",
     "first_null": "(list_position({0}, NULL) - 1)",
     "append": "CASE WHEN {0} IS NOT NULL AND {1} IS NOT NULL THEN list_concat({0}, {1}) END",
+    "concatenate": "list_concat({0}, {1})",  # for lists that are both NULL, or neither
     "flatten": "flatten({0})",
     "reverse": "list_reverse({0})",
     "without": "list_filter({0}, lambda _item: _item IS DISTINCT FROM {1})",
@@ -91,7 +93,11 @@ _OPERATIONS = {
     "range": "range({0}, {1}, {2})",
     "sum": "TRY(list_reduce({0}, lambda _total, _item: _total + _item, {1}))",
     "product": "TRY(list_reduce({0}, lambda _total, _item: _total * _item, {1}))",
-    "entry": "struct_pack(a := {0}, b := {1}, position := {2})",
+    "pairs": (
+        "list_transform(list_zip({0}, {1}), "
+        "lambda _pair: struct_pack(head := _pair[1], tail := _pair[2]))"
+    ),
+    "entry": "struct_pack(a := {0}, b := {1}, position := {2}, item := {3})",
     "sort": "list_sort({0})",
 }
 

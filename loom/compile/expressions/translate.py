@@ -17,12 +17,12 @@ from loom.compile.expressions.dynamic import (
     constant,
     from_items,
     from_json,
+    from_outcome,
     is_unset,
 )
 from loom.compile.expressions.formula import (
     FALSE,
     Maybe,
-    each,
     either,
     exists,
     first,
@@ -35,6 +35,7 @@ from loom.compile.expressions.formula import (
 )
 from loom.compile.expressions.limits import Limit, limits
 from loom.language.expression import Expression, Given, Input
+from loom.language.operand_loops import invariants_of
 
 _FEW_ARGUMENTS = 4
 """`min` and `max` sort more than these, since each comparison would take a subquery."""
@@ -241,10 +242,16 @@ class _Translator:
         """The items' JSON, with NULL for one that raises and its text for one that fails."""
         loop, *inner_loops = loops
         may_fail = False
+        is_zipped = isinstance(loop.target, ast.Tuple)
+        targets = loop.target.elts if is_zipped else [loop.target]
+        lists = loop.iter.args if is_zipped else [loop.iter]
+        sources = [self._applied("list", _FUNCTIONS["list"], self.value(own)) for own in lists]
 
-        def one(text: Maybe) -> Maybe:
+        def one(outer: Mapping[str, Dynamic], row: Sequence[Maybe]) -> Maybe:
             nonlocal may_fail
-            names = {**self._names, loop.target.id: from_json(text)}
+            names = dict(outer)
+            for target, text in zip(targets, row, strict=True):
+                names[target.id] = from_json(text)
             inner = _Translator(self._expression, self._given, names)
             is_kept = inner._short_circuit([*map(inner.test, loop.ifs), constant(True)], True)
             if inner_loops:
@@ -259,14 +266,33 @@ class _Translator:
                 return first(outcome, op("single", first(failure, make("no_text"))))
             return first(outcome, failure)
 
-        source = self._applied("list", _FUNCTIONS["list"], self.value(loop.iter))
-        results = each(source.items, one)
+        def every(names: Mapping[str, Dynamic]) -> Maybe:
+            return sequences.each_row([source.items for source in sources], partial(one, names))
+
+        results = self._with_invariants(invariants_of(loop), every)
         if inner_loops:
             results = op("flatten", results)
         elif loop.ifs:
             results = op("without", results, _SKIPPED)
         failure = op("at", op("starting", results, FAILED), 0) if may_fail else None
-        return Dynamic(items=results, failure=first(source.failure, failure))
+        return Dynamic(items=results, failure=first(*(own.failure for own in sources), failure))
+
+    def _with_invariants(
+        self, invariants: Sequence[ast.keyword], loop: Callable[[Mapping[str, Dynamic]], Maybe]
+    ) -> Maybe:
+        """The loop's result, given names for values that are computed once before it."""
+        if not invariants:
+            return loop(self._names)
+
+        def once(row: Sequence[Maybe]) -> Maybe:
+            names = dict(self._names)
+            for invariant, text in zip(invariants, row, strict=True):
+                names[str(invariant.arg)] = from_outcome(text)
+            return loop(names)
+
+        values = [self.value(invariant.value) for invariant in invariants]
+        texts = [first(value.json, value.failure) or make("no_text") for value in values]
+        return op("at", sequences.each_row([op("single", text) for text in texts], once), 0)
 
 
 def _branch(test: Dynamic, then: Dynamic, otherwise: Dynamic) -> Dynamic:

@@ -66,7 +66,7 @@ def _without_join(store: MemoryStore, query: Query, region: Integers | None) -> 
     """One node or one edge that only has types is read from the store. Others give nothing."""
     shape = len(query.names), [(edge.source, edge.target, edge.tests) for edge in query.edges]
     on_types = all(test.is_on_type for tests in query.tests for test in tests)
-    if query.paths or not on_types or shape not in ((1, []), (2, [(0, 1, ())])):
+    if query.paths or query.annotated or not on_types or shape not in ((1, []), (2, [(0, 1, ())])):
         return []
     allowed = [passing_types(store, tests) for tests in query.tests]
     slots = None if region is None else store.slots(region)

@@ -84,7 +84,7 @@ def _queries() -> dict[str, str]:
             fan_in AS _fan_in, peer AS _peer, p.hash AS _peer_type,
             in_port AS _in_port, out_port AS _out_port, {stored}
             FROM _loom.edge r {named} {ends} JOIN coded p ON p.code = peer_type {by_types}""",
-        "edge_values": f"""SELECT {edge}, props AS _flat
+        "edge_values": f"""SELECT {edge}, concat(props, chr(10), exact) AS _flat
             FROM ({edge_values}) r {named} {ends} {by_types}""",
         "operands": f"""SELECT {edge}, output, slot, from_end, fan_in
             FROM ({operands}) r {named} {ends} {by_types}""",
@@ -109,9 +109,8 @@ def _write(batches: pa.RecordBatchReader, path: Path) -> None:
 
 
 def _flat(text: str) -> list[tuple[str, str]]:
-    """A vertex has a second line, with its `exact` properties if those differ."""
-    props, is_vertex, exact = text.partition("\n")
+    """The second line has the `exact` properties, if those differ."""
+    props, _, exact = text.partition("\n")
     entries = flat_props(props)
-    if is_vertex:
-        entries += exact_entries(from_row(props, exact or None), dict(entries))
+    entries += exact_entries(from_row(props, exact or None), dict(entries))
     return entries

@@ -8,7 +8,7 @@ FROM (
     id
   FROM vertex
   WHERE
-    type = 3 AND key0 = '2'
+    type = 3 AND (key0 = '2')
 ) AS v0
 JOIN (
   (
@@ -25,7 +25,7 @@ JOIN (
       dst
     FROM edge_use
     WHERE
-      src_type = 3 AND dst_type = 4 AND key0 = '0'
+      src_type = 3 AND dst_type = 4 AND (key0 = '0')
   ) AS p2
     ON e1.src = p2.src AND e1.dst = p2.dst
 )

@@ -1,0 +1,78 @@
+"""A `Test` as a condition of a scan or a join, translated like any other expression."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from sqlglot import exp
+
+from loom.compile.expressions import formula
+from loom.compile.expressions.comparison import holds_nan
+from loom.compile.expressions.dynamic import Dynamic, constant, from_json
+from loom.compile.expressions.formula import Maybe
+from loom.compile.expressions.translate import translate
+from loom.compile.layout import Layout, Value
+from loom.compile.resolve_pattern import Field, Test
+from loom.compile.syntax import Sql
+from loom.language.braces import condition_of
+from loom.language.expression import Expression, Given
+from loom.language.pattern import Attribute, Operand, Parameter, Reference
+from loom.language.tokens import Source, tokenize
+
+_NOWHERE = tokenize(Source(""))
+"""Only failures name a place, and braces have none."""
+
+
+def condition_for(
+    test: Test, subject: Value, layout: Layout, field: Callable[[Field], Value] | None = None
+) -> Sql:
+    """It is NULL or false where the test fails. `field` finds other nodes' properties."""
+    operands: dict[Operand, Dynamic] = {}
+    for operand in test.operands:
+        if isinstance(operand, Field):
+            assert field is not None
+            operands[Reference(str(operand.node), operand.key)] = _read(field(operand))
+        else:
+            operands[Parameter(operand)] = _written(operand, layout)
+    clause = Attribute(test.subject, test.operator, tuple(operands))
+    expression = Expression(condition_of(clause, Given), "", _NOWHERE)
+
+    def holds(text: Maybe) -> Maybe:
+        if isinstance(test.subject, str):
+            own = Dynamic(whole=subject.number, bits=64)
+        else:
+            own = _read(subject._replace(text=text))
+        sides: dict[Any, Dynamic] = {test.subject: own}
+        sides.update(operands)
+        return formula.as_filter(translate(expression, sides.__getitem__).truth)
+
+    is_read_once = test.operator == ":" and len(operands) == 1
+    if is_read_once or subject.number is not None:
+        return as_sql(holds(subject.text), layout)
+    return as_sql(formula.let(subject.text, holds), layout)
+
+
+def as_sql(part: Maybe, layout: Layout) -> Sql:
+    return exp.Var(this=formula.inline(part, layout.spellings))
+
+
+def for_many_tests(value: Value) -> Value:
+    """With all facets, which a scan computes once for a row and a join then compares often."""
+    number = value.number or formula.op("real", value.text)
+    string = formula.let(value.text, lambda text: from_json(text).string)
+    return Value(value.text, number, string)
+
+
+def _read(value: Value) -> Dynamic:
+    dynamic = replace(from_json(value.text), canonical=value.text, rounded=value.number)
+    return replace(dynamic, string=value.string) if value.string else dynamic
+
+
+def _written(text: str, layout: Layout) -> Dynamic:
+    dynamic = constant(json.loads(text))
+    if holds_nan(text):  # which equals nothing, whatever its text
+        return dynamic
+    return replace(dynamic, canonical=layout.literal(text))

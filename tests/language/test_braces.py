@@ -1,0 +1,81 @@
+"""Braces mean the same in AQL, in a term and as a `where`, on every kind of graph."""
+
+import pytest
+
+from loom import Database, Graph, LoomError, Program
+from tests.support.braces import VALUES, pairs_graph, random_case, spellings
+from tests.support.graphs import build, found
+
+
+@pytest.fixture(scope="module")
+def graph(host):
+    return pairs_graph(host)
+
+
+def second_vertices(table):
+    return sorted(table["b"].to_pylist())
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_the_three_syntaxes_agree_with_python(graph, processor, seed):
+    case = random_case(seed)
+    for select, options in spellings(case):
+        assert second_vertices(processor.match(graph, select, **options)) == case.expected, select
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "braces", "holds"),
+    [
+        ([None, 3], [None, 3], "k: a.k", False),
+        ([None, 3], [None, 3], "k: [None, 3]", True),
+        (0, True, "k > 0", True),
+        (0, True, "k: 1", False),
+        (0, float("inf"), "k > 0", True),
+        ((2.0, float("inf")), [2, float("inf")], "k: a.k", True),
+        (float("nan"), float("nan"), "k != a.k", True),
+        (2**200, 2**200 + 1, "k > a.k", True),
+        (0, -(2**200) - 1, f"k < {-(2**200)}", True),
+        ("é", "aé", "k[-1]: a.k", True),
+        (0, [1], "k[1] != 1", False),
+        (0, b"1", "k: None", False),
+        (0, 0, "missing: None", True),
+        (0, "a\nb", 'k >= "a\\nb", k <= "a\\nb"', True),
+    ],
+)
+def test_an_example(host, processor, first, second, braces, holds):
+    graph = build(host, [{"k": first}, {"k": second}], [(0, 1)])
+    for select in f"a => b {{{braces}}}", f"_(a) {{{braces}}} as b":
+        assert len(processor.match(graph, select)) == holds, select
+
+
+def test_edges_and_their_further_uses_are_tested_alike(host, processor):
+    further = {"w": 0, "_also": [{"w": float("inf")}]}
+    graph = build(host, 4, [(0, 1, {"w": float("inf")}), (1, 2, further), (2, 3, {"w": 0})])
+    assert found(processor, graph, "a ={w > 0}> b") == [(0, 1), (1, 2)]
+    assert found(processor, graph, "a ={w: 1e999}>+ b") == [(0, 1), (0, 2), (1, 2)]
+
+
+def test_equal_references_are_joined_by_hashing(processor):
+    graph = build(Graph, [{"_type": kind, "k": [n]} for kind in "AB" for n in range(30_000)])
+    assert len(processor.match(graph, "a {A}; b {B, k: a.k}")) == 30_000
+
+
+def test_a_type_of_the_graph_is_no_annotation(host, processor):
+    graph = build(host, ["Relu", "MatMul"])
+    assert found(processor, graph, "a {Relu, note}") == [(0,)]
+    for options in {"select": "a {Relu, MatMul}"}, {"select": "a", "unless": "a {Add, MatMul}"}:
+        with pytest.raises(LoomError, match=r"'MatMul' after a comma.*`\|`"):
+            processor.match(graph, **options)
+    with pytest.raises(LoomError, match="after a comma"):
+        Program("rule r: a {Add, MatMul} -> 0.").rewrite(graph)
+    with pytest.raises(LoomError, match="after a comma"):
+        Program("both(a) :- a {Relu, MatMul}.").query(graph, "both")
+
+
+def test_a_query_over_many_graphs_agrees():
+    with Database() as db:
+        db.add("pairs", pairs_graph(Graph))
+        assert len(db.match("a => b")) == len(VALUES) ** 2
+        for case in map(random_case, range(16, 20)):
+            for select, options in spellings(case):
+                assert second_vertices(db.match(select, **options)) == case.expected, select
