@@ -17,9 +17,11 @@ from loom.cli._options import (
     WhereOption,
     parse_parameters,
 )
+from loom.cli._output import printable
 from loom.cli._paths import is_database, is_model, require_readable
 from loom.cli._rewrite_database import rewrite_database
 from loom.cli._rewrite_steps import GraphEdit, one_rule, rule_file
+from loom.cli._rule_files import read_program
 from loom.cli._sources import read_file
 from loom.cli._writing import check_target
 from loom.errors import ArgumentError
@@ -79,10 +81,19 @@ def rewrite(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Report what the rules would do, and write nothing.")
     ] = False,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Print the atoms and actions of --rules, and stop.")
+    ] = False,
 ) -> None:
     """Apply a rule file, or one rule once, and write the result."""
     require_readable(source)
     params = parse_parameters(param or [])
+    if explain:
+        if rules is None:
+            raise typer.BadParameter("--explain goes with --rules")
+        for line in read_program(rules).explain(params).split("\n"):
+            print(printable(line))
+        return
     if is_database(source):
         others = (output, select, rewrite, where, unless or None, safe, snapshots, compare or None)
         if rules is None or any(option is not None for option in others):

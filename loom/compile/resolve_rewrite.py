@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from loom.compile.resolve_pattern import Field, Pair, reachable, value_of
 from loom.errors import RewriteError
 from loom.language.pattern import Attribute, Constant, Element, Pattern, Reference
+from loom.language.expression import Expression
 
 NONE = -1
 """In place of a node, a vertex or a rank that a link does not have."""
@@ -64,6 +65,14 @@ class Rewrite:
     @property
     def created(self) -> range:
         return range(self.matched, len(self.names))
+
+    @property
+    def expressions(self) -> list[Expression]:
+        """The values that must be computed for each match."""
+        groups = [*self.node_assignments.values(), *self.edge_assignments.values()]
+        groups += (link.assignments for link in self.links)
+        values = (value for group in groups for _, value in group)
+        return list(dict.fromkeys(value for value in values if isinstance(value, Expression)))
 
     @property
     def makes_loop(self) -> bool:

@@ -6,24 +6,23 @@ It gives the rows that the engine's searches give for each graph alone.
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import reduce
 from itertools import combinations, count
 from typing import Any, NamedTuple
 
-from loom.aql import Pattern
 from loom.compile.bound_rows import FIRST, BoundRows, Operands
 from loom.compile.plan_match import can_match, plan_match
 from loom.compile.read_in_sql import Reading
-from loom.compile.resolve_pattern import Query, resolve_pattern
-from loom.compile.resolve_term import Component, Located, Variant, resolve_term
+from loom.compile.resolve_pattern import Query
+from loom.compile.resolve_term import Component, Variant
+from loom.compile.rule import Body, Strictness, lower_body
 from loom.compile.scans import has_type, scan
 from loom.compile.select_matches import select_matches
 from loom.compile.statistics import Statistics
 from loom.compile.syntax import Sql, column
-from loom.errors import ArgumentError, ArgumentTypeError
+from loom.errors import ArgumentError
 from loom.language.expression import DERIVED_KEYS, Parameter
-from loom.language.read_options import Select, select_option, unless_option, where_option
+from loom.language.read_options import Select
 from loom.language.selection import Condition
 from loom.values import canonical
 
@@ -44,16 +43,6 @@ class Setting(NamedTuple):
     namespace: Namespace | None = None
 
 
-class _Side(NamedTuple):
-    """A pattern of either kind. Each node of AQL counts as a root."""
-
-    variants: Sequence[Variant]
-    roots: Sequence[str]
-    names: Sequence[str]
-    starred: Sequence[str]
-    is_term: bool
-
-
 class Across:
     """A checked request. `plain` is its query if the planner alone can answer it."""
 
@@ -65,24 +54,16 @@ class Across:
                 "cannot use where: Python callbacks cannot run in a query over many graphs; "
                 'give the condition as text, such as "len(a.shape) == 2"'
             )
-        if params is not None and not isinstance(params, Mapping):
-            raise ArgumentTypeError(f"params must be a dict, not {type(params).__name__}")
-        pattern, others = select_option(select), unless_option(unless)
-        tests = [] if where is None else where_option(where, pattern)
-        self.params, self.conditions = params or {}, [Condition(test, {}) for test in tests]
-        within = [o for o in others if isinstance(o, Pattern) and isinstance(pattern, Pattern)]
-        self.main = main = _side(pattern, self.params, induced=induced, unless=tuple(within))
-        self.unless = [
-            _side(other, self.params, induced=False) for other in others if other not in within
-        ]
-        self.names = [*main.names, *main.starred] or ["_root"] * main.is_term
-        is_plain = not (main.is_term or self.conditions or self.unless)
-        self.plain: Query | None = main.variants[0].components[0].query if is_plain else None
-        own = (c for side in (main, *self.unless) for v in side.variants for c in v.conditions)
-        inputs = (input for test, _ in (*self.conditions, *own) for input in test.inputs)
+        self.params = params or {}
+        self.main = main = lower_body(select, where, unless, params, (), Strictness(induced))
+        self.names = [*main.names, *main.starred] or ["_root"] * main.binds_values
+        is_plain = not (main.binds_values or main.where or main.unless)
+        self.plain: Query | None = main.query if is_plain else None
+        tests = [test for body in (main, *main.unless) for test in body.conditions]
+        inputs = (input for test in tests for input in test.inputs)
         self.wanted = {input.name for input in inputs if isinstance(input, Parameter)}
         """The parameters that its expressions use."""
-        for test, _ in self.conditions:
+        for test in tests:
             for key in {read.key[0] for read in test.reads if read.key} & {*DERIVED_KEYS}:
                 raise ArgumentError(f"a query over many graphs cannot read {key}")
 
@@ -96,21 +77,21 @@ class Across:
         for name in sorted(self.wanted.difference(setting.params)):
             raise ArgumentError(f"an expression uses ${name}, but params has no {name!r}")
         builder, main = _Builder(reading, statistics, setting), self.main
-        if deduplicate and not main.is_term:
+        if deduplicate and not main.binds_values:
             main = self._with_roles()
-        found, ranks = builder.ways(main, self.conditions)
-        for other in self.unless:
+        found, ranks = builder.ways(main)
+        for other in main.unless:
             shared = [
                 (main.names.index(n), i) for i, n in enumerate(other.names) if n in main.names
             ]
             # AQL binds vertices, whichever of their outputs an edge carries.
-            facets = "vo" if main.is_term and other.is_term else "v"
+            facets = "vo" if main.binds_values and other.binds_values else "v"
             on = "".join(f" AND a.{f}{i} = b.{f}{j}" for i, j in shared for f in facets)
-            vetoes, _ = builder.ways(other, [])
+            vetoes, _ = builder.ways(other)
             found = f"SELECT a.* FROM ({found}) a ANTI JOIN ({vetoes}) b ON a.graph = b.graph{on}"
         numbers = range(len(main.roots))
         order = [f"root_{facet}{i}" for i in numbers for facet in "vo"]
-        if main.is_term:
+        if main.binds_values:
             found = _first_of_each(found, order, ranks, "nth_way")
         if deduplicate and len(main.roots) > 1:
             text, sort = (reading.spellings.operations[name].format for name in ("text", "sort"))
@@ -123,34 +104,27 @@ class Across:
         final = f"SELECT {', '.join(['graph', *columns, *order])} FROM ({found}) r"
         return builder.tables, final, ["graph", *order]
 
-    def _with_roles(self) -> _Side:
+    def _with_roles(self) -> Body:
         """The main pattern, in which nodes that no filter reads may be put in order."""
-        (part,) = self.main.variants[0].components
-        read = {name for test, _ in self.conditions for name in test.names}
-        read.update(name for other in self.unless for name in other.names)
-        query = part.query.read_by_filter([n for n, name in enumerate(self.names) if name in read])
-        return self.main._replace(variants=[Variant([replace(part, query=query)])])
+        main = self.main
+        read = {name for test in main.where for name in test.names}
+        read.update(name for other in main.unless for name in other.names)
+        nodes = [node for node, name in enumerate(main.names) if name in read]
+        return main.with_query(main.query.read_by_filter(nodes))
 
 
 def select_every_way(
     pattern: Select, setting: Setting, reading: Reading, statistics: Statistics
 ) -> str:
     """A plain join, neither injective nor induced: `graph`, and `n0`, `n1`, ... for the names."""
-    side = _side(pattern, setting.params, induced=False, shared=frozenset(pattern.names))
+    loose = Strictness(induced=False, shared=frozenset(pattern.names))
+    side = lower_body(pattern, params=setting.params, strictness=loose)
     builder = _Builder(reading, statistics, setting)
-    found, _ = builder.ways(side, [])
+    found, _ = builder.ways(side)
     common = ", ".join(f"{name} AS ({reading.text(tree)})" for name, tree in builder.tables.items())
     columns = "".join(f", nullif(v{i}, {_ABSENT}) AS n{i}" for i in range(len(side.names)))
-    rows = f"SELECT {'DISTINCT ' * side.is_term}graph{columns} FROM ({found})"
+    rows = f"SELECT {'DISTINCT ' * side.binds_values}graph{columns} FROM ({found})"
     return f"WITH {common} " * bool(common) + rows
-
-
-def _side(pattern: Select, params: Mapping[str, Any], **options: Any) -> _Side:
-    if not isinstance(pattern, Pattern):
-        return _Side(resolve_term(pattern), pattern.roots, pattern.names, pattern.starred, True)
-    query = resolve_pattern(pattern, params, **options)
-    values = {name: Located(node, 0) for node, name in enumerate(query.names)}
-    return _Side([Variant([Component(query, values, [])])], query.names, query.names, (), False)
 
 
 class _Builder:
@@ -161,10 +135,10 @@ class _Builder:
         self.tables: dict[str, Sql] = {}
         self.numbers = count()
 
-    def ways(self, side: _Side, conditions: Sequence[Condition]) -> tuple[str, list[str]]:
+    def ways(self, side: Body) -> tuple[str, list[str]]:
         """Every way in which it fits, and the columns that put a root's ways in order."""
         possible = [
-            self._variant(side, variant, [*variant.conditions, *conditions])
+            self._variant(side, variant, side.conditions_of(variant))
             for variant in side.variants
             if all(can_match(part.query, self.statistics) for part in variant.components)
         ]
@@ -191,7 +165,7 @@ class _Builder:
         return _union(selects), ranks
 
     def _variant(
-        self, side: _Side, variant: Variant, conditions: list[Condition]
+        self, side: Body, variant: Variant, conditions: list[Condition]
     ) -> tuple[BoundRows, list[str]]:
         parts, swaps = [], []
         for part in variant.components:
@@ -207,7 +181,7 @@ class _Builder:
             rows.require(own, self.params)
             later = [condition for condition in later if condition not in own]
         rows = reduce(BoundRows.join, parts)
-        for one, other in combinations(side.roots if side.is_term else (), 2):
+        for one, other in combinations(side.roots if side.binds_values else (), 2):
             (first, output), (second, other_output) = rows.values[one], rows.values[other]
             rows.keep(f"{first} <> {second} OR {output} <> {other_output}")
         rows.require(later, self.params)

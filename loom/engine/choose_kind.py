@@ -1,35 +1,48 @@
-"""The search, and the pass, that a pattern of either kind needs."""
+"""The search that a rule's atoms need, and the pass that its actions do."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from loom.aql import Pattern
+from loom.compile.rule import Body, Strictness, lower_body, lower_rule
+from loom.engine.evaluate import Functions, checked_functions
 from loom.engine.policy import IsoMatchPolicy, MatchPolicy
 from loom.engine.request import Request
-from loom.engine.rewrite_pass import AqlPass, RewritePass
+from loom.engine.rewrite_pass import EditPass, RewritePass
 from loom.engine.search import Search
 from loom.engine.terms.rewrite_pass import TermPass
 from loom.engine.terms.search import TermSearch
-from loom.language.read_options import Select, rewrite_option, select_option, unless_option
 from loom.language.replacement import Replacement
 
 
-def new_search(select: Any, policy: MatchPolicy, *, unless: Any = None, **options: Any) -> Request:
-    pattern, exceptions = select_option(select), unless_option(unless)
+def new_search(
+    select: Any,
+    policy: MatchPolicy,
+    *,
+    where: Any = None,
+    unless: Any = None,
+    params: Mapping[str, Any] | None = None,
+    functions: Functions | None = None,
+    **options: Any,
+) -> Request:
+    functions = checked_functions(functions)
+    callback = where if callable(where) else None
+    strictness = Strictness(bool(policy.induced), bool(policy.attributes), frozenset(policy.shared))
+    body = lower_body(select, None if callback else where, unless, params, functions, strictness)
+    return _search(body, policy, where=callback, params=params, functions=functions, **options)
 
-    def apart(other: Select) -> Request:
-        loose = IsoMatchPolicy(induced=False, attributes=policy.attributes)
-        if isinstance(other, Pattern):
-            return Search(other, loose, params=options.get("params"), deduplicate=False)
-        return TermSearch(other, loose, params=options.get("params"), every_way=True)
 
-    if not isinstance(pattern, Pattern):
-        return TermSearch(pattern, policy, unless=list(map(apart, exceptions)), **options)
-    within = [other for other in exceptions if isinstance(other, Pattern)]
-    terms = [apart(other) for other in exceptions if not isinstance(other, Pattern)]
-    return Search(pattern, policy, within, unless=terms, **options)
+def _search(body: Body, policy: MatchPolicy, **options: Any) -> Request:
+    loose = IsoMatchPolicy(induced=False)
+    unless = [
+        _search(
+            other, loose, params=options["params"], functions=options["functions"], every_way=True
+        )
+        for other in body.unless
+    ]
+    kind = TermSearch if body.binds_values else Search
+    return kind(body, policy, unless=unless, **options)
 
 
 def new_pass(
@@ -41,11 +54,11 @@ def new_pass(
     safe: bool | None,
     uses_dialect: bool = False,
 ) -> RewritePass:
-    """A term rule is always safe, and always uses the graph's dialect."""
-    right = rewrite_option(rewrite, search.pattern, search.functions)
-    if isinstance(right, Replacement):
+    """A rule that replaces values is always safe, and always uses the graph's dialect."""
+    rule = lower_rule(search.body, rewrite, search.params, search.functions)
+    if isinstance(rule.actions, Replacement):
         assert isinstance(search, TermSearch)
-        return TermPass(search, right, finalize, overlap)
+        return TermPass(search, rule.actions, finalize, overlap)
     assert isinstance(search, Search)
     uses_dialect = uses_dialect or safe is not False
-    return AqlPass(search, *right, finalize, overlap, safe=safe, uses_dialect=uses_dialect)
+    return EditPass(search, rule.actions, finalize, overlap, safe=safe, uses_dialect=uses_dialect)

@@ -40,8 +40,14 @@ def pass_of(
     statement: RuleStatement, params: Mapping[str, Any] | None, functions: Functions
 ) -> RewritePass:
     select, where, unless, rewrite = statement.sides
-    options = {"where": where or None, "unless": unless, "params": params, "functions": functions}
-    search = new_search(select, IsoMatchPolicy(), **options)
+    search = new_search(
+        select,
+        IsoMatchPolicy(),
+        where=where or None,
+        unless=unless,
+        params=params,
+        functions=functions,
+    )
     return new_pass(
         search, rewrite, finalize=None, overlap="skip", safe=statement.is_safe, uses_dialect=True
     )

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from loom.compile.print_rule import print_body
 from loom.engine.choose_kind import new_pass, new_search
 from loom.engine.policy import MatchPolicy, checked_policy
 from loom.engine.recording import Recording
@@ -98,18 +99,17 @@ class Processor(Recording):
         """The SQL that `match` would run on this graph."""
         search = new_search(select, self.match_policy, **options)
         queries = _described(host_of(graph), search, readable_sql)
-        return ";\n\n".join([*queries, *map(condition_sql, search.all_conditions())])
+        return ";\n\n".join([*queries, *map(condition_sql, search.body.conditions)])
 
     def explain(self, graph: Any, select: Any, **options: Any) -> str:
-        """The plan of `match`, with each step's estimated and actual rows."""
+        """The pattern's atoms and conditions, then the plan of `match` with each step's rows."""
         search = new_search(select, self.match_policy, **options)
-        tests = [f"then keep the rows where {test.text}" for test in search.all_conditions()]
         host = host_of(graph)
         if isinstance(search, TermSearch):
             steps = list(search.explain(host))
         else:
             steps = _described(host, search, explain)
-        return "\n".join([*steps, *tests])
+        return "\n".join([*print_body(search.body), "", *steps])
 
     def why_not(self, graph: Any, select: Any, *, limit: int = 5, **options: Any) -> WhyNot:
         """Up to `limit` of the nearest misses, each with its vertices and the clause that fails."""

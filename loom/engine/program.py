@@ -12,6 +12,8 @@ from typing import Any
 import pyarrow as pa
 
 from loom.compile.datalog.stratify import check_stratified
+from loom.compile.print_rule import print_rule
+from loom.compile.rule import Rule as LoweredRule
 from loom.engine.convergence import Convergence
 from loom.engine.datalog.answers import Answers
 from loom.engine.datalog.facts import checked_facts
@@ -170,6 +172,14 @@ class Program:
                 functions=self._all_functions(facts),
                 **options,
             )
+
+    def explain(self, params: Mapping[str, Any] | None = None) -> str:
+        """Each rule as the engine sees it: its atoms, its conditions and its actions."""
+        blocks = []
+        for rule in self._rules(params):
+            lowered = LoweredRule(rule.rewrite_pass.search.body, rule.rewrite_pass.actions)
+            blocks.append("\n".join([f"rule {rule.name}", *print_rule(lowered)]))
+        return "\n\n".join(blocks)
 
     def _load(self, source: Source, functions: Functions | None) -> None:
         self._functions = checked_functions(functions)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,19 +11,17 @@ import numpy as np
 import pyarrow as pa
 
 from loom.compile.resolve_pattern import Query
+from loom.compile.rule import Body
 from loom.compile.statistics import Statistics
 from loom.engine.bindings import Bindings
 from loom.engine.callback import Callback
-from loom.engine.evaluate import Evaluator, Functions, checked_functions
+from loom.engine.evaluate import Evaluator, Functions
 from loom.engine.policy import MatchPolicy
 from loom.engine.result import Matches
-from loom.errors import ArgumentTypeError
 from loom.graph.bulk import NO_IDS, NONE, Flags, among, distinct, row_ranks
 from loom.graph.delta import Store
 from loom.graph.host import Host
 from loom.graph.memory import MemoryStore
-from loom.language.expression import Expression
-from loom.language.read_options import Select, where_option
 from loom.sql.matcher import Matcher, checked_limit
 from loom.sql.mirror import mirror_statistics, mirror_tables
 from loom.sql.neighbourhood import Seeds, affected
@@ -34,26 +32,30 @@ class Request(ABC):
 
     def __init__(
         self,
-        pattern: Select,
+        body: Body,
         policy: MatchPolicy,
         *,
-        where: Any = None,
+        where: Callable[..., Any] | None = None,
         unless: Sequence[Request] = (),
         params: Mapping[str, Any] | None = None,
         max_n: int = 0,
         deduplicate: bool = True,
         functions: Functions | None = None,
+        every_way: bool = False,
     ) -> None:
-        """`unless` has the patterns that are matched apart, and not within the main query."""
-        if params is not None and not isinstance(params, Mapping):
-            raise ArgumentTypeError(f"params must be a dict, not {type(params).__name__}")
-        self.pattern, self.policy, self.params, self.unless = pattern, policy, params, unless
-        self.names: Sequence[str] = (*pattern.names, *getattr(pattern, "starred", ()))
-        self.max_n, self.deduplicate = checked_limit(max_n), bool(deduplicate)
-        self.functions = checked_functions(functions)
-        self.where = Callback("where", where, self.names) if callable(where) else None
-        is_text = where is not None and self.where is None
-        self.conditions = where_option(where, pattern, self.functions) if is_text else []
+        """`unless` has a search for each of the body's. With `every_way`, roots may repeat."""
+        self.body = body
+        self.pattern = body.source
+        self.conditions = body.where
+        self.names: Sequence[str] = (*body.names, *body.starred)
+        self.policy = policy
+        self.unless = unless
+        self.params = params
+        self.functions = functions or {}
+        self.max_n = checked_limit(max_n)
+        self.every_way = every_way
+        self.deduplicate = bool(deduplicate) and not every_way
+        self.where = None if where is None else Callback("where", where, self.names)
         self.checks = getattr(policy.check, "__func__", None) is not MatchPolicy.check
         self.filters_in_python = self.checks or self.where is not None
 
@@ -72,10 +74,6 @@ class Request(ABC):
     def queries(self) -> Iterator[tuple[Query, bool, int]]:
         """Each query that the search runs, whether it is deduplicated, and its row limit."""
 
-    @abstractmethod
-    def parts(self, names: Collection[str]) -> Iterator[tuple[Query, list[int]]]:
-        """Each of its queries, with the nodes that have these names."""
-
     def seeds_for(self, store: Store, changes: Seeds) -> Seeds | None:
         """Seeds for the matches that these changes may have made; None if those may be anywhere."""
         seeds: Seeds | None = changes
@@ -90,10 +88,7 @@ class Request(ABC):
     def _read_afar(self) -> Iterator[tuple[Query, Sequence[int]]]:
         """The queries that see more than a match binds, each with the nodes that it does bind."""
         for other in self.unless:
-            yield from other.parts(self.pattern.names)
-
-    def all_conditions(self) -> list[Expression]:
-        return self.conditions
+            yield from other.body.parts(self.body.names)
 
     def evaluator(self, host: Host) -> Evaluator:
         return Evaluator(host, self.params, self.functions)
@@ -110,7 +105,7 @@ class Request(ABC):
                     hits if isinstance(hits, Bindings) else Bindings.of(other.names, hits.columns)
                 )
                 # AQL binds vertices, whichever of their outputs an edge carries.
-                both_terms = type(other) is type(self)
+                both_terms = self.body.binds_values and other.body.binds_values
                 facets = [
                     np.concatenate([found.value(name)[facet], theirs.value(name)[facet]]) + 1
                     for name in shared

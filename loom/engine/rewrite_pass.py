@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections import ChainMap
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
 
-from loom.aql import Pattern
-from loom.compile.resolve_rewrite import resolve_rewrite
+from loom.compile.resolve_rewrite import Rewrite
+from loom.compile.rule import Actions
 from loom.engine.apply_delta import apply_rewrite
 from loom.engine.bindings import Bindings
 from loom.engine.callback import Callback
@@ -36,7 +34,6 @@ from loom.sql.neighbourhood import Seeds
 M = TypeVar("M", bound=Matches)
 
 PINNED = "one of its vertices is pinned: "
-_resolve_once = lru_cache(maxsize=512)(resolve_rewrite)
 
 
 class RewritePass(ABC):
@@ -44,6 +41,7 @@ class RewritePass(ABC):
 
     name = ""
     search: Request
+    actions: Actions
     repeats: bool
     """Whether the rule acts on a match however often it has done so before."""
     is_local: bool
@@ -60,7 +58,7 @@ class RewritePass(ABC):
         self.values, self.overlap = list(values), check_overlap(overlap)
         self.finalize = None if finalize is None else Callback("finalize", finalize, names)
         self._uses_dialect = uses_dialect
-        expressions = [*self.search.all_conditions(), *self.values]
+        expressions = [*self.search.body.conditions, *self.values]
         self._asks_relations = any(map(asks_relations, expressions))
         self._parameterized = [e for e in expressions if "$" in e.text]
 
@@ -108,27 +106,25 @@ class RewritePass(ABC):
         return "properties" if self.search.filters_in_python else "nothing"
 
 
-class AqlPass(RewritePass):
+class EditPass(RewritePass):
+    """A rule that adds, sets and removes vertices and edges."""
+
     search: Search
 
     def __init__(
         self,
         search: Search,
-        rewrite: Pattern,
-        values: Mapping[str, Expression],
+        rewrite: Rewrite,
         finalize: Callable[..., Any] | None,
         overlap: str,
         *,
         safe: bool | None,
         uses_dialect: bool,
     ) -> None:
-        if search.query.shared:
-            raise ArgumentError("matches with shared nodes cannot be rewritten")
-        self.search, self.safe = search, safe
-        sides = search.pattern, rewrite
-        params: Any = ChainMap(values, search.params or {}) if values else search.params  # type: ignore[arg-type]
-        self.rewrite = resolve_rewrite(*sides, params) if params else _resolve_once(*sides)
-        super().__init__(self.rewrite.names, values.values(), finalize, overlap, uses_dialect)
+        self.search = search
+        self.safe = safe
+        self.rewrite = self.actions = rewrite
+        super().__init__(rewrite.names, rewrite.expressions, finalize, overlap, uses_dialect)
         self.repeats = self.rewrite.always_changes or self.finalize is not None
         # Two matches may set values on the same existing edge. Then even a match that changes
         # nothing affects which value wins, so later passes must not skip it.

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
-from functools import lru_cache, partial
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -14,7 +14,8 @@ import pyarrow as pa
 from loom.aql import Pattern
 from loom.compile.break_symmetry import find_moves
 from loom.compile.plan_match import plan_match
-from loom.compile.resolve_pattern import Query, resolve_pattern
+from loom.compile.resolve_pattern import Query
+from loom.compile.rule import Body
 from loom.engine.arrangements import Arrangements, Row
 from loom.engine.bindings import Bindings
 from loom.engine.policy import MatchPolicy
@@ -30,27 +31,14 @@ _BYTES_PER_DICT = 400
 _BATCH_ROWS = 4096
 _FEW_ARRANGEMENTS = 24
 """So many of each match are quicker to find in SQL than to make when they are needed."""
-_resolve_once = lru_cache(maxsize=512)(resolve_pattern)
 
 
 class Search(Request):
     pattern: Pattern
 
-    def __init__(
-        self, pattern: Pattern, policy: MatchPolicy, within: Sequence[Pattern] = (), **options: Any
-    ) -> None:
-        """`within` has the `unless` patterns that are part of the query."""
-        super().__init__(pattern, policy, **options)
-        settings: dict[str, Any] = {
-            "induced": bool(policy.induced),
-            "attributes": bool(policy.attributes),
-            "shared": frozenset(policy.shared),
-            "unless": tuple(within),
-        }
-        if self.params:
-            self.query = resolve_pattern(pattern, self.params, **settings)
-        else:
-            self.query = _resolve_once(pattern, **settings)
+    def __init__(self, body: Body, policy: MatchPolicy, **options: Any) -> None:
+        super().__init__(body, policy, **options)
+        self.query = body.query
         self._is_filtered = bool(self.filters_in_python or self.conditions or self.unless)
         self._asked, self._arrangements = self.query, None
         if self._is_filtered and self.deduplicate:
@@ -74,9 +62,6 @@ class Search(Request):
 
     def queries(self) -> Iterator[tuple[Query, bool, int]]:
         yield self._asked, self.deduplicate, 0 if self._is_filtered else self.max_n
-
-    def parts(self, names: Collection[str]) -> Iterator[tuple[Query, list[int]]]:
-        yield self.query, [node for node, name in enumerate(self.names) if name in names]
 
     def _read_afar(self) -> Iterator[tuple[Query, Sequence[int]]]:
         yield from super()._read_afar()

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator
 from loom.compile.resolve_pattern import Query
 from loom.engine.request import Request
 from loom.engine.rewrite_pass import RewritePass
-from loom.engine.terms.search import TermSearch
 from loom.graph.walk import reached_from
 from loom.language.expression import DERIVED_KEYS, Expression, Given, Read
 from loom.language.questions import asks_relations
@@ -18,7 +17,7 @@ from loom.language.read_expression import LAZY_KEY
 def is_separable(rule: RewritePass) -> bool:
     """Each match must lie within one graph, and depend on nothing else."""
     search = rule.search
-    conditions = (e for request in (search, *search.unless) for e in request.all_conditions())
+    conditions = (e for request in (search, *search.unless) for e in request.body.conditions)
     return (
         not any(map(_sees_its_graph, [*conditions, *rule.values]))
         and _is_one_piece(search)
@@ -62,17 +61,15 @@ def _is_id(node: ast.AST) -> bool:
 
 
 def _is_one_piece(search: Request) -> bool:
-    if isinstance(search, TermSearch):
-        return all(len(variant.components) == 1 for variant in search.variants)
-    return all(
-        _is_reached(query, [0])
-        and all(_is_reached(other.query, range(len(other.outer))) for other in query.unless)
-        for query, _, _ in search.queries()
-    )
+    if search.body.binds_values:
+        return all(len(variant.components) == 1 for variant in search.body.variants)
+    query = search.body.query
+    are_attached = (_is_reached(other.query, range(len(other.outer))) for other in query.unless)
+    return _is_reached(query, [0]) and all(are_attached)
 
 
 def _is_attached(unless: Request, search: Request) -> bool:
-    return all(_is_reached(query, nodes) for query, nodes in unless.parts(search.pattern.names))
+    return all(_is_reached(query, nodes) for query, nodes in unless.body.parts(search.body.names))
 
 
 def _is_reached(query: Query, starts: Iterable[int]) -> bool:

@@ -106,3 +106,15 @@ def test_an_error_names_its_rule_among_several():
     with pytest.raises(TypeError) as caught:
         program.rewrite(graph_of(Graph, ("F", X)))
     assert "in rule 'b'" in caught.value.__notes__
+
+
+def test_explain_shows_terms_and_aql_as_atoms_and_actions():
+    program = Program("""
+        rule a: Neg(Neg(x)) if x.k > 1 -> Abs(x).
+        rule b: m {MatMul} => a {Add} -> a {Gemm, rewire_in: m}.
+    """)
+    terms, aql = (
+        [line.strip() for line in own.split("\n")] for own in program.explain().split("\n\n")
+    )
+    assert {"operand x in slot 0 of _1, which has 1", "if x.k > 1", "make new0 = Abs(x)"} < {*terms}
+    assert {"edge m => a", "redirect the inputs of m to a", "remove m"} < {*aql}

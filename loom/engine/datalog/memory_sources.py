@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from loom.aql import Pattern
 from loom.compile.datalog.select_clause import Property
 from loom.compile.resolve_pattern import Query
+from loom.engine.choose_kind import new_search
 from loom.engine.policy import IsoMatchPolicy
 from loom.engine.search import Search
 from loom.engine.terms.search import TermSearch
@@ -50,13 +50,14 @@ def _matches(
     host: Host, fragment: Fragment, params: Mapping[str, Any], region: Integers | None
 ) -> list[Integers]:
     policy = IsoMatchPolicy(induced=False, shared=fragment.names)
-    if isinstance(fragment, Pattern):
+    search = new_search(fragment, policy, params=params, every_way=True)
+    if isinstance(search, Search):
         seeds = None if region is None else Seeds(region, NO_IDS)
-        search = Search(fragment, policy, params=params, deduplicate=False)
         store = host.store
         assert isinstance(store, MemoryStore)
         return _without_join(store, search.query, region) or list(search.columns(host, seeds))
-    found = TermSearch(fragment, policy, params=params, every_way=True).matches(host)
+    assert isinstance(search, TermSearch)
+    found = search.matches(host)
     columns = sorted_rows([found.value(name).vertices + 1 for name in fragment.names])
     is_first = run_starts(*columns)
     return [column[is_first] - 1 for column in columns]

@@ -1,4 +1,4 @@
-"""A term rule: which of its matches may be applied, and what each of those claims."""
+"""A term rule: what `Together` needs to know of it."""
 
 from __future__ import annotations
 
@@ -28,14 +28,14 @@ class TermPass(RewritePass):
         overlap: str,
     ) -> None:
         self.search = search
-        self.right = right
+        self.right = self.actions = right
         self.roots = search.pattern.roots
         super().__init__([*search.names, *right.names], right.expressions, finalize, overlap, True)
         self.repeats = True
         self.tiers = [[value for value in self.values if not value.calls_python]]
         """The values in order. Python sees only the matches that have the earlier ones."""
         self.tiers += [[value] for value in self.values if value.calls_python]
-        vetoes = (test for other in search.unless for test in other.all_conditions())
+        vetoes = (test for other in search.unless for test in other.body.conditions)
         looks_afar = search.filters_in_python or any(map(asks_relations, vetoes))
         self.is_local = not (looks_afar or search.max_n)
         variants = search.variants if len(self.roots) > 1 else ()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations, zip_longest
 from typing import Any
@@ -11,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from loom.compile.resolve_pattern import Query
-from loom.compile.resolve_term import Branch, Variant, resolve_term
+from loom.compile.resolve_term import Branch, Variant
+from loom.compile.rule import Body
 from loom.engine.bindings import Bindings, Lists, Values
 from loom.engine.evaluate import Evaluator
 from loom.engine.policy import MatchPolicy
@@ -30,7 +31,6 @@ from loom.graph.bulk import (
     sort_order,
 )
 from loom.graph.host import Host
-from loom.language.expression import Expression
 from loom.language.selection import Condition, Selection
 from loom.sql.neighbourhood import Seeds
 
@@ -44,28 +44,15 @@ TESTED, COUNTED = "#tested", "#counted"
 class TermSearch(Request):
     pattern: Selection
 
-    def __init__(
-        self, pattern: Selection, policy: MatchPolicy, *, every_way: bool = False, **options: Any
-    ) -> None:
-        """With `every_way`, a root has a match for each way in which it fits."""
-        super().__init__(pattern, policy, **options)
-        self.variants = resolve_term(pattern)
+    def __init__(self, body: Body, policy: MatchPolicy, **options: Any) -> None:
+        super().__init__(body, policy, **options)
+        self.variants = body.variants
         self.branches = [branch for variant in self.variants for branch in variant.branches]
         self.names = self.names or (ROOT,)
-        self._every_way = every_way
 
     def queries(self) -> Iterator[tuple[Query, bool, int]]:
         queries = (part.query for variant in self.variants for part in variant.components)
         return ((query, False, 0) for query in dict.fromkeys(queries))
-
-    def parts(self, names: Collection[str]) -> Iterator[tuple[Query, list[int]]]:
-        for variant in self.variants:
-            reads = [read for condition in variant.conditions for read in condition.reads]
-            for part in variant.components:
-                nodes = {place.node for name, place in part.values.items() if name in names}
-                # No query has the operands that a starred name stands for, so they may be anywhere.
-                reads_lists = part.starred and any(read.key for read in reads)
-                yield part.query, [] if reads_lists else sorted(nodes)
 
     def explain(self, host: Host) -> Iterator[str]:
         """Each lookup of each form, with the rows that are left after it."""
@@ -80,16 +67,9 @@ class TermSearch(Request):
     def table(self, host: Host) -> pa.Table:
         return self.matches(host).table(self.names)
 
-    def all_conditions(self) -> list[Expression]:
-        own = (test.expression for variant in self.variants for test in variant.conditions)
-        return list(dict.fromkeys([*own, *self.conditions]))
-
-    def conditions_of(self, variant: Variant) -> list[Condition]:
-        return [*variant.conditions, *(Condition(condition, {}) for condition in self.conditions)]
-
     def tested(self, variant: Variant) -> list[str]:
         """The names for which another value might not do."""
-        reads = (read for test in self.conditions_of(variant) for read in test.reads)
+        reads = (read for test in self.body.conditions_of(variant) for read in test.reads)
         read_names = (read.name for read in reads if read.kind != "count")
         vetoed = (name for other in self.unless for name in other.pattern.names)
         return [*variant.operators, *variant.typed, *read_names, *vetoed]
@@ -97,12 +77,12 @@ class TermSearch(Request):
     def matches(self, host: Host, seeds: Seeds | None = None) -> Bindings:
         """Sorted by their roots."""
         evaluator = self.evaluator(host)
-        evaluator.require_params(self.all_conditions())
+        evaluator.require_params(self.body.conditions)
         with host.store.lock:
             (ways,) = find_ways(evaluator, [self], seeds, Effort())
         found = self.chosen(host, ways)
         roots = self.pattern.roots
-        if self.deduplicate and len(roots) > 1 and len(found) and not self._every_way:
+        if self.deduplicate and len(roots) > 1 and len(found):
             values = Values.concat([found.values[root] for root in roots])
             found = found.take(first_of_each_set(np.split(row_ranks(*values), len(roots))))
         return found.take(slice(self.max_n)) if self.max_n else found
@@ -117,7 +97,7 @@ class TermSearch(Request):
             found = found.take(sort_order(*_root_keys(found, roots)))
         if self.filters_in_python:
             found = found.take(self._passing_in_python(host, found))
-        if self._every_way:
+        if self.every_way:
             return found
         is_first = run_starts(*_root_keys(found, roots))
         return found if is_first.all() else found.take(is_first)
@@ -169,7 +149,9 @@ def find_ways(
         if (parts := _parts(host, trees, variant, seeds))
     ]
 
-    tests = [_by_branch(form.variant, form.search.conditions_of(form.variant)) for form in forms]
+    tests = [
+        _by_branch(form.variant, form.search.body.conditions_of(form.variant)) for form in forms
+    ]
     jobs = [
         (own, part)
         for form, (by_branch, _) in zip(forms, tests, strict=True)
@@ -240,7 +222,9 @@ def _joined(evaluator: Evaluator, form: _Form, later: list[Condition], effort: E
     for one, other in combinations(search.pattern.roots, 2):
         found = found.take(np.any(np.not_equal(found.values[one], found.values[other]), 0))
     operators = (fact.value for fact in form.variant.applied)
-    reads = (read for condition in search.conditions_of(form.variant) for read in condition.reads)
+    reads = (
+        read for condition in search.body.conditions_of(form.variant) for read in condition.reads
+    )
     found = evaluator.without_namesakes(found, operators, reads)
     return found.take(~search.excluded(evaluator.host, found)) if search.unless else found
 

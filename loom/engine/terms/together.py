@@ -97,7 +97,7 @@ class Together:
             yield
         except Exception as error:
             for rule in self._rules if len(self._rules) > 1 else ():
-                if self._evaluator.current in (*rule.search.all_conditions(), *rule.values):
+                if self._evaluator.current in (*rule.search.body.conditions, *rule.values):
                     error.add_note(f"in rule {rule.name!r}")
                     break
             raise

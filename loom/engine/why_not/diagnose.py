@@ -44,7 +44,7 @@ def why_not(
     search, host, rule = new_search(select, policy, **options), host_of(graph), None
     if rewrite is not None:
         rule = new_pass(search, rewrite, finalize=None, overlap="skip", safe=False)
-    expressions = [*search.all_conditions(), *(rule.values if rule else ())]
+    expressions = [*search.body.conditions, *(rule.values if rule else ())]
     search.evaluator(host).require_params(expressions)
     if isinstance(search, Search) and not search.pattern.nodes:
         return WhyNot((), ("the pattern has no nodes",), matched=False)

@@ -8,8 +8,8 @@ from enum import IntEnum, auto
 from typing import Any, NamedTuple, TypeAlias
 
 from loom.aql import Pattern
+from loom.engine.choose_kind import new_search
 from loom.engine.policy import IsoMatchPolicy, MatchPolicy
-from loom.engine.search import Search
 from loom.graph.host import Host
 
 Match: TypeAlias = dict[str, int]
@@ -57,10 +57,10 @@ class Probe:
     ) -> list[Match]:
         """The first matches, in every permutation. `loose` allows further edges."""
         induced, shared = self.policy.induced and not loose, self.policy.shared
-        search = Search(
+        search = new_search(
             pattern,
             IsoMatchPolicy(induced=induced, attributes=self.policy.attributes, shared=shared),
-            unless,
+            unless=list(unless),
             params=self.params,
             max_n=most or self.sample,
             deduplicate=False,

@@ -82,7 +82,7 @@ def _with_the_shape(search: TermSearch, evaluator: Evaluator, hints: list[str]) 
         for one, other in combinations(search.pattern.roots, 2):
             found = found.take(np.any(np.not_equal(found.value(one), found.value(other)), 0))
         if len(found):
-            passed, faults = sifted(search, evaluator, search.conditions_of(variant), found)
+            passed, faults = sifted(search, evaluator, search.body.conditions_of(variant), found)
             yield from faults
             reasons = saying(f"{' or '.join(refusers)} refuses it")
             yield Faults(Kind.FILTER, passed if refusers else passed.take(slice(0)), reasons)
