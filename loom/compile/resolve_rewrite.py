@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from loom.compile.resolve_pattern import Field, Pair, reachable, value_of
 from loom.errors import RewriteError
-from loom.language.pattern import Attribute, Constant, Element, Pattern, Reference
 from loom.language.expression import Expression
+from loom.language.pattern import Attribute, Constant, Element, Pattern, Reference
 
 NONE = -1
 """In place of a node, a vertex or a rank that a link does not have."""
