@@ -10,7 +10,7 @@ from typing import Any
 from sqlglot import exp
 
 from loom.compile.expressions import formula
-from loom.compile.expressions.comparison import holds_nan
+from loom.compile.expressions.comparison import holds_nan, roughly
 from loom.compile.expressions.dynamic import Dynamic, constant, from_json
 from loom.compile.expressions.formula import Maybe
 from loom.compile.expressions.translate import translate
@@ -61,7 +61,7 @@ def as_sql(part: Maybe, layout: Layout) -> Sql:
 
 def for_many_tests(value: Value) -> Value:
     """With all facets, which a scan computes once for a row and a join then compares often."""
-    number = value.number or formula.op("real", value.text)
+    number = value.number or formula.let(value.text, lambda text: roughly(from_json(text)))
     string = formula.let(value.text, lambda text: from_json(text).string)
     return Value(value.text, number, string)
 

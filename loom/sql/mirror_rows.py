@@ -27,8 +27,9 @@ Columns: TypeAlias = dict[str, Any]
 FORK_INPUTS = 16
 """Hops end at a vertex with more inputs, so that an edit after it does not reach all their rows."""
 
-_NUMBER_STARTS = pa.array(list("-0123456789IN"), TEXT)
-"""The first characters of a number's JSON, with those of Infinity and NaN."""
+_MINUS = pa.scalar("-", TEXT)
+_BRACKET = pa.scalar("[", TEXT)
+_FALSE_AND_TRUE = pa.array(["false", "true"], TEXT)
 _NO_TEXT = pa.scalar(None, TEXT)
 
 
@@ -126,10 +127,17 @@ def _values(props: Column, keys: Sequence[Key]) -> Columns:
     for position, key in enumerate(keys):
         text, number = value_columns(position)
         texts = _texts(props, key)
-        is_number = pc.is_in(pc.utf8_slice_codeunits(texts, 0, 1), _NUMBER_STARTS)
         rows[text] = texts
-        rows[number] = pc.if_else(is_number, texts, _NO_TEXT).cast(pa.float64())
+        rows[number] = _numbers(texts)
     return rows
+
+
+def _numbers(texts: pa.Array) -> pa.Array:
+    """The nearest float of each number, where True is 1."""
+    # Only a number's JSON starts with a character in this range, which has `I` and `N`.
+    is_number = pc.and_(pc.greater_equal(texts, _MINUS), pc.less(texts, _BRACKET))
+    numbers = pc.if_else(is_number, texts, _NO_TEXT).cast(pa.float64())
+    return pc.coalesce(numbers, pc.index_in(texts, _FALSE_AND_TRUE).cast(pa.float64()))
 
 
 def _texts(props: Column, key: Key) -> pa.Array:

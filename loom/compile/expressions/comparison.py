@@ -46,7 +46,7 @@ def equal(left: Dynamic, right: Dynamic, *, none_is_known: bool = False) -> Mayb
     if _needs_json(left, right):
         return _same_json(left.json, right.json, none_is_known)
     return first(
-        _numbers("=", replace(left, flag=None), replace(right, flag=None)),
+        _numbers("=", *(replace(side, flag=None, rounded=None) for side in (left, right))),
         op("({0} = {1})", left.string, right.string),
         op("({0} = {1})", left.flag, right.flag),
         when(both(left.none, right.none), TRUE) if none_is_known else None,
@@ -143,7 +143,7 @@ def _numbers(sign: str, left: Dynamic, right: Dynamic) -> Maybe:
     if _is_small(greater):
         return result
     if _is_small(right if greater is left else left) and greater.real is not None:
-        return op("({0} AND NOT {1})", result, op("is_nan", _roughly(greater)))
+        return op("({0} AND NOT {1})", result, op("is_nan", roughly(greater)))
     return when(both(op("is_nan", greater.real), exists(result)), FALSE, result)
 
 
@@ -154,7 +154,7 @@ def _compared(sign: str, left: Dynamic, right: Dynamic) -> Maybe:
     if left.real is None and right.real is None:
         return first(integers, _wide(sign, left, right))
     if _is_small(left) or _is_small(right):
-        return op(template, _roughly(left), _roughly(right))
+        return op(template, roughly(left), roughly(right))
     are_alike = op("({0} = {1})", left.number, right.number)
     exactly = op(template, _exact(left), _exact(right))
     mixed = when(are_alike, exactly, op(template, left.number, right.number))
@@ -189,17 +189,21 @@ def _equals_itself(text: Maybe) -> Maybe:
     """None, NaN and what is opaque equal nothing, and nor does a list or a dict that has one."""
     outside_strings = op("substitute", text, _STRING, "")
     has_unknown = some(op("contains", text, OPAQUE), op("finds", outside_strings, "NaN|null"))
-    return when(op("startswith", text, '"'), TRUE, negation(has_unknown))
+    is_container = some(op("startswith", text, "["), op("startswith", text, "{"))
+    return when(is_container, negation(has_unknown), op("({0} NOT IN ('NaN', 'null'))", text))
 
 
 def holds_nan(text: str) -> bool:
     return "NaN" in re.sub(_STRING, "", text)
 
 
-def _roughly(value: Dynamic) -> Maybe:
+def roughly(value: Dynamic) -> Maybe:
+    """The nearest float, where True is 1."""
+    if value.rounded is not None:
+        return value.rounded
     if value.source is None or value.real is None:
         return value.number
-    return first(value.rounded or op("real", value.source), op("real", value.flag))
+    return first(op("real", value.source), op("real", value.flag))
 
 
 def _is_small(value: Dynamic) -> bool:

@@ -60,7 +60,7 @@ class Dynamic:
     canonical: Maybe = None
     """Its JSON in a spelling that equal values share, where a scan has that at hand."""
     rounded: Maybe = None
-    """Likewise the nearest float, if it is a number."""
+    """Likewise the nearest float, if it is a number or a bool."""
 
     @cached_property
     def is_valid(self) -> Maybe:
