@@ -65,10 +65,6 @@ def is_null(value: Sql) -> Sql:
     return exp.Is(this=value, expression=exp.Null())
 
 
-def negate(condition: Sql) -> Sql:
-    return exp.Not(this=exp.Paren(this=condition))
-
-
 def when(condition: Sql, then: Sql, otherwise: Sql | None = None) -> Sql:
     return exp.Case(ifs=[exp.If(this=condition, true=then)], default=otherwise)
 
@@ -90,12 +86,10 @@ def among(value: Sql, query: Sql) -> Sql:
 
 
 def all_of(conditions: Iterable[Sql]) -> Sql:
-    return _connect(exp.And, list(conditions)) or exp.true()
-
-
-def any_of(conditions: Iterable[Sql]) -> Sql:
-    connected = _connect(exp.Or, list(conditions)) or exp.false()
-    return exp.Paren(this=connected) if isinstance(connected, exp.Or) else connected
+    result: Sql | None = None
+    for condition in conditions:
+        result = condition if result is None else exp.And(this=result, expression=condition)
+    return result or exp.true()
 
 
 def subquery(query: Sql, alias: str) -> Sql:
@@ -158,10 +152,3 @@ def with_tables(query: Sql, tables: Mapping[str, Sql], *, recursive: bool = Fals
         named = [exp.CTE(this=q, alias=exp.TableAlias(this=name(n))) for n, q in tables.items()]
         query.set("with_", exp.With(expressions=named, recursive=recursive))
     return query
-
-
-def _connect(kind: type[exp.Expr], conditions: list[Sql]) -> Sql | None:
-    result = None
-    for condition in conditions:
-        result = condition if result is None else kind(this=result, expression=condition)
-    return result
