@@ -67,6 +67,8 @@ def test_a_type_of_the_graph_is_no_annotation(host, processor):
         with pytest.raises(LoomError, match=r"'MatMul' after a comma.*`\|`"):
             processor.match(graph, **options)
     with pytest.raises(LoomError, match="after a comma"):
+        processor.why_not(graph, "a {Relu, MatMul}")
+    with pytest.raises(LoomError, match="after a comma"):
         Program("rule r: a {Add, MatMul} -> 0.").rewrite(graph)
     with pytest.raises(LoomError, match="after a comma"):
         Program("both(a) :- a {Relu, MatMul}.").query(graph, "both")

@@ -10,6 +10,7 @@ from typing import Any
 from loom.aql import Pattern
 from loom.engine.choose_kind import new_pass, new_search
 from loom.engine.policy import MatchPolicy
+from loom.engine.request import statistics_of
 from loom.engine.rewrite_pass import RewritePass
 from loom.engine.search import Search
 from loom.engine.terms.search import TermSearch
@@ -56,6 +57,7 @@ def why_not(
         found, more, matched = term_misses(host, search, rule, probe.sample)
     else:
         assert isinstance(search, Search)
+        search.query.refuse_second_types(statistics_of(host))
         within = [other for other in unless if isinstance(other, Pattern)]
         found, more, matched = _aql_misses(probe, search, within, rule)
     misses = (
