@@ -109,14 +109,16 @@ def _loom(text: str, workload: str, size: int) -> Trial:
     outputs = np.flatnonzero(dag.kinds == "Output").tolist()
 
     def count(graph: Any, result: Any) -> dict[str, int]:
-        checksum, facts["In use"] = WORKLOADS[workload].evaluate(outputs, _nodes(graph).__getitem__)
+        checksum, facts["In use"] = WORKLOADS[workload].evaluate(
+            outputs, nodes_of(graph).__getitem__
+        )
         facts["Rounds"] = result["iterations"]
         return {"checksum": checksum}
 
     return Trial(lambda g: Program(text).rewrite(g), count, dag.to_graph, runs=3, facts=facts.copy)
 
 
-def _nodes(graph: Any) -> dict[int, tuple[str, Any, list[int]]]:
+def nodes_of(graph: Any) -> dict[int, tuple[str, Any, list[int]]]:
     """Each vertex's type, the one other property that it may have, and its operands."""
     vertices, edges = (table.to_pydict() for table in graph.to_arrow())
     keys = [key for key in ("value", "seed", "perm", "to") if key in vertices]
