@@ -72,8 +72,9 @@ def run_expressions(tasks: Sequence[Task], wanted: Wanted) -> list[dict[str, pa.
     table = pa.table(inputs)
     table = pa.Table.from_batches(table.to_batches(_BATCH_ROWS), table.schema)
     session = scratch_session()
-    with session.show({_INPUTS: table}):
-        found = session.fetch(parsed(_select(compiled)), long=length > _LONG_ROWS)
+    view = f"{_INPUTS}_{wanted.name}"  # changing a view's columns costs a statement
+    with session.show({view: table}):
+        found = session.fetch(parsed(_select(compiled, view)), long=length > _LONG_ROWS)
     return [
         {label: found[name][: task.rows].combine_chunks() for label, name, _ in own.results}
         for task, own in zip(tasks, compiled, strict=True)
@@ -88,9 +89,9 @@ def condition_sql(condition: Expression) -> str:
 
 
 @lru_cache(maxsize=512)
-def _select(compiled: tuple[_Compiled, ...]) -> str:
+def _select(compiled: tuple[_Compiled, ...], view: str) -> str:
     columns = {name: result for own in compiled for _, name, result in own.results}
-    return formula.select(columns, _INPUTS, DUCKDB)
+    return formula.select(columns, view, DUCKDB)
 
 
 @lru_cache(maxsize=4096)

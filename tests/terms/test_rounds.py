@@ -92,9 +92,14 @@ def test_rules_that_end_are_not_refused(monkeypatch, rule):
 
 @pytest.mark.parametrize(
     "rule",
-    ["v {Neg} -> v {name: v.name + v.name}", "Neg(x) as v -> Neg(x) {name: v.name + v.name}"],
+    [
+        "v {Neg} -> v {name: v.name + v.name}",
+        "Neg(x) as v -> Neg(x) {name: v.name + v.name}. rule s: Abs(x) -> x",
+        "Abs(x) -> x. rule s: Neg(*xs) -> Neg(*xs, *xs, *xs, *xs)",
+    ],
 )
-def test_a_value_that_grows_without_end_is_stopped(rule):
+def test_a_value_that_grows_without_end_is_stopped(monkeypatch, rule):
+    monkeypatch.setattr("loom.engine.convergence.SPARE_BYTES", 10_000)
     before = state(graph := chain("X", {"_type": "Neg", "name": "n"}, 1))
     with pytest.raises(RewriteError, match="bytes of new values"):
         Program(f"rule r: {rule}.").rewrite(graph)

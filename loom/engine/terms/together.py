@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from loom.engine.terms.rewrite_pass import TermPass
 
 _EFFORT_STEP = 8
+_BYTES_PER_OPERAND = 100
 
 _Pairs: TypeAlias = list[tuple[Integers, Integers]]
 """Columns of matches, each beside a column of their vertices."""
@@ -59,7 +60,9 @@ class Together:
             self._write(change, step)
         outcomes[0].is_partial = effort.is_partial
         outcomes[0].unsettled = self._evaluator.unsettled
-        outcomes[0].bytes_made = self._evaluator.bytes_made
+        size = self._evaluator.bytes_made + _BYTES_PER_OPERAND * self._listed()
+        for outcome in [own for own in outcomes if own.modified][:1]:
+            outcome.bytes_made = size
         return outcomes
 
     def choose(
@@ -110,6 +113,14 @@ class Together:
                 yield search.chosen(self._host, ways).take(slice(search.max_n or None))
             else:
                 yield None
+
+    def _listed(self) -> int:
+        """How many operands the applied matches have under starred names."""
+        return sum(
+            int(firing.found.lists[name].sizes.sum())
+            for firing in self._firings
+            for name in firing.rule.search.body.starred
+        )
 
     @property
     def _count(self) -> int:
