@@ -161,7 +161,8 @@ class Program:
         facts: Mapping[str, Any] | None = None,
     ) -> WhyNot:
         """Up to `limit` of the places where the rule nearly applies, each with what fails there."""
-        select, where, unless, rewrite = self._rule(rule).sides
+        statement = self._rule(rule)
+        select, where, unless, rewrite = statement.sides
         options = {"where": where or None, "unless": unless, "rewrite": rewrite, "params": params}
         with interruptible():
             return why_not(
@@ -169,6 +170,7 @@ class Program:
                 select,
                 IsoMatchPolicy(),
                 limit=limit,
+                safe=statement.is_safe,
                 functions=self._all_functions(facts),
                 **options,
             )

@@ -97,6 +97,10 @@ class RewritePass(ABC):
         self, host: Host, seeds: Seeds | None, step: EditRecorder | None, others: Sequence[Any]
     ) -> list[Outcome]: ...
 
+    @abstractmethod
+    def rehearse(self, host: Host, found: Bindings) -> Outcome:
+        """Which of these matches a pass would leave out, and why. Nothing changes."""
+
     def _dialect(self, host: Host) -> Dialect | None:
         return dialect_of(host.graph) if self._uses_dialect else None
 
@@ -141,16 +145,7 @@ class EditPass(RewritePass):
     def _apply(
         self, host: Host, seeds: Seeds | None, step: EditRecorder | None, others: Sequence[Any]
     ) -> list[Outcome]:
-        outcome = Outcome(self.search.names, made_each=len(self.rewrite.created))
-        found = self.search.matches(host, seeds)
-        if found and (dialect := self._dialect(host)) and dialect.pinned_key:
-            numbers = np.tile(np.arange(len(found)), len(found.columns))
-            touched = numbers, np.concatenate(found.columns)
-            found = unpinned(host.store, dialect, found, touched, outcome)
-        if found and self.values:
-            found = self._with_values(host, found, outcome)
-        if found:
-            self._choose(host, found, outcome)
+        outcome = self.rehearse(host, self.search.matches(host, seeds))
         if outcome.applied:
             change, dialect = RewriteDelta(host, self.rewrite, outcome.applied), self._dialect(host)
             if step:
@@ -160,6 +155,18 @@ class EditPass(RewritePass):
             if dialect and report and outcome.modified:
                 tell_dialect(host, dialect, report)
         return [outcome]
+
+    def rehearse(self, host: Host, found: Matches) -> Outcome:
+        outcome = Outcome(self.search.names, made_each=len(self.rewrite.created))
+        if found and (dialect := self._dialect(host)) and dialect.pinned_key:
+            numbers = np.tile(np.arange(len(found)), len(found.columns))
+            touched = numbers, np.concatenate(found.columns)
+            found = unpinned(host.store, dialect, found, touched, outcome)
+        if found and self.values:
+            found = self._with_values(host, found, outcome)
+        if found:
+            self._choose(host, found, outcome)
+        return outcome
 
     def _with_values(self, host: Host, found: Matches, outcome: Outcome) -> Matches:
         """The matches for which all the right side's values can be computed, with those."""

@@ -136,6 +136,7 @@ def test_an_aql_rule_in_a_file_cuts_off_no_reader_unless_told_to(host):
     record = Program(f"rule {ABSORB}").rewrite(graph := graph_of(host, terms)).rules["r"]
     assert (record.skipped, terms_of(graph)) == (1, terms_of(graph_of(Graph, terms)))
     assert "cut off a consumer" in record.reason
+    assert Program(f"rule {ABSORB}").why_not(graph, "r")[0].reason == record.reason
     assert Program(f"unsafe rule {ABSORB}").rewrite(graph).rules["r"].matches == 1
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from loom.engine.bindings import Bindings
 from loom.engine.result import Outcome
 from loom.engine.rewrite_pass import RewritePass
 from loom.engine.snapshots import EditRecorder
@@ -45,6 +46,11 @@ class TermPass(RewritePass):
     def fires_with(self, other: RewritePass) -> bool:
         """Replacing values by equal ones can be done in any order."""
         return isinstance(other, TermPass)
+
+    def rehearse(self, host: Host, found: Bindings) -> Outcome:
+        outcome = Outcome(self.search.names)
+        Together(host, [self]).choose([found], [outcome])
+        return outcome
 
     def _apply(
         self, host: Host, seeds: Seeds | None, step: EditRecorder | None, others: Sequence[Any]

@@ -89,18 +89,48 @@ class TermSearch(Request):
 
     def chosen(self, host: Host, ways: Sequence[Bindings]) -> Bindings:
         """Of each form's ways in turn, the first for each root that Python's filters pass."""
-        roots = self.pattern.roots
-        if not ways:
-            return Bindings.of([*roots, *self.names], [NO_IDS] * (len(roots) + len(self.names)))
-        found = Bindings.concat(ways)
-        if len(ways) > 1 or len(roots) > 1:
-            found = found.take(sort_order(*_root_keys(found, roots)))
-        if self.filters_in_python:
-            found = found.take(self._passing_in_python(host, found))
-        if self.every_way:
+        if ways and self.filters_in_python:
+            found = _by_root(self, ways)
+            return found.take(self._passing_in_python(host, found))
+        return _by_root(self, ways) if self.every_way else first_ways(self, ways)
+
+    def combined(
+        self,
+        evaluator: Evaluator,
+        variant: Variant,
+        parts: Sequence[Bindings],
+        conditions: Sequence[Condition],
+        effort: Effort,
+    ) -> Bindings:
+        """The matches of a form's roots together, as far as they could pass the conditions."""
+        found = join_parts(parts, conditions, evaluator, effort)
+        if not len(found):
             return found
-        is_first = run_starts(*_root_keys(found, roots))
-        return found if is_first.all() else found.take(is_first)
+        for one, other in combinations(self.body.roots, 2):
+            found = found.take(np.any(np.not_equal(found.values[one], found.values[other]), 0))
+        return found
+
+    def named(self, variant: Variant, found: Bindings) -> Bindings:
+        """With the same names for all forms, and a root's ways as they are written first."""
+        body = self.body
+        swaps = [value.vertices for name, value in found.values.items() if name.startswith(SWAP)]
+        roots = found.values[body.roots[0]].vertices
+        if swaps and not (roots[1:] > roots[:-1]).all():
+            found = found.take(sort_order(roots, *swaps))
+        values = {name: found.value(name) for name in (*body.roots, *body.names)}
+        values[ROOT] = values[body.roots[0]]
+        lists = {name: found.lists.get(name) or Lists.of([], len(found)) for name in body.starred}
+        groups = {
+            OPERATORS: variant.operators,
+            VARIABLES: variant.variables,
+            TESTED: self.tested(variant),
+            COUNTED: variant.counted,
+        }
+        for group, names in groups.items():
+            columns = (found.values[name].vertices for name in names if name in found.values)
+            unlike = {id(column): column for column in columns}
+            lists[group] = Lists.of(list(unlike.values()), len(found))
+        return Bindings(values, lists)
 
     def _passing_in_python(self, host: Host, found: Bindings) -> Integers:
         """The first row of each root that passes."""
@@ -166,7 +196,7 @@ def find_ways(
 
     for form, found in zip(forms, evaluator.passing_each(jobs), strict=True):
         if len(found):
-            form.ways.append(_named(form, _in_written_order(form, found)))
+            form.ways.append(form.search.named(form.variant, found))
     return results
 
 
@@ -216,11 +246,9 @@ def _by_branch(
 def _joined(evaluator: Evaluator, form: _Form, later: list[Condition], effort: Effort) -> Bindings:
     """The form's matches, but for the conditions that need all roots, or Python."""
     search = form.search
-    found = join_parts(form.parts, later, evaluator, effort)
+    found = search.combined(evaluator, form.variant, form.parts, later, effort)
     if not len(found):
         return found
-    for one, other in combinations(search.pattern.roots, 2):
-        found = found.take(np.any(np.not_equal(found.values[one], found.values[other]), 0))
     operators = (fact.value for fact in form.variant.applied)
     reads = (
         read for condition in search.body.conditions_of(form.variant) for read in condition.reads
@@ -229,32 +257,22 @@ def _joined(evaluator: Evaluator, form: _Form, later: list[Condition], effort: E
     return found.take(~search.excluded(evaluator.host, found)) if search.unless else found
 
 
-def _in_written_order(form: _Form, found: Bindings) -> Bindings:
-    """A root's ways come with its commutative operands as written first."""
-    swaps = [value.vertices for name, value in found.values.items() if name.startswith(SWAP)]
-    roots = found.values[form.search.pattern.roots[0]].vertices
-    if not swaps or (roots[1:] > roots[:-1]).all():
+def first_ways(search: Request, ways: Sequence[Bindings]) -> Bindings:
+    """Of each form's ways in turn, the first for each root."""
+    found = _by_root(search, ways)
+    is_first = run_starts(*_root_keys(found, search.body.roots))
+    return found if is_first.all() else found.take(is_first)
+
+
+def _by_root(search: Request, ways: Sequence[Bindings]) -> Bindings:
+    roots = search.body.roots
+    if not ways:
+        names = list(dict.fromkeys([*roots, *search.names]))
+        return Bindings.of(names, [NO_IDS] * len(names))
+    found = Bindings.concat(ways)
+    if len(ways) == len(roots) == 1:
         return found
-    return found.take(sort_order(roots, *swaps))
-
-
-def _named(form: _Form, found: Bindings) -> Bindings:
-    """With the same names for all forms."""
-    variant, selection = form.variant, form.search.pattern
-    values = {name: found.value(name) for name in (*selection.roots, *selection.names)}
-    values[ROOT] = values[selection.roots[0]]
-    lists = {name: found.lists.get(name) or Lists.of([], len(found)) for name in selection.starred}
-    groups = {
-        OPERATORS: variant.operators,
-        VARIABLES: variant.variables,
-        TESTED: form.search.tested(variant),
-        COUNTED: variant.counted,
-    }
-    for group, names in groups.items():
-        columns = (found.values[name].vertices for name in names if name in found.values)
-        unlike = {id(column): column for column in columns}
-        lists[group] = Lists.of(list(unlike.values()), len(found))
-    return Bindings(values, lists)
+    return found.take(sort_order(*_root_keys(found, roots)))
 
 
 def _root_keys(found: Bindings, roots: Sequence[str]) -> list[Integers]:

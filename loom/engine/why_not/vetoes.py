@@ -1,73 +1,17 @@
-"""Misses that have all that the pattern asks for, and are refused for something else."""
+"""Misses that have all that the pattern asks for, and an edge or an `unless` besides."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from itertools import permutations
 
-from loom.engine.bindings import Bindings
-from loom.engine.rewrite_pass import RewritePass
-from loom.engine.search import Search
-from loom.engine.why_not.conditions import sifted
 from loom.engine.why_not.probe import WINDOW, Candidate, Kind, Match, Probe
 from loom.engine.why_not.reshape import is_connected, merged, spelled_out
-from loom.engine.why_not.right_side import skipped
 from loom.engine.why_not.wording import label
-from loom.graph.bulk import integers
 from loom.graph.host import Host
 from loom.language.pattern import Edge, Pattern
-from loom.language.selection import Condition
 
 _MOST_PAIRS = 256
-
-
-def filtered(
-    probe: Probe, search: Search, rule: RewritePass | None, rows: list[Match]
-) -> tuple[list[Match], list[Candidate]]:
-    """The rows that pass all that the query leaves to others, and those that do not."""
-    evaluator, names = search.evaluator(probe.host), search.names
-
-    def bindings(rows: list[Match]) -> Bindings:
-        return Bindings.of(names, [integers([match[name] for match in rows]) for name in names])
-
-    conditions = [Condition(condition, {}) for condition in search.conditions]
-    with probe.host.store.lock:
-        passed, faults = sifted(search, evaluator, conditions, bindings(rows))
-    rows, refused = _in_python(probe.host, search, passed.dicts(names))
-    if rule and rows:
-        faults += (more := skipped(rule, evaluator, bindings(rows)))
-        unfit = {tuple(row.values()) for fault in more for row in fault.found.dicts(names)}
-        rows = [row for row in rows if tuple(row.values()) not in unfit]
-    for kind, found, reasons, _ in faults:
-        if len(found := found.take(slice(probe.sample))):
-            refused += map(partial(Candidate, kind), found.dicts(names), reasons(found))
-    return rows, refused
-
-
-def _in_python(
-    host: Host, search: Search, rows: list[Match]
-) -> tuple[list[Match], list[Candidate]]:
-    """The rows that pass the policy's `check` and `where`, and those that do not."""
-    if not search.filters_in_python or not rows:
-        return rows, []
-    passed, refused, graph = [], [], host.graph
-    with host.transaction("properties"):
-        was_read_only, graph.read_only = graph.read_only, True
-        try:
-            for row in host.visit([integers([match[name] for match in rows]) for name in rows[0]]):
-                match = dict(zip(rows[0], row, strict=True))
-                if search.checks and not search.policy.check(graph, search.pattern, dict(match)):
-                    reason = f"{type(search.policy).__name__}.check refuses it"
-                    refused.append(Candidate(Kind.FILTER, match, reason))
-                elif search.where is not None and not search.where(graph, row):
-                    refused.append(Candidate(Kind.FILTER, match, "where refuses it"))
-                else:
-                    passed.append(match)
-        finally:
-            graph.read_only = was_read_only
-            host.exposed()
-    return passed, refused
 
 
 def extra_edges(probe: Probe, pattern: Pattern, unless: Sequence[Pattern]) -> Iterator[Candidate]:
