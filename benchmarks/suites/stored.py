@@ -18,8 +18,8 @@ from benchmarks.workload import FUSE_REWRITE, FUSE_SELECT, PATTERNS, Model
 SIZE = 50_000_000
 GROWTH = 10
 FUSE_SIZE = 1_000_000
-MEMORY_LIMIT = "2GB"
-PEAK_TARGET = 3_000_000_000
+MEMORY_LIMIT = "1GB"
+PEAK_TARGET = 1_500_000_000
 LIMIT = 1800.0
 BATCH = 1_000_000
 NAME = "workload"
@@ -58,7 +58,7 @@ def run(options: Options) -> Report:
             report.at_most(f"{work}: time for {GROWTH} times the graph", growth, 15)
             met = result.median is not None and (result.peak or 0) < PEAK_TARGET
             figure = f"{megabytes(result.peak)} MB"
-            report.add_target(f"{work}: peak memory", figure, "finishes under 3,000 MB", met)
+            report.add_target(f"{work}: peak memory", figure, "finishes under 1,500 MB", met)
         report.add_row("Median time (ms)", row)
         report.add_row("Peak memory of the process (MB)", {"Work": work} | peaks(pair))
 

@@ -8,48 +8,63 @@ from dataclasses import replace
 from loom.engine.callback import Callback
 from loom.engine.rewrite_delta import RewriteDelta
 from loom.errors import RewriteError
-from loom.graph.bulk import NONE, Integers, distinct
+from loom.graph.bulk import NONE, Integers, among, distinct, row_ranks
 from loom.graph.column import Column
-from loom.graph.delta import Delta
+from loom.graph.delta import Delta, Resolved
+from loom.graph.edit import NO_EDGES, Edges, Edit
 from loom.graph.host import Host
 from loom.graph.tracked import plain_copy
-from loom.graph.wiring import NO_EDGES, Edges, without
+from loom.graph.wiring import all_of
 from loom.values import NO_PROPS
 
 
 def apply_rewrite(host: Host, change: RewriteDelta, finalize: Callback | None) -> bool:
     """Whether the graph changed. The caller has a transaction open."""
-    in_two_steps = bool(finalize or host.vinit or host.einit)
-    delta, placed, modified = change.delta(keep_dying=in_two_steps)
-    links = change.wiring.links
-    added = links.src[placed.added], links.dst[placed.added]
-    if modified:
-        apply_with_initializers(host, delta, added)
-    if not in_two_steps:
-        return modified
-    sources, targets = change.cut
-    remade = set(zip(*(ends.tolist() for ends in added), strict=True)) if len(sources) else ()
-    waiting = [edge not in remade for edge in zip(sources.tolist(), targets.tolist(), strict=True)]
-    cut = sources[waiting], targets[waiting]
+    edit, always_changes = change.edit, change.rewrite.always_changes
+    if not (finalize or host.vinit or host.einit):
+        return apply_edit(host, edit) or always_changes
+    with host.store.resolver(edit._replace(postpones_removal=True)).resolved() as resolved:
+        cut = _not_among(edit.cut, resolved.added()) if len(edit.cut[0]) else edit.cut
+        if resolved.modifies:
+            apply_with_initializers(host, resolved)
+    modified = resolved.modifies or always_changes
     if finalize is not None:
         modified |= finalize_all(host, finalize, host.visit(change.bindings))
-    remove(host, change.dead, cut)
+    remove(host, edit.dead, cut)
     return modified
+
+
+def apply_edit(host: Host, edit: Edit) -> bool:
+    """Whether the graph changed."""
+    with host.store.resolver(edit).resolved() as resolved:
+        changes = resolved.modifies or len(edit.dead) > 0 or len(edit.cut[0]) > 0
+        if changes:
+            apply_with_initializers(host, resolved)
+    return changes
 
 
 def remove(host: Host, dead: Integers, cut: Edges = NO_EDGES) -> None:
     """The last step of a rewrite that has let users' code run."""
     if len(dead) or len(cut[0]):
         _require_present(host, dead, cut)
-        inputs, outputs = without(host.store, dead, cut)
-        host.apply(Delta(host.next_id, dead=dead, inputs=inputs, outputs=outputs))
+        with host.store.resolver(Edit(host.next_id, dead=dead, cut=cut)).resolved() as resolved:
+            host.apply(resolved.delta)
 
 
-def apply_with_initializers(host: Host, delta: Delta, added: Edges) -> None:
+def _not_among(edges: Edges, others: Edges) -> Edges:
+    count = len(edges[0])
+    ranks = row_ranks(*all_of(edges, others))
+    stays = ~among(ranks[:count], distinct(ranks[count:]))
+    return edges[0][stays], edges[1][stays]
+
+
+def apply_with_initializers(host: Host, resolved: Resolved) -> None:
     """The graph's initializers run first, so that the delta's values win over their defaults."""
     if not (host.vinit or host.einit):
-        host.apply(delta)
+        host.apply(resolved.delta)
         return
+    delta, added = resolved.delta, resolved.added()
+    assert isinstance(delta, Delta)  # a stored graph has no initializers
     (created,) = (delta.vertices >= host.next_id).nonzero()
     rows, inputs = delta.inputs.find(added[1], added[0]), delta.inputs
     vertices = delta.vertices[created].tolist()

@@ -9,19 +9,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from loom.engine.apply_delta import apply_with_initializers
+from loom.engine.apply_delta import apply_edit
 from loom.errors import ArgumentError, ArgumentTypeError, GraphError
 from loom.graph import arrow
 from loom.graph.assemble import input_order
-from loom.graph.assign import assigned
-from loom.graph.bulk import NO_IDS, NONE, Flags, Integers, distinct, positions_in
-from loom.graph.column import Column
-from loom.graph.delta import Delta
+from loom.graph.bulk import NONE, Integers, distinct, positions_in
+from loom.graph.edit import Edit, Links, NewEdges, VertexValues
 from loom.graph.graph import vertex_list
 from loom.graph.host import Host, host_of
 from loom.graph.rows import ENDS
-from loom.graph.uses import folded
-from loom.graph.wiring import NO_EDGES, Edges, Links, Wiring, without
 from loom.interrupts import Shield
 
 
@@ -72,7 +68,7 @@ class Change:
             order = arrow.ascending_order(ids, "vertices")
             props = rows.props.take(order)
             next_id = int(ids.max(initial=host.next_id - 1)) + 1
-            apply_with_initializers(host, Delta(next_id, ids[order], props), NO_EDGES)
+            apply_edit(host, Edit(next_id, ids[order], props))
             return list(ids.tolist())
 
     def add_edges(self, table: Any) -> None:
@@ -89,18 +85,19 @@ class Change:
             in_ranks = np.empty_like(ranks)
             in_ranks[input_order(targets, rows.ports)] = ranks
             links = Links(sources, none, ranks, targets, none, in_ranks, none, none)
-            self._link(links, NO_EDGES, rows.props)
+            new = NewEdges(links, are_uses=True, props=rows.props)
+            apply_edit(host, Edit(host.next_id, new_edges=[new]))
 
     def set(self, table: Any) -> None:
         """Set the properties of the vertices in the column `id`. A null sets nothing."""
         with self._call() as host:
             table = arrow.as_table(table, "vertices", ("id",))
             ids = self._existing(table, "vertices", "id")
-            order = arrow.ascending_order(ids, "vertices")
-            props, values = host.store.props(ids), arrow.properties(table, ("id",))
+            arrow.ascending_order(ids, "vertices")  # which refuses a repeated one
+            values = arrow.properties(table, ("id",))
             keys = [(key,) for key in arrow.property_keys(table, ("id",)).values()]
-            props, _ = assigned(props, [(key, values.get(key)) for key in keys])
-            host.apply(Delta(host.next_id, ids[order], props.take(order)))
+            settings = [(key, values.get(key)) for key in keys]
+            apply_edit(host, Edit(host.next_id, vertex_values=[VertexValues(ids, settings)]))
 
     def remove_vertices(self, ids: Any) -> None:
         """Remove these vertices, with their edges."""
@@ -110,8 +107,7 @@ class Change:
             ids = ids if isinstance(ids, np.ndarray | pa.Array | pa.ChunkedArray) else list(ids)
             table = arrow.as_table({"id": ids}, "ids", ("id",))
             dead = distinct(self._existing(table, "ids", "id"))
-            inputs, outputs = without(host.store, dead)
-            host.apply(Delta(host.next_id, dead=dead, inputs=inputs, outputs=outputs))
+            apply_edit(host, Edit(host.next_id, dead=dead))
 
     def redirect(self, table: Any) -> None:
         """Make every use of `old` a use of `new`, in the same port, for all rows at once.
@@ -128,7 +124,8 @@ class Change:
             ranks, sources, targets = ranks[moves], uses.owners[moves], uses.neighbours[moves]
             none = np.full(len(ranks), NONE)
             links = Links(new[ranks], none, ranks, targets, sources, none, sources, targets)
-            self._link(links, (sources, targets), None)
+            new_edges = [NewEdges(links, are_uses=True)]
+            apply_edit(host, Edit(host.next_id, new_edges=new_edges, cut=(sources, targets)))
 
     def _call(self) -> Shield[Host]:
         return Shield(self._undoing())
@@ -151,15 +148,3 @@ class Change:
         if len(rows := np.flatnonzero(~self._host.store.has(known)[positions_in(known, ids)])):
             raise GraphError(f"{name} row {rows[0]}: {column} {ids[rows[0]]} is not a vertex")
         return ids
-
-    def _link(self, links: Links, dying: Edges, given: Column | None) -> None:
-        wiring = Wiring(self._host.store, links, NO_IDS, dying)
-        props = wiring.inherited() if given is None else given
-
-        def merge(survivors: Column, rows: Integers) -> tuple[Column, Flags]:
-            return survivors.map(folded, props.take(rows)), np.ones(len(rows), bool)
-
-        placed = wiring.place(wiring.ins.props, props, merge)
-        delta = Delta(self._host.next_id, inputs=placed.inputs, outputs=placed.outputs)
-        added = links.src[placed.added], links.dst[placed.added]
-        apply_with_initializers(self._host, delta, added)

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 
 from loom.errors import GraphError
 from loom.graph.bulk import Integers
-from loom.graph.delta import Delta, Store
+from loom.graph.delta import AnyDelta, Store
 from loom.graph.overlay import Overlay
 from loom.interrupts import Shield
 from loom.values import EdgeId, Element, Props
@@ -62,7 +62,7 @@ class Host(ABC):
         """The vertices in ascending order, and the edges as rows of source and target."""
 
     @abstractmethod
-    def apply(self, delta: Delta) -> None:
+    def apply(self, delta: AnyDelta) -> None:
         """The caller has a transaction open."""
 
     @abstractmethod

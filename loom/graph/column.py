@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from loom.graph.bulk import NONE, Flags, Integers, picked
+from loom.graph.bulk import NO_IDS, NONE, Flags, Integers, picked
 from loom.values import ABSENT, canonical, lookup, same_value
 
 ROW_BITS = 40
@@ -241,6 +241,9 @@ class Column:
         if len(pieces) == 1 and isinstance(pieces[0][0], slice):
             return pieces[0][1]
         return Column.assembled(len(self), pieces)
+
+
+NO_VALUES = Column((), NO_IDS)
 
 
 def scattered(

@@ -1,13 +1,14 @@
-"""`Delta`, the one form in which a graph changes in bulk, and `Store`, which applies one."""
+"""`Store`, which holds a graph, and `Delta`, the rows that it writes for an edit."""
 
 from __future__ import annotations
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 from weakref import WeakSet
 
 import numpy as np
@@ -22,10 +23,10 @@ from loom.graph.bulk import (
     repeated,
     sort_order,
 )
-from loom.graph.column import Column
+from loom.graph.column import NO_VALUES, Column
+from loom.graph.edit import Edges, Edit
 from loom.graph.type_codes import TypeCodes
-
-NO_VALUES = Column((), NO_IDS)
+from loom.values import NO_PROPS
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,14 @@ class Ports:
         at = positions_in(keys, places * len(known) + ranks)
         return rows[at] | ((at | places | ranks) >> 63)  # all bits are set where one is NONE
 
+    def props_at(self, rows: Integers) -> Column:
+        """The properties of these rows; none for NONE."""
+        (known,) = (rows != NONE).nonzero()
+        found = self.props.take(rows[known])
+        if len(known) == len(rows):
+            return found
+        return Column.repeated(NO_PROPS, len(rows)).replaced(known, found)
+
     def lists(self) -> list[list[int]]:
         flat, stops = self.neighbours.tolist(), self.sizes.cumsum().tolist()
         return list(map(flat.__getitem__, map(slice, [0, *stops], stops)))
@@ -78,6 +87,55 @@ class Delta(NamedTuple):
     """Those that go, with their port lists, ascending."""
     inputs: Ports = Ports()
     outputs: Ports = Ports()
+
+    @property
+    def heads(self) -> Integers:
+        return self.inputs.vertices
+
+    @property
+    def tails(self) -> Integers:
+        return self.outputs.vertices
+
+
+class AnyDelta(Protocol):
+    """A `Delta`, or one whose rows never leave the store that made it. It names the vertices."""
+
+    @property
+    def next_id(self) -> int: ...
+    @property
+    def vertices(self) -> Integers: ...
+    @property
+    def dead(self) -> Integers: ...
+    @property
+    def heads(self) -> Integers:
+        """Those whose inputs change, ascending."""
+
+    @property
+    def tails(self) -> Integers: ...
+
+
+class Resolved(NamedTuple):
+    delta: AnyDelta
+    modifies: bool
+    """Whether it adds anything, or changes a value."""
+    added: Callable[[], Edges]
+    """Gives the edges that it adds."""
+
+
+class Resolver(ABC):
+    """Joins an edit with a store's edges. The store must not change meanwhile."""
+
+    def __init__(self, edit: Edit) -> None:
+        self.edit = edit
+
+    @property
+    def dead(self) -> Integers:
+        """The vertices that go."""
+        return self.edit.dead
+
+    @abstractmethod
+    def resolved(self) -> AbstractContextManager[Resolved]:
+        """The delta, which can be applied inside the block."""
 
 
 class Changes:
@@ -151,15 +209,18 @@ class Store(ABC):
     def outputs(self, vertices: Integers) -> Ports: ...
 
     @abstractmethod
-    def _write(self, delta: Delta) -> None:
+    def resolver(self, edit: Edit) -> Resolver: ...
+
+    @abstractmethod
+    def _write(self, delta: AnyDelta) -> None:
         """If this is cut short, writing the same delta again or its inverse mends the graph."""
 
-    def apply(self, delta: Delta) -> None:
+    def apply(self, delta: AnyDelta) -> None:
         with self.lock:
             written = np.concatenate([delta.vertices, delta.dead])
             for reader in self._readers:
                 if not reader.unknown:
-                    reader.add(written, delta.inputs.vertices, delta.outputs.vertices)
+                    reader.add(written, delta.heads, delta.tails)
                 if reader.count > 1000 + 2 * self.vertex_count:  # reading it all is quicker by now
                     reader.overflow()
             self._write(delta)
@@ -169,9 +230,9 @@ class Store(ABC):
         self._readers.add(reader := Changes())
         return reader
 
-    def inverse(self, delta: Delta) -> Delta:
+    def inverse(self, delta: AnyDelta) -> Delta:
         """What takes the delta back, once it has been applied."""
-        heads, tails = delta.inputs.vertices, delta.outputs.vertices
+        heads, tails = delta.heads, delta.tails
         named = distinct(delta.vertices, delta.dead, heads, tails)
         exists = self.has(named)
 

@@ -20,7 +20,7 @@ from loom.errors import GraphError, MissingExtraError
 from loom.graph.abstract_host import Exposure, Host
 from loom.graph.bulk import NONE, Integers, collector_paused, edge_array, integers, positions_in
 from loom.graph.column import Column
-from loom.graph.delta import Delta, Store
+from loom.graph.delta import AnyDelta, Delta, Store
 from loom.graph.graph_tool_maps import SavedMaps
 from loom.graph.journal import refill
 from loom.graph.memory import MemoryStore
@@ -178,7 +178,8 @@ class HGraphHost(Host):
         sources = {v: min(self.sources(v), vertices, key=len) for v in vertices}
         return [(s, target) for target in vertices for s in sources[target] if s in vertices]
 
-    def apply(self, delta: Delta) -> None:
+    def apply(self, delta: AnyDelta) -> None:
+        assert isinstance(delta, Delta)
         graph, store, pmap = self.graph, self.store, self.graph.pmap
         inputs, dead = delta.inputs, delta.dead.tolist()
         old = store.inverse(delta).inputs

@@ -12,7 +12,7 @@ import numpy as np
 from loom.errors import ArgumentTypeError
 from loom.graph.abstract_host import Exposure, Host
 from loom.graph.bulk import Integers
-from loom.graph.delta import Delta, Store
+from loom.graph.delta import AnyDelta, Store
 from loom.graph.journal import refill
 from loom.graph.nested import SavedContainers
 from loom.graph.overlay import Overlay
@@ -57,7 +57,7 @@ class GraphHost(Host):
     def topology(self) -> tuple[Integers, Integers]:
         return self.overlay.vertex_ids(), np.stack(self.overlay.edge_ids(), axis=1)
 
-    def apply(self, delta: Delta) -> None:
+    def apply(self, delta: AnyDelta) -> None:
         self.overlay.apply(delta)
 
     @contextmanager

@@ -18,9 +18,11 @@ from loom.graph.bulk import (
     repeated,
     with_room,
 )
-from loom.graph.column import Column
-from loom.graph.delta import NO_VALUES, Delta, Ports, Store
+from loom.graph.column import NO_VALUES, Column
+from loom.graph.delta import AnyDelta, Delta, Ports, Resolver, Store
+from loom.graph.edit import Edit
 from loom.graph.properties import Properties
+from loom.graph.resolve_links import LinkResolver
 from loom.graph.type_codes import TypeCodes
 
 
@@ -139,10 +141,14 @@ class MemoryStore(Store):
         positions = self.outs.positions(slots := self.slots(vertices))
         return Ports(vertices, self.outs.sizes[slots], self.ids(self.outs.pool[positions]))
 
+    def resolver(self, edit: Edit) -> Resolver:
+        return LinkResolver(self, edit)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return MemoryStore, (self.whole(),)
 
-    def _write(self, delta: Delta) -> None:
+    def _write(self, delta: AnyDelta) -> None:
+        assert isinstance(delta, Delta)
         try:
             if len(delta.vertices):
                 self._write_vertices(delta.vertices, delta.props)

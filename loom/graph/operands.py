@@ -25,8 +25,8 @@ from loom.graph.bulk import (
 )
 from loom.graph.column import Column
 from loom.graph.delta import Ports, Store
+from loom.graph.edit import Edges
 from loom.graph.uses import unfolded
-from loom.graph.wiring import Edges
 from loom.values import Props, operand_type, source_keys
 
 MOST_SLOTS = 1 << 20

@@ -19,8 +19,8 @@ from loom.graph.bulk import (
     integers,
     sort_order,
 )
-from loom.graph.column import Column
-from loom.graph.delta import NO_VALUES, Delta, Ports, Store
+from loom.graph.column import NO_VALUES, Column
+from loom.graph.delta import AnyDelta, Delta, Ports, Store
 from loom.graph.journal import Journal
 from loom.graph.pages import PagedTable, read_inputs, read_outputs, read_props
 from loom.graph.tracked import TrackedDict, can_change_unseen, plain_copy, retrack, track
@@ -199,19 +199,20 @@ class Overlay:
                 for vertex in dead:
                     table.pop(vertex, None)
 
-    def apply(self, delta: Delta, *, undoable: bool = True) -> None:
+    def apply(self, delta: AnyDelta, *, undoable: bool = True) -> None:
         """Change the graph in bulk."""
         with self.lock:
             self.flush()
             self.journal.saved.clear()
             lent = self._lent_in(delta) if self.lent else []
             self._write(delta, undoable=undoable)
-            changed = (delta.vertices, delta.inputs.vertices, delta.outputs.vertices)
+            changed = (delta.vertices, delta.heads, delta.tails)
             for table, vertices in zip(self._tables, changed, strict=True):
                 table.evict(np.concatenate([vertices, delta.dead]))
             self._read_counts()
             # A delta only copies existing values, so it cannot bring in the first volatile one.
-            if self.journal.volatile:
+            # Rows that stay in a database hold none.
+            if self.journal.volatile and isinstance(delta, Delta):
                 self._note_volatile(delta)
             if lent:
                 self.refresh_lent(lent)
@@ -307,7 +308,7 @@ class Overlay:
                     self.vertices[element] = props
         journal.written.clear()
 
-    def _write(self, delta: Delta, *, undoable: bool) -> None:
+    def _write(self, delta: AnyDelta, *, undoable: bool) -> None:
         steps = self.journal.undo if undoable and self._undoable else None
         if steps is not None or self.recorders:
             inverse = self.store.inverse(delta)
@@ -321,9 +322,9 @@ class Overlay:
         self.next_id = max(self.next_id, self.store.next_id)
         self.apply(inverse, undoable=False)
 
-    def _lent_in(self, delta: Delta) -> list[Element]:
+    def _lent_in(self, delta: AnyDelta) -> list[Element]:
         """The elements that the delta may change or remove, and whose dicts users may hold."""
-        old = self.store.inputs(distinct(delta.inputs.vertices, delta.dead))
+        old = self.store.inputs(distinct(delta.heads, delta.dead))
         edges = zip(old.neighbours.tolist(), old.owners.tolist(), strict=True)
         elements = chain(delta.vertices.tolist(), delta.dead.tolist(), edges)
         return list(filter(self.lent.__contains__, elements))

@@ -19,36 +19,12 @@ from loom.graph.bulk import (
     sort_order,
 )
 from loom.graph.column import Column
-from loom.graph.delta import NO_VALUES, Ports, Store
-from loom.values import NO_PROPS
-
-Edges: TypeAlias = tuple[Integers, Integers]
-"""Sources and targets."""
-NO_EDGES: Edges = (NO_IDS, NO_IDS)
+from loom.graph.delta import Ports, Store
+from loom.graph.edit import NO_EDGES, Edges, Links
 
 Merge: TypeAlias = Callable[[Column, Integers], tuple[Column, Flags]]
 """Given the properties of edges, and for each a link that makes it again: what those become,
 and which of them changed."""
-
-
-class Links(NamedTuple):
-    """Edges to be made.
-
-    At each end, one goes right after the port of its anchor, or last if that is NONE. Links with
-    one anchor sort by rank, and then as the edges that they replace did.
-    """
-
-    src: Integers
-    out_anchor: Integers
-    out_rank: Integers
-    dst: Integers
-    in_anchor: Integers
-    in_rank: Integers
-    old_src: Integers
-    old_dst: Integers
-
-
-NO_LINKS = Links(*[NO_IDS] * 8)
 
 
 class Placement(NamedTuple):
@@ -74,17 +50,9 @@ class Wiring:
         self._origins = self.ins.find(links.old_dst, links.old_src)
         self._existing = self.ins.find(links.dst, links.src)
 
-    def props_at(self, rows: Integers) -> Column:
-        """The properties of rows of `ins`; none for NONE."""
-        (known,) = (rows != NONE).nonzero()
-        found = self.ins.props.take(rows[known])
-        if len(known) == len(rows):
-            return found
-        return Column.repeated(NO_PROPS, len(rows)).replaced(known, found)
-
     def inherited(self) -> Column:
         """The properties of the edge that each link replaces."""
-        return self.props_at(self._origins)
+        return self.ins.props_at(self._origins)
 
     def taken(self) -> Integers:
         """For each link, the row in `ins` of the same edge if that is there and stays, or NONE."""
@@ -150,12 +118,6 @@ def edges_at(store: Store, vertices: Integers) -> Edges:
 def all_of(*groups: Edges) -> Edges:
     sources, targets = zip(NO_EDGES, *groups, strict=True)
     return np.concatenate(sources), np.concatenate(targets)
-
-
-def without(store: Store, dead: Integers, cut: Edges = NO_EDGES) -> tuple[Ports, Ports]:
-    """The port lists that change when these vertices and edges go."""
-    wiring = Wiring(store, NO_LINKS, dead, all_of(edges_at(store, dead), cut))
-    return wiring.place(wiring.ins.props, NO_VALUES, NotImplemented)[:2]
 
 
 def _places(ports: Ports, ends: Integers, anchors: Integers) -> Integers:

@@ -113,7 +113,7 @@ class Session:
 
     @contextmanager
     def show(self, tables: Mapping[str, pa.Table]) -> Iterator[None]:
-        """Like `lend`, outside any transaction. The names stay, as making one costs a statement."""
+        """Like `lend`, but the names stay, as making one costs a statement."""
         with self.lock:
             try:
                 for name, table in tables.items():
@@ -125,8 +125,8 @@ class Session:
                     self._views[name].table = table
                 yield
             finally:
-                for view in self._views.values():
-                    view.table = None
+                for name in tables.keys() & self._views.keys():
+                    self._views[name].table = None
 
     def keep(self, name: str, table: pa.Table) -> None:
         """Let all later statements read an Arrow table by name."""
@@ -169,6 +169,7 @@ class Session:
                 yield
                 self.execute("COMMIT")
             except BaseException:
+                self._views.clear()  # the rollback drops those that were made meanwhile
                 with suppress(duckdb.Error):  # a failed commit has rolled back already
                     self.connection.execute("ROLLBACK")
                 raise

@@ -30,9 +30,9 @@ from loom.graph.bulk import (
 from loom.graph.column import Column
 from loom.graph.delta import Delta
 from loom.graph.dialect import Rewritten
+from loom.graph.edit import Edges
 from loom.graph.host import Host
 from loom.graph.operands import Uses, new_uses, relisted, uses_into, with_outputs
-from loom.graph.wiring import Edges
 from loom.language.replacement import Origin, Replacement
 from loom.values import operand_type, source_keys
 

@@ -22,6 +22,7 @@ from loom.engine.terms.join_parts import Effort
 from loom.engine.terms.search import COUNTED, TESTED, find_ways
 from loom.engine.unsafe_matches import CLOSES_CYCLE
 from loom.graph.bulk import NO_IDS, NONE, Flags, Integers, among, distinct
+from loom.graph.delta import Resolved
 from loom.graph.host import Host
 from loom.language.selection import Condition
 from loom.sql.neighbourhood import Seeds
@@ -234,7 +235,8 @@ class Together:
         if step:
             self._record(change, step)
         report = change.report(dead) if dialect else None
-        apply_with_initializers(host, *change.delta(NO_IDS if rule.finalize else dead))
+        delta, added = change.delta(NO_IDS if rule.finalize else dead)
+        apply_with_initializers(host, Resolved(delta, True, lambda: added))
         if rule.finalize:  # which only a rule on its own has
             found = change.parts[0].found
             made = {name: change.values_of(0, origin) for name, origin in rule.right.names.items()}

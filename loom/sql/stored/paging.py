@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
+from itertools import compress
 from typing import Any
 from weakref import WeakValueDictionary
 
 from loom.codec import to_row
 from loom.errors import QueryError
-from loom.graph.delta import Delta
+from loom.graph.bulk import among, distinct, integers
+from loom.graph.delta import AnyDelta, Delta
 from loom.graph.journal import Journal
 from loom.graph.overlay import Overlay
 from loom.sql.stored.rows import GraphRows
@@ -108,6 +110,13 @@ class PagedOverlay(Overlay):
         self._forget()
         self._read_counts()
         self.refresh_lent(list(self.lent))
+
+    def _lent_in(self, delta: AnyDelta) -> list[Element]:
+        """Only the dicts that users hold are in `lent`, so this need not read the delta's edges."""
+        elements = list(self.lent)
+        owners = integers([own[1] if isinstance(own, tuple) else own for own in elements])
+        is_named = among(owners, distinct(delta.vertices, delta.heads, delta.dead))
+        return list(compress(elements, is_named))
 
     def _unapply(self, inverse: Delta) -> None:
         try:

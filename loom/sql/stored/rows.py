@@ -20,15 +20,20 @@ from loom.graph.bulk import (
     positions_in,
     sort_order,
 )
-from loom.graph.column import Column
-from loom.graph.delta import NO_VALUES, Delta, Ports, Store
+from loom.graph.column import NO_VALUES, Column
+from loom.graph.delta import AnyDelta, Delta, Ports, Resolver, Store
+from loom.graph.edit import Edit
 from loom.interrupts import Shield
 from loom.sql.stored.catalog import Catalog
 from loom.sql.stored.counts import read_statistics, write_statistics
-from loom.sql.stored.documents import decoded, encoded
-from loom.sql.stored.edit_rows import apply_edit, rows_of
+from loom.sql.stored.documents import decoded
+from loom.sql.stored.edit_rows import NewRows, apply_edit, rows_at, rows_of
 from loom.sql.stored.schema import GRAPH_ROWS
+from loom.sql.stored.stage_links import LinkStaging
+from loom.sql.stored.staging import StagedDelta, documents
 from loom.sql.tables import Tables
+
+_SHOWN_ROWS = NewRows("FROM delta_vertex", "FROM delta_input", "FROM delta_output")
 
 
 class GraphRows(Store):
@@ -101,10 +106,10 @@ class GraphRows(Store):
 
     def inputs(self, vertices: Integers) -> Ports:
         rows = self._read("edge", "dst", vertices, "src", "in_port", "props", "exact")
-        return _ports(vertices, rows, decoded(rows))[0]
+        return _ports(vertices, rows, decoded(rows))
 
     def outputs(self, vertices: Integers) -> Ports:
-        return _ports(vertices, self._read("edge", "src", vertices, "dst", "out_port"))[0]
+        return _ports(vertices, self._read("edge", "src", vertices, "dst", "out_port"))
 
     def transaction(self) -> Shield[None]:
         """Within another, it is part of that one, and must not fail alone."""
@@ -137,20 +142,23 @@ class GraphRows(Store):
             finally:
                 self.in_transaction = False
 
-    def _write(self, delta: Delta) -> None:
+    def resolver(self, edit: Edit) -> Resolver:
+        self.require_present()
+        return LinkStaging(self.session, self.number, self.codes, edit)
+
+    def _write(self, delta: AnyDelta) -> None:
         self.catalog.require_writable()
-        ports = delta.inputs.vertices, delta.outputs.vertices
-        edit = self._as_edit(delta) if any(map(len, (delta.vertices, delta.dead, *ports))) else {}
-        with self.transaction(), self.session.lend(edit):
-            if edit:
-                known = self.statistics
-                with self.session.optimizers.tuned("all"):
-                    effect = apply_edit(self.session, self.number, self.catalog.types.by_text)
-                self.vertex_count += effect.vertices
-                self.edge_count += effect.edges
-                self._statistics = widened(known, effect.part)
-                if self._statistics is not known:
-                    write_statistics(self.session, {self.number: self._statistics}, replace=True)
+        named = distinct(delta.vertices, delta.dead, delta.heads, delta.tails)
+        tables = {}
+        if len(named):
+            roles = {"is_head": delta.heads, "is_tail": delta.tails, "is_dead": delta.dead}
+            flags = {role: among(named, vertices) for role, vertices in roles.items()}
+            tables["delta_named"] = pa.table({"id": named, **flags})
+            if isinstance(delta, Delta):
+                tables |= self._tables_of(delta)
+        with self.transaction(), self.session.show(tables):
+            if tables:
+                self._write_rows(delta.rows if isinstance(delta, StagedDelta) else _SHOWN_ROWS)
             self.next_id, self.saved_props = delta.next_id, self.own_props
             self.session.execute(
                 "UPDATE _loom.graph SET props = ?, exact = ?, next_id = ?, vertices = ?, edges = ? "
@@ -158,46 +166,36 @@ class GraphRows(Store):
                 [*self.own_props, self.next_id, self.vertex_count, self.edge_count, self.number],
             )
 
-    def _as_edit(self, delta: Delta) -> dict[str, pa.Table]:
-        """The relations that `edit_rows` describes."""
+    def _write_rows(self, rows: NewRows) -> None:
+        known = self.statistics
+        with self.session.optimizers.tuned("probe"):
+            effect = apply_edit(self.session, self.number, rows, self.codes.by_text)
+        self.vertex_count += effect.vertices
+        self.edge_count += effect.edges
+        self._statistics = widened(known, effect.part)
+        if self._statistics is not known:
+            write_statistics(self.session, {self.number: self._statistics}, replace=True)
+
+    def _tables_of(self, delta: Delta) -> dict[str, pa.Table]:
+        """Those that `_SHOWN_ROWS` reads."""
         ins, outs = delta.inputs, delta.outputs
-        ends = distinct(ins.vertices, outs.vertices)
-        written = {"id": delta.vertices, "type": self.catalog.types.of(delta.props)}
-        written |= encoded(delta.props, lambda row: int(delta.vertices[row]))
-        heads = {"src": ins.neighbours, "dst": ins.owners, "in_port": np.arange(len(ins.owners))}
-        heads |= encoded(ins.props, lambda row: (int(ins.neighbours[row]), int(ins.owners[row])))
-        flags = {"is_head": among(ends, ins.vertices), "is_tail": among(ends, outs.vertices)}
-        tails = {"src": outs.owners, "dst": outs.neighbours, "out_port": self._number_ports(outs)}
+        written = {"id": delta.vertices, "type": self.codes.of(delta.props)}
+        written |= documents(delta.props, lambda row: int(delta.vertices[row]))
+        inputs = {"src": ins.neighbours, "dst": ins.owners, "in_port": np.arange(len(ins.owners))}
+        inputs |= documents(ins.props, lambda row: (int(ins.neighbours[row]), int(ins.owners[row])))
+        outputs = {"src": outs.owners, "dst": outs.neighbours, "place": np.arange(len(outs.owners))}
         return {
-            "written": pa.table(written),
-            "dead": pa.table({"id": delta.dead}),
-            "ends": pa.table({"id": ends, **flags}),
-            "head_edge": pa.table(heads),
-            "tail_edge": pa.table(tails),
+            "delta_vertex": pa.table(written),
+            "delta_input": pa.table(inputs),
+            "delta_output": pa.table(outputs),
         }
 
-    def _number_ports(self, outs: Ports) -> Integers:
-        """Edges keep their numbers where they can, so that a hub's other rows need no write."""
-        old, numbers = _ports(
-            outs.vertices, self._read("edge", "src", outs.vertices, "dst", "out_port")
-        )
-        wanted = np.append(numbers, 0)[old.find(outs.owners, outs.neighbours)]
-        steps = np.arange(len(wanted))
-        # Each list is lifted above the one before, so that one running maximum serves them all.
-        lift = np.arange(len(outs.sizes)).repeat(outs.sizes) * (wanted.max(initial=0) + len(steps))
-        ports: Integers = np.maximum.accumulate(wanted - steps + lift) - lift + steps
-        return ports
-
     def _read(self, table: str, key: str, vertices: Integers, *columns: str) -> pa.Table:
-        """The rows whose `key` is one of the ascending `vertices`, with that column first."""
+        """The rows whose `key` is one of the `vertices`, with that column first."""
         self.require_present()
-        first, last = (vertices[0], vertices[-1]) if len(vertices) else (0, NONE)
-        query = f"SELECT {', '.join((key, *columns))} FROM {self._table(table)}"
-        query += f" WHERE {key} BETWEEN {first} AND {last}"
-        if last - first + 1 == len(vertices):
-            return self.session.fetch(query)
-        with self.session.lend({"page": pa.table({"id": vertices})}):
-            return self.session.fetch(f"{query} AND {key} IN (FROM page)")
+        rows = rows_at(table, self.number, key, "page")
+        with self.session.show({"page": pa.table({"id": vertices})}):
+            return self.session.fetch(f"SELECT {', '.join((key, *columns))} FROM {rows}")
 
     def _table(self, name: str) -> str:
         return rows_of(name, self.number)
@@ -212,10 +210,10 @@ class GraphRows(Store):
         self.next_id, self.vertex_count, self.edge_count, self.loops = row[2:]
 
 
-def _ports(vertices: Integers, rows: pa.Table, props: Column = NO_VALUES) -> tuple[Ports, Integers]:
-    """Build `Ports` from rows of (vertex, neighbour, port number). Also gives the numbers."""
+def _ports(vertices: Integers, rows: pa.Table, props: Column = NO_VALUES) -> Ports:
+    """Build `Ports` from rows of (vertex, neighbour, port number)."""
     owners, neighbours, numbers = (column.to_numpy() for column in rows.columns[:3])
     order = sort_order(places := positions_in(vertices, owners), numbers)
     sizes = np.bincount(places, minlength=len(vertices))
     props = props.take(order) if len(props) else NO_VALUES
-    return Ports(vertices, sizes, neighbours[order], props), numbers[order]
+    return Ports(vertices, sizes, neighbours[order], props)
