@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,18 +13,17 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from loom import Program
+from loom.cli._fact_cells import must_be_text, typed, warn_of_stray_text
+from loom.compile.datalog.find_uses import Use, uses_of_inputs
+from loom.engine.datalog.facts import positions_by_name
 from loom.errors import ArgumentError, FileError
+from loom.graph.arrow_values import is_text, value_type
 from loom.graph.files.cells import is_like_a_number
 from loom.graph.files.disk import read_text
 from loom.graph.files.sheet import MISQUOTED, Sheet
+from loom.language.clauses import Column, Relation
 
 _SUFFIXES = (".csv", ".parquet", ".facts")
-_WHOLE = r"-?(0|[1-9][0-9]*)"
-_KINDS = {
-    _WHOLE: pa.int64(),
-    rf"{_WHOLE}(\.[0-9]+)?([eE][-+]?[0-9]+)?": pa.float64(),
-    "(?i:true|false)": pa.bool_(),
-}
 
 
 class FactFiles(Mapping[str, pa.Table]):
@@ -33,24 +32,62 @@ class FactFiles(Mapping[str, pa.Table]):
     def __init__(self, program: Program, folder: Path | None) -> None:
         if folder is not None and not folder.is_dir():
             raise FileError(f"--facts takes a folder, and {folder} is not one")
-        relations = program._statements.datalog.relations.values()
-        self._columns = {own.name: own.columns for own in relations if own.is_input}
-        self._folder, self._tables = folder, dict[str, pa.Table]()
+        self._program = program._statements.datalog
+        self._inputs = {own.name: own for own in self._program.relations.values() if own.is_input}
+        self._folder = folder
+        self._files, self._tables = dict[str, pa.Table](), dict[str, pa.Table]()
 
     @property
     def files(self) -> list[Path]:
         return [path for name in self for path in self._paths(name)]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._columns)
+        return iter(self._inputs)
 
     def __len__(self) -> int:
-        return len(self._columns)
+        return len(self._inputs)
 
     def __getitem__(self, name: str) -> pa.Table:
         if name not in self._tables:
-            self._tables[name] = _read(self._path(name), name, self._columns[name])
+            table = self._file(name)
+            if self._path(name).suffix != ".parquet":
+                columns = [self._typed((name, position)) for position in range(table.num_columns)]
+                table = pa.table(columns, table.column_names)
+            self._tables[name] = table
         return self._tables[name]
+
+    def _file(self, name: str) -> pa.Table:
+        if name not in self._files:
+            self._files[name] = _read(self._path(name), self._inputs[name])
+        return self._files[name]
+
+    @cached_property
+    def _uses(self) -> dict[Column, Use]:
+        return uses_of_inputs(self._program)
+
+    def _typed(self, column: Column) -> pa.ChunkedArray:
+        name, position = column
+        path, cells = self._path(name), self._file(name).column(position)
+        place = f"{path}, column {self._inputs[name].columns[position]!r}"
+        declared = self._inputs[name].types.get(position)
+        if declared is None and self._is_text(self._uses[column]):
+            warn_of_stray_text(cells, place)
+            declared = "str"
+        return typed(cells, declared, place, has_quotes=path.suffix == ".csv")
+
+    def _is_text(self, use: Use) -> bool:
+        """Columns that are joined must be read alike, or their rows would never meet."""
+        if use.meets_text:
+            return True
+        columns = []
+        for name, position in use.inputs:
+            if len(paths := self._paths(name)) == 1:
+                cells = self._file(name).column(position)
+                if paths[0].suffix != ".parquet":
+                    columns.append(cells)
+                elif is_text(value_type(cells.type)):
+                    return True
+        return must_be_text(columns, are_quantities=use.is_computed_with)
 
     def _paths(self, name: str) -> list[Path]:
         paths = (self._folder / (name + suffix) for suffix in _SUFFIXES if self._folder)
@@ -68,7 +105,9 @@ class FactFiles(Mapping[str, pa.Table]):
         return paths[0]
 
 
-def _read(path: Path, name: str, columns: tuple[str, ...]) -> pa.Table:
+def _read(path: Path, relation: Relation) -> pa.Table:
+    """The relation's columns, in its order. Those of a text file are still cells."""
+    columns = relation.columns
     try:
         if path.suffix == ".parquet":
             with pa.OSFile(os.fsencode(path)) as file:
@@ -77,20 +116,28 @@ def _read(path: Path, name: str, columns: tuple[str, ...]) -> pa.Table:
             table = _read_cells(path, columns)
     except (pa.ArrowException, OSError) as error:
         raise FileError(f"cannot read {path}: {error}") from None
-    if not set(columns) <= set(table.column_names) and table.num_columns != len(columns):
+    positions = positions_by_name(columns, table.column_names)
+    if None not in positions:
+        return table.select(positions).rename_columns(columns)
+    if table.num_columns != len(columns) or set(positions) != {None}:
         found = ", ".join(map(repr, table.column_names))
         advice = "; separate them with commas" * (path.suffix == ".csv" and table.num_columns == 1)
         raise FileError(f"{path} has the columns {found}, not {', '.join(columns)}{advice}")
-    if path.suffix == ".csv" and not set(columns) & set(table.column_names):
-        advice = f"start the file with the line {','.join(columns)}"
-        if any(map(is_like_a_number, table.column_names)):
-            raise FileError(f"{path} has numbers in its header; {advice}")
-        if all(map(pa.types.is_string, table.schema.types)):  # so the header looks like any row
-            warnings.warn(
-                f"{path}: line 1 is taken for the header of {name}; if it is a row, {advice}",
-                stacklevel=1,
-            )
-    return table
+    if path.suffix == ".csv":
+        _check_header(path, relation, table)
+    return table.rename_columns(columns)
+
+
+def _check_header(path: Path, relation: Relation, cells: pa.Table) -> None:
+    """One that names no column of the relation may be a row."""
+    advice = f"start the file with the line {','.join(relation.columns)}"
+    if any(map(is_like_a_number, cells.column_names)):
+        raise FileError(f"{path} has numbers in its header; {advice}")
+    if all(must_be_text([column], are_quantities=True) for column in cells.columns):
+        warnings.warn(
+            f"{path}: line 1 is taken for the header of {relation.name}; if it is a row, {advice}",
+            stacklevel=1,
+        )
 
 
 def _read_cells(path: Path, columns: tuple[str, ...]) -> pa.Table:
@@ -100,9 +147,7 @@ def _read_cells(path: Path, columns: tuple[str, ...]) -> pa.Table:
         sheet = Sheet(text, ",", skips_empty_lines=True)
         if (number := sheet.misquoted_row()) is not None:
             raise FileError(f"{path}, row {number}: {MISQUOTED}")
-        names = sheet.first_row()
-        if not names:
-            raise FileError(f"{path} is empty; it needs at least the header {','.join(columns)}")
+        names = sheet.first_row() or list(columns)
     else:
         sheet = Sheet(text, "\t", has_quotes=False, skips_empty_lines=True)
         names = list(columns)
@@ -113,21 +158,8 @@ def _read_cells(path: Path, columns: tuple[str, ...]) -> pa.Table:
             f"{path}, row {row.number}: it should have {len(names)} cells, "
             f"and has {row.actual_columns}: {row.text[:80]!r}"
         )
-    cells = table.slice(1).columns if is_csv else [c.fill_null("") for c in table.columns]
-    typed = [_typed(column, f"{path}, column {n}") for n, column in enumerate(cells, 1)]
-    return pa.table(typed, [name.strip() for name in names])
-
-
-def _typed(cells: pa.ChunkedArray, place: str) -> pa.ChunkedArray:
-    """Numbers or booleans if all cells are, and otherwise text."""
-    bare = pc.utf8_trim_whitespace(cells)
-    for form, kind in _KINDS.items():
-        fits = pc.match_substring_regex(bare, f"^({form})$")
-        if pc.all(fits).as_py():
-            with suppress(pa.ArrowInvalid):
-                return bare.cast(kind)
-            return cells  # integers too long to be anything but names
-        if kind == pa.float64() and (pc.mean(fits).as_py() or 0) > 0.5:
-            cell = cells[pc.index(fits, False).as_py()].as_py()
-            warnings.warn(f"{place}: all of it is read as text, because of {cell!r}", stacklevel=1)
-    return cells
+    if not is_csv:
+        return pa.table([column.fill_null("") for column in table.columns], names)
+    trimmed = map(pc.utf8_trim_whitespace, table.slice(1).columns)
+    cells = [pc.if_else(pc.equal(column, ""), None, column) for column in trimmed]
+    return pa.table(cells, [name.strip() for name in names])

@@ -108,8 +108,12 @@ def _subject(
 def _write(rows: pa.Table, destination: Destination, limit: int) -> None:
     import pyarrow as pa
 
+    from loom.cli._fact_cells import guarded
+
     if not rows.num_columns:
         rows = pa.table({"holds": [rows.num_rows > 0]})
+    if destination.format is Format.CSV:
+        rows = pa.table(list(map(guarded, rows.columns)), rows.column_names)
     if destination.format is not Format.TABLE:
         nested = [i for i, kind in enumerate(rows.schema.types) if isinstance(kind, pa.JsonType)]
         destination.write(rows, nested)

@@ -6,7 +6,7 @@ Names that the text did not give have a `#` in them.
 from __future__ import annotations
 
 import ast
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -19,9 +19,12 @@ from loom.language.tokens import Span
 EXTREMES = ("min", "max")
 """The aggregates that may be recursive."""
 AGGREGATES = (*EXTREMES, "count", "sum", "list")
+INPUT_TYPES = ("int", "float", "str", "bool")
 
 Fragment: TypeAlias = Pattern | Selection
 """As a relation, it has a row for each match and a column for each name."""
+Column: TypeAlias = tuple[str, int]
+"""A relation's key, and a position in it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +92,8 @@ class Relation:
     place: Span
     is_input: bool = False
     facts: list[tuple[Any, ...]] = field(default_factory=list)
+    types: Mapping[int, str] = field(default_factory=dict)
+    """Of an input's columns, as far as it declares them."""
 
     @property
     def keys(self) -> list[int]:

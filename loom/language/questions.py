@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from loom.language.clauses import Atom, Clause, Datalog, mentions, variable
 from loom.language.expression import Expression, FunctionCall, Given
-from loom.language.read_body import Body, conjuncts, is_atom
+from loom.language.read_body import Body, conjuncts, is_atom, is_variable
 from loom.language.read_expression import Scope, read_conditions
 from loom.language.selection import Definitions
 from loom.language.tokens import Span
@@ -54,7 +54,7 @@ class Asker:
         for part in parts:
             words = set(part.names())
             is_plain = body.is_condition(part) and not self._names_a_relation(part)
-            if words & new or not (is_plain or part.word(0) == "not"):
+            if words & new or not (is_plain or _is_negation_of_a_join(part)):
                 joint.append(part)
             elif is_plain:
                 conditions += read_conditions(part, scope)
@@ -104,3 +104,10 @@ class Asker:
             )
             calls[name] = FunctionCall(key, arguments)
         return calls
+
+
+def _is_negation_of_a_join(part: Span) -> bool:
+    """`not r(x)` is not, if `x` may be None: that joins with nothing, yet `r` may have the row."""
+    arguments = part.inside(2).split(",") if is_atom(part[1:]) else []
+    is_known = (is_variable(own) or (len(own) == 1 and own.kind(0) != "name") for own in arguments)
+    return part.word(0) == "not" and all(is_known)

@@ -11,6 +11,7 @@ from typing import Any
 from loom.language.clauses import (
     AGGREGATES,
     EXTREMES,
+    INPUT_TYPES,
     Assignment,
     Atom,
     Clause,
@@ -53,12 +54,12 @@ def declare_relations(statements: Sequence[Span]) -> Datalog:
         name, spans = head.word(0), head.inside(1).split(",")
         if len(spans) > MAX_ITEMS or len(program.relations) >= MAX_RELATIONS:
             raise head.error(f"at most {MAX_RELATIONS:,} relations, of {MAX_ITEMS} columns each")
-        for span in spans if is_input else ():
-            if not is_variable(span):
-                raise span.expected("a column's name")
+        types = _declared_types(spans) if is_input else {}
+        spans = [span[:1] if i in types else span for i, span in enumerate(spans)]
         if name in program.relations:
             check_arity(program, head, len(spans))
-        program.relations[name] = _with_head(program.relations.get(name), head, spans, is_input)
+        relation = _with_head(program.relations.get(name), head, spans, is_input)
+        program.relations[name] = replace(relation, types={**relation.types, **types})
     return program
 
 
@@ -100,6 +101,19 @@ def with_goal(program: Datalog, span: Span, functions: Collection[str]) -> Datal
         raise span.expected("a relation, such as `reach` or `reach(17, v)`")
     program.add(Clause(Atom(GOAL, variables, span), body.items(), span))
     return program.needed_by(GOAL)
+
+
+def _declared_types(columns: Sequence[Span]) -> dict[int, str]:
+    types = {}
+    for position, span in enumerate(columns):
+        has_type = span.word(1) == ":"
+        if not is_variable(span[:1] if has_type else span):
+            raise span.expected("a column's name")
+        if has_type and span[2:].text not in INPUT_TYPES:
+            raise span[2:].expected("int, float, str or bool")
+        if has_type:
+            types[position] = span[2:].text
+    return types
 
 
 def _with_head(known: Relation | None, head: Span, spans: list[Span], is_input: bool) -> Relation:

@@ -77,7 +77,6 @@ def test_names_stay_text(rows):
     ("name", "data", "message"),
     [
         ("other.csv", b"", "facts has no edge.csv, edge.parquet or edge.facts"),
-        ("edge.csv", b"", "is empty"),
         ("edge.csv", b"1,2\n2,3\n", "start the file with the line a,b"),
         ("edge.csv", b"a;b\n1;2\n", "separate them with commas"),
         ("edge.csv", b"a,b\n\xe9,2\n", "line 2: not UTF-8"),

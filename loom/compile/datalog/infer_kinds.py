@@ -56,6 +56,9 @@ class Kinds:
             raise error_at(
                 clause.place, f"{self._name(clause, column)} gets an integer of over 64 bits"
             )
+        if surprise.kind == "inexact":
+            reason = f"{self._name(clause, column)} has floats, and an integer that no float equals"
+            raise error_at(clause.place, f"mixed kinds: {reason}")
         kind = cast(Kind, surprise.kind)
         own = self.of[clause.relation][column]
         seen = self._seen.get((clause.relation, column), "none")
@@ -82,6 +85,8 @@ class Kinds:
                 for other, form in forms.items():
                     if other == kind == "whole":
                         value = first(value, when(exists(form), surprise("huge")))
+                    elif (other, kind) == ("whole", "real"):
+                        value = first(value, when(exists(form), surprise("inexact")))
                     elif common_kind(other, kind) != kind:
                         value = first(value, when(exists(form), surprise(other)))
             columns.append(op(f"CAST({{0}} AS {SQL_TYPES[kind]})", value or make("NULL")))

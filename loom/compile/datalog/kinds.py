@@ -83,7 +83,9 @@ def small(value: Dynamic) -> Maybe:
 def as_key(value: Dynamic, kind: Kind) -> Maybe:
     """What a column of this kind must hold to equal the value; NULL if nothing does."""
     if kind == "real":
-        return first(value.real, op("real", value.whole))
+        real = op("real", value.whole)
+        is_exact = op("({0} = {1})", op("whole", real), value.whole)
+        return first(value.real, when(is_exact, real))
     if kind == "whole":
         is_whole = op("({0} = floor({0}))", value.real)
         return first(small(value), op("small", when(is_whole, value.real)))

@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from loom.aql import Pattern
+from loom.compile.datalog.find_none import columns_with_none
 from loom.compile.datalog.order_body import order_body
 from loom.compile.datalog.stratify import inner_calls, is_recursive, strata
 from loom.language.clauses import (
@@ -18,6 +19,7 @@ from loom.language.clauses import (
     Assignment,
     Atom,
     Clause,
+    Column,
     Datalog,
     Item,
     binds,
@@ -46,13 +48,24 @@ class _Call(NamedTuple):
 
 
 def push_demand(
-    program: Datalog, goal: str, *, few: Iterable[str] = (), keeps_shape: bool = False
+    program: Datalog,
+    goal: str,
+    with_none: set[Column],
+    *,
+    few: Iterable[str] = (),
+    keeps_shape: bool = False,
 ) -> Datalog:
-    """The given relations in `few` are small. With `keeps_shape`, rows keep their derivations."""
+    """The given relations in `few` are small. With `keeps_shape`, rows keep their derivations.
+
+    `with_none` has the columns of given relations that hold None.
+    """
+    with_none = columns_with_none(program, with_none)
     for is_bold in (True, False):
         whole: set[str] = set()
         while True:
-            pusher = _Pusher(program, whole, set(few), is_bold=is_bold, keeps_shape=keeps_shape)
+            pusher = _Pusher(
+                program, whole, set(few), with_none, is_bold=is_bold, keeps_shape=keeps_shape
+            )
             calls = pusher.run(goal)
             more = {call.relation for call in calls if not call.known} - whole
             if not any(call.known and call.relation in more for call in calls):
@@ -65,13 +78,21 @@ def push_demand(
 
 class _Pusher:
     def __init__(
-        self, program: Datalog, whole: set[str], few: set[str], *, is_bold: bool, keeps_shape: bool
+        self,
+        program: Datalog,
+        whole: set[str],
+        few: set[str],
+        with_none: set[Column],
+        *,
+        is_bold: bool,
+        keeps_shape: bool,
     ) -> None:
         """`whole` has the relations that are needed in full anyway.
 
         If it `is_bold`, demand also passes into negations and aggregates.
         """
         self._program, self._whole, self._few = program, whole, few
+        self._with_none = with_none
         self._is_bold, self._keeps_shape = is_bold, keeps_shape
         self.result = Datalog(dict(program.relations))
         self._calls: list[_Call] = []
@@ -143,6 +164,8 @@ class _Pusher:
     ) -> Atom:
         key, relation = str(atom.relation), self._program.relations[str(atom.relation)]
         columns = tuple(column for column in relation.keys if atom.variables[column] in known)
+        if atom.is_negated:
+            columns = tuple(column for column in columns if (key, column) not in self._with_none)
         names = {atom.variables[column] for column in columns}
         is_own = caller.relation in self._strata[key]
         if (

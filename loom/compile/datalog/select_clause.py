@@ -166,7 +166,11 @@ class Rows:
                 key = self._key(old, kind)
                 # DuckDB keeps an index of a recursion's rows, but only for a join on columns.
                 is_filter = name in self._constants and table.slots is None
-                if name not in self.variables or is_filter or not self._source:
+                if atom.is_negated and name in self.variables:
+                    keys.append((key, slot))
+                    if old.kind != kind:  # then a key is also NULL for a value of another kind
+                        keys.append((first(old.value.none, FALSE), f"({slot} IS NULL)"))
+                elif name not in self.variables or is_filter or not self._source:
                     tests.append(op("({0} = {1})", key, column))
                 else:
                     keys.append((key, slot))
@@ -210,7 +214,9 @@ class Rows:
     def _key(self, variable: _Variable, kind: Kind) -> Maybe:
         if "none" in (kind, variable.kind):
             return None
-        return variable.column or as_key(variable.value, kind)
+        if variable.kind == kind and variable.column:
+            return variable.column
+        return as_key(variable.value, kind)
 
     def _attach(
         self, right: str, keys: list[tuple[Maybe, str]], tests: list[Maybe], how: str, rows: float
@@ -222,7 +228,11 @@ class Rows:
             if key and key.operation in self._columns
         }
         self._filter({name: key for name, key in computed.items() if name not in plain})
-        on = [f"{plain.get(n, n)} = {slot}" for n, (_, slot) in zip(computed, keys, strict=True)]
+        equals = "IS NOT DISTINCT FROM" if how == "ANTI" else "="
+        on = [
+            f"{plain.get(n, n)} {equals} {slot}"
+            for n, (_, slot) in zip(computed, keys, strict=True)
+        ]
         on += (formula.inline(test or FALSE, DUCKDB) for test in tests)
         left, condition = self._source or "(SELECT 1)", " AND ".join(on) or "TRUE"
         # The right side is the one that is hashed. In a recursion, that is then done only once.
@@ -307,11 +317,15 @@ class Rows:
             )
 
 
+def _loose_key(value: Dynamic, kind: Kind) -> Maybe:
+    return first(value.real, op("real", value.whole)) if kind == "real" else as_key(value, kind)
+
+
 def _common_keys(left: Dynamic, right: Dynamic) -> tuple[Maybe, Maybe]:
     """Keys that are equal wherever the values are."""
     kinds = {*facets(left), *facets(right)}
     if len(kinds) == 1 or (kinds and kinds.issubset(NUMBERS)):
         # "real" sorts before "whole", so mixed numbers compare as floats
         kind = min(kinds)
-        return as_key(left, kind), as_key(right, kind)
+        return _loose_key(left, kind), _loose_key(right, kind)
     return comparison.normal_json(left.json), comparison.normal_json(right.json)

@@ -54,7 +54,7 @@ def select_in_order(recursion: Recursion) -> str | None:
         return None
     names = [f"c{number}" for number in range(len(types))]
     blank = f"SELECT * REPLACE (CAST(NULL AS {types[column]}) AS c{column}) FROM base"
-    found = recursive_query(types, [], [blank], [step(c, "r") for c in steps], counted=False)
+    found = recursive_query(types, [], [blank], [step(c, "r") for c in steps])
     feeds = " UNION ALL ".join(f"({step(clause, 'found', last=1)})" for clause in steps)
     totals = [f"{relation.aggregates[n]}({name})" for n, name in enumerate(names)]
     totals.append(f"sum(c{len(types)})")
@@ -65,7 +65,7 @@ def select_in_order(recursion: Recursion) -> str | None:
         total.removeprefix("(").removesuffix(")") if total[0] == "(" else total for total in totals
     ]
     passes = [step(clause, "r", last=-1) for clause in steps]
-    ordered = recursive_query([*types, "HUGEINT"], keys, [first], passes, counted=False)
+    ordered = recursive_query([*types, "HUGEINT"], keys, [first], passes)
     base = f"base AS MATERIALIZED ({' UNION ALL '.join(bases)})"
     return f"WITH {base}, found AS MATERIALIZED ({found}) FROM ({ordered})"
 

@@ -10,14 +10,12 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
+from loom.compile.datalog.count_work import counting_derivations, round_counters
 from loom.compile.datalog.infer_kinds import Kinds
 from loom.compile.datalog.kinds import SQL_TYPES, Kind, Table
 from loom.compile.datalog.select_clause import Context, Rows
 from loom.compile.expressions.formula import Maybe, literal, make
 from loom.language.clauses import Assignment, Clause, Datalog, binds
-
-ROUNDS, ROWS = "rounds", "new_rows"
-"""Sequences that count a recursion's work, and raise at their ends."""
 
 
 class Recursion:
@@ -43,6 +41,14 @@ class Recursion:
         """Whether a recursive clause computes new values."""
         return any(c.calls(self.stratum) and computed_columns(c) for c in self.kinds.clauses)
 
+    @property
+    def types(self) -> list[str]:
+        return [SQL_TYPES[kind] for kind, _, _ in self.slots]
+
+    def counters(self, new_rows: str) -> list[str]:
+        kinds = [kind for kind, _, _ in self.slots]
+        return round_counters(new_rows, kinds) if self.may_not_end else []
+
     def table(self, key: str, name: str) -> Table:
         tag = self.stratum.index(key) if self._is_tagged else None
         kinds = tuple(self.kinds.of[key])
@@ -64,10 +70,9 @@ class Recursion:
         is_keyed = any(aggregate for _, aggregate, _ in self.slots)
         # Only with keys does DuckDB keep an index of `recurring`.
         is_keyed |= any(len(clause.calls(self.stratum)) > 1 for clause in self.kinds.clauses)
-        types = [SQL_TYPES[kind] for kind, _, _ in self.slots]
         branches = [first] if first else self.bases(), self.steps("r", "recurring.r")
         keys = self.merged_columns if is_keyed else []
-        return recursive_query(types, keys, *branches, counted=self.may_not_end)
+        return recursive_query(self.types, keys, *branches, self.counters("r"))
 
     def bases(self) -> list[str]:
         clauses = (clause for clause in self.kinds.clauses if not clause.calls(self.stratum))
@@ -81,7 +86,9 @@ class Recursion:
                 tables = {
                     a: self.table(str(a.relation), new if a is start else known) for a in atoms
                 }
-                steps.append(self._branch(clause, Rows(clause, self.context, tables, start)))
+                step = self._branch(clause, Rows(clause, self.context, tables, start))
+                multiplies = len(clause.atoms) > 1 and self.may_not_end
+                steps.append(counting_derivations(step) if multiplies else step)
         return steps
 
     def _branch(self, clause: Clause, rows: Rows) -> str:
@@ -99,14 +106,16 @@ class Recursion:
 
 
 def recursive_query(
-    types: Sequence[str], keys: Sequence[str], bases: list[str], steps: list[str], *, counted: bool
+    types: Sequence[str],
+    keys: Sequence[str],
+    bases: list[str],
+    steps: list[str],
+    counters: Sequence[str] = (),
 ) -> str:
     """Of the table `r`. With `keys`, a row is new if it changes an aggregate."""
     nothing = ", ".join(f"CAST(NULL AS {name})" for name in types)
     bases = [f"SELECT {nothing} WHERE FALSE", *bases]
-    if counted:
-        steps = [*steps, f"SELECT {nothing} FROM r WHERE nextval('{ROWS}') < 0"]
-        steps.append(f"SELECT {nothing} FROM (FROM r LIMIT 1) WHERE nextval('{ROUNDS}') < 0")
+    steps = [*steps, *(f"SELECT {nothing} {counter}" for counter in counters)]
     base, step = (" UNION ALL ".join(f"({part})" for part in parts) for parts in (bases, steps))
     columns = ", ".join(f"c{number}" for number in range(len(types)))
     using = f"USING KEY ({', '.join(sorted(keys, key=lambda key: '(' in key))})" if keys else ""

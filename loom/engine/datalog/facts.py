@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from loom.compile.datalog.kinds import WORDS, Kind
 from loom.compile.datalog.select_clause import error_at
 from loom.errors import ArgumentError, ArgumentTypeError, UnknownNameError, did_you_mean
 from loom.graph.arrow_values import workable_type
 from loom.language.clauses import Datalog, Relation
-from loom.sql.datalog.columns import BadValue, Values, from_array, from_list
+from loom.sql.datalog.columns import ARROW_TYPES, BadValue, Values, from_array, from_list
+
+_DECLARED: dict[str, Kind] = {"int": "whole", "float": "real", "str": "string", "bool": "flag"}
 
 
 def checked_facts(program: Datalog, facts: Mapping[str, Any] | None) -> Mapping[str, Any]:
@@ -31,17 +36,40 @@ def given_columns(relation: Relation, facts: Mapping[str, Any]) -> list[Values]:
         reason = f"the input {relation.name} is missing: pass its rows in facts"
         raise ArgumentError(str(relation.place.error(reason)))
     data = facts[relation.name] if relation.is_input else relation.facts
-    columns = []
+    columns: list[Values] = []
     for name, column in zip(relation.columns, _columns(relation, data), strict=True):
         try:
-            columns.append(
-                from_array(column) if isinstance(column, pa.Array) else from_list(column)
-            )
+            values = from_array(column) if isinstance(column, pa.Array) else from_list(column)
+            columns.append(_as_declared(values, relation.types.get(len(columns))))
         except BadValue as error:
             row, reason = error.args
             where = f"column {name!r} of {relation.name}, in row {row + 1}"
             raise error_at(relation.place, f"{reason}: {where}") from None
     return columns
+
+
+def positions_by_name(names: Sequence[str], header: Sequence[str]) -> list[int | None]:
+    """Where the header has each name. Case counts only where it tells two columns apart."""
+    folded = [title.casefold() for title in header]
+
+    def position(name: str) -> int | None:
+        if header.count(name) == 1:
+            return header.index(name)
+        is_clear = folded.count(name.casefold()) == 1 and name.casefold() not in exact
+        return folded.index(name.casefold()) if is_clear else None
+
+    exact = {name.casefold() for name in names if name in header}
+    return list(map(position, names))
+
+
+def _as_declared(values: Values, declared: str | None) -> Values:
+    if declared is None or (kind := _DECLARED[declared]) == values.kind:
+        return values
+    if values.kind == "none" or (values.kind, kind) == ("whole", "real"):
+        with suppress(pa.ArrowInvalid):
+            return Values(values.array.cast(ARROW_TYPES[kind]), kind)
+    row = pc.index(values.array.is_valid(), True).as_py()
+    raise BadValue(row, f"{WORDS[values.kind]} are given where {declared} is declared")
 
 
 def _columns(relation: Relation, data: Any) -> Sequence[Any]:
@@ -63,9 +91,11 @@ def _columns(relation: Relation, data: Any) -> Sequence[Any]:
         raise ArgumentTypeError(
             f"the facts for {what} must be an Arrow or pandas table, or a list of tuples: {error}"
         ) from error
-    if all(table.column_names.count(name) == 1 for name in names):
-        table = table.select(names)
-    elif table.num_columns != len(names):
+    positions = positions_by_name(names, table.column_names)
+    is_misplaced = any(own not in (None, place) for place, own in enumerate(positions))
+    if None not in positions:
+        table = table.select(positions)
+    elif is_misplaced or table.num_columns != len(names):
         raise ArgumentError(
             f"the facts for {what} have the columns {', '.join(table.column_names)}"
         )

@@ -25,7 +25,7 @@ from loom.graph.bulk import NO_IDS, Integers, distinct
 from loom.graph.host import Host, host_of
 from loom.graph.memory import MemoryStore
 from loom.interrupts import interruptible
-from loom.language.clauses import Datalog, Fragment
+from loom.language.clauses import Column, Datalog, Fragment
 from loom.language.expression import Expression, Parameter
 from loom.sql.database import Database
 from loom.sql.datalog.columns import Values
@@ -56,7 +56,8 @@ class Solver:
         return graph if graph is None or isinstance(graph, Database) else host_of(graph)
 
     def answer(self, program: Datalog, goal: str, few: Sequence[str] = ()) -> pa.Table:
-        program = push_demand(linearize(program), goal, few=few)
+        with_none = self.given_with_none(program.needed_by(goal))
+        program = push_demand(linearize(program), goal, with_none, few=few)
         if not isinstance(self.subject, Database):
             (table,) = self.rows(program, [goal])
             return _named(table, program.relations[goal].columns)
@@ -70,13 +71,25 @@ class Solver:
 
     def rows(self, program: Datalog, goals: Sequence[str]) -> list[pa.Table]:
         program = program.needed_by(*goals)
-        for key, relation in program.relations.items():
-            if key not in program.clauses and key not in self.given:
-                self.given[key] = given_columns(relation, self.facts)
+        self._read_given(program)
         with interruptible(), self._evaluation(program) as evaluation:
             for key in program.relations.keys() - program.clauses:
                 evaluation.add_columns(key, self.given[key], is_set=False)
             return evaluation.run(program, goals, self.functions)
+
+    def given_with_none(self, program: Datalog) -> set[Column]:
+        self._read_given(program)
+        return {
+            (key, position)
+            for key, columns in self.given.items()
+            for position, column in enumerate(columns)
+            if column.array.null_count
+        }
+
+    def _read_given(self, program: Datalog) -> None:
+        for key, relation in program.relations.items():
+            if key not in program.clauses and key not in self.given:
+                self.given[key] = given_columns(relation, self.facts)
 
     def _by_dialect(self, program: Datalog, names: Mapping[int, str]) -> Iterator[Solver]:
         """One for each group of a database's graphs whose dialects give the same parameters."""

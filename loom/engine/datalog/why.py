@@ -63,7 +63,8 @@ def why(solver: Solver, program: Datalog, name: str, row: Sequence[Any]) -> Deri
     program = program.copy()
     program.declare(GOAL, variables, relation.place, name)
     program.add(Clause(Atom(GOAL, variables, relation.place), tuple(body), relation.place))
-    program = push_demand(program.needed_by(GOAL), GOAL, keeps_shape=True)
+    program = program.needed_by(GOAL)
+    program = push_demand(program, GOAL, solver.given_with_none(program), keeps_shape=True)
     extended, witnesses = add_witnesses(program)
     tables = solver.rows(extended, [witness.relation for witness in witnesses])
     columns = [[to_python(c.combine_chunks()) for c in table.columns] for table in tables]

@@ -65,6 +65,9 @@ def from_list(values: Sequence[Any]) -> Values:
         if (both := common_kind(kind, own := _KINDS[type(item)])) is None:
             raise BadValue(row, f"mixed kinds: {item!r} is among {WORDS[kind]}, not {WORDS[own]}")
         kind = both
+    for row, item in enumerate(items if kind == "real" else ()):
+        if item is not None and float(item) != item:
+            raise BadValue(row, f"mixed kinds: {item} is among floats, and no float equals it")
     if kind in ("json", "real"):
         forms = texts if kind == "json" else [item and float(item) for item in items]
         items = [None if item is None else form for item, form in zip(items, forms, strict=True)]

@@ -12,11 +12,14 @@ from typing import Any
 
 import pyarrow as pa
 
+from loom.compile.datalog.check_extremes import not_monotone, select_rivals, select_underived
+from loom.compile.datalog.count_work import LIMITS, ROUNDS, TOO_LONG, Limit
 from loom.compile.datalog.infer_kinds import Kinds, Surprise
 from loom.compile.datalog.kinds import Kind, Table
+from loom.compile.datalog.push_demand import WANTED
 from loom.compile.datalog.select_clause import Context, Property, error_at
 from loom.compile.datalog.select_in_order import select_in_order
-from loom.compile.datalog.select_recursion import ROUNDS, ROWS, Recursion
+from loom.compile.datalog.select_recursion import Recursion
 from loom.compile.datalog.select_relation import select_relation
 from loom.compile.datalog.stratify import is_recursive, strata
 from loom.compile.expressions import formula
@@ -24,7 +27,7 @@ from loom.compile.expressions.comparison import normal_json
 from loom.compile.expressions.dynamic import Dynamic, constant
 from loom.compile.expressions.spellings import DUCKDB
 from loom.errors import Decline, QueryError
-from loom.language.clauses import Datalog, Fragment
+from loom.language.clauses import Clause, Datalog, Fragment, Relation
 from loom.language.expression import FunctionCall
 from loom.sql.datalog.columns import Values, finished
 from loom.sql.datalog.rounds import run_in_rounds
@@ -33,11 +36,9 @@ from loom.sql.kept_rows import in_batches
 from loom.sql.session import Session
 from loom.values import expression_text
 
-SPARE_ROUNDS, SPARE_ROWS, ROWS_PER_INPUT = 100_000, 10_000_000, 20
-"""A recursion that computes new values may also take one round for each row of input."""
-
 _LENT = "lent"
 _NO_MEMORY = "out of memory"
+_UNLIMITED = 2**62
 
 
 class Evaluation:
@@ -107,13 +108,14 @@ class Evaluation:
         kinds, spills = Kinds(program, stratum, self.context), False
         while True:
             try:
+                unchecked: list[str] = []
                 if is_recursive(program, stratum):
                     recursion = Recursion(program, stratum, kinds, self.context)
-                    queries = self._recursive(recursion, spills=spills)
+                    queries, unchecked = self._recursive(recursion, spills=spills)
                 else:
                     own = program.relations[stratum[0]], kinds.clauses
                     queries = {stratum[0]: select_relation(*own, kinds, self.context)}
-                if is_result:
+                if is_result and not unchecked:
                     return self._fetch(*queries[stratum[0]])
                 for key, (query, columns) in queries.items():
                     self._store(key, query, columns)
@@ -132,12 +134,27 @@ class Evaluation:
         )
         for part in strata(rest):
             self._compute(rest, part)
+        for key in unchecked:
+            self._check_extreme(program.relations[key], key, kinds)
         return None
+
+    def _check_extreme(self, relation: Relation, key: str, kinds: Kinds) -> None:
+        underived, rows = self._table(select_underived(relation, key, kinds, self.context))
+        if not rows:
+            return
+
+        def gives_rivals(clause: Clause) -> bool:
+            rivals = select_rivals(relation, clause, underived, kinds, self.context)
+            return bool(self._table(rivals)[1])
+
+        stratum = {clause.relation for clause in kinds.clauses}
+        suspects = [own for own in kinds.clauses if own.relation == key and own.calls(stratum)]
+        raise not_monotone(relation, next(filter(gives_rivals, suspects), suspects[0]))
 
     def _recursive(
         self, recursion: Recursion, *, spills: bool
-    ) -> dict[str, tuple[str, tuple[Kind, ...]]]:
-        """The queries for a recursive stratum's relations.
+    ) -> tuple[dict[str, tuple[str, tuple[Kind, ...]]], list[str]]:
+        """The queries for a recursive stratum's relations, and those whose rows need a check.
 
         A relation that reads a `min` or `max` before its final value is left out. It must be
         computed again afterwards.
@@ -151,18 +168,18 @@ class Evaluation:
             (value,) = (i for i, own in enumerate(relations[stratum[0]].aggregates) if own)
             first = f"SELECT * EXCLUDE ({waits}) FROM {name} WHERE c{value} IS NOT NULL"
             if not self.session.count(f"SELECT count(*) FROM {name} WHERE {waits} <> 0"):
-                return {stratum[0]: (first, kinds[stratum[0]])}
-        if recursion.may_not_end:
-            for sequence, limit in zip((ROUNDS, ROWS), self._limits(), strict=True):
-                self.session.execute(
-                    f"CREATE OR REPLACE TEMP SEQUENCE {sequence} MAXVALUE {limit + 1}"
-                )
+                return {stratum[0]: (first, kinds[stratum[0]])}, []
+        for limit in LIMITS if recursion.may_not_end else ():
+            end = self._most(limit) + 1
+            self.session.execute(f"CREATE OR REPLACE TEMP SEQUENCE {limit.sequence} MAXVALUE {end}")
         if spills:
             run_in_rounds(self.session, recursion, source := f"relation{next(self._numbers)}")
         else:
             query = recursion.query(first)
             source = self._table(query)[0] if len(stratum) > 1 else f"({query})"
-        return {key: (recursion.rows_of(key, source), kinds[key]) for key in extremes or stratum}
+        # Demand stays as it was, for it explains the rows that were computed on its account.
+        final = [key for key in stratum if key in extremes or key.endswith(WANTED) or not extremes]
+        return {key: (recursion.rows_of(key, source), kinds[key]) for key in final}, extremes
 
     def _copy_lent(self) -> None:
         """DuckDB would hash an Arrow table again in each round, but its own only once."""
@@ -170,18 +187,22 @@ class Evaluation:
             if table.name.startswith(_LENT):
                 self._store(key, f"FROM {table.name}", table.kinds)
 
-    def _limits(self) -> tuple[int, int]:
+    def _most(self, limit: Limit) -> int:
         if self._max_iterations:
-            return min(self._max_iterations, 2**62), 2**62
-        return SPARE_ROUNDS + self._inputs, SPARE_ROWS + ROWS_PER_INPUT * self._inputs
+            return min(self._max_iterations, _UNLIMITED) if limit is ROUNDS else _UNLIMITED
+        return limit.spare + limit.per_input_row * self._inputs
 
     def _explained(self, program: Datalog, stratum: list[str], error: QueryError) -> QueryError:
-        relation, (rounds, rows) = program.relations[stratum[0]], self._limits()
+        relation = program.relations[stratum[0]]
         names = ", ".join(dict.fromkeys(program.relations[key].name for key in stratum))
         if "maximum value of sequence" in str(error):
-            work = f"{rounds:,} rounds" if f'"{ROUNDS}"' in str(error) else f"{rows:,} new rows"
+            limit = next(limit for limit in LIMITS if f'"{limit.sequence}"' in str(error))
+            work = f"{self._most(limit) * limit.unit:,} {limit.what}"
             reason = f"the recursion of {names} does not end: it still changes after {work}. "
             reason += "Bound it with a condition, or pass max_iterations if it needs longer"
+        elif TOO_LONG in str(error):
+            reason = f"the recursion of {names} makes ever longer values. "
+            reason += "Bound it with a condition"
         elif "Type INT128" in str(error):
             reason = f"a sum in {names} is an integer of over 64 bits"
         elif _NO_MEMORY in str(error):

@@ -5,7 +5,7 @@ DuckDB can spill tables, joins and groups to disk, but not the rows that such a 
 
 from __future__ import annotations
 
-from loom.compile.datalog.select_recursion import ROUNDS, ROWS, Recursion
+from loom.compile.datalog.select_recursion import Recursion
 from loom.sql.session import Session
 
 
@@ -29,5 +29,5 @@ def run_in_rounds(session: Session, recursion: Recursion, known: str) -> None:
             store(known, distinct([f"FROM {known}", f"FROM {new}"]))
         else:
             session.execute(f"INSERT INTO {known} FROM {new}")
-        if recursion.may_not_end:
-            session.execute(f"SELECT nextval('{ROUNDS}'), max(nextval('{ROWS}')) FROM {new}")
+        for counter in recursion.counters(new):
+            session.execute(f"SELECT 1 {counter}")
