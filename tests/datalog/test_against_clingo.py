@@ -6,6 +6,7 @@ from random import Random
 import pytest
 
 from loom import Database, Graph, Program, edit
+from loom.compile.datalog.count_work import TRIAL
 from tests.datalog.random_programs import RandomProgram, World, goals, rows_of, seeds, solve
 from tests.support.graphs import build
 
@@ -23,6 +24,17 @@ def check_random(seed, host):
     model = made.model(world := World(made.random))
     expected = {name: model[name] for name in made.derived[-2:]}
     check(made.text, host and world.graph(host), world.facts, expected, made.random)
+
+
+@pytest.fixture(autouse=True)
+def each_way_to_recurse(request, monkeypatch):
+    """A third of the cases run in rounds of statements, and a third go on from those to a query."""
+    seed = getattr(request.node, "callspec", None) and request.node.callspec.params.get("seed")
+    way = int(seed[-1]) % 3 if seed else 0
+    if way:
+        monkeypatch.setattr("loom.sql.datalog.evaluation.TRIAL", TRIAL._replace(spare=1))
+    if way == 2:
+        monkeypatch.setattr("loom.sql.datalog.rounds._THIN_ROUNDS", -1)
 
 
 @pytest.mark.parametrize("seed", seeds(20))

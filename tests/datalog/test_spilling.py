@@ -40,7 +40,7 @@ def test_rounds_of_statements_give_the_recursive_querys_rows(monkeypatch):
     graph = graph_of(12, {tuple(random.sample(range(12), 2)) for _ in range(16)})
     expected = {name: program.query(graph, name) for name in ("reach", "even", "far")}
 
-    def refuse(*_):
+    def refuse(*_, **__):
         raise QueryError("the query ran out of memory")
 
     monkeypatch.setattr(Recursion, "query", refuse)

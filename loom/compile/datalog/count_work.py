@@ -31,25 +31,27 @@ class Limit(NamedTuple):
         """An SQL test that is never true."""
         return f"nextval('{self.sequence}') < 0"
 
+    def is_passed(self, error: Exception) -> bool:
+        return "maximum value of sequence" in str(error) and f'"{self.sequence}"' in str(error)
+
 
 ROUNDS = Limit("rounds", "rounds", 100_000, 1)
 ROWS = Limit("new_rows", "new rows", 10_000_000, 20)
 DERIVATIONS = Limit("derivations", "derivations", 200_000_000, 1_000)
 BYTES = Limit("new_bytes", "bytes of long values", 4_000_000, 20, BYTES_PER_STEP)
 LIMITS = ROUNDS, ROWS, DERIVATIONS, BYTES
+TRIAL = Limit("trial", "derivations", 100_000, 0)
+"""A recursive query that needs more is worth planning round by round."""
 
 
-def counting_derivations(step: str) -> str:
+def counting_derivations(step: str, limit: Limit) -> str:
     """Repeats are dropped at once, or else a round would hold all of them."""
-    return f"SELECT DISTINCT * FROM ({step}) WHERE NOT {DERIVATIONS.take_one}"
+    return f"SELECT DISTINCT * FROM ({step}) WHERE NOT {limit.take_one}"
 
 
-def round_counters(new_rows: str, kinds: Sequence[Kind]) -> list[str]:
-    """FROM clauses that give no row, and count a round whose new rows are in this table."""
-    counters = [
-        f"FROM {new_rows} WHERE {ROWS.take_one}",
-        f"FROM (FROM {new_rows} LIMIT 1) WHERE {ROUNDS.take_one}",
-    ]
+def row_counters(new_rows: str, kinds: Sequence[Kind]) -> list[str]:
+    """FROM clauses that give no row, and count the rows and the bytes of this table."""
+    counters = [f"FROM {new_rows} WHERE {ROWS.take_one}"]
     texts = [
         f"{_WEIGHTS[kind]} * greatest(strlen(c{column}) - {_FREE_BYTES}, 0)"
         for column, kind in enumerate(kinds)

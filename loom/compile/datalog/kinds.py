@@ -40,6 +40,8 @@ class Table(NamedTuple):
     """In a recursion, which of the table's columns it has. Column 0 then tells relations apart."""
     width: int = 0
     tag: int | None = None
+    like: Table | None = None
+    """For planning, a table with the rows that the recursion starts from."""
 
 
 def common_kind(one: Kind, other: Kind) -> Kind | None:

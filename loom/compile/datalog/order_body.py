@@ -1,10 +1,9 @@
-"""The order in which a body's items are taken: tests as soon as they can run, and joins by cost."""
+"""The order in which a body's items are taken: each test and assignment as soon as it can run."""
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import Any
 
 from loom.compile.datalog.per_graph import GRAPH
 from loom.language.clauses import Assignment, Atom, Item, binds, variable
@@ -12,12 +11,9 @@ from loom.language.expression import Expression
 
 
 def order_body(
-    body: Sequence[Item], cost: Callable[[Atom, set[str]], Any], bound: Iterable[str] = ()
+    body: Sequence[Item], position: Callable[[Atom], int], bound: Iterable[str] = ()
 ) -> list[Item]:
-    """An atom that joins with what is bound goes before one that would multiply it.
-
-    `cost` is given an atom and the variables that are bound. It is asked only where it decides.
-    """
+    """Atoms go by `position`, but those that join with what is bound go first."""
     waiting, ordered, known = list(body), list[Item](), set(bound)
     ever = known.union(*map(binds, body))
 
@@ -35,10 +31,7 @@ def order_body(
         ready = list(filter(is_ready, waiting))
         quick = [i for i in ready if isinstance(i, Atom) or not _expression(i).calls_python]
         atoms = [item for item in waiting if isinstance(item, Atom) and not item.is_negated]
-        best = min(map(rank, atoms), default=None)
-        atoms = [atom for atom in atoms if rank(atom) == best]
-        if len(atoms) > 1 and not quick:
-            atoms.sort(key=lambda atom: cost(atom, known))
+        atoms.sort(key=lambda atom: (rank(atom), position(atom)))
         item = (quick or atoms or ready)[0]
         waiting.remove(item)
         ordered.append(item)

@@ -188,7 +188,7 @@ class _Pusher:
                 self.result.add(Clause(head, _what_leads_to(names, before), atom.place))
         return replace(atom, relation=call.key)
 
-    def _cost(self, atom: Atom, known: set[str]) -> int:
+    def _cost(self, atom: Atom) -> int:
         if atom.relation in self._few:
             return 0
         if isinstance(atom.relation, Pattern):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
@@ -21,6 +20,7 @@ from loom.compile.datalog.kinds import (
 )
 from loom.compile.datalog.order_body import equal_sides, needs, order_body
 from loom.compile.datalog.per_graph import GRAPH
+from loom.compile.datalog.plan_atoms import AtomPlan
 from loom.compile.expressions import comparison, formula, sequences
 from loom.compile.expressions.dynamic import Dynamic, all_hold, chosen, from_outcome
 from loom.compile.expressions.formula import (
@@ -55,8 +55,8 @@ class Context:
     parameter: Callable[[str], Dynamic]
     functions: Mapping[str, str]
     """The SQL name of each registered one, which takes and gives JSON."""
-    distinct: Callable[[str], Sequence[int]]
-    """For each column of a table, about how many values it has."""
+    fan: Callable[[Table, int], float]
+    """For a column of a table, how many rows tend to share a row's value."""
     tables: dict[str | Fragment | Property, Table] = field(default_factory=dict)
 
 
@@ -103,7 +103,10 @@ class Rows:
         self.variables: dict[str, _Variable] = {}
         items: list[Item] = [start] if start else []
         rest = [item for item in clause.body if item is not start]
-        items += order_body(rest, self._cost, start.variables if start else ())
+        positive = {atom: self._table(atom) for atom in clause.atoms if not atom.is_negated}
+        given = {own.variable for own in rest if isinstance(own, Assignment) and own.is_constant}
+        self._plan = AtomPlan(positive, given, context.fan, start)
+        items += order_body(rest, self._plan.position, start.variables if start else ())
         for number, item in enumerate(items):
             if isinstance(item, Atom):
                 self._join(item, items[number + 1 :])
@@ -127,15 +130,6 @@ class Rows:
 
     def _table(self, atom: Atom) -> Table:
         return self._tables.get(atom) or self._context.tables[atom.relation]
-
-    def _cost(self, atom: Atom, known: set[str]) -> float:
-        """Estimate how many rows of the atom will join with each row found so far."""
-        table = self._table(atom)
-        columns = [column for column, name in enumerate(atom.variables) if name in known]
-        if not columns or not 0 < table.rows < math.inf or len(columns) == len(atom.variables):
-            return table.rows
-        counts = self._context.distinct(table.name)
-        return table.rows / max(1, *(counts[column] for column in columns))
 
     def _assign(self, item: Assignment, *, is_lenient: bool) -> None:
         value = self._value(item.expression)
@@ -180,7 +174,7 @@ class Rows:
         elif table.tag is not None:
             tests.append(op("({0} = {1})", table.tag, formula.column(names[0])))
         if not (self._source or atom.is_negated):
-            self._source, self._columns, self._size = right, names, table.rows
+            self._source, self._columns = right, names
             self._tests += (Dynamic(flag=test) for test in tests)
         else:
             pairs = [sides for item in later if (sides := equal_sides(item, self.variables, own))]
@@ -195,6 +189,8 @@ class Rows:
                 keys += more
             self._attach(right, keys, tests, "ANTI" if atom.is_negated else "", table.rows)
             self._columns += [] if atom.is_negated else names
+        if not atom.is_negated:
+            self._size = self._plan.take(atom)
         for name, variable in () if atom.is_negated else own.items():
             if name not in self.variables or self.variables[name].column is None:
                 self.variables[name] = variable
@@ -240,7 +236,6 @@ class Rows:
             self._source = f"{right} JOIN (SELECT * FROM {left}) ON {condition}"
         else:
             self._source = f"{left} {how} JOIN {right} ON {condition}"
-        self._size *= 1 if keys or how else max(1, rows)
 
     def _filter(self, computed: Mapping[str, Maybe] = {}) -> None:
         """Apply the tests so far, and add these columns."""

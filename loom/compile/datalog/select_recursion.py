@@ -8,14 +8,19 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from loom.compile.datalog.count_work import counting_derivations, round_counters
+from loom.compile.datalog.count_work import (
+    DERIVATIONS,
+    ROUNDS,
+    TRIAL,
+    counting_derivations,
+    row_counters,
+)
 from loom.compile.datalog.infer_kinds import Kinds
 from loom.compile.datalog.kinds import SQL_TYPES, Kind, Table
 from loom.compile.datalog.select_clause import Context, Rows
-from loom.compile.expressions.formula import Maybe, literal, make
-from loom.language.clauses import Assignment, Clause, Datalog, binds
+from loom.language.clauses import Assignment, Atom, Clause, Datalog, binds
 
 
 class Recursion:
@@ -42,12 +47,9 @@ class Recursion:
         return any(c.calls(self.stratum) and computed_columns(c) for c in self.kinds.clauses)
 
     @property
-    def types(self) -> list[str]:
-        return [SQL_TYPES[kind] for kind, _, _ in self.slots]
-
-    def counters(self, new_rows: str) -> list[str]:
-        kinds = [kind for kind, _, _ in self.slots]
-        return round_counters(new_rows, kinds) if self.may_not_end else []
+    def is_linear(self) -> bool:
+        """Whether no clause joins growing relations, so that one plan suits all rounds."""
+        return all(len(clause.calls(self.stratum)) < 2 for clause in self.kinds.clauses)
 
     def table(self, key: str, name: str) -> Table:
         tag = self.stratum.index(key) if self._is_tagged else None
@@ -60,49 +62,75 @@ class Recursion:
         columns = ", ".join(f"c{slot} AS c{i}" for i, slot in enumerate(self._places[key]))
         return f"SELECT {columns} FROM {name}" + f" WHERE c0 = {table.tag}" * self._is_tagged
 
-    @property
-    def merged_columns(self) -> list[str]:
-        """The query's columns, each in its aggregate if it has one."""
-        return [f"{own}(c{n})" if own else f"c{n}" for n, (_, own, _) in enumerate(self.slots)]
-
-    def query(self, first: str = "") -> str:
-        """Starts from the rows of the query `first`, or else from the clauses that need none."""
-        is_keyed = any(aggregate for _, aggregate, _ in self.slots)
+    def query(
+        self, first: str = "", *, known: Mapping[str, Table] = {}, is_trial: bool = False
+    ) -> str:
+        """Starts from the query `first`, or the `known` rows, or the clauses that need none."""
         # Only with keys does DuckDB keep an index of `recurring`.
-        is_keyed |= any(len(clause.calls(self.stratum)) > 1 for clause in self.kinds.clauses)
-        branches = [first] if first else self.bases(), self.steps("r", "recurring.r")
-        keys = self.merged_columns if is_keyed else []
-        return recursive_query(self.types, keys, *branches, self.counters("r"))
-
-    def bases(self) -> list[str]:
-        clauses = (clause for clause in self.kinds.clauses if not clause.calls(self.stratum))
-        return [self._branch(clause, Rows(clause, self.context)) for clause in clauses]
-
-    def steps(self, new: str, known: str) -> list[str]:
-        """The queries of one round, on the tables of the new rows and of all that are known."""
+        is_keyed = any(aggregate for _, aggregate, _ in self.slots) or not self.is_linear
+        keys = [f"{own}(c{n})" if own else f"c{n}" for n, (_, own, _) in enumerate(self.slots)]
+        if known:
+            bases = [self._widened(key, f"FROM {table.name}") for key, table in known.items()]
+        else:
+            bases = [self._widened(k, own) for k in self.stratum for own in self.own_bases(k)]
         steps = []
         for clause in self.kinds.clauses:
-            for start in (atoms := clause.calls(self.stratum)):
-                tables = {
-                    a: self.table(str(a.relation), new if a is start else known) for a in atoms
-                }
-                step = self._branch(clause, Rows(clause, self.context, tables, start))
-                multiplies = len(clause.atoms) > 1 and self.may_not_end
-                steps.append(counting_derivations(step) if multiplies else step)
-        return steps
+            for start in clause.calls(self.stratum):
+                step = self.own_step(clause, self._tables(clause, start, known), start)
+                step = counting_derivations(step, TRIAL) if is_trial else step
+                steps.append(self._widened(clause.relation, step))
+        kinds, counters = [kind for kind, _, _ in self.slots], []
+        if self.may_not_end:
+            counters = [*row_counters("r", kinds), f"FROM (FROM r LIMIT 1) WHERE {ROUNDS.take_one}"]
+        types = [SQL_TYPES[kind] for kind in kinds]
+        return recursive_query(types, keys * is_keyed, [first] if first else bases, steps, counters)
 
-    def _branch(self, clause: Clause, rows: Rows) -> str:
-        key, values = clause.relation, self.kinds.head(clause, rows)
+    def own_bases(self, key: str) -> list[str]:
+        """The queries of the relation's clauses that are not recursive, in its own columns."""
+        clauses = (clause for clause in self.program.clauses[key] if not clause.calls(self.stratum))
+        return [self._select(clause, Rows(clause, self.context)) for clause in clauses]
+
+    def own_step(
+        self, clause: Clause, tables: Mapping[Atom, Table], start: Atom | None = None
+    ) -> str:
+        step = self._select(clause, Rows(clause, self.context, tables, start))
+        multiplies = len(clause.atoms) > 1 and self.may_not_end
+        return counting_derivations(step, DERIVATIONS) if multiplies else step
+
+    def merged(self, key: str, queries: Sequence[str]) -> str:
+        """The rows of all the queries, each once, or for each key the best."""
+        nothing = ", ".join(
+            f"CAST(NULL AS {SQL_TYPES[kind]}) AS c{n}" for n, kind in enumerate(self.kinds.of[key])
+        )
+        union = " UNION ALL ".join(f"({own})" for own in [f"SELECT {nothing} LIMIT 0", *queries])
         aggregates = self.program.relations[key].aggregates
-        columns: list[Maybe] = [make(f"CAST(NULL AS {SQL_TYPES[k]})") for k, _, _ in self.slots]
-        columns[0] = literal(self.stratum.index(key)) if self._is_tagged else columns[0]
-        for slot, value in zip(self._places[key], values, strict=True):
-            columns[slot] = value
-        select = rows.select(columns)
-        extremes = [
-            f"c{s} IS NOT NULL" for s, a in zip(self._places[key], aggregates, strict=True) if a
-        ]
+        if not any(aggregates):
+            return f"SELECT DISTINCT * FROM ({union})"
+        columns = ", ".join(f"{own}(c{n}) AS c{n}" for n, own in enumerate(aggregates))
+        return f"SELECT {columns} FROM ({union}) GROUP BY ALL HAVING count(*) > 0"
+
+    def _tables(self, clause: Clause, start: Atom, known: Mapping[str, Table]) -> dict[Atom, Table]:
+        tables = {}
+        for atom in clause.calls(self.stratum):
+            key, name = str(atom.relation), "r" if atom is start else "recurring.r"
+            tables[atom] = self.table(key, name)._replace(like=known.get(key))
+        return tables
+
+    def _select(self, clause: Clause, rows: Rows) -> str:
+        select = rows.select(self.kinds.head(clause, rows))
+        aggregates = self.program.relations[clause.relation].aggregates
+        extremes = [f"c{n} IS NOT NULL" for n, aggregate in enumerate(aggregates) if aggregate]
         return f"SELECT * FROM ({select}) WHERE {' OR '.join(extremes)}" if extremes else select
+
+    def _widened(self, key: str, query: str) -> str:
+        """From one relation's columns to those that all share."""
+        if not self._is_tagged:
+            return query
+        columns = [f"CAST(NULL AS {SQL_TYPES[kind]})" for kind, _, _ in self.slots]
+        columns[0] = str(self.stratum.index(key))
+        for column, slot in enumerate(self._places[key]):
+            columns[slot] = f"c{column}"
+        return f"SELECT {', '.join(columns)} FROM ({query})"
 
 
 def recursive_query(

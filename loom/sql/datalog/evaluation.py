@@ -13,7 +13,7 @@ from typing import Any
 import pyarrow as pa
 
 from loom.compile.datalog.check_extremes import not_monotone, select_rivals, select_underived
-from loom.compile.datalog.count_work import LIMITS, ROUNDS, TOO_LONG, Limit
+from loom.compile.datalog.count_work import LIMITS, ROUNDS, TOO_LONG, TRIAL, Limit
 from loom.compile.datalog.infer_kinds import Kinds, Surprise
 from loom.compile.datalog.kinds import Kind, Table
 from loom.compile.datalog.push_demand import WANTED
@@ -30,7 +30,7 @@ from loom.errors import Decline, QueryError
 from loom.language.clauses import Clause, Datalog, Fragment, Relation
 from loom.language.expression import FunctionCall
 from loom.sql.datalog.columns import Values, finished
-from loom.sql.datalog.rounds import run_in_rounds
+from loom.sql.datalog.rounds import Rounds
 from loom.sql.failures import FailedExpression, Failure, Failures, called
 from loom.sql.kept_rows import in_batches
 from loom.sql.session import Session
@@ -52,15 +52,12 @@ class Evaluation:
         self._numbers = count()
         self._inputs = 0
         self._failures = Failures()
+        self._fans: dict[tuple[str, int, int], float] = {}
 
         def value(name: str) -> Dynamic:
             return constant(parameter(name))
 
-        @cache
-        def distinct(table: str) -> Sequence[int]:
-            return session.execute(f"SELECT approx_count_distinct(COLUMNS(*)) FROM {table}")[0]
-
-        self.context = Context(value, self._functions, distinct)
+        self.context = Context(value, self._functions, self._fan)
 
     def add_columns(
         self, key: str | Fragment | Property, columns: Sequence[Values], *, is_set: bool
@@ -169,17 +166,49 @@ class Evaluation:
             first = f"SELECT * EXCLUDE ({waits}) FROM {name} WHERE c{value} IS NOT NULL"
             if not self.session.count(f"SELECT count(*) FROM {name} WHERE {waits} <> 0"):
                 return {stratum[0]: (first, kinds[stratum[0]])}, []
-        for limit in LIMITS if recursion.may_not_end else ():
-            end = self._most(limit) + 1
-            self.session.execute(f"CREATE OR REPLACE TEMP SEQUENCE {limit.sequence} MAXVALUE {end}")
-        if spills:
-            run_in_rounds(self.session, recursion, source := f"relation{next(self._numbers)}")
-        else:
-            query = recursion.query(first)
-            source = self._table(query)[0] if len(stratum) > 1 else f"({query})"
+        queries = self._to_fixed_point(recursion, first, spills=spills)
         # Demand stays as it was, for it explains the rows that were computed on its account.
         final = [key for key in stratum if key in extremes or key.endswith(WANTED) or not extremes]
-        return {key: (recursion.rows_of(key, source), kinds[key]) for key in final}, extremes
+        return {key: (queries[key], kinds[key]) for key in final}, extremes
+
+    def _to_fixed_point(self, recursion: Recursion, first: str, *, spills: bool) -> dict[str, str]:
+        """A query for each relation. A large recursion that is not linear runs in `Rounds`."""
+        self._start_counting(recursion)
+        if not spills and recursion.is_linear:
+            return self._split(recursion, recursion.query(first))
+        if not spills:
+            self._new_sequence(TRIAL.sequence, TRIAL.spare)
+            try:
+                name, _ = self._table(recursion.query(is_trial=True))
+                return {key: recursion.rows_of(key, name) for key in recursion.stratum}
+            except QueryError as error:
+                if not TRIAL.is_passed(error):
+                    raise
+            self._start_counting(recursion)
+        rounds = Rounds(self.session, recursion, f"relation{next(self._numbers)}")
+        if rounds.run(while_it_pays=not spills):
+            return {key: f"FROM {table.name}" for key, table in rounds.known.items()}
+        return self._split(recursion, recursion.query(known=rounds.known))
+
+    def _split(self, recursion: Recursion, query: str) -> dict[str, str]:
+        source = self._table(query)[0] if len(recursion.stratum) > 1 else f"({query})"
+        return {key: recursion.rows_of(key, source) for key in recursion.stratum}
+
+    def _start_counting(self, recursion: Recursion) -> None:
+        for limit in LIMITS if recursion.may_not_end else ():
+            self._new_sequence(limit.sequence, self._most(limit))
+
+    def _new_sequence(self, name: str, most: int) -> None:
+        self.session.execute(f"CREATE OR REPLACE TEMP SEQUENCE {name} MAXVALUE {most + 1}")
+
+    def _fan(self, table: Table, column: int) -> float:
+        """A table that grows is counted again when it has doubled."""
+        key = table.name, column, int(table.rows).bit_length()
+        if key not in self._fans:
+            groups = f"SELECT CAST(count(*) AS DOUBLE) AS n FROM {table.name} GROUP BY c{column}"
+            ((fan,),) = self.session.execute(f"SELECT sum(n * n) / sum(n) FROM ({groups})")
+            self._fans[key] = fan or 1.0
+        return self._fans[key]
 
     def _copy_lent(self) -> None:
         """DuckDB would hash an Arrow table again in each round, but its own only once."""
@@ -195,8 +224,7 @@ class Evaluation:
     def _explained(self, program: Datalog, stratum: list[str], error: QueryError) -> QueryError:
         relation = program.relations[stratum[0]]
         names = ", ".join(dict.fromkeys(program.relations[key].name for key in stratum))
-        if "maximum value of sequence" in str(error):
-            limit = next(limit for limit in LIMITS if f'"{limit.sequence}"' in str(error))
+        if limit := next((limit for limit in LIMITS if limit.is_passed(error)), None):
             work = f"{self._most(limit) * limit.unit:,} {limit.what}"
             reason = f"the recursion of {names} does not end: it still changes after {work}. "
             reason += "Bound it with a condition, or pass max_iterations if it needs longer"

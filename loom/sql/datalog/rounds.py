@@ -1,33 +1,102 @@
-"""A recursion as statements on tables, for when a recursive query does not fit in memory.
+"""A recursion as statements on tables, a few for each round.
 
-DuckDB can spill tables, joins and groups to disk, but not the rows that such a query has seen.
+A round costs more so than in a recursive query. In return, its joins are planned for the sizes that
+the relations have reached, and DuckDB can spill them to disk.
 """
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
+
+from loom.compile.datalog.count_work import ROUNDS, row_counters
+from loom.compile.datalog.kinds import Table
 from loom.compile.datalog.select_recursion import Recursion
+from loom.language.clauses import Atom, Clause
 from loom.sql.session import Session
 
+_THIN = 200
+"""A round is thin if it adds less than one row for so many that are known."""
+_THIN_ROUNDS = 50
+"""After so many, the rest is likely to be long, and cheaper as a recursive query."""
+_STALE = 4
+"""A clause is planned again once a table is so many times larger or smaller."""
 
-def run_in_rounds(session: Session, recursion: Recursion, known: str) -> None:
-    """Leaves the table `known`, with the rows of the recursive query."""
-    new, merged = f"{known}_new", recursion.merged_columns
-    columns = ", ".join(f"{column} AS c{number}" for number, column in enumerate(merged))
-    has_extremes = any("(" in column for column in merged)
 
-    def distinct(parts: list[str]) -> str:
-        return f"SELECT {columns} FROM (({') UNION ALL ('.join(parts)})) GROUP BY ALL"
+class Rounds:
+    def __init__(self, session: Session, recursion: Recursion, name: str) -> None:
+        self._session, self._recursion, self._name = session, recursion, name
+        self._plans: dict[tuple[Clause, Atom], tuple[Mapping[Atom, Table], str]] = {}
+        self.known = {
+            key: self._store(key, "known", recursion.merged(key, recursion.own_bases(key)))
+            for key in recursion.stratum
+        }
+        """The rows so far, for each relation."""
 
-    def store(name: str, query: str) -> int:
-        return session.count(f"CREATE OR REPLACE TEMP TABLE {name} AS {query}")
+    def run(self, *, while_it_pays: bool) -> bool:
+        """Gives whether the fixed point is reached.
 
-    store(known, f"SELECT DISTINCT * FROM ({distinct(recursion.bases())})")
-    store(new, f"FROM {known}")
-    found = distinct(recursion.steps(new, known) + [f"FROM {known}"] * has_extremes)
-    while store(new, f"({found}) EXCEPT FROM {known}"):
-        if has_extremes:
-            store(known, distinct([f"FROM {known}", f"FROM {new}"]))
-        else:
-            session.execute(f"INSERT INTO {known} FROM {new}")
-        for counter in recursion.counters(new):
-            session.execute(f"SELECT 1 {counter}")
+        The relations take turns. Each reads what all have gained since its last turn.
+        """
+        stratum, thin_rounds = self._recursion.stratum, 0
+        new = {key: self._advance(key, self.known) for key in stratum}
+        while added := sum(table.rows for table in new.values()):
+            thin_rounds += added * _THIN < sum(table.rows for table in self.known.values())
+            if while_it_pays and thin_rounds > _THIN_ROUNDS:
+                return False
+            if self._recursion.may_not_end:
+                self._session.execute(f"SELECT {ROUNDS.take_one}")
+            for key in stratum:
+                new[key] = self._advance(key, new)
+        return True
+
+    def _advance(self, key: str, new: Mapping[str, Table]) -> Table:
+        """Add what follows from the new rows to one relation. Gives what it has gained."""
+        known, steps = self.known[key], list(self._steps(key, new))
+        has_extremes = any(self._recursion.program.relations[key].aggregates)
+        found = self._recursion.merged(key, steps + [f"FROM {known.name}"] * has_extremes)
+        gained = self._store(key, "new", _without(found, known))
+        if gained.rows and has_extremes:
+            both = [f"FROM {known.name}", f"FROM {gained.name}"]
+            self.known[key] = self._store(key, "known", self._recursion.merged(key, both))
+        elif gained.rows:
+            self._session.execute(f"INSERT INTO {known.name} FROM {gained.name}")
+            self.known[key] = known._replace(rows=known.rows + gained.rows)
+        if gained.rows and self._recursion.may_not_end:
+            for counter in row_counters(gained.name, gained.kinds):
+                self._session.execute(f"SELECT 1 {counter}")
+        return gained
+
+    def _steps(self, key: str, new: Mapping[str, Table]) -> Iterator[str]:
+        for clause in self._recursion.program.clauses[key]:
+            atoms = clause.calls(self._recursion.stratum)
+            # If all rows are new, one step finds all that the others would.
+            for start in atoms[:1] if new is self.known else atoms:
+                tables = {a: (new if a is start else self.known)[str(a.relation)] for a in atoms}
+                if all(table.rows for table in tables.values()):
+                    yield self._planned(clause, start, tables)
+
+    def _planned(self, clause: Clause, start: Atom, tables: Mapping[Atom, Table]) -> str:
+        before, query = self._plans.get((clause, start), ({}, ""))
+        if not query or any(_is_stale(before[atom], table) for atom, table in tables.items()):
+            query = self._recursion.own_step(clause, tables)
+            self._plans[clause, start] = tables, query
+        return query
+
+    def _store(self, key: str, role: str, query: str) -> Table:
+        name = f"{self._name}_{role}{self._recursion.stratum.index(key)}"
+        rows = self._session.count(f"CREATE OR REPLACE TEMP TABLE {name} AS {query}")
+        return Table(name, tuple(self._recursion.kinds.of[key]), rows)
+
+
+def _is_stale(before: Table, now: Table) -> bool:
+    return before.name != now.name or not 1 / _STALE < now.rows / before.rows < _STALE
+
+
+def _without(query: str, known: Table) -> str:
+    """`EXCEPT` alone would hash all the known rows, in each round."""
+    columns = range(len(known.kinds))
+    same = " AND ".join(f"old.c{column} IS NOT DISTINCT FROM found.c{column}" for column in columns)
+    repeated = f"FROM {known.name} AS old SEMI JOIN found ON {same}"
+    return (
+        f"WITH found AS MATERIALIZED ({query}) FROM found ANTI JOIN ({repeated}) AS old ON {same}"
+    )
