@@ -18,7 +18,7 @@ class Facts:
         self, query: Query, statistics: Statistics, given: Sequence[frozenset[int]] = ()
     ) -> None:
         """For an `unless` pattern, `given` has the types of the nodes that it shares."""
-        query.refuse_second_types(statistics)
+        query.refuse_second_types(statistics.has_type)
         self.query, self.statistics, self.given = query, statistics, given
         self.nodes = range(len(query.names))
         self.inputs: list[list[Link]] = [[] for _ in self.nodes]

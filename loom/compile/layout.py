@@ -11,12 +11,6 @@ An edge row repeats its ends' type codes and its target's number of inputs, so a
 is one scan. Where the target has exactly two inputs, `peer` is the other one; elsewhere it is -1.
 `edge_use` has one row for each use, with its properties. `operand` has one for each use that
 is an operand: the source's output, the slot counted from 0 and from -1, and how many there are.
-
-Most vertices of an IR have one consumer, so a mirror's edge row may name further edges, its hops.
-Hop 1 leads from `dst` to its only consumer, `dst1`, hop 2 from there to `dst2`, and so on, each
-with `dst1_type`, `peer1` and `peer1_type`. A chain of pattern edges is then one scan, and no join.
-Hops are -1 after a vertex without consumers, and after a fork: one with several, or many inputs.
-Such a row may also have the `SOURCE_INPUTS`: the inputs of `src`, or -1 if it has more than two.
 """
 
 from __future__ import annotations
@@ -35,8 +29,6 @@ from loom.compile.syntax import Sql, call
 from loom.language.pattern import Key, split_at_index
 
 Relation: TypeAlias = Literal["vertex", "edge", "edge_use", "operand"]
-
-SOURCE_INPUTS = ("src_in1", "src_in2")
 
 
 class Value(NamedTuple):
@@ -108,11 +100,6 @@ class ColumnLayout(Layout):
 def _text_after(step: str | int, text: Maybe) -> Maybe:
     owner = from_json(text)
     return (at_key(owner, step) if isinstance(step, str) else item_at(owner, constant(step))).json
-
-
-def hop_columns(hop: int) -> tuple[str, str]:
-    """The columns of a hop's target and peer. Hop 0 is the row's own edge."""
-    return f"dst{hop or ''}", f"peer{hop or ''}"
 
 
 def value_columns(position: int) -> tuple[str, str]:

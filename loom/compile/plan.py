@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
@@ -28,24 +28,10 @@ class EdgeScan(PlanStep):
     source: int
     target: int
     peer: int | None = None
-    hops: tuple[EdgeScan, ...] = ()
-    """Further edges that the same row gives, each from the target of the one before."""
-    with_inputs: bool = False
-    """Whether the row is also read for its source's inputs."""
-    fork: int = 0
-    """The number of a hop that some rows lack, if there is one."""
-
-    @property
-    def edges(self) -> tuple[EdgeScan, ...]:
-        return (self, *self.hops)
 
     @property
     def sources(self) -> tuple[int, ...]:
         return (self.source,) if self.peer is None else (self.source, self.peer)
-
-    def starting_at(self, source: int) -> EdgeScan:
-        """The same scan, with this one of its sources as the row's own."""
-        return self if source == self.source else replace(self, source=source, peer=self.source)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,11 +90,10 @@ class NoEdge:
 
 @dataclass(frozen=True)
 class NoInput:
-    """An input of `target` that an edge row names, in `column`, is none of `sources`."""
+    """The other input of `target`, which an edge row names as `peer`, is none of `sources`."""
 
     sources: tuple[int, ...]
     target: int
-    column: str
 
 
 class Reads(NamedTuple):
@@ -117,8 +102,6 @@ class Reads(NamedTuple):
     edges: frozenset[Pair] = frozenset()
     uses: frozenset[Pair] = frozenset()
     vertices: frozenset[int] = frozenset()
-    hops: int = 0
-    source_inputs: bool = False
 
 
 @dataclass(frozen=True)
@@ -151,14 +134,10 @@ class Plan:
     unless: tuple[Plan, ...] = ()
     deduplicate: bool = False
     """Whether the rows could still hold one set of vertices twice."""
-    windowed: bool = False
-    """Whether the first node is confined to IDs up to the parameter `$last`."""
     bounded: bool = False
     """Whether each column is confined to a range, such as that from `$low_n0` to `$high_n0`."""
     domains: tuple[frozenset[int], ...] = field(default=(), compare=False)
     """The types that each node can have."""
-    sizes: tuple[int, ...] = field(default=(), compare=False)
-    """About how many vertices have those types."""
     reads: Reads = field(default=Reads(), compare=False)
 
     @cached_property

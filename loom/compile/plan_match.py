@@ -9,7 +9,6 @@ from itertools import combinations
 
 from loom.compile.break_symmetry import Symmetry, break_symmetry
 from loom.compile.choose_scans import edge_scans, operand_scans, vertex_scans
-from loom.compile.follow_hops import follow_hops
 from loom.compile.infer_types import Facts
 from loom.compile.order_joins import order_joins
 from loom.compile.plan import EdgeScan, GivenScan, NoEdge, Plan, PlanStep, Reads, Siblings
@@ -20,22 +19,26 @@ from loom.compile.statistics import Statistics
 
 
 @lru_cache(maxsize=1024)
-def plan_match(query: Query, statistics: Statistics, deduplicate: bool, window: int = 0) -> Plan:
-    """With a `window`, the first node is confined to about so many of the lowest IDs."""
-    return _plan(Facts(query, statistics), deduplicate, window)
+def plan_match(query: Query, statistics: Statistics, deduplicate: bool) -> Plan:
+    return _plan(Facts(query, statistics), deduplicate)
 
 
 @lru_cache(maxsize=256)
-def plan_range(query: Query, statistics: Statistics, deduplicate: bool, fixed: int) -> Plan:
-    """For matches whose first nodes have one vertex each. It leaves repeated sets of vertices."""
-    plan = _plan(Facts(query, statistics), deduplicate, fixed=fixed)
+def plan_range(
+    query: Query, statistics: Statistics, deduplicate: bool, shares: tuple[float, ...]
+) -> Plan:
+    """For matches whose first nodes have these shares of their vertices; 0 stands for just one.
+
+    It leaves repeated sets of vertices.
+    """
+    plan = _plan(Facts(query, statistics), deduplicate, shares=shares)
     return replace(plan, bounded=True, deduplicate=False)
 
 
 @lru_cache(maxsize=4096)
 def can_match(query: Query, statistics: Statistics) -> bool:
     """Quicker than planning, and quickest where a type is missing altogether."""
-    query.refuse_second_types(statistics)
+    query.refuse_second_types(statistics.has_type)
     wanted = (t for tests in query.tests for t in tests if t.is_on_type and t.operator == ":")
     if any(statistics.codes.keys().isdisjoint(test.operands) for test in wanted):
         return False
@@ -52,9 +55,8 @@ def plan_for_walks(query: Query, statistics: Statistics) -> Plan:
 def _plan(
     facts: Facts,
     deduplicate: bool,
-    window: int = 0,
     given_rows: float = 0,
-    fixed: int | None = None,
+    shares: Sequence[float] = (),
 ) -> Plan:
     query = facts.query
     if not facts.can_match:
@@ -67,15 +69,12 @@ def _plan(
     )
     edges = list(edge_scans(facts))
     distinct = tuple(_keep_apart(facts, edges, symmetry.ordered))
-    edges = follow_hops(facts, edges, cross_forks=not window and fixed is None)
-    edges, no_inputs, no_edges = rule_out_edges(facts, edges) if query.induced else (edges, [], [])
+    no_inputs, no_edges = rule_out_edges(facts) if query.induced else ([], [])
     scans: list[PlanStep] = [*edges, *operand_scans(facts), *vertex_scans(facts)]
     if count := len(facts.given):
         scans.append(GivenScan(count=count, rows=given_rows, fans=dict.fromkeys(range(count), 1.0)))
-    if fixed is not None:
-        scans = [_narrow_to_range(scan, fixed) for scan in scans]
+    scans = [_narrow_to_range(scan, shares) for scan in scans]
     alike = {node for own in siblings for node in own.nodes[1:]}
-    scans = _narrow_first_node(facts, scans, window)
     tree = order_joins(scans, query.paths, _compared(query), alike)
     excluded = (
         Facts(other.query, facts.statistics, [facts.domains[node] for node in other.outer])
@@ -96,9 +95,7 @@ def _plan(
         ascending=bool(query.paths) and facts.statistics.ascending,
         unless=unless,
         deduplicate=symmetry.may_repeat and not query.roles,
-        windowed=bool(window),
         domains=tuple(facts.domains),
-        sizes=tuple(sum(map(facts.statistics.vertices.__getitem__, d)) for d in facts.domains),
         reads=_list_reads(facts, edges, no_edges, [other.reads for other in others]),
     )
 
@@ -120,16 +117,10 @@ def _keep_apart(facts: Facts, scans: list[EdgeScan], ordered: Iterable[Pair]) ->
             yield first, second
 
 
-def _narrow_first_node(facts: Facts, scans: list[PlanStep], window: int) -> list[PlanStep]:
-    share = min(1.0, window / sum(facts.statistics.vertices.values())) if window else 1.0
-    return [replace(s, rows=max(1.0, s.rows * share)) if 0 in s.fans else s for s in scans]
-
-
-def _narrow_to_range(scan: PlanStep, fixed: int) -> PlanStep:
-    """The node after the fixed ones has a range of unknown size, so it only wins ties."""
-    for node in scan.fans:
-        if node <= fixed:
-            share = min(1.0, scan.fans[node] / scan.rows) if node < fixed else 0.5
+def _narrow_to_range(scan: PlanStep, shares: Sequence[float]) -> PlanStep:
+    for node, wanted in enumerate(shares):
+        if node in scan.fans:
+            share = min(1.0, max(wanted, scan.fans[node] / scan.rows))
             fans = {n: fan if n == node else max(1.0, fan * share) for n, fan in scan.fans.items()}
             scan = replace(scan, rows=max(1.0, scan.rows * share), fans=fans)
     return scan
@@ -145,8 +136,7 @@ def _list_reads(
     facts: Facts, scans: list[EdgeScan], checks: Sequence[NoEdge], others: list[Reads]
 ) -> Reads:
     query, every_pair = facts.query, facts.statistics.edges
-    starts = [scan.edges[hop] for scan in scans for hop in (0, scan.fork)]
-    edges = {pair for scan in starts for pair in facts.pairs(scan.source, scan.target)}
+    edges = {pair for scan in scans for pair in facts.pairs(scan.source, scan.target)}
     for check in checks:
         pairs = (pair for source in check.sources for pair in facts.pairs(source, check.target))
         pairs = (pair for pair in pairs if not check.is_loop or pair[0] == pair[1])
@@ -159,6 +149,4 @@ def _list_reads(
         frozenset(edges).union(*(other.edges for other in others)),
         frozenset(uses).union(*(other.uses for other in others)),
         types.union(*(other.vertices for other in others)),
-        max([0, *(len(scan.hops) for scan in scans), *(other.hops for other in others)]),
-        any(scan.with_inputs for scan in scans) or any(other.source_inputs for other in others),
     )

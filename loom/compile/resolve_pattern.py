@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
-from loom.compile.statistics import Statistics
 from loom.errors import ArgumentError
 from loom.language.pattern import (
     TYPE_KEY,
@@ -116,17 +115,17 @@ class Query:
     annotated: tuple[Node, ...] = ()
     """The nodes that have further positional values after their type."""
 
-    def refuse_second_types(self, statistics: Statistics) -> None:
+    def refuse_second_types(self, has_type: Callable[[str], bool]) -> None:
         """In `{Relu, MatMul}`, an annotation that is a type of the graph is likely a slip."""
         for node in self.annotated:
             for word in (word for word in node.args[1:] if isinstance(word, str)):
-                if statistics.codes.get(str(canonical(word))) in statistics.vertices:
+                if has_type(str(canonical(word))):
                     raise ArgumentError(
                         f"node {node.name!r} has the type {word!r} after a comma, where it tests "
                         "nothing; to match either type, put `|` in place of the comma"
                     )
         for other in self.unless:
-            other.query.refuse_second_types(statistics)
+            other.query.refuse_second_types(has_type)
 
     def read_by_filter(self, apart: Collection[int], alike: Collection[int] = ()) -> Query:
         """With roles. The nodes `alike` are ordered among themselves, and those `apart` never."""
@@ -163,15 +162,6 @@ class Query:
     @property
     def has_paths(self) -> bool:
         return bool(self.paths) or any(other.query.paths for other in self.unless)
-
-    @cached_property
-    def longest_chain(self) -> int:
-        """The most edges that follow one another; on a cycle, as many as there are nodes."""
-        length, following = 0, () if self.is_term else self.edges
-        while following and length < len(self.names):
-            ends = {edge.target for edge in following}
-            length, following = length + 1, tuple(e for e in self.edges if e.source in ends)
-        return length
 
     @cached_property
     def degrees(self) -> frozenset[Subject]:

@@ -2,25 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from loom.compile.infer_types import FEW_TYPES, Facts
-from loom.compile.layout import SOURCE_INPUTS
-from loom.compile.plan import EdgeScan, NoEdge, NoInput
+from loom.compile.plan import NoEdge, NoInput
 
 _HUB_INPUTS = 64
 """Past this many inputs, a vertex's are not searched one by one for every match."""
 _PAIRWISE_ANTI_JOINS = 64
 
 
-def rule_out_edges(
-    facts: Facts, scans: list[EdgeScan]
-) -> tuple[list[EdgeScan], list[NoInput], list[NoEdge]]:
+def rule_out_edges(facts: Facts) -> tuple[list[NoInput], list[NoEdge]]:
     """Plan the checks that a match has no edges beyond the pattern's.
 
     An edge's row names up to two inputs of a vertex, so `NoInput` can check those without a join.
-    Other vertices need the join of `NoEdge`. The scans come back too, since some must read more
-    columns.
+    Other vertices need the join of `NoEdge`.
     """
     strays = _Strays(facts)
     by_target = {
@@ -28,16 +22,12 @@ def rule_out_edges(
         for target, edges in enumerate(facts.inputs)
         if (sources := strays.sources(target, _types_beyond(facts, target, len(edges))))
     }
-    if facts.statistics.hops:
-        scans = _with_inputs(scans, {node for node in by_target if not facts.inputs[node]})
     no_inputs: list[NoInput] = []
     no_edges: list[NoEdge] = []
-    leading = {scan.source for scan in scans if scan.with_inputs}
     for target, sources in by_target.items():
         fan_in, most = len(facts.inputs[target]), facts.max_inputs(target)
-        if fan_in == 1 or target in leading:
-            columns = ("peer",) if fan_in else SOURCE_INPUTS[:most]
-            no_inputs += [NoInput(sources, target, column) for column in columns]
+        if fan_in == 1:
+            no_inputs.append(NoInput(sources, target))
             fan_in = 2
         types = _types_beyond(facts, target, fan_in)
         if not (sources := strays.sources(target, types)):
@@ -53,7 +43,7 @@ def rule_out_edges(
             no_edges += [NoEdge((source,), target, fan_in, few) for source in sources]
         else:
             no_edges.append(NoEdge(sources, target, fan_in, few))
-    return scans, no_inputs, no_edges
+    return no_inputs, no_edges
 
 
 class _Strays:
@@ -86,14 +76,3 @@ def _types_beyond(facts: Facts, node: int, inputs: int) -> set[int]:
     """Those of the node's types that can have more than so many inputs."""
     most = facts.statistics.max_inputs
     return {code for code in facts.domains[node] if most.get(code, 0) > inputs}
-
-
-def _with_inputs(scans: list[EdgeScan], wanted: set[int]) -> list[EdgeScan]:
-    """For each wanted node, make one scan that starts at it read the node's inputs too."""
-    marked = []
-    for scan in scans:
-        if (node := next((n for n in scan.sources if n in wanted), None)) is not None:
-            wanted.remove(node)
-            scan = replace(scan.starting_at(node), with_inputs=True)
-        marked.append(scan)
-    return marked

@@ -40,14 +40,14 @@ def has_type(name: str, types: Types) -> list[Sql]:
     return [] if types is None else [syntax.one_of(column(name), list(map(integer, types)))]
 
 
-def in_window(plan: Plan, layout: Layout, node: int, name: str) -> list[Sql]:
-    if plan.bounded:
-        return _in_range(f"n{node}", name) + _in_range(GRAPH, GRAPH) * layout.many_graphs
-    confined = plan.windowed and node == 0
-    return [compare(column(name), "<=", exp.Placeholder(this="last"))] if confined else []
+def in_range(plan: Plan, layout: Layout, node: int, name: str) -> list[Sql]:
+    if not plan.bounded:
+        return []
+    graph = _between(GRAPH, GRAPH) if layout.many_graphs else []
+    return _between(f"n{node}", name) + graph
 
 
-def _in_range(result: str, name: str) -> list[Sql]:
+def _between(result: str, name: str) -> list[Sql]:
     """For the column `name`, which becomes the column `result` of a match."""
     low, high = (exp.Placeholder(this=f"{end}_{result}") for end in ("low", "high"))
     return [compare(column(name), ">=", low), compare(column(name), "<=", high)]

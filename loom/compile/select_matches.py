@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Hashable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterator
 from functools import partial
 from itertools import pairwise
 
@@ -26,14 +26,12 @@ from loom.compile.plan import (
     Walk,
 )
 from loom.compile.resolve_pattern import Link, Operand, Pair, Subject, Test
-from loom.compile.scans import GRAPH, FromClause, has_type, in_window, scan, use_counts
+from loom.compile.scans import GRAPH, FromClause, has_type, in_range, scan, use_counts
 from loom.compile.select_edges import select_edges
 from loom.compile.select_tests import as_sql, condition_for, for_many_tests
 from loom.compile.syntax import Sql, column, compare, integer, join, none_of, select, subquery
 from loom.compile.walk_between import Ends, Maps, add_map, walk_between, with_places
 from loom.compile.walk_paths import walk
-
-_MOST_NESTED = 8
 
 
 def node_columns(count: int) -> list[str]:
@@ -88,7 +86,7 @@ class _Builder:
         self.unranked = {node: own for own in plan.siblings for node in own.nodes}
         self.waiting: list[tuple[set[Hashable], Callable[[FromClause], Sql]]] = []
         for check in plan.no_inputs:
-            needs: set[Hashable] = {(check.column, check.target), *check.sources}
+            needs: set[Hashable] = {("peer", check.target), *check.sources}
             self.waiting.append((needs, partial(_no_input, check)))
         for facet, sign, pairs in (
             ("slot", "<>", self.query.swaps),
@@ -118,17 +116,10 @@ class _Builder:
         for edge in self.query.edges:
             if any(test.fields for test in edge.tests):
                 self._require_values(part, edge)
-        absent: list[Sql] = []
         for check in self.plan.no_edges:
             stray, on = self._stray_edges(part, check)
-            if self.plan.windowed and len(absent) < _MOST_NESTED:
-                # An anti-join would hash all the edges. A right join hashes the few matches
-                # instead, and they also narrow the scan of the edges.
-                part = FromClause(stray.source, [join(part.as_source(), on, "RIGHT")], part.columns)
-                absent.append(syntax.is_null(stray["source"]))
-            else:
-                part.joins.append(join(stray.source, on, "ANTI"))
-        return self._project(part, tree, absent)
+            part.joins.append(join(stray.source, on, "ANTI"))
+        return self._project(part, tree)
 
     def _without_excluded(self, rows: Sql) -> exp.Select:
         """Each `unless` pattern starts from the vertices that it shares with the matches."""
@@ -207,14 +198,14 @@ class _Builder:
         self.tables[name] = rows
         return name
 
-    def _project(self, part: FromClause, step: PlanStep, where: Sequence[Sql] = ()) -> exp.Select:
+    def _project(self, part: FromClause, step: PlanStep) -> exp.Select:
         columns = {GRAPH: part[GRAPH]} if self.layout.many_graphs else {}
         columns |= {f"n{node}": part[node] for node in sorted(step.fans)}
         if step is self.plan.tree:
             extras = [("output", links[0]) for links in self.query.carriers]
             extras += [("slot", first) for first, _ in self.query.swaps]
             columns |= {f"n{i}": part[thing] for i, thing in enumerate(extras, len(step.fans))}
-        return select(columns, part.source, part.joins, [*self._ready_checks(part), *where])
+        return select(columns, part.source, part.joins, self._ready_checks(part))
 
     def _part(self, step: PlanStep) -> FromClause:
         spine = []
@@ -278,10 +269,9 @@ class _Builder:
 
     def _edge_scan(self, step: EdgeScan) -> FromClause:
         part = self._named("e", *select_edges(step, self.plan, self.layout))
-        for edge in step.edges:
-            for link in (self.links[source, edge.target] for source in edge.sources):
-                if link.tests and not any(test.fields for test in link.tests):
-                    self._require_values(part, link)
+        for link in (self.links[source, step.target] for source in step.sources):
+            if link.tests and not any(test.fields for test in link.tests):
+                self._require_values(part, link)
         return part
 
     def _operand_scan(self, number: int) -> FromClause:
@@ -306,7 +296,7 @@ class _Builder:
     def _vertex_scan(self, node: int) -> FromClause:
         tests = [test for test in self.query.tests[node] if not test.is_on_type]
         conditions = has_type("type", self.plan.types[node])
-        conditions += in_window(self.plan, self.layout, node, "id")
+        conditions += in_range(self.plan, self.layout, node, "id")
         conditions += [
             condition_for(test, self._value("vertex", test.subject), self.layout)
             for test in tests
@@ -423,4 +413,4 @@ def _compared(sign: str, first: Hashable, second: Hashable, part: FromClause) ->
 
 
 def _no_input(check: NoInput, part: FromClause) -> Sql:
-    return none_of(part[check.column, check.target], [part[source] for source in check.sources])
+    return none_of(part["peer", check.target], [part[source] for source in check.sources])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -24,8 +24,7 @@ class EdgeCounts(NamedTuple):
 class Statistics:
     """Counts may be out of date, which costs only time. The rest must hold, or matches are wrong:
     every type and pair of types in the graph has an entry, no vertex has more inputs or outputs
-    than its type's maximum, `ascending` is true only if every edge leads to a greater ID, and no
-    row meets a fork sooner than `clear_hops` says.
+    than its type's maximum, and `ascending` is true only if every edge leads to a greater ID.
     """
 
     codes: Mapping[str, int]
@@ -38,12 +37,11 @@ class Statistics:
     ascending: bool
     loops: bool = False
     """Whether an edge may lead from a vertex to itself."""
-    hops: int = 0
-    """How many an edge row can have."""
-    clear_hops: Mapping[tuple[int, int], int] = field(default_factory=dict)
-    """By the codes of source and target, how many hops follow before a fork."""
     loop_types: frozenset[int] | None = None
     """If it is known, the types of all vertices that have a self-loop."""
+
+    def has_type(self, text: str) -> bool:
+        return self.codes.get(text) in self.vertices
 
     def may_loop(self, code: int) -> bool:
         """Whether a vertex of this type may have a self-loop."""
@@ -60,8 +58,8 @@ class Statistics:
     @cached_property
     def _contents(self) -> frozenset[Any]:
         tables = (self.codes, self.vertices, self.edges, self.max_inputs, self.max_outputs)
-        items = (frozenset(table.items()) for table in (*tables, self.clear_hops))
-        others = (self.ascending, self.loops, self.hops, self.loop_types)
+        items = (frozenset(table.items()) for table in tables)
+        others = (self.ascending, self.loops, self.loop_types)
         return frozenset(enumerate((*items, *others)))
 
 
@@ -75,13 +73,12 @@ def widened(known: Statistics, part: Statistics) -> Statistics:
         old = known.edges.get(pair, EdgeCounts(0, 0, 0))
         if any(new > 2 * before for new, before in zip(counts, old, strict=True)):
             edges[pair] = EdgeCounts(*map(max, counts, old))
-    hops = {p: n for p, n in part.clear_hops.items() if n < known.clear_hops.get(p, n + 1)}
     descends = known.ascending and not part.ascending
     loop_types = None
     if known.loop_types is not None and part.loop_types is not None:
         loop_types = known.loop_types | part.loop_types
     loops = part.loops > known.loops or loop_types != known.loop_types
-    if not (vertices or inputs or outputs or edges or hops or descends or loops):
+    if not (vertices or inputs or outputs or edges or descends or loops):
         return known
     return Statistics(
         codes=part.codes,
@@ -91,7 +88,5 @@ def widened(known: Statistics, part: Statistics) -> Statistics:
         max_outputs={**known.max_outputs, **outputs},
         ascending=known.ascending and part.ascending,
         loops=known.loops or part.loops,
-        hops=known.hops,
-        clear_hops={**known.clear_hops, **hops},
         loop_types=loop_types,
     )

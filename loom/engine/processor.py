@@ -131,7 +131,7 @@ class Processor(Recording):
 def _described(host: Host, search: Request, describe: Callable[[Matcher, int], str]) -> list[str]:
     texts = []
     for query, deduplicate, limit in search.queries():
-        with interruptible(), matcher_for(host, query, deduplicate) as matcher:
+        with interruptible(), matcher_for(host, query, deduplicate, narrow=False) as matcher:
             texts.append(describe(matcher, limit))
     return texts
 

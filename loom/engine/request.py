@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,6 @@ import pyarrow as pa
 
 from loom.compile.resolve_pattern import Query
 from loom.compile.rule import Body
-from loom.compile.statistics import Statistics
 from loom.engine.bindings import Bindings
 from loom.engine.callback import Callback
 from loom.engine.evaluate import Evaluator, Functions
@@ -23,8 +23,10 @@ from loom.graph.delta import Store
 from loom.graph.host import Host
 from loom.graph.memory import MemoryStore
 from loom.sql.matcher import Matcher, checked_limit
-from loom.sql.mirror import mirror_statistics, mirror_tables
-from loom.sql.neighbourhood import Seeds, affected
+from loom.sql.mirror import is_asked_again, mirror_tables
+from loom.sql.neighbourhood import Seeds, affected, around_rarest, around_seeds, has_type
+from loom.sql.subgraph import subgraph_tables
+from loom.sql.tables import Tables
 
 
 class Request(ABC):
@@ -78,8 +80,6 @@ class Request(ABC):
         """Seeds for the matches that these changes may have made; None if those may be anywhere."""
         seeds: Seeds | None = changes
         for query, nodes in self._read_afar():
-            if not isinstance(store, MemoryStore):
-                return None
             if seeds is None or (more := affected(store, query, nodes, changes)) is None:
                 return None
             seeds = Seeds(distinct(seeds.vertices, more.vertices), seeds.tails)
@@ -116,21 +116,28 @@ class Request(ABC):
         return flags
 
 
-def statistics_of(host: Host) -> Statistics:
-    return host.tables().statistics if host.tables else mirror_statistics(host.store)
-
-
 @contextmanager
 def matcher_for(
-    host: Host, query: Query, deduplicate: bool, seeds: Seeds | None = None
+    host: Host, query: Query, deduplicate: bool, seeds: Seeds | None = None, *, narrow: bool = True
 ) -> Iterator[Matcher]:
     """The SQL side, on tables that no other thread changes during the block."""
-    with (store := host.store).lock:
-        if host.tables:
-            yield Matcher(host.tables(), query, deduplicate)
-        else:
-            tables = mirror_tables(store, query, seeds)
-            yield Matcher(tables, query, deduplicate)
+    store = host.store
+    with store.lock:
+        tables = _narrowed(store, query, seeds) if narrow else None
+        if tables is None:
+            tables = host.tables() if host.tables else mirror_tables(store, query)
+        yield Matcher(tables, query, deduplicate)
+
+
+def _narrowed(store: Store, query: Query, seeds: Seeds | None) -> Tables | None:
+    """The part of the graph that can have the matches, if it is quicker to read than the whole."""
+    query.refuse_second_types(partial(has_type, store))
+    candidates = None
+    if seeds:
+        candidates = around_seeds(store, query, seeds)
+    elif isinstance(store, MemoryStore) and not is_asked_again(store, query):
+        candidates = around_rarest(store, query)
+    return None if candidates is None else subgraph_tables(store, query, candidates)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,18 +19,26 @@ from loom.compile.rule import Body
 from loom.engine.arrangements import Arrangements, Row
 from loom.engine.bindings import Bindings
 from loom.engine.policy import MatchPolicy
-from loom.engine.request import Request, matcher_for, read_only, statistics_of
+from loom.engine.request import Request, matcher_for, read_only
 from loom.engine.result import Matches
-from loom.graph.bulk import Flags, Integers, among, first_of_each_set, row_ranks
+from loom.graph.bulk import NO_IDS, Integers, among, first_of_each_set, row_ranks, sorted_rows
 from loom.graph.host import Host
 from loom.language.selection import Condition
+from loom.sql.first_matches import Cursor
 from loom.sql.matcher import Matcher
 from loom.sql.neighbourhood import Seeds
 
 _BYTES_PER_DICT = 400
-_BATCH_ROWS = 4096
 _FEW_ARRANGEMENTS = 24
 """So many of each match are quicker to find in SQL than to make when they are needed."""
+
+
+class _Batch(NamedTuple):
+    fetched: Sequence[Integers]
+    passed: Matches
+    """Those that pass the conditions."""
+    may_repeat: bool
+    """Whether a set of vertices may be found twice."""
 
 
 class Search(Request):
@@ -84,53 +92,45 @@ class Search(Request):
 
     def _find(self, host: Host, seeds: Seeds | None, bytes_per_row: int) -> Matches:
         if not self._is_filtered:
-            return self._fetch(host, seeds, self.max_n, bytes_per_row)
+            with self.matcher(host, seeds) as matcher:
+                table = matcher.fetch(self.max_n, bytes_per_row)
+            return self._seeded([column.to_numpy() for column in table.columns], seeds)
         self.evaluator(host).require_params(self.conditions)
         if self.filters_in_python:
             with read_only(host):
                 passed = self._passing(host, self._candidates(host, bytes_per_row))
                 rows = np.array(list(islice(passed, self.max_n or None)), np.int64)
             return Matches(list(rows.reshape(len(rows), len(self.names)).T))
-        for found in self._prefixes(host, seeds, 0):
-            if self.deduplicate and len(found) and self._may_repeat(host):
+        found = Matches([NO_IDS] * len(self.names))
+        for batch in self._batches(host, seeds, 0):
+            found = _merged(found, batch.passed)
+            if batch.may_repeat and len(found):
                 found = found.take(first_of_each_set(found.columns))
-            if 0 < self.max_n <= len(found):
-                return found.take(slice(self.max_n))
-        return found
+            # A later arrangement may come after matches that have not been fetched.
+            if 0 < self.max_n <= _count_up_to(found.columns, batch.fetched):
+                break
+        return found.take(slice(self.max_n or None))
 
-    def _may_repeat(self, host: Host) -> bool:
-        plan = plan_match(self.query, statistics_of(host), True)
-        return plan.deduplicate or bool(plan.ordered)
-
-    def _fetch(self, host: Host, seeds: Seeds | None, limit: int, bytes_per_row: int) -> Matches:
-        with self.matcher(host, seeds) as matcher:
-            found = Matches([c.to_numpy() for c in matcher.fetch(limit, bytes_per_row).columns])
+    def _seeded(self, columns: list[Integers], seeds: Seeds | None) -> Matches:
+        found = Matches(columns)
         if seeds and self.query.unless:  # around other matches, `unless` may have lacked rows
-            return found.take(np.any([among(c, seeds.vertices) for c in found.columns], 0))
+            return found.take(np.any([among(column, seeds.vertices) for column in columns], 0))
         return found
 
-    def _prefixes(self, host: Host, seeds: Seeds | None, bytes_per_row: int) -> Iterator[Matches]:
-        """Yield the matches that pass the conditions, in sort order.
+    def _batches(self, host: Host, seeds: Seeds | None, bytes_per_row: int) -> Iterator[_Batch]:
+        """The matches in sort order: all at once or, with `max_n`, as they are asked for."""
+        cursor = Cursor(self.max_n)
+        while not cursor.is_done:
+            with self.matcher(host, seeds) as matcher:
+                fetched = matcher.next_rows(cursor, bytes_per_row)
+                plan = plan_match(self.query, matcher.tables.statistics, self.deduplicate)
+                passed = self._satisfying_rows(host, self._seeded(fetched, seeds).columns)
+            yield _Batch(fetched, passed, plan.deduplicate or bool(plan.ordered))
 
-        With `max_n`, each result starts over with more rows, until the caller has enough.
-        """
-        limit = self.max_n and max(_BATCH_ROWS, 4 * self.max_n)
-        while True:
-            with host.store.lock:
-                rows = self._fetch(host, seeds, limit, bytes_per_row).columns
-                is_all = not limit or len(rows[0]) < limit
-                if self._arrangements is None or self.filters_in_python:
-                    found = Matches(self._satisfying(host, Bindings.of(self.names, rows)).columns)
-                else:
-                    found = Matches(
-                        self._arrangements.first_passing(rows, partial(self._kept, host))
-                    )
-                    # A later arrangement may come after matches that have not been fetched.
-                    found = found if is_all else found.take(_up_to_last(found.columns, rows))
-            yield found
-            if is_all:
-                return
-            limit *= 16
+    def _satisfying_rows(self, host: Host, rows: Sequence[Integers]) -> Matches:
+        if self._arrangements is None or self.filters_in_python:
+            return Matches(self._satisfying(host, Bindings.of(self.names, rows)).columns)
+        return Matches(self._arrangements.first_passing(rows, partial(self._kept, host)))
 
     def _satisfying(self, host: Host, found: Bindings) -> Bindings:
         conditions = [Condition(condition, {}) for condition in self.conditions]
@@ -143,12 +143,9 @@ class Search(Request):
         return self._satisfying(host, numbered).columns[-1]
 
     def _candidates(self, host: Host, bytes_per_row: int) -> Iterator[Row]:
-        last: Row = ()
-        for found in self._prefixes(host, None, bytes_per_row):
-            done = last
-            for last in host.visit(found.columns) if len(found) else ():
-                if last > done:
-                    yield last
+        for batch in self._batches(host, None, bytes_per_row):
+            if len(batch.passed):
+                yield from host.visit(batch.passed.columns)
             host.exposed()
 
     def _passing(self, host: Host, candidates: Iterator[Row]) -> Iterator[Row]:
@@ -168,8 +165,16 @@ class Search(Request):
                 yield row
 
 
-def _up_to_last(columns: Sequence[Integers], others: Sequence[Integers]) -> Flags:
-    """The rows that do not sort after the last of the others."""
+def _merged(earlier: Matches, later: Matches) -> Matches:
+    if not len(earlier):
+        return later
+    pairs = zip(earlier.columns, later.columns, strict=True)
+    return Matches(sorted_rows(list(map(np.concatenate, pairs))))
+
+
+def _count_up_to(columns: Sequence[Integers], others: Sequence[Integers]) -> int:
+    """How many rows do not sort after the last of the others."""
+    if not len(others[0]):
+        return 0
     ranks = row_ranks(*(np.append(a, b[-1]) for a, b in zip(columns, others, strict=True)))
-    flags: Flags = ranks[:-1] <= ranks[-1]
-    return flags
+    return int(np.count_nonzero(ranks[:-1] <= ranks[-1]))

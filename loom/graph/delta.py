@@ -187,7 +187,7 @@ class Store(ABC):
 
     @abstractmethod
     def types_of(self, vertices: Integers) -> Integers:
-        """Their codes; NONE for one that does not exist."""
+        """Their codes, for vertices in any order; NONE for one that does not exist."""
 
     @abstractmethod
     def vertices_of(self, types: Flags) -> Integers:
@@ -204,6 +204,10 @@ class Store(ABC):
     @abstractmethod
     def inputs(self, vertices: Integers) -> Ports:
         """A vertex that does not exist has none."""
+
+    def sources(self, vertices: Integers) -> Ports:
+        """Like `inputs`, for a reader that needs no properties."""
+        return self.inputs(vertices)
 
     @abstractmethod
     def outputs(self, vertices: Integers) -> Ports: ...

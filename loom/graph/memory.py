@@ -137,9 +137,17 @@ class MemoryStore(Store):
         sources = self.ids(self.ins.pool[positions])
         return Ports(vertices, self.ins.sizes[slots], sources, self.ins.props.take(positions))
 
+    def sources(self, vertices: Integers) -> Ports:
+        return self._ports(self.ins, vertices)
+
     def outputs(self, vertices: Integers) -> Ports:
-        positions = self.outs.positions(slots := self.slots(vertices))
-        return Ports(vertices, self.outs.sizes[slots], self.ids(self.outs.pool[positions]))
+        return self._ports(self.outs, vertices)
+
+    def _ports(self, side: Adjacency, vertices: Integers) -> Ports:
+        slots = self.slots(vertices)
+        sizes = side.sizes.take(slots)
+        neighbours = side.pool.take(ranges(side.starts.take(slots), sizes))
+        return Ports(vertices, sizes, self.ids(neighbours))
 
     def resolver(self, edit: Edit) -> Resolver:
         return LinkResolver(self, edit)

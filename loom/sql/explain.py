@@ -73,8 +73,7 @@ def _describe(plan: Plan, step: PlanStep) -> str:
         )
         return f"{'semi-join' if step.semi else 'join'} on {shared}" if shared else "cross product"
     if isinstance(step, EdgeScan):
-        edges = [(source, edge.target) for edge in step.edges for source in edge.sources]
-        return "scan " + "; ".join(f"{names[s]} => {names[t]}" for s, t in edges)
+        return "scan " + "; ".join(f"{names[s]} => {names[step.target]}" for s in step.sources)
     if isinstance(step, Walk):
         way = "forward" if step.forward else "backward"
         return f"walk {names[step.path.source]} =>+ {names[step.path.target]}, {way}"
@@ -85,5 +84,5 @@ def _describe(plan: Plan, step: PlanStep) -> str:
 def _count(matcher: Matcher, rows: syntax.Sql, maps: Maps) -> int:
     counting = syntax.select({"n": exp.Count(this=exp.Star())}, syntax.subquery(rows, "counted"))
     session = matcher.tables.session
-    with session.show(matcher.tables.rows(matcher.plan) or {}), lending_maps(session, maps):
+    with session.show(matcher.tables.rows(matcher.plan)), lending_maps(session, maps):
         return session.count(counting.sql("duckdb"), long=True)

@@ -21,17 +21,15 @@ from loom.compile.select_path_claims import select_path_claims
 from loom.compile.walk_between import Maps
 from loom.errors import ArgumentError, QueryError
 from loom.graph.bulk import NO_IDS, Integers, first_of_each_set, sorted_rows
-from loom.sql.first_matches import Range, small_ranges
+from loom.sql.first_matches import Cursor, Range
 from loom.sql.path_maps import lending_maps
 from loom.sql.session import TOO_MANY_ROWS, parsed
 from loom.sql.tables import Tables
 
-_WINDOW_WORTH_ROWS = 200_000
+_RANGES_WORTH_ROWS = 200_000
 _LONG_QUERY_ROWS = 1_000_000
 _ARROW_WORTH_ROWS = 100_000
-_FIRST_WINDOW = 128
-_WINDOW_GROWTH = 16
-_MULTIPLIED = 16
+_FIRST_IDS = 128
 _SHARE_COUNTED = 64
 """Checks that only keep parts apart leave most of a cross product, or hardly any of it."""
 
@@ -42,31 +40,52 @@ class Matcher:
     def __init__(self, tables: Tables, query: Query, deduplicate: bool) -> None:
         self.tables, self.query, self.deduplicate = tables, query, deduplicate
         self.plan = plan_match(query, tables.statistics, deduplicate)
+        self._names = ["graph"] * tables.layout.many_graphs + node_columns(query.width)
 
     def fetch(self, limit: int = 0, bytes_per_row: int = 0) -> pa.Table:
         """The sorted matches. `bytes_per_row` is what the caller will spend on each."""
-        names = ["graph"] * self.tables.layout.many_graphs + node_columns(self.query.width)
-        if limit and self._multiplies:
-            return pa.table(self._first_of_many(limit, names), names=names)
-        if limit and self.plan.tree and (first := self._first_matches(limit)) is not None:
-            return first
-        if self.plan.tree is None or (rows := self.tables.rows(self.plan)) is None:
-            return pa.table([NO_IDS] * len(names), names=names)
-        # A few rows of a large graph may be all that is shown, which its statistics do not know.
-        shown = 3 * sum(map(len, rows.values())) if rows else math.inf
-        is_small = shown < _ARROW_WORTH_ROWS ** (1 / len(self.query.names))
-        is_long = self._is_long and not is_small
+        if not limit:
+            return pa.table(self._all_rows(bytes_per_row), names=self._names)
+        cursor, found = Cursor(limit), self._no_rows()
+        while len(found[0]) < limit and not cursor.is_done:
+            found = list(map(np.concatenate, zip(found, self.next_rows(cursor), strict=True)))
+            if self.plan.deduplicate and len(found[0]):
+                graphs = int(self.tables.layout.many_graphs)
+                firsts = first_of_each_set(found[graphs:], within=found[:graphs])
+                found = [column[firsts] for column in found]
+        return pa.table([column[:limit] for column in found], names=self._names)
+
+    def next_rows(self, cursor: Cursor, bytes_per_row: int = 0) -> list[Integers]:
+        """Some of the matches that follow the cursor, sorted. A set of vertices may come again."""
+        rows, ids = self.plan.tree.rows if self.plan.tree else 0, self.tables.id_range
+        if not cursor.has_started:
+            # The rows of a path are only guessed at.
+            is_large = rows > (0 if self.query.paths else _RANGES_WORTH_ROWS)
+            if not (cursor.wanted and is_large):
+                cursor.finish()
+                return self._all_rows(bytes_per_row)
+            # The estimate errs on the high side, so there is room to spare.
+            cursor.start(ids, _FIRST_IDS + int(4 * cursor.wanted * len(ids) / rows))
+        part, columns = cursor.advance(self._rows_in)
+        if self.plan.unless and len(columns[0]):
+            columns = self._rows_in(part, len(columns[0]), unless=True)
+        return sorted_rows(columns)
+
+    def _all_rows(self, bytes_per_row: int) -> list[Integers]:
+        if self.plan.tree is None:
+            return self._no_rows()
+        rows = self.tables.rows(self.plan)
+        is_long = self.plan.tree.rows > _LONG_QUERY_ROWS or self.query.has_paths
         session = self.tables.session
-        text, maps = _generate(self.plan, self.tables.layout, limit, False)
+        text, maps = _generate(self.plan, self.tables.layout)
         with session.show(rows), session.optimizers.tuned("scan"), lending_maps(session, maps):
-            if not limit:
-                self._refuse_flood(bytes_per_row)
+            self._refuse_flood(bytes_per_row)
             sql = parsed(text)
-            if self.plan.tree.rows > _ARROW_WORTH_ROWS and not is_small:
+            if self.plan.tree.rows > _ARROW_WORTH_ROWS:
                 columns = [c.to_numpy() for c in session.fetch(sql, long=is_long).columns]
             else:
                 columns = session.fetch_columns(sql, long=is_long)
-        return pa.table(sorted_rows(columns), names=names)
+        return sorted_rows(columns)
 
     def path_claims(self, matches: Sequence[Integers], *, edges: bool) -> list[Integers]:
         """The columns of `select_path_claims`."""
@@ -77,83 +96,32 @@ class Matcher:
             "duckdb", copy=False
         )
         with (
-            session.show(self.tables.rows(plan) or {}),
+            session.show(self.tables.rows(plan)),
             session.lend({"hit": hits}),
             session.optimizers.tuned("scan"),
             lending_maps(session, maps),
         ):
             return [column.astype(np.int64) for column in session.fetch_columns(sql, long=True)]
 
-    @property
-    def _is_long(self) -> bool:
-        rows = self.plan.tree.rows if self.plan.tree else 0
-        return rows > _LONG_QUERY_ROWS or self.query.has_paths
+    def _no_rows(self) -> list[Integers]:
+        return [NO_IDS] * len(self._names)
 
-    @property
-    def _multiplies(self) -> bool:
-        """Whether matches may far outnumber edges, so that even one vertex has too many.
-
-        A walk keeps all its rows before it gives one, and so gains nothing from stopping early.
-        """
-        rows, known = self.plan.tree.rows if self.plan.tree else 0, self.tables.statistics
-        if rows < _WINDOW_WORTH_ROWS or self.query.paths:
-            return False
-        size = sum(known.vertices.values()) + sum(own.rows for own in known.edges.values())
-        return rows > _MULTIPLIED * size
-
-    def _first_of_many(self, limit: int, names: list[str]) -> list[Integers]:
+    def _rows_in(self, part: Range, most: int, *, unless: bool = False) -> list[Integers]:
+        """Up to so many, in any order. With `unless` DuckDB cannot stop early, so it comes last."""
         layout, session = self.tables.layout, self.tables.session
-
-        def rows_in(part: Range, most: int, *, unless: bool = False) -> list[Integers]:
-            fixed = max(0, len(part.prefix) - layout.many_graphs)
-            plan = plan_range(self.query, self.tables.statistics, self.deduplicate, fixed)
-            if (rows := self.tables.rows(plan)) is None:
-                return [NO_IDS] * len(names)
-            sql, maps = _generate(plan if unless else replace(plan, unless=()), layout, 0, False)
-            bounds = {
-                f"{end}_{name}": value
-                for name, both in zip(names, part.bounds(len(names)), strict=True)
-                for end, value in zip(("low", "high"), both, strict=True)
-            }
-            with session.show(rows), session.optimizers.tuned("scan"), lending_maps(session, maps):
-                return session.fetch_columns(f"{sql} LIMIT {most}", bounds, long=True)
-
-        found = [NO_IDS] * len(names)
-        for part, columns in small_ranges(rows_in, limit):
-            if self.plan.unless:
-                columns = rows_in(part, len(columns[0]), unless=True)
-            found = list(map(np.concatenate, zip(found, sorted_rows(columns), strict=True)))
-            if self.plan.deduplicate and len(found[0]):
-                graphs = int(layout.many_graphs)
-                firsts = first_of_each_set(found[graphs:], within=found[:graphs])
-                found = [column[firsts] for column in found]
-            if len(found[0]) >= limit:
-                break
-        return [column[:limit] for column in found]
-
-    def _first_matches(self, limit: int) -> pa.Table | None:
-        """Look among ever more of the lowest IDs, where the first matches in sort order are."""
-        assert self.plan.tree
-        ids, layout = self.tables.id_range, self.tables.layout
-        if self.plan.tree.rows < _WINDOW_WORTH_ROWS or layout.many_graphs:
-            return None
-        # In a cross product, a single vertex has matches enough.
-        # Elsewhere the estimate errs on the high side, so there is room to spare.
-        likely = _FIRST_WINDOW + int(4 * limit * len(ids) / self.plan.tree.rows)
-        size = 1 if len(_factors(self.plan.tree)) > 1 else likely
-        while size < len(ids) // 4:
-            plan = plan_match(self.query, self.tables.statistics, self.deduplicate, size)
-            (sql, maps), session = _generate(plan, layout, limit, True), self.tables.session
-            with (
-                session.show(self.tables.rows(plan) or {}),
-                session.optimizers.tuned("probe"),
-                lending_maps(session, maps),
-            ):
-                found = session.fetch(sql, {"last": ids[size - 1]}, long=self._is_long)
-            if len(found) == limit:
-                return found.cast(pa.schema([(name, pa.int64()) for name in found.column_names]))
-            size *= _WINDOW_GROWTH
-        return None
+        shares = part.shares(len(self.tables.id_range))[layout.many_graphs :]
+        plan = plan_range(self.query, self.tables.statistics, self.deduplicate, shares)
+        if plan.tree is None:
+            return self._no_rows()
+        sql, maps = _generate(plan if unless else replace(plan, unless=()), layout)
+        bounds = {
+            f"{end}_{name}": value
+            for name, both in zip(self._names, part.bounds(len(self._names)), strict=True)
+            for end, value in zip(("low", "high"), both, strict=True)
+        }
+        rows = self.tables.rows(plan)
+        with session.show(rows), session.optimizers.tuned("probe"), lending_maps(session, maps):
+            return session.fetch_columns(f"{sql} LIMIT {most}", bounds, long=True)
 
     def _refuse_flood(self, bytes_per_row: int) -> None:
         """DuckDB would spill a huge result, but the process would then die of taking it in."""
@@ -201,9 +169,9 @@ def _factors(step: PlanStep) -> list[PlanStep]:
 
 
 @lru_cache(maxsize=512)
-def _generate(plan: Plan, layout: Layout, limit: int, sort: bool) -> tuple[str, Maps]:
+def _generate(plan: Plan, layout: Layout) -> tuple[str, Maps]:
     maps: Maps = {}
-    return select_matches(plan, layout, limit, sort=sort, maps=maps).sql("duckdb", copy=False), maps
+    return select_matches(plan, layout, sort=False, maps=maps).sql("duckdb", copy=False), maps
 
 
 def _physical_memory() -> int:

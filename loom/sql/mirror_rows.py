@@ -1,7 +1,4 @@
-"""The rows that queries read, gathered from a memory store. `loom.compile.layout` has the columns.
-
-Vertices are given as slots. The slot NONE, like its ID and its type, stands for no vertex.
-"""
+"""The rows that queries read, gathered from a store. `loom.compile.layout` has the columns."""
 
 from __future__ import annotations
 
@@ -12,20 +9,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from loom.compile.layout import SOURCE_INPUTS, hop_columns, value_columns
+from loom.compile.layout import value_columns
+from loom.compile.resolve_pattern import Pair
 from loom.graph import operands
-from loom.graph.bulk import NONE, Integers, distinct
+from loom.graph.bulk import NONE, Integers, among, integers, repeated
 from loom.graph.column import Column
+from loom.graph.delta import Ports, Store
 from loom.graph.json_text import TEXT
-from loom.graph.memory import MemoryStore
 from loom.graph.uses import unfolded
 from loom.language.pattern import Key
 from loom.values import ABSENT, comparable_text
 
 Columns: TypeAlias = dict[str, Any]
-
-FORK_INPUTS = 16
-"""Hops end at a vertex with more inputs, so that an edit after it does not reach all their rows."""
 
 _MINUS = pa.scalar("-", TEXT)
 _BRACKET = pa.scalar("[", TEXT)
@@ -33,92 +28,62 @@ _FALSE_AND_TRUE = pa.array(["false", "true"], TEXT)
 _NO_TEXT = pa.scalar(None, TEXT)
 
 
-def edge_rows(
-    store: MemoryStore, sources: Integers, targets: Integers, hops: int = 0, inputs: bool = False
-) -> Columns:
-    rows = id_columns(store, src=sources) | {"fan_in": store.ins.sizes[targets].astype(np.int32)}
-    for name, port in zip(SOURCE_INPUTS if inputs else (), (0, 1), strict=False):
-        sizes, first = store.ins.sizes[sources], store.ins.starts[sources]
-        found = np.where((port < sizes) & (sizes <= 2), store.ins.pool[first + port], NONE)
-        rows[name] = id_columns(store, found=found)["found"]
-    for hop in range(hops + 1):
-        if hop:
-            sources, targets = targets, next_hop(store, targets)
-        target, peer = hop_columns(hop)
-        rows |= id_columns(store, **{target: targets, peer: _peers(store, sources, targets)})
-    return rows
+def edge_rows(store: Store, inputs: Ports, rows: Integers | None = None) -> Columns:
+    """For these rows of some vertices' inputs, or for all."""
+    rows = np.arange(len(inputs.neighbours)) if rows is None else rows
+    places = repeated(np.arange(len(inputs.sizes)), inputs.sizes).take(rows)
+    sizes = inputs.sizes.take(places)
+    # Of two inputs, the one's row and the other's add up to the last's and the one before.
+    others = 2 * inputs.sizes.cumsum().take(places) - 3 - rows
+    peers = np.where(sizes == 2, inputs.neighbours.take(others, mode="clip"), NONE)
+    ends = _id_columns(
+        store, src=inputs.neighbours.take(rows), dst=inputs.vertices.take(places), peer=peers
+    )
+    return ends | {"fan_in": sizes.astype(np.int32)}
 
 
-def use_rows(
-    store: MemoryStore, positions: Integers, targets: Integers, keys: Sequence[Key]
-) -> Columns:
-    """For the edges at these positions among the store's inputs."""
-    edges, props = unfolded(store.ins.props.take(positions))
-    ends = id_columns(store, src=store.ins.pool[positions[edges]], dst=targets[edges])
+def use_rows(store: Store, inputs: Ports, rows: Integers, keys: Sequence[Key]) -> Columns:
+    edges, props = unfolded(inputs.props.take(rows))
+    uses = rows[edges]
+    ends = _id_columns(store, src=inputs.neighbours[uses], dst=inputs.owners[uses])
     return ends | _values(props, keys)
 
 
 def vertex_rows(
-    store: MemoryStore, slots: Integers, keys: Sequence[Key], degrees: Collection[Any]
+    store: Store, vertices: Integers, keys: Sequence[Key], degrees: Collection[Any]
 ) -> Columns:
-    rows: Columns = dict(zip(("id", "type"), id_columns(store, id=slots).values(), strict=True))
-    rows |= {"fan_in": store.ins.sizes[slots], "fan_out": store.outs.sizes[slots]}
-    for degree in ("operands", "uses"):
-        if degree in degrees:
-            rows[f"fan_{degree}"] = operands.degrees(store, store.ids(slots), degree)
-    return rows | _values(store.vertex_props.take(slots), keys) if keys else rows
+    rows: Columns = dict(zip(("id", "type"), _id_columns(store, id=vertices).values(), strict=True))
+    for degree in sorted(degrees):
+        rows[f"fan_{degree}"] = operands.degrees(store, vertices, degree)
+    return rows | _values(store.props(vertices), keys) if keys else rows
 
 
-def next_hop(store: MemoryStore, slots: Integers) -> Integers:
-    """Each one's only consumer; NONE if it has none, or is a fork."""
-    leads_on = (store.outs.sizes[slots] == 1) & (store.ins.sizes[slots] <= FORK_INPUTS)
-    return np.where(leads_on, store.outs.pool[store.outs.starts[slots]], NONE)
+def rows_of_types(store: Store, inputs: Ports, pairs: Collection[Pair]) -> Integers:
+    """The rows whose ends have one of these pairs of types."""
+    width = len(store.codes.by_text) + 1
+    wanted = np.sort(integers([source * width + target for source, target in pairs]))
+    keys = store.types_of(inputs.neighbours) * width
+    keys += repeated(store.types_of(inputs.vertices), inputs.sizes)
+    return among(keys, wanted).nonzero()[0]
 
 
-def clear_hops(store: MemoryStore, slots: Integers, most: int) -> Integers:
-    """For each one, how many of so many hops from it come before a fork."""
-    counts, going = np.full(len(slots), most), np.arange(len(slots))
-    for hop in range(most):
-        outputs = store.outs.sizes[slots]
-        is_fork = (outputs > 1) | (store.ins.sizes[slots] > FORK_INPUTS)
-        counts[going[is_fork]] = hop
-        if not len(going := going[leads_on := (outputs == 1) & ~is_fork]):
-            break
-        slots = store.outs.pool[store.outs.starts[slots[leads_on]]]
-    return counts
+def of_types(store: Store, vertices: Integers | None, types: Collection[int]) -> Integers:
+    """Those of the vertices, or of all, that have one of the types."""
+    allowed = np.zeros(len(store.codes.by_text) + 2, bool)
+    allowed[list(types)] = True
+    if vertices is None:
+        return store.vertices_of(allowed)
+    return vertices.compress(allowed[store.types_of(vertices)])
 
 
-def rows_that_name(
-    store: MemoryStore, changed: tuple[Integers, ...], hops: int, inputs: bool
-) -> Integers:
-    """The targets of the edge rows that tell of these changes; see `Changes.vertices`."""
-    written, heads, tails = map(store.slots, changed)
-    found = newest = distinct(written, heads, store.outs.edges(written)[1])
-    if hops:
-        found = newest = distinct(found, tails)
-    for _ in range(hops):
-        sources = store.ins.edges(newest)[1]
-        if not len(newest := sources[next_hop(store, sources) != NONE]):
-            break
-        found = distinct(found, newest)
-    found = distinct(found, store.outs.edges(heads)[1]) if inputs else found
-    return found.compress(store.types[found] != NONE)
-
-
-def _peers(store: MemoryStore, sources: Integers, targets: Integers) -> Integers:
-    first = store.ins.starts[targets]
-    others = store.ins.pool[first] + store.ins.pool[first + 1] - sources
-    return np.where(store.ins.sizes[targets] == 2, others, NONE)
-
-
-def id_columns(store: MemoryStore, **ends: Integers) -> Columns:
-    """Each column of slots as IDs and as types, in as few bytes as hold them."""
+def _id_columns(store: Store, **ends: Integers) -> Columns:
+    """Each column of IDs and its types, in as few bytes as hold them. NONE has the type NONE."""
     ids = np.int32 if store.next_id < 2**31 else np.int64
     codes = np.int16 if len(store.codes.by_text) < 2**15 - 1 else np.int32
     rows = {}
-    for name, slots in ends.items():
-        rows[name] = store.ids(slots).astype(ids)
-        rows[f"{name}_type"] = store.types[slots].astype(codes)
+    for name, vertices in ends.items():
+        rows[name] = vertices.astype(ids)
+        rows[f"{name}_type"] = store.types_of(vertices).astype(codes)
     return rows
 
 

@@ -1,22 +1,34 @@
-"""The vertices that a match can bind if it binds one that has changed."""
+"""Narrows a search, by a walk along a pattern's links from a few vertices of any store.
+
+The walk starts at what has changed, or at the pattern's rarest type. It only rules vertices out,
+as a semi-join does. The matches are then found among the rest.
+"""
 
 from __future__ import annotations
 
+import math
 from collections import deque
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from loom.compile.plan import Plan
 from loom.compile.resolve_pattern import Link, Path, Query, Test
-from loom.graph.bulk import NO_IDS, Flags, Integers, distinct
-from loom.graph.delta import Store
+from loom.graph.bulk import NO_IDS, Flags, Integers, among, distinct, run_starts
+from loom.graph.delta import Ports, Store
 from loom.graph.memory import MemoryStore
+from loom.language.pattern import TYPE_KEY
 
-_EDGES_PER_LEVEL = 100
-"""One more level of a walk takes as long as reading so many edges does."""
+_EDGES_PER_READ = 100
+"""One more read of a store takes as long as so many more edges in it do."""
+_SPARE_EDGES = 1000
+_SHARE_IN_MEMORY, _SHARE_STORED = 2, 64
+"""Reading one edge in so many takes as long as matching in the whole graph does."""
+_WORTH_A_WALK = 20_000
+"""A graph with fewer vertices is read whole sooner than its rarest type is found."""
+_SAMPLE = 8192
 
 
 class Seeds(NamedTuple):
@@ -39,81 +51,120 @@ class Branch(NamedTuple):
     link: Link
 
 
+class Candidates(NamedTuple):
+    """Ascending IDs."""
+
+    by_node: list[Integers]
+    """The vertices that each node may bind."""
+    vertices: Integers
+    """Those, and all that decides on their matches: what paths and `unless` lead through."""
+
+
 class _TooFar(Exception):
     """Reading the whole graph is needed, or about as quick."""
 
 
-def neighbourhood(store: MemoryStore, plan: Plan, seeds: Seeds) -> Integers | None:
-    """The slots of the matches that bind a seed, and of all that decides on those. None for all.
+def around_seeds(store: Store, query: Query, seeds: Seeds) -> Candidates | None:
+    """For the matches that bind a seed. None if the whole graph should be read.
 
     Seeds are carried along a tree of the pattern's edges to its root, and from there to every node.
     """
-    query, walker = plan.query, _Walker(store)
-    allowed = list(map(walker.flags, plan.domains))
-    changed, found = store.slots(seeds.vertices), []
-    for node, tests in enumerate(query.tests):
-        counts = any(test.subject in ("out", "uses") for test in tests)
-        own = distinct(changed, store.slots(seeds.tails)) if counts else changed
-        found.append(walker.fitting(own, allowed[node]))
+    walker, allowed = Walker(store), _allowed(store, query)
     _, tree = spanning_tree(query)
     try:
+        changed = walker.typed(seeds.vertices)
+        found = []
+        for types, tests in zip(allowed, query.tests, strict=True):
+            is_counted = any(test.subject in ("out", "uses") for test in tests)
+            own = walker.typed(distinct(seeds.vertices, seeds.tails)) if is_counted else changed
+            found.append(own.fitting(types))
         if len(tree) + 1 < len(query.names):
             # A change in one part of the pattern pairs with every match of the others.
-            return None if any(map(len, found)) else NO_IDS
+            return None if any(map(len, found)) else Candidates(found, NO_IDS)
         walker.inwards(tree, found, allowed)
-        walker.passed.clear()
-        walker.outwards(query, tree, found, allowed)
-        if not all(map(len, found)):
-            return NO_IDS
-        for exclusion, other in zip(query.unless, plan.unless, strict=True):
-            if other.tree is not None:
-                own_nodes = [found[node] for node in exclusion.outer]
-                own_nodes += [NO_IDS] * (len(other.domains) - len(own_nodes))
-                forest = _forest(other.query, range(len(exclusion.outer)))
-                own_types = list(map(walker.flags, other.domains))
-                walker.outwards(other.query, forest, own_nodes, own_types)
-                walker.passed += own_nodes
+        return _spread(walker, query, tree, found)
     except _TooFar:
         return None
-    return distinct(*found, *walker.passed)
 
 
-def affected(store: MemoryStore, query: Query, nodes: Sequence[int], seeds: Seeds) -> Seeds | None:
+def around_rarest(store: Store, query: Query) -> Candidates | None:
+    """For all matches. None if the whole graph should be read."""
+    if store.vertex_count < _WORTH_A_WALK or query.has_paths or not any(query.tests):
+        return None
+    # The factor is a large prime, so that no period of the graph shows in the sample.
+    sample = store.types_of(np.arange(_SAMPLE) * 2654435761 % store.next_id)
+    allowed = _allowed(store, query)
+    # A vertex has few inputs, while even a rare one may have a great many consumers.
+    starts = {edge.target for edge in query.edges} or range(len(query.names))
+    root = min(starts, key=lambda node: (np.count_nonzero(allowed[node][sample]), -node))
+    found = [NO_IDS] * len(query.names)
+    try:
+        tree = _forest(query, [root])
+        found[root] = store.vertices_of(allowed[root])
+        return _spread(Walker(store), query, tree, found)
+    except _TooFar:
+        return None
+
+
+def _spread(
+    walker: Walker, query: Query, tree: Sequence[Branch], found: list[Integers]
+) -> Candidates:
+    """From the vertices of the tree's root."""
+    walker.passed.clear()
+    walker.outwards(query, tree, found)
+    if not all(map(len, found)):
+        return Candidates([NO_IDS] * len(found), NO_IDS)
+    for other, outer in ((other.query, other.outer) for other in query.unless):
+        own = [found[node] for node in outer] + [NO_IDS] * (len(other.names) - len(outer))
+        walker.outwards(other, _forest(other, range(len(outer))), own)
+        walker.passed += own
+    return Candidates(found, distinct(*found, *walker.passed))
+
+
+def affected(store: Store, query: Query, nodes: Sequence[int], seeds: Seeds) -> Seeds | None:
     """With the vertices at these nodes of every match that the changes may have made or ended.
 
     None if those may be anywhere. Such a match has a change nearest to one of the nodes. What lies
     between the two is unchanged, and so fits the pattern still.
     """
-    walker, changed = _Walker(store), store.slots(distinct(seeds.vertices, seeds.tails))
-    changed = changed.compress(store.types[changed] >= 0)
-    found = [changed] * len(query.names)
+    walker, allowed = Walker(store), _allowed(store, query)
     try:
-        allowed = [passing_types(store, tests) for tests in query.tests]
+        changed = walker.typed(distinct(seeds.vertices, seeds.tails))
+        existing = changed.fitting(passing_types(store, ()))
+        found = [existing] * len(query.names)
         for path in query.paths:
-            before = walker.step(changed, path, allowed[path.source], to_inputs=True)
+            before = walker.step(existing, path, allowed[path.source], to_inputs=True)
             found[path.source] = distinct(found[path.source], before)
             if path.source not in nodes:
-                after = walker.step(changed, path, allowed[path.target], to_inputs=False)
+                after = walker.step(existing, path, allowed[path.target], to_inputs=False)
                 found[path.target] = distinct(found[path.target], after)
         walker.inwards(_forest(query, nodes), found, allowed)
     except _TooFar:
         return None
-    reached = store.ids(distinct(*(found[node] for node in nodes)))
-    return Seeds(distinct(seeds.vertices, reached), seeds.tails)
+    return Seeds(distinct(seeds.vertices, *(found[node] for node in nodes)), seeds.tails)
 
 
 def reached_from(
-    store: MemoryStore, starts: Integers, *, forward: bool, backward: bool
+    store: Store, starts: Integers, *, forward: bool, backward: bool
 ) -> Integers | None:
     """The IDs that exist, and all that edges lead to. None if that is much of the graph."""
-    slots = store.slots(starts)
+    walker, any_type = Walker(store), passing_types(store, ())
     try:
-        found = _Walker(store).closure(
-            slots[store.types[slots] >= 0], [False] * forward + [True] * backward
-        )
+        reached = walker.closure(starts, [False] * forward + [True] * backward, any_type)
+        return walker.typed(reached).fitting(any_type)
     except _TooFar:
         return None
-    return store.ids(distinct(NO_IDS, *found))
+
+
+def has_type(store: Store, text: str) -> bool:
+    """Whether a vertex has the type with this canonical JSON."""
+    if text not in store.codes.by_text:
+        return False
+    return bool(len(store.vertices_of(passing_types(store, [Test(TYPE_KEY, ":", (text,))]))))
+
+
+def _allowed(store: Store, query: Query) -> list[Flags]:
+    return [passing_types(store, tests) for tests in query.tests]
 
 
 def passing_types(store: Store, tests: Sequence[Test]) -> Flags:
@@ -127,69 +178,114 @@ def passing_types(store: Store, tests: Sequence[Test]) -> Flags:
     return allowed
 
 
-class _Walker:
-    """Follows a pattern's links from slots, for as long as that is quicker than reading all."""
+class Typed(NamedTuple):
+    vertices: Integers
+    types: Integers
 
-    def __init__(self, store: MemoryStore) -> None:
-        self._store, self._budget = store, 1000 + store.edge_count // 2
+    def fitting(self, allowed: Flags) -> Integers:
+        return self.vertices.compress(allowed.take(self.types))
+
+
+class Walker:
+    """Follows edges from ascending IDs. If `bounded`, only while that beats reading all of them."""
+
+    def __init__(self, store: Store, *, bounded: bool = True) -> None:
+        share = _SHARE_IN_MEMORY if isinstance(store, MemoryStore) else _SHARE_STORED
+        self._store = store
+        self._budget = _SPARE_EDGES + store.edge_count // share if bounded else math.inf
         self.passed: list[Integers] = []
-        """The slots that paths have led through."""
+        """The vertices that paths have led through."""
 
-    def flags(self, codes: Collection[int]) -> Flags:
-        allowed = np.zeros(len(self._store.codes.by_text) + 2, bool)
-        allowed[list(codes)] = True
-        return allowed
-
-    def fitting(self, slots: Integers, allowed: Flags) -> Integers:
-        return slots.compress(allowed[self._store.types[slots]])
+    def typed(self, vertices: Integers) -> Typed:
+        self._spend(len(vertices) // 4)
+        return Typed(vertices, self._store.types_of(vertices))
 
     def inwards(self, tree: Sequence[Branch], found: list[Integers], allowed: list[Flags]) -> None:
+        """Add to each parent's vertices those that its children's lead to."""
         for node, parent, is_input, link in reversed(tree):
-            if len(found[node]):
-                above = self.step(found[node], link, allowed[parent], to_inputs=not is_input)
-                found[parent] = distinct(found[parent], above)
+            above = self.step(found[node], link, allowed[parent], to_inputs=not is_input)
+            found[parent] = distinct(found[parent], above)
 
-    def outwards(
-        self, query: Query, tree: Sequence[Branch], found: list[Integers], allowed: list[Flags]
-    ) -> None:
+    def outwards(self, query: Query, tree: Sequence[Branch], found: list[Integers]) -> None:
+        """Give each child the vertices that its parent's lead to, and drop those that lead nowhere.
+
+        The second part is Yannakakis' reduction: one pass up the tree, and one down.
+        """
+        allowed, crossed = _allowed(self._store, query), []
         for node, parent, is_input, link in tree:
-            if len(found[parent]):
-                below = self.step(found[parent], link, allowed[node], to_inputs=is_input)
-                found[node] = distinct(below)
-            else:
-                found[node] = NO_IDS
+            if isinstance(link, Path):
+                found[node] = self.step(found[parent], link, allowed[node], to_inputs=is_input)
+                continue
+            ports = self._ports(found[parent], is_input)
+            (rows,) = allowed[node].take(self._store.types_of(ports.neighbours)).nonzero()
+            edges = _Crossed(parent, node, ports.owners.take(rows), ports.neighbours.take(rows))
+            edges.narrow(found)
+            crossed.append(edges)
+        for edges in (*reversed(crossed), *crossed):
+            edges.drop_stale(found)
         for path in set(query.paths).difference(branch.link for branch in tree):
             self.step(found[path.target], path, allowed[path.source], to_inputs=True)
 
-    def step(self, slots: Integers, link: Link, allowed: Flags, *, to_inputs: bool) -> Integers:
-        """The slots of the allowed types at the link's other end."""
-        reached = self._neighbours(slots, to_inputs)
+    def step(self, vertices: Integers, link: Link, allowed: Flags, *, to_inputs: bool) -> Integers:
+        """The vertices of the allowed types at the link's other end."""
+        reached = distinct(self._ports(vertices, to_inputs).neighbours)
         if isinstance(link, Path):
-            inner = distinct(
-                NO_IDS, *self.closure(reached, [to_inputs], passing_types(self._store, link.via))
-            )
-            self.passed.append(inner)
-            reached = np.append(reached, self._neighbours(inner, to_inputs))
-        return self.fitting(reached, allowed)
+            reached = self.closure(reached, [to_inputs], passing_types(self._store, link.via))
+            self.passed.append(reached)
+        return self.typed(reached).fitting(allowed)
 
     def closure(
-        self, slots: Integers, to_inputs: Sequence[bool], via: Flags | None = None
-    ) -> list[Integers]:
-        """The slots, and those that they reach in these directions; all of the types `via`."""
-        seen, levels = np.zeros(len(self._store.types), bool), []
-        while len(slots := distinct(slots if via is None else self.fitting(slots, via))):
-            seen[slots], self._budget = True, self._budget - _EDGES_PER_LEVEL
-            levels.append(slots)
-            slots = np.concatenate([self._neighbours(slots, side) for side in to_inputs])
-            slots = slots[~seen[slots]]
-        return levels
+        self, starts: Integers, to_inputs: Sequence[bool], via: Flags, steps: float = math.inf
+    ) -> Integers:
+        """The starts, and what up to so many edges lead to. Only the types `via` lead on."""
+        seen = newest = starts
+        while len(newest) and steps > 0:
+            inner = self.typed(newest).fitting(via)
+            reached = distinct(NO_IDS, *(self._ports(inner, side).neighbours for side in to_inputs))
+            newest = reached.compress(~among(reached, seen))
+            seen = distinct(seen, newest)
+            self._spend(len(seen) // 16)
+            steps -= 1
+        return seen
 
-    def _neighbours(self, slots: Integers, to_inputs: bool) -> Integers:
-        side = self._store.ins if to_inputs else self._store.outs
-        self._budget -= int(side.sizes[slots].sum())
+    def _ports(self, vertices: Integers, to_inputs: bool) -> Ports:
+        if not len(vertices):
+            return Ports()
+        ports = self._store.sources(vertices) if to_inputs else self._store.outputs(vertices)
+        self._spend(_EDGES_PER_READ + len(ports.neighbours))
+        return ports
+
+    def _spend(self, edges: int) -> None:
+        self._budget -= edges
         if self._budget < 0:
             raise _TooFar
-        return side.pool[side.positions(slots)]
+
+
+@dataclass
+class _Crossed:
+    """The graph's edges that may stand for one branch. `parents` ascends."""
+
+    parent: int
+    child: int
+    parents: Integers
+    children: Integers
+
+    def narrow(self, found: list[Integers]) -> None:
+        """Leave both nodes only the ends of these edges."""
+        found[self.parent] = self.parents.compress(run_starts(self.parents))
+        found[self.child] = distinct(self.children)
+        self._sizes = len(found[self.parent]), len(found[self.child])
+
+    def drop_stale(self, found: list[Integers]) -> None:
+        """Drop the edges of vertices that either node has lost since."""
+        if self._sizes != (len(found[self.parent]), len(found[self.child])):
+            stays = among(self.parents, found[self.parent])
+            stays &= among(
+                self.children, found[self.child]
+            )
+            self.parents = self.parents.compress(stays)
+            self.children = self.children.compress(stays)
+            self.narrow(found)
 
 
 @lru_cache(maxsize=512)

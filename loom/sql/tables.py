@@ -21,5 +21,5 @@ class Tables(NamedTuple):
     statistics: Statistics
     id_range: range
     """Holds every vertex."""
-    rows: Callable[[Plan], Mapping[str, pa.Table] | None] = lambda plan: {}
-    """The relations of a plan that the session lacks, or None if it can have no match."""
+    rows: Callable[[Plan], Mapping[str, pa.Table]] = lambda plan: {}
+    """The relations of a plan that the session lacks."""

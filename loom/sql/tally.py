@@ -4,12 +4,26 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from loom.compile.resolve_pattern import Pair
 from loom.compile.statistics import EdgeCounts, Statistics
 from loom.graph.bulk import Integers, distinct, positions_in
+from loom.graph.delta import Ports, Store
+
+
+def count_part(store: Store, inputs: Ports, fan_out: Integers) -> Statistics:
+    """The statistics of some vertices, and of these edges into them."""
+    tally, types = Tally(), store.types_of(inputs.vertices)
+    tally.add_vertices(types, inputs.sizes, fan_out)
+    sources, targets = inputs.neighbours, inputs.owners
+    source_types = store.types_of(sources)
+    tally.add_edges(sources, targets, source_types, store.types_of(targets))
+    statistics = tally.statistics(store.codes.by_text)
+    looping = source_types[sources == targets].tolist() if statistics.loops else ()
+    return replace(statistics, loop_types=frozenset(looping))
 
 
 class Tally:
@@ -19,7 +33,6 @@ class Tally:
         self._vertices: Counter[int] = Counter()
         self._edges: Counter[Pair] = Counter()
         self._outputs, self._inputs = _Degrees(), _Degrees()
-        self._clear_hops: dict[Pair, int] = {}
         self._ascending, self._loops = True, False
 
     def add_vertices(self, types: Integers, fan_in: Integers, fan_out: Integers) -> None:
@@ -34,7 +47,6 @@ class Tally:
         targets: Integers,
         source_types: Integers,
         target_types: Integers,
-        clear_hops: Integers | None = None,
     ) -> None:
         if not len(sources):
             return
@@ -47,12 +59,8 @@ class Tally:
         (present,) = (counts := np.bincount(ranks)).nonzero()
         pairs = [divmod(key, width) for key in known[present].tolist()]
         self._edges.update(dict(zip(pairs, counts[present].tolist(), strict=True)))
-        if clear_hops is not None:
-            np.minimum.at(least := np.full(len(known), clear_hops.max()), ranks, clear_hops)
-            for pair, hops in zip(pairs, least[present].tolist(), strict=True):
-                self._clear_hops[pair] = min(hops, self._clear_hops.get(pair, hops))
 
-    def statistics(self, codes: Mapping[str, int], hops: int = 0) -> Statistics:
+    def statistics(self, codes: Mapping[str, int]) -> Statistics:
         leaving, entering = Counter[int](), Counter[int]()
         for (source, target), rows in self._edges.items():
             leaving[source] += rows
@@ -71,8 +79,6 @@ class Tally:
             self._outputs.most,
             self._ascending,
             self._loops,
-            hops,
-            self._clear_hops,
         )
 
 

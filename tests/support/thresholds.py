@@ -19,14 +19,13 @@ _LOWERED = {
     "engine.choose_matches._STALLED": 1,
     "compile.rank_siblings._WORTH_RANKING": 2,
     "engine.search._FEW_ARRANGEMENTS": 1,
-    "engine.search._BATCH_ROWS": 2,
     "sql.first_matches._FEWEST_ROWS": 1,
-    "sql.matcher._MULTIPLIED": 0,
-    "sql.matcher._WINDOW_WORTH_ROWS": 0,
+    "sql.matcher._FIRST_IDS": 1,
+    "sql.matcher._RANGES_WORTH_ROWS": 0,
     "sql.kept_rows._MOST_PIECES": 1,
     "sql.kept_rows._BATCH_ROWS": 4,
-    "sql.mirror._VERTICES_PER_JOIN": 1,
-    "sql.mirror_rows.FORK_INPUTS": 2,
+    "sql.neighbourhood._WORTH_A_WALK": 1,
+    "sql.neighbourhood._EDGES_PER_READ": 0,
     "sql.stored.paging._CACHED_VERTICES": 8,
 }
 

@@ -17,7 +17,7 @@ from loom.engine.terms.forest import Forest
 from loom.graph.bulk import Flags, Integers, distinct
 from loom.graph.host import Host
 from loom.graph.region import Region
-from loom.sql.neighbourhood import Seeds, passing_types
+from loom.sql.neighbourhood import Seeds, Walker, passing_types
 from loom.threads import beside
 from loom.values import operand_type
 
@@ -70,20 +70,16 @@ class Roots:
         store = self._store
         if seeds is None:
             return store.vertices_of(self._root_types)
+        walker = Walker(store, bounded=False)
         written = seeds.vertices if seeds.written is None else seeds.written
         counted = {tests for branch in self.branches for tests in branch.counted}
         if counted:
-            written = distinct(written, self._among(seeds.tails, self._any_of(counted)))
+            written = distinct(written, walker.typed(seeds.tails).fitting(self._any_of(counted)))
         # A vertex's own values matter to an operator that reads it, but its operands do not.
         found = distinct(seeds.vertices, written, store.outputs(written).neighbours)
-        reached = [found]
         is_inner = np.any(self._levels, axis=0)
-        for _ in self._levels:
-            found = distinct(store.outputs(self._among(found, is_inner)).neighbours)
-            if not len(found):
-                break
-            reached.append(found)
-        return self._among(distinct(*reached), self._root_types)
+        reached = walker.closure(found, [False], is_inner, steps=len(self._levels))
+        return walker.typed(reached).fitting(self._root_types)
 
     def forest(self, roots: Integers) -> Forest:
         return Forest(Region(self._store, self._edge_type, roots, self._levels), self._allowed)
@@ -96,9 +92,6 @@ class Roots:
         types = {text for text, code in self._store.codes.by_text.items() if code in codes}
         possible = (branch for branch in self.branches if branch.may_match(types))
         return {branch: found for branch in possible if (found := forest.matches(branch))}
-
-    def _among(self, vertices: Integers, types: Flags) -> Integers:
-        return vertices.compress(types[self._store.types_of(vertices)])
 
     def _types_by_level(self) -> list[Flags]:
         """The types of the roots, then of the operators one step under them, and so on."""

@@ -58,7 +58,7 @@ def pack(host: Host, *, lossy: bool = False) -> Packed:
     ids, ins, outs, types = whole.vertices, whole.inputs, whole.outputs, store.types[slots]
     vertices = {"id": ids, "type": types, "fan_in": ins.sizes, "fan_out": outs.sizes}
     vertices |= encoded(whole.props, lambda row: int(ids[row]), lossy=lossy)
-    edges = edge_rows(store, *store.ins.edges(slots)[::-1])
+    edges = edge_rows(store, ins)
     sources, targets = ins.neighbours, ins.owners
     edges |= {"in_port": np.arange(len(sources)), "out_port": outs.find(sources, targets)}
     edges |= encoded(ins.props, lambda row: (int(sources[row]), int(targets[row])), lossy=lossy)

@@ -84,10 +84,11 @@ class GraphRows(Store):
         return among(vertices, np.sort(self._read("vertex", "id", vertices)["id"].to_numpy()))
 
     def types_of(self, vertices: Integers) -> Integers:
-        rows = self._read("vertex", "id", vertices, "type")
-        types = np.full(len(vertices), NONE)
-        types[positions_in(vertices, rows["id"].to_numpy())] = rows["type"].to_numpy()
-        return types
+        asked = distinct(vertices)
+        rows = self._read("vertex", "id", asked, "type")
+        types = np.full(len(asked), NONE)
+        types[positions_in(asked, rows["id"].to_numpy())] = rows["type"].to_numpy()
+        return types[positions_in(asked, vertices)]
 
     def vertices_of(self, types: Flags) -> Integers:
         self.require_present()

@@ -1,6 +1,6 @@
-"""Chains that one edge row answers stay right through edits, on graphs shaped like real IRs."""
+"""Narrowed and kept rows stay right through edits, on graphs shaped like real IRs."""
 
-from itertools import pairwise, product
+from itertools import product
 from random import Random
 
 import numpy as np
@@ -9,11 +9,10 @@ import pytest
 
 from loom import Graph
 from loom.aql import parse
-from loom.compile import follow_hops
 from loom.engine import IsoMatchPolicy, Processor
 from loom.engine.search import Search
 from loom.graph.host import host_of
-from loom.sql import kept_rows, matcher, mirror, mirror_rows
+from loom.sql import kept_rows, matcher, mirror, neighbourhood
 from loom.sql.neighbourhood import Seeds
 from tests.support.graphs import build, found
 
@@ -76,8 +75,8 @@ def by_search(graph, types, edges, induced):
 
 @pytest.fixture
 def small_thresholds(monkeypatch):
-    monkeypatch.setattr(follow_hops, "_WORTH_A_UNION", 8)
-    monkeypatch.setattr(mirror_rows, "FORK_INPUTS", 3)
+    monkeypatch.setattr(neighbourhood, "_WORTH_A_WALK", 1)
+    monkeypatch.setattr(neighbourhood, "_EDGES_PER_READ", 0)
     monkeypatch.setattr(kept_rows, "_MOST_PIECES", 3)
     monkeypatch.setattr(kept_rows, "_BATCH_ROWS", 16)
 
@@ -104,9 +103,9 @@ def test_patched_rows_are_those_of_a_fresh_mirror(seed, small_thresholds):
         store = host_of(graph).store
         names = {code: text for text, code in store.codes.by_text.items()}
         pairs = frozenset(product(names, repeat=2))
-        batches = kept._kept_rows(store, "edge", mirror._edges, pairs, (6, True))
+        rows = kept._kept_rows(store, mirror._edges, pairs)
         order = [("src", "ascending"), ("dst", "ascending")]
-        table = pa.Table.from_batches(batches).sort_by(order).to_pydict()
+        table = rows.sort_by(order).to_pydict()
         return {k: [names.get(x, x) for x in v] if "type" in k else v for k, v in table.items()}
 
     random = Random(seed)
@@ -121,15 +120,6 @@ def test_patched_rows_are_those_of_a_fresh_mirror(seed, small_thresholds):
         for _ in range(random.randint(1, 3)):
             edit(random, graph)
             host_of(graph).overlay.flush()  # so that changes pile up unread
-
-
-def test_a_chain_is_one_scan_until_a_fork_appears(processor):
-    graph = build(Graph, list("ABCD"), pairwise(range(4)))
-    select = "a {A} => b {B} => c {C} => d {D}"
-    assert "JOIN" not in processor.to_sql(graph, select)
-    graph.pmap[other := graph.add_vx()] = {"_type": "D"}
-    graph.add_edge(2, other)
-    assert found(processor, graph, select) == [(0, 1, 2, 3), (0, 1, 2, 4)]
 
 
 @pytest.mark.parametrize("first", [2**31 - 3, 2**31 - 2, 2**40])
@@ -153,9 +143,9 @@ def test_types_may_outgrow_their_columns(processor):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_windows_and_seeds_find_the_same_induced_matches(processor, seed, monkeypatch):
-    monkeypatch.setattr(matcher, "_WINDOW_WORTH_ROWS", 0)
-    monkeypatch.setattr(matcher, "_FIRST_WINDOW", 6)
+def test_ranges_and_seeds_find_the_same_induced_matches(processor, seed, monkeypatch):
+    monkeypatch.setattr(matcher, "_RANGES_WORTH_ROWS", 0)
+    monkeypatch.setattr(matcher, "_FIRST_IDS", 6)
     random = Random(seed)
     edges = {tuple(random.sample(range(40), 2)) for _ in range(110)}
     graph = build(Graph, random.choices("AB", k=40), sorted(edges))
