@@ -8,9 +8,8 @@ import pyarrow as pa
 import pytest
 
 from loom import Graph
-from loom.aql import parse
 from loom.engine import IsoMatchPolicy, Processor
-from loom.engine.search import Search
+from loom.engine.choose_kind import new_search
 from loom.graph.host import host_of
 from loom.sql import kept_rows, matcher, mirror, neighbourhood
 from loom.sql.neighbourhood import Seeds
@@ -153,7 +152,7 @@ def test_ranges_and_seeds_find_the_same_induced_matches(processor, seed, monkeyp
     expected = by_search(graph, [None] * 4, [(0, 1), (1, 2), (2, 3)], induced=True)
     assert found(processor, graph, select, max_n=2) == expected[:2]
     around = Seeds(np.array(sorted(seeds)), np.array([], np.int64))
-    with Search(parse(select), IsoMatchPolicy()).matcher(host_of(graph), around) as seeded:
+    with new_search(select, IsoMatchPolicy()).matcher(host_of(graph), around) as seeded:
         rows = [tuple(row.values()) for row in seeded.fetch().to_pylist()]
     wanted = [row for row in expected if seeds.intersection(row)]
     assert [row for row in rows if seeds.intersection(row)] == wanted != []

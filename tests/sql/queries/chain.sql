@@ -3,19 +3,23 @@
 SELECT
   e0.src AS n0,
   e0.dst AS n1,
-  e0.dst1 AS n2
+  e1.dst AS n2
 FROM (
   SELECT
-    peer1,
     src,
-    dst,
-    dst1
+    dst
+  FROM edge
+) AS e0
+JOIN (
+  SELECT
+    peer,
+    src,
+    dst
   FROM edge
   WHERE
-    dst1_type IN (4, 5)
-) AS e0
-WHERE
-  e0.peer1 <> e0.src
+    dst_type IN (4, 5)
+) AS e1
+  ON e0.dst = e1.src AND e1.peer <> e0.src
 ORDER BY
   1,
   2,
