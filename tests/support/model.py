@@ -67,5 +67,5 @@ def plain(value):
 
 
 def holds(props, wanted):
-    """Whether the properties have every wanted key, with an equal value."""
-    return all(key in props and plain(props[key]) == plain(wanted[key]) for key in wanted)
+    """Whether the properties have every wanted value. A missing key is `None`."""
+    return all(plain(props.get(key)) == plain(wanted[key]) for key in wanted)
