@@ -12,7 +12,7 @@ from loom.compile.flat_props import RESULTS
 from loom.compile.json_layout import SCHEMA, extract
 from loom.compile.layout import Layout
 from loom.compile.scans import scan
-from loom.compile.syntax import Sql, column
+from loom.compile.syntax import Sql, column, written
 from loom.compile.walk_between import Maps
 
 UNTAGGED = "untagged"
@@ -44,7 +44,7 @@ class Reading:
         return name
 
     def text(self, tree: Sql) -> str:
-        return tree.sql("duckdb")
+        return written(tree)
 
     def value(self, key: tuple[str, ...], output: str | None) -> str:
         """The JSON at the key, or NULL: the vertex's own, or that of the output in this column."""

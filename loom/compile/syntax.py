@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from sqlglot import exp
+from sqlglot.generator import Generator
 
 Sql: TypeAlias = exp.Expr
 
@@ -17,6 +18,17 @@ COMPARISONS: Mapping[str, type[exp.Expr]] = {
     ">": exp.GT,
     ">=": exp.GTE,
 }
+
+
+class _DuckDb(Generator):
+    """Enough for Loom's trees. sqlglot's own dialect takes longer to load than most queries run."""
+
+    NAMED_PLACEHOLDER_TOKEN = "$"
+
+
+def written(tree: Sql, *, pretty: bool = False) -> str:
+    """As DuckDB's SQL."""
+    return _DuckDb(pretty=pretty).generate(tree, copy=False)
 
 
 def name(text: str) -> exp.Identifier:
@@ -41,7 +53,7 @@ def string(value: str) -> Sql:
 
 
 def cast(value: Sql, type_name: str, *, safe: bool = False) -> Sql:
-    to = exp.DataType.build(type_name, dialect="duckdb")
+    to = exp.DataType(this=exp.DataType.Type[type_name])
     return exp.TryCast(this=value, to=to, safe=True) if safe else exp.Cast(this=value, to=to)
 
 

@@ -36,7 +36,7 @@ def add_map(maps: Maps, path: Path, via: Types, layout: Layout) -> str:
     for end in ("src", "dst"):
         passes = syntax.all_of(has_type(f"{end}_type", via))
         columns[f"{end}_stops"] = syntax.when(passes, integer(0), integer(1))
-    sql = select(columns, subquery(path_edges(path, layout), "e")).sql("duckdb")
+    sql = syntax.written(select(columns, subquery(path_edges(path, layout), "e")))
     maps[name := f"map_{sha256(sql.encode()).hexdigest()[:16]}"] = sql
     return name
 

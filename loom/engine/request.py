@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -19,12 +19,12 @@ from loom.engine.evaluate import Evaluator, Functions
 from loom.engine.policy import MatchPolicy
 from loom.engine.result import Matches
 from loom.graph.bulk import NO_IDS, NONE, Flags, among, distinct, row_ranks
-from loom.graph.delta import Store
+from loom.graph.delta import Reader, Store
 from loom.graph.host import Host
-from loom.graph.memory import MemoryStore
 from loom.sql.matcher import Matcher, checked_limit
 from loom.sql.mirror import is_asked_again, mirror_tables
 from loom.sql.neighbourhood import Seeds, affected, around_rarest, around_seeds, has_type
+from loom.sql.session import starting_duckdb
 from loom.sql.subgraph import subgraph_tables
 from loom.sql.tables import Tables
 
@@ -121,21 +121,22 @@ def matcher_for(
     host: Host, query: Query, deduplicate: bool, seeds: Seeds | None = None, *, narrow: bool = True
 ) -> Iterator[Matcher]:
     """The SQL side, on tables that no other thread changes during the block."""
-    store = host.store
-    with store.lock:
-        tables = _narrowed(store, query, seeds) if narrow else None
-        if tables is None:
-            tables = host.tables() if host.tables else mirror_tables(store, query)
+    reader = host.reader
+    with reader.lock:
+        with nullcontext() if host.tables else starting_duckdb():
+            tables = _narrowed(reader, query, seeds) if narrow else None
+            if tables is None:
+                tables = host.tables() if host.tables else mirror_tables(host.store, query)
         yield Matcher(tables, query, deduplicate)
 
 
-def _narrowed(store: Store, query: Query, seeds: Seeds | None) -> Tables | None:
+def _narrowed(store: Reader, query: Query, seeds: Seeds | None) -> Tables | None:
     """The part of the graph that can have the matches, if it is quicker to read than the whole."""
     query.refuse_second_types(partial(has_type, store))
     candidates = None
     if seeds:
         candidates = around_seeds(store, query, seeds)
-    elif isinstance(store, MemoryStore) and not is_asked_again(store, query):
+    elif store.is_in_memory and not is_asked_again(store, query):
         candidates = around_rarest(store, query)
     return None if candidates is None else subgraph_tables(store, query, candidates)
 

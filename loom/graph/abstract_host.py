@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 
 from loom.errors import GraphError
 from loom.graph.bulk import Integers
-from loom.graph.delta import AnyDelta, Store
+from loom.graph.delta import AnyDelta, Reader, Store
 from loom.graph.overlay import Overlay
 from loom.interrupts import Shield
 from loom.values import EdgeId, Element, Props
@@ -36,6 +36,11 @@ class Host(ABC):
     @abstractmethod
     def store(self) -> Store:
         """The graph as it is now."""
+
+    @property
+    def reader(self) -> Reader:
+        """Likewise, for one who may read only a small part."""
+        return self.store
 
     @property
     @abstractmethod

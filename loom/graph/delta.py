@@ -167,23 +167,15 @@ class Changes:
         return distinct(*props), distinct(*inputs), distinct(*outputs)
 
 
-class Store(ABC):
-    """Holds a graph, and reads and writes it in bulk. Vertices are given in ascending order."""
+class Reader(ABC):
+    """Reads a graph in bulk. Vertices are given in ascending order."""
 
     next_id: int
     vertex_count: int
     edge_count: int
     codes: TypeCodes
-
-    def __init__(self) -> None:
-        self.lock = threading.RLock()
-        self._readers: WeakSet[Changes] = WeakSet()
-
-    @abstractmethod
-    def vertex_ids(self) -> Integers: ...
-
-    @abstractmethod
-    def has(self, vertices: Integers) -> Flags: ...
+    lock: threading.RLock
+    is_in_memory = False
 
     @abstractmethod
     def types_of(self, vertices: Integers) -> Integers:
@@ -192,10 +184,6 @@ class Store(ABC):
     @abstractmethod
     def vertices_of(self, types: Flags) -> Integers:
         """Those whose type's code is flagged. The last flag, for NONE, is not set."""
-
-    @abstractmethod
-    def present_types(self) -> Collection[int]:
-        """The codes that vertices have, and perhaps some that they once had."""
 
     @abstractmethod
     def props(self, vertices: Integers) -> Column:
@@ -211,6 +199,24 @@ class Store(ABC):
 
     @abstractmethod
     def outputs(self, vertices: Integers) -> Ports: ...
+
+
+class Store(Reader):
+    """Holds a graph, and also writes it in bulk."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self._readers: WeakSet[Changes] = WeakSet()
+
+    @abstractmethod
+    def vertex_ids(self) -> Integers: ...
+
+    @abstractmethod
+    def has(self, vertices: Integers) -> Flags: ...
+
+    @abstractmethod
+    def present_types(self) -> Collection[int]:
+        """The codes that vertices have, and perhaps some that they once had."""
 
     @abstractmethod
     def resolver(self, edit: Edit) -> Resolver: ...

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from importlib import metadata
-from itertools import product, repeat
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -20,12 +20,12 @@ from loom.errors import GraphError, MissingExtraError
 from loom.graph.abstract_host import Exposure, Host
 from loom.graph.bulk import NONE, Integers, collector_paused, edge_array, integers, positions_in
 from loom.graph.column import Column
-from loom.graph.delta import AnyDelta, Delta, Store
+from loom.graph.delta import AnyDelta, Delta, Reader, Store
+from loom.graph.dict_reader import DictReader
 from loom.graph.graph_tool_maps import SavedMaps
 from loom.graph.journal import refill
 from loom.graph.memory import MemoryStore
 from loom.graph.nested import SavedContainers
-from loom.graph.overlay import contents_of
 from loom.graph.style import copy_styles
 from loom.graph.tracked import can_change_unseen, plain_copy
 from loom.values import ABSENT, NO_PROPS, EdgeId, Element, Props, is_flat, same_value
@@ -71,6 +71,10 @@ class HGraphHost(Host):
         return self._store
 
     @property
+    def reader(self) -> Reader:
+        return self._dicts() if self._store is None else self._store
+
+    @property
     def next_id(self) -> int:
         return int(self._get("vx_counter"))
 
@@ -93,9 +97,12 @@ class HGraphHost(Host):
 
     def contents(self) -> Delta:
         """The whole graph, with its own dicts."""
-        ids, pmap = sorted(self.graph.to_ivx), self.graph.pmap
-        vertices = dict(zip(ids, map(pmap.vx.get, ids, repeat(NO_PROPS)), strict=True))
-        return contents_of(self.next_id, vertices, self.inputs, self.outputs, pmap.eg)
+        return self._dicts().whole()
+
+    def _dicts(self) -> DictReader:
+        graph, pmap = self.graph, self.graph.pmap
+        tables = graph.to_ivx, pmap.vx, pmap.eg, self.inputs, self.outputs
+        return DictReader(self.next_id, graph.num_edges, *tables)
 
     def exposed(self) -> None:
         self._store = None

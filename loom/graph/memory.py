@@ -83,6 +83,8 @@ class MemoryStore(Store):
     The last entry of each array is never used, so the slot NONE reads as no vertex.
     """
 
+    is_in_memory = True
+
     def __init__(self, contents: Delta | None = None) -> None:
         super().__init__()
         self.codes = TypeCodes()

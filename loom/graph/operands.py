@@ -24,7 +24,7 @@ from loom.graph.bulk import (
     sorted_rows,
 )
 from loom.graph.column import Column
-from loom.graph.delta import Ports, Store
+from loom.graph.delta import Ports, Reader, Store
 from loom.graph.edit import Edges
 from loom.graph.uses import unfolded
 from loom.values import Props, operand_type, source_keys
@@ -119,10 +119,10 @@ def _position(value: Any) -> int:
     return int(value) if is_number and 0 <= value < MOST_SLOTS and value == int(value) else NONE
 
 
-def degrees(store: Store, vertices: Integers, degree: str) -> Integers:
+def degrees(store: Reader, vertices: Integers, degree: str) -> Integers:
     """For ascending vertices, one of `in`, `out`, `operands` and `uses`."""
     if degree in ("in", "out"):
-        return (store.inputs if degree == "in" else store.outputs)(vertices).sizes
+        return (store.sources if degree == "in" else store.outputs)(vertices).sizes
     heads = vertices if degree == "operands" else distinct(store.outputs(vertices).neighbours)
     ports = store.inputs(heads)
     ends = positions_in(vertices, ports.owners if degree == "operands" else ports.neighbours)

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, MutableMapping
 from contextlib import contextmanager
-from dataclasses import replace
-from itertools import chain, repeat
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from loom.graph.bulk import (
-    NO_IDS,
     Integers,
     among,
     collector_paused,
@@ -24,7 +22,7 @@ from loom.graph.delta import AnyDelta, Delta, Ports, Store
 from loom.graph.journal import Journal
 from loom.graph.pages import PagedTable, read_inputs, read_outputs, read_props
 from loom.graph.tracked import TrackedDict, can_change_unseen, plain_copy, retrack, track
-from loom.values import NO_PROPS, EdgeId, Element, Props
+from loom.values import NO_PROPS, Element, Props
 
 _NO_INPUTS: dict[int, Props] = {}
 _NO_OUTPUTS: list[int] = []
@@ -335,20 +333,6 @@ class Overlay:
         props = chain(delta.props.to_list(), delta.inputs.props.to_list())
         pairs = zip(elements, props, strict=True)
         self.journal.volatile.update(element for element, own in pairs if can_change_unseen(own))
-
-
-def contents_of(
-    next_id: int,
-    vertices: Mapping[int, Props],
-    inputs: Mapping[int, list[int]],
-    outputs: Mapping[int, list[int]],
-    edges: Mapping[EdgeId, Props],
-) -> Delta:
-    """A whole graph, from dicts. `vertices` has them all, in ascending order."""
-    ins, outs = (_ports(table, sorted(table)) for table in (inputs, outputs))
-    pairs = zip(ins.neighbours.tolist(), ins.owners.tolist(), strict=True)
-    ins = replace(ins, props=Column.of(list(map(edges.get, pairs, repeat(NO_PROPS)))))
-    return Delta(next_id, integers(vertices), Column.of([*vertices.values()]), NO_IDS, ins, outs)
 
 
 def _ports(table: Mapping[int, Any], vertices: list[int], *, with_props: bool = False) -> Ports:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -23,13 +24,17 @@ class TypeCodes:
 
     def of(self, props: Column) -> Integers:
         types, choice = props.get(("_type",)).distinct()
+        return self.of_values(types)[choice]
+
+    def of_values(self, types: Sequence[Any]) -> Integers:
+        """`ABSENT` stands for no type."""
         try:
             for name in dict.fromkeys(types):
                 if type(name) is str and name not in self._by_name:
                     self._by_name[name] = self._code(name)
-            return np.fromiter(map(self._by_name.__getitem__, types), np.int64, len(types))[choice]
+            return np.fromiter(map(self._by_name.__getitem__, types), np.int64, len(types))
         except (KeyError, TypeError):  # not all are strings
-            return np.fromiter(map(self._code, types), np.int64, len(types))[choice]
+            return np.fromiter(map(self._code, types), np.int64, len(types))
 
     def _code(self, value: Any) -> int:
         text = canonical(value)

@@ -27,7 +27,7 @@ def readable_sql(matcher: Matcher, limit: int) -> str:
         )
     if plan.tree is None:
         legend.append("the graph's statistics rule out any match")
-    sql = select_matches(plan, matcher.tables.layout, limit).sql("duckdb", pretty=True)
+    sql = syntax.written(select_matches(plan, matcher.tables.layout, limit), pretty=True)
     return "".join(f"-- {line}\n" for line in legend) + sql
 
 
@@ -85,4 +85,4 @@ def _count(matcher: Matcher, rows: syntax.Sql, maps: Maps) -> int:
     counting = syntax.select({"n": exp.Count(this=exp.Star())}, syntax.subquery(rows, "counted"))
     session = matcher.tables.session
     with session.show(matcher.tables.rows(matcher.plan)), lending_maps(session, maps):
-        return session.count(counting.sql("duckdb"), long=True)
+        return session.count(syntax.written(counting), long=True)

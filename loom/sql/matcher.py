@@ -18,6 +18,7 @@ from loom.compile.plan_match import plan_for_walks, plan_match, plan_range
 from loom.compile.resolve_pattern import Query
 from loom.compile.select_matches import node_columns, select_matches, select_step
 from loom.compile.select_path_claims import select_path_claims
+from loom.compile.syntax import written
 from loom.compile.walk_between import Maps
 from loom.errors import ArgumentError, QueryError
 from loom.graph.bulk import NO_IDS, Integers, first_of_each_set, sorted_rows
@@ -92,9 +93,7 @@ class Matcher:
         plan, session = plan_for_walks(self.query, self.tables.statistics), self.tables.session
         hits = pa.table([np.arange(len(matches[0])), *matches], ["m", *node_columns(len(matches))])
         maps: Maps = {}
-        sql = select_path_claims(plan, self.tables.layout, maps, edges=edges).sql(
-            "duckdb", copy=False
-        )
+        sql = written(select_path_claims(plan, self.tables.layout, maps, edges=edges))
         with (
             session.show(self.tables.rows(plan)),
             session.lend({"hit": hits}),
@@ -146,7 +145,7 @@ class Matcher:
             )
 
     def _count(self, plan: Plan, step: PlanStep, most: int) -> int:
-        rows = select_step(plan, step, self.tables.layout, {}).sql("duckdb", copy=False)
+        rows = written(select_step(plan, step, self.tables.layout, {}))
         counting = f"SELECT count(*) FROM (SELECT 1 FROM ({rows}) LIMIT {most})"
         return self.tables.session.count(counting, long=True)
 
@@ -171,7 +170,7 @@ def _factors(step: PlanStep) -> list[PlanStep]:
 @lru_cache(maxsize=512)
 def _generate(plan: Plan, layout: Layout) -> tuple[str, Maps]:
     maps: Maps = {}
-    return select_matches(plan, layout, sort=False, maps=maps).sql("duckdb", copy=False), maps
+    return written(select_matches(plan, layout, sort=False, maps=maps)), maps
 
 
 def _physical_memory() -> int:

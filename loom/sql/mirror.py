@@ -19,7 +19,7 @@ from loom.compile.plan import Plan
 from loom.compile.resolve_pattern import Pair, Query
 from loom.compile.statistics import Statistics, widened
 from loom.graph.bulk import Integers, distinct
-from loom.graph.delta import Changes
+from loom.graph.delta import Changes, Reader
 from loom.graph.memory import MemoryStore
 from loom.sql import mirror_rows
 from loom.sql.kept_rows import KeptRows
@@ -31,7 +31,7 @@ from loom.sql.tally import count_part
 _BYTES_KEPT_PER_ROW = 100
 _QUERIES_REMEMBERED = 256
 
-_mirrors: WeakKeyDictionary[MemoryStore, Mirror] = WeakKeyDictionary()
+_mirrors: WeakKeyDictionary[Reader, Mirror] = WeakKeyDictionary()
 
 
 def mirror_tables(store: Any, query: Query) -> Tables:
@@ -40,28 +40,34 @@ def mirror_tables(store: Any, query: Query) -> Tables:
     layout = ColumnLayout(query.vertex_keys, query.edge_keys)
     first = int(store.ids(np.zeros(1, np.int64))[0])
     ids, rows = range(first, store.next_id), partial(mirror.rows, store)
-    return Tables(scratch_session(), layout, mirror.statistics(store), ids, rows)
+    statistics = mirror.statistics(store)
+    return Tables(scratch_session(), layout, statistics, ids, rows)
 
 
-def is_asked_again(store: MemoryStore, query: Query) -> bool:
+def is_asked_again(store: Reader, query: Query) -> bool:
     """Whether the store had this query before, and has hardly changed. Then a mirror pays."""
-    asked = _mirrors.setdefault(store, Mirror()).asked
-    since = asked.pop(query, None)
-    asked[query] = store.watch()
-    if len(asked) > _QUERIES_REMEMBERED:
-        del asked[next(iter(asked))]
-    return since is not None and _are_few(store, since)
+    if not isinstance(store, MemoryStore):
+        return False
+    return _mirrors.setdefault(store, Mirror()).is_asked_again(store, query)
 
 
 class Mirror:
     """Holds no reference to its store, so that both are freed together."""
 
     def __init__(self) -> None:
-        self.asked: dict[Query, Changes] = {}
+        self._asked: set[Query] = set()
+        self._since_asked = Changes()
         self._kept: dict[Hashable, KeptRows] = {}
         self._counted: Statistics | None = None
         self._uncounted = Changes()
         self._churn = 0
+
+    def is_asked_again(self, store: MemoryStore, query: Query) -> bool:
+        if not (0 < len(self._asked) < _QUERIES_REMEMBERED and _are_few(store, self._since_asked)):
+            self._asked, self._since_asked = set(), store.watch()
+        is_known = query in self._asked
+        self._asked.add(query)
+        return is_known
 
     def statistics(self, store: MemoryStore) -> Statistics:
         """Between full counts they only widen, and so stay true."""

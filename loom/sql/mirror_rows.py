@@ -14,7 +14,7 @@ from loom.compile.resolve_pattern import Pair
 from loom.graph import operands
 from loom.graph.bulk import NONE, Integers, among, integers, repeated
 from loom.graph.column import Column
-from loom.graph.delta import Ports, Store
+from loom.graph.delta import Ports, Reader
 from loom.graph.json_text import TEXT
 from loom.graph.uses import unfolded
 from loom.language.pattern import Key
@@ -28,7 +28,7 @@ _FALSE_AND_TRUE = pa.array(["false", "true"], TEXT)
 _NO_TEXT = pa.scalar(None, TEXT)
 
 
-def edge_rows(store: Store, inputs: Ports, rows: Integers | None = None) -> Columns:
+def edge_rows(store: Reader, inputs: Ports, rows: Integers | None = None) -> Columns:
     """For these rows of some vertices' inputs, or for all."""
     rows = np.arange(len(inputs.neighbours)) if rows is None else rows
     places = repeated(np.arange(len(inputs.sizes)), inputs.sizes).take(rows)
@@ -42,7 +42,7 @@ def edge_rows(store: Store, inputs: Ports, rows: Integers | None = None) -> Colu
     return ends | {"fan_in": sizes.astype(np.int32)}
 
 
-def use_rows(store: Store, inputs: Ports, rows: Integers, keys: Sequence[Key]) -> Columns:
+def use_rows(store: Reader, inputs: Ports, rows: Integers, keys: Sequence[Key]) -> Columns:
     edges, props = unfolded(inputs.props.take(rows))
     uses = rows[edges]
     ends = _id_columns(store, src=inputs.neighbours[uses], dst=inputs.owners[uses])
@@ -50,7 +50,7 @@ def use_rows(store: Store, inputs: Ports, rows: Integers, keys: Sequence[Key]) -
 
 
 def vertex_rows(
-    store: Store, vertices: Integers, keys: Sequence[Key], degrees: Collection[Any]
+    store: Reader, vertices: Integers, keys: Sequence[Key], degrees: Collection[Any]
 ) -> Columns:
     rows: Columns = dict(zip(("id", "type"), _id_columns(store, id=vertices).values(), strict=True))
     for degree in sorted(degrees):
@@ -58,7 +58,7 @@ def vertex_rows(
     return rows | _values(store.props(vertices), keys) if keys else rows
 
 
-def rows_of_types(store: Store, inputs: Ports, pairs: Collection[Pair]) -> Integers:
+def rows_of_types(store: Reader, inputs: Ports, pairs: Collection[Pair]) -> Integers:
     """The rows whose ends have one of these pairs of types."""
     width = len(store.codes.by_text) + 1
     wanted = np.sort(integers([source * width + target for source, target in pairs]))
@@ -67,7 +67,7 @@ def rows_of_types(store: Store, inputs: Ports, pairs: Collection[Pair]) -> Integ
     return among(keys, wanted).nonzero()[0]
 
 
-def of_types(store: Store, vertices: Integers | None, types: Collection[int]) -> Integers:
+def of_types(store: Reader, vertices: Integers | None, types: Collection[int]) -> Integers:
     """Those of the vertices, or of all, that have one of the types."""
     allowed = np.zeros(len(store.codes.by_text) + 2, bool)
     allowed[list(types)] = True
@@ -76,7 +76,7 @@ def of_types(store: Store, vertices: Integers | None, types: Collection[int]) ->
     return vertices.compress(allowed[store.types_of(vertices)])
 
 
-def _id_columns(store: Store, **ends: Integers) -> Columns:
+def _id_columns(store: Reader, **ends: Integers) -> Columns:
     """Each column of IDs and its types, in as few bytes as hold them. NONE has the type NONE."""
     ids = np.int32 if store.next_id < 2**31 else np.int64
     codes = np.int16 if len(store.codes.by_text) < 2**15 - 1 else np.int32

@@ -17,8 +17,7 @@ import numpy as np
 
 from loom.compile.resolve_pattern import Link, Path, Query, Test
 from loom.graph.bulk import NO_IDS, Flags, Integers, among, distinct, run_starts
-from loom.graph.delta import Ports, Store
-from loom.graph.memory import MemoryStore
+from loom.graph.delta import Ports, Reader
 from loom.language.pattern import TYPE_KEY
 
 _EDGES_PER_READ = 100
@@ -64,7 +63,7 @@ class _TooFar(Exception):
     """Reading the whole graph is needed, or about as quick."""
 
 
-def around_seeds(store: Store, query: Query, seeds: Seeds) -> Candidates | None:
+def around_seeds(store: Reader, query: Query, seeds: Seeds) -> Candidates | None:
     """For the matches that bind a seed. None if the whole graph should be read.
 
     Seeds are carried along a tree of the pattern's edges to its root, and from there to every node.
@@ -87,7 +86,7 @@ def around_seeds(store: Store, query: Query, seeds: Seeds) -> Candidates | None:
         return None
 
 
-def around_rarest(store: Store, query: Query) -> Candidates | None:
+def around_rarest(store: Reader, query: Query) -> Candidates | None:
     """For all matches. None if the whole graph should be read."""
     if store.vertex_count < _WORTH_A_WALK or query.has_paths or not any(query.tests):
         return None
@@ -121,7 +120,7 @@ def _spread(
     return Candidates(found, distinct(*found, *walker.passed))
 
 
-def affected(store: Store, query: Query, nodes: Sequence[int], seeds: Seeds) -> Seeds | None:
+def affected(store: Reader, query: Query, nodes: Sequence[int], seeds: Seeds) -> Seeds | None:
     """With the vertices at these nodes of every match that the changes may have made or ended.
 
     None if those may be anywhere. Such a match has a change nearest to one of the nodes. What lies
@@ -145,7 +144,7 @@ def affected(store: Store, query: Query, nodes: Sequence[int], seeds: Seeds) -> 
 
 
 def reached_from(
-    store: Store, starts: Integers, *, forward: bool, backward: bool
+    store: Reader, starts: Integers, *, forward: bool, backward: bool
 ) -> Integers | None:
     """The IDs that exist, and all that edges lead to. None if that is much of the graph."""
     walker, any_type = Walker(store), passing_types(store, ())
@@ -156,18 +155,18 @@ def reached_from(
         return None
 
 
-def has_type(store: Store, text: str) -> bool:
+def has_type(store: Reader, text: str) -> bool:
     """Whether a vertex has the type with this canonical JSON."""
     if text not in store.codes.by_text:
         return False
     return bool(len(store.vertices_of(passing_types(store, [Test(TYPE_KEY, ":", (text,))]))))
 
 
-def _allowed(store: Store, query: Query) -> list[Flags]:
+def _allowed(store: Reader, query: Query) -> list[Flags]:
     return [passing_types(store, tests) for tests in query.tests]
 
 
-def passing_types(store: Store, tests: Sequence[Test]) -> Flags:
+def passing_types(store: Reader, tests: Sequence[Test]) -> Flags:
     """For each type code, whether it passes those of the tests that are on types."""
     codes = store.codes.by_text
     allowed = np.append(np.ones(len(codes) + 1, bool), False)
@@ -189,8 +188,8 @@ class Typed(NamedTuple):
 class Walker:
     """Follows edges from ascending IDs. If `bounded`, only while that beats reading all of them."""
 
-    def __init__(self, store: Store, *, bounded: bool = True) -> None:
-        share = _SHARE_IN_MEMORY if isinstance(store, MemoryStore) else _SHARE_STORED
+    def __init__(self, store: Reader, *, bounded: bool = True) -> None:
+        share = _SHARE_IN_MEMORY if store.is_in_memory else _SHARE_STORED
         self._store = store
         self._budget = _SPARE_EDGES + store.edge_count // share if bounded else math.inf
         self.passed: list[Integers] = []
@@ -280,9 +279,7 @@ class _Crossed:
         """Drop the edges of vertices that either node has lost since."""
         if self._sizes != (len(found[self.parent]), len(found[self.child])):
             stays = among(self.parents, found[self.parent])
-            stays &= among(
-                self.children, found[self.child]
-            )
+            stays &= among(self.children, found[self.child])
             self.parents = self.parents.compress(stays)
             self.children = self.children.compress(stays)
             self.narrow(found)

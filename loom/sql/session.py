@@ -7,7 +7,7 @@ import tempfile
 import threading
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from functools import lru_cache, partial
 from typing import Any, TypeAlias, TypeVar
 
@@ -201,6 +201,10 @@ class _SharedInstance:
         self._lock, self._by_thread = threading.Lock(), threading.local()
         self._roots: dict[int, tuple[duckdb.DuckDBPyConnection, Optimizers]] = {}
 
+    @property
+    def is_started(self) -> bool:
+        return os.getpid() in self._roots
+
     def session(self) -> Session:
         sessions: dict[int, Session] = vars(self._by_thread).setdefault("sessions", {})
         if os.getpid() in sessions:
@@ -221,6 +225,11 @@ _shared = _SharedInstance()
 def scratch_session() -> Session:
     """This thread's session for tables that are shown to it."""
     return _shared.session()
+
+
+def starting_duckdb() -> AbstractContextManager[object]:
+    """The first such block has DuckDB start beside it, which takes longer than most queries."""
+    return nullcontext() if _shared.is_started else beside(scratch_session)
 
 
 def own_session() -> Session:

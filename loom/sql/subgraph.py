@@ -11,7 +11,7 @@ from loom.compile.layout import ColumnLayout
 from loom.compile.plan import Plan
 from loom.compile.resolve_pattern import Query
 from loom.graph.bulk import Integers, among, positions_in
-from loom.graph.delta import Ports, Store
+from loom.graph.delta import Ports, Reader
 from loom.sql import mirror_rows
 from loom.sql.kept_rows import as_batch, in_batches
 from loom.sql.neighbourhood import Candidates
@@ -20,7 +20,7 @@ from loom.sql.tables import Tables
 from loom.sql.tally import count_part
 
 
-def subgraph_tables(store: Store, query: Query, candidates: Candidates) -> Tables:
+def subgraph_tables(store: Reader, query: Query, candidates: Candidates) -> Tables:
     """The statistics are the subgraph's own, so the rest of the graph is never read."""
     vertices = candidates.vertices
     inputs = _inputs_among(store, vertices, with_props=bool(query.edge_keys))
@@ -31,7 +31,7 @@ def subgraph_tables(store: Store, query: Query, candidates: Candidates) -> Table
     return Tables(scratch_session(), layout, statistics, ids, partial(_rows, store, inputs))
 
 
-def _inputs_among(store: Store, vertices: Integers, *, with_props: bool) -> Ports:
+def _inputs_among(store: Reader, vertices: Integers, *, with_props: bool) -> Ports:
     inputs = store.inputs(vertices) if with_props else store.sources(vertices)
     (rows,) = among(inputs.neighbours, vertices).nonzero()
     sizes = np.diff(rows.searchsorted(inputs.sizes.cumsum()), prepend=0)
@@ -39,7 +39,7 @@ def _inputs_among(store: Store, vertices: Integers, *, with_props: bool) -> Port
     return Ports(vertices, sizes, inputs.neighbours.take(rows), props)
 
 
-def _rows(store: Store, inputs: Ports, plan: Plan) -> dict[str, pa.Table]:
+def _rows(store: Reader, inputs: Ports, plan: Plan) -> dict[str, pa.Table]:
     query, reads = plan.query, plan.reads
     relations = {"edge": mirror_rows.edge_rows(store, inputs)}
     if query.edge_keys:

@@ -11,10 +11,10 @@ import numpy as np
 from loom.compile.resolve_pattern import Pair
 from loom.compile.statistics import EdgeCounts, Statistics
 from loom.graph.bulk import Integers, distinct, positions_in
-from loom.graph.delta import Ports, Store
+from loom.graph.delta import Ports, Reader
 
 
-def count_part(store: Store, inputs: Ports, fan_out: Integers) -> Statistics:
+def count_part(store: Reader, inputs: Ports, fan_out: Integers) -> Statistics:
     """The statistics of some vertices, and of these edges into them."""
     tally, types = Tally(), store.types_of(inputs.vertices)
     tally.add_vertices(types, inputs.sizes, fan_out)

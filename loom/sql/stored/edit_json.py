@@ -135,6 +135,6 @@ def _pointers(key: Sequence[str]) -> tuple[str, str]:
 
     def pointer(steps: Sequence[str]) -> str:
         text = "".join("/" + step.replace("~", "~0").replace("/", "~1") for step in steps)
-        return syntax.string(text).sql("duckdb")
+        return syntax.written(syntax.string(text))
 
     return pointer(key), pointer([escaped(step) for step in key])

@@ -94,7 +94,7 @@ def _check(root: duckdb.DuckDBPyConnection, path: Path, header: bytes) -> None:
 
 def _attach(root: duckdb.DuckDBPyConnection, path: str, *, read_only: bool) -> None:
     options = "READ_ONLY" if read_only else f"ROW_GROUP_SIZE {_ROW_GROUP_SIZE}"
-    root.execute(f"ATTACH {syntax.string(path).sql('duckdb')} AS {CATALOG} ({options})")
+    root.execute(f"ATTACH {syntax.written(syntax.string(path))} AS {CATALOG} ({options})")
 
 
 def _explained(path: Path, error: duckdb.Error) -> FileError:

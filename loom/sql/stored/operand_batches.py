@@ -31,4 +31,4 @@ def operand_batches(session: Session, numbers: Sequence[int]) -> Iterator[pa.Tab
 
 def _operands(session: Session, numbers: list[int]) -> pa.Table:
     source, chosen = JsonLayout(tuple(numbers), several=True).source("operand")
-    return session.fetch(syntax.select(_COLUMNS, source, where=chosen).sql("duckdb"), long=True)
+    return session.fetch(syntax.written(syntax.select(_COLUMNS, source, where=chosen)), long=True)
