@@ -87,6 +87,7 @@ def match(
     from loom.aql import Pattern
     from loom.engine import IsoMatchPolicy, Processor
     from loom.language.read_options import select_option, unless_option, where_option
+    from loom.sql.session import starting_duckdb
 
     select = select_option(pattern)  # a slip in it is reported before a large model is read
     if unless:
@@ -94,6 +95,8 @@ def match(
     if where is not None:
         options["where"] = where_option(where, select)
 
+    if isinstance(select, Pattern) and not is_database(source):
+        context.with_resource(starting_duckdb())  # while the file is read
     processor = Processor(IsoMatchPolicy(induced=induced), snapshot=False)
     if why_not:
         given = context.get_parameter_source("limit")

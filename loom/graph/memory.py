@@ -123,10 +123,13 @@ class MemoryStore(Store):
         return self.types[self.slots(vertices)] > NONE
 
     def types_of(self, vertices: Integers) -> Integers:
-        return self.types[self.slots(vertices)]
+        return self.types.take(self.slots(vertices))
 
     def vertices_of(self, types: Flags) -> Integers:
-        return self.ids(types[self.types].nonzero()[0])
+        (codes,) = types.nonzero()
+        # A comparison takes a quarter of the time of a lookup.
+        fits = self.types == codes[0] if len(codes) == 1 else types.take(self.types)
+        return self.ids(fits.nonzero()[0])
 
     def present_types(self) -> Collection[int]:
         return range(len(self.codes.by_text) + 1)

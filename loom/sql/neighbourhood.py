@@ -50,26 +50,17 @@ class Branch(NamedTuple):
     link: Link
 
 
-class Candidates(NamedTuple):
-    """Ascending IDs."""
-
-    by_node: list[Integers]
-    """The vertices that each node may bind."""
-    vertices: Integers
-    """Those, and all that decides on their matches: what paths and `unless` lead through."""
-
-
 class _TooFar(Exception):
     """Reading the whole graph is needed, or about as quick."""
 
 
-def around_seeds(store: Reader, query: Query, seeds: Seeds) -> Candidates | None:
-    """For the matches that bind a seed. None if the whole graph should be read.
+def around_seeds(store: Reader, query: Query, seeds: Seeds) -> Integers | None:
+    """The vertices of the matches that bind a seed, and all that decide on those. None for all.
 
     Seeds are carried along a tree of the pattern's edges to its root, and from there to every node.
     """
     walker, allowed = Walker(store), _allowed(store, query)
-    _, tree = spanning_tree(query)
+    tree = _spanning_tree(query)
     try:
         changed = walker.typed(seeds.vertices)
         found = []
@@ -79,15 +70,15 @@ def around_seeds(store: Reader, query: Query, seeds: Seeds) -> Candidates | None
             found.append(own.fitting(types))
         if len(tree) + 1 < len(query.names):
             # A change in one part of the pattern pairs with every match of the others.
-            return None if any(map(len, found)) else Candidates(found, NO_IDS)
+            return None if any(map(len, found)) else NO_IDS
         walker.inwards(tree, found, allowed)
         return _spread(walker, query, tree, found)
     except _TooFar:
         return None
 
 
-def around_rarest(store: Reader, query: Query) -> Candidates | None:
-    """For all matches. None if the whole graph should be read."""
+def around_rarest(store: Reader, query: Query) -> Integers | None:
+    """The vertices of all matches, and all that decide on those. None for the whole graph."""
     if store.vertex_count < _WORTH_A_WALK or query.has_paths or not any(query.tests):
         return None
     # The factor is a large prime, so that no period of the graph shows in the sample.
@@ -107,17 +98,18 @@ def around_rarest(store: Reader, query: Query) -> Candidates | None:
 
 def _spread(
     walker: Walker, query: Query, tree: Sequence[Branch], found: list[Integers]
-) -> Candidates:
+) -> Integers:
     """From the vertices of the tree's root."""
     walker.passed.clear()
     walker.outwards(query, tree, found)
     if not all(map(len, found)):
-        return Candidates([NO_IDS] * len(found), NO_IDS)
-    for other, outer in ((other.query, other.outer) for other in query.unless):
+        return NO_IDS
+    for exclusion in query.unless:
+        other, outer = exclusion.query, exclusion.outer
         own = [found[node] for node in outer] + [NO_IDS] * (len(other.names) - len(outer))
         walker.outwards(other, _forest(other, range(len(outer))), own)
         walker.passed += own
-    return Candidates(found, distinct(*found, *walker.passed))
+    return distinct(*found, *walker.passed)
 
 
 def affected(store: Reader, query: Query, nodes: Sequence[int], seeds: Seeds) -> Seeds | None:
@@ -268,6 +260,7 @@ class _Crossed:
     child: int
     parents: Integers
     children: Integers
+    _sizes: tuple[int, int] = (0, 0)
 
     def narrow(self, found: list[Integers]) -> None:
         """Leave both nodes only the ends of these edges."""
@@ -286,12 +279,12 @@ class _Crossed:
 
 
 @lru_cache(maxsize=512)
-def spanning_tree(query: Query) -> tuple[int, list[Branch]]:
+def _spanning_tree(query: Query) -> list[Branch]:
     """The one with the fewest steps from a node to its consumers, of which a hub has many."""
     sources = {link.source for link in (*query.edges, *query.paths)}
     roots = [node for node in range(len(query.names)) if node not in sources] or [0]
-    trees = [(root, list(_branches(query, [root]))) for root in roots[:8]]
-    return min(trees, key=lambda tree: sum(not branch.is_input for branch in tree[1]))
+    trees = [list(_branches(query, [root])) for root in roots[:8]]
+    return min(trees, key=lambda tree: sum(not branch.is_input for branch in tree))
 
 
 def _forest(query: Query, roots: Sequence[int]) -> list[Branch]:

@@ -1,4 +1,4 @@
-"""What a narrowed query sees: its candidates, and all the edges among them, as a graph."""
+"""What a narrowed query sees: some vertices, and all the edges among them, as a graph."""
 
 from __future__ import annotations
 
@@ -14,15 +14,13 @@ from loom.graph.bulk import Integers, among, positions_in
 from loom.graph.delta import Ports, Reader
 from loom.sql import mirror_rows
 from loom.sql.kept_rows import as_batch, in_batches
-from loom.sql.neighbourhood import Candidates
 from loom.sql.session import scratch_session
 from loom.sql.tables import Tables
 from loom.sql.tally import count_part
 
 
-def subgraph_tables(store: Reader, query: Query, candidates: Candidates) -> Tables:
+def subgraph_tables(store: Reader, query: Query, vertices: Integers) -> Tables:
     """The statistics are the subgraph's own, so the rest of the graph is never read."""
-    vertices = candidates.vertices
     inputs = _inputs_among(store, vertices, with_props=bool(query.edge_keys))
     fan_out = np.bincount(positions_in(vertices, inputs.neighbours), minlength=len(vertices))
     statistics = count_part(store, inputs, fan_out)
