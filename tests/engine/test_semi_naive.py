@@ -142,7 +142,8 @@ def test_paths_and_unless_look_only_around_a_change(monkeypatch, select, unless)
     assert 0 < max(map(len, shown)) < 10
 
 
-def test_later_passes_look_only_at_what_changed(monkeypatch):
+@pytest.mark.parametrize("host", ["Graph", "stored"], indirect=True)
+def test_later_passes_look_only_at_what_changed(host, monkeypatch):
     sizes, fetch = [], Matcher.fetch
 
     def counted(*arguments):
@@ -150,9 +151,9 @@ def test_later_passes_look_only_at_what_changed(monkeypatch):
         return table
 
     monkeypatch.setattr(Matcher, "fetch", counted)
-    graph = build(Graph, 2000, [(v, v + 1) for v in range(0, 2000, 2)])
+    graph = build(host, 200, [(v, v + 1) for v in range(0, 200, 2)])
     rule = RewriteRule("mark", "a => b", "a => b {seen: True}")
     assert [rule.apply(graph) for _ in range(3)] == [True, False, False]
     graph.pmap[7]["seen"] = False
     assert rule.apply(graph)
-    assert sizes == [1000, 1000, 1]
+    assert sizes == [100, 100, 1]
