@@ -69,10 +69,9 @@ def diff(
         _write_rows(changes, destination)
     if view:
         from loom.diff.picture import picture
-        from loom.view.page import page
         from loom.view.show import show
 
-        show(page([picture(f"{old.name} → {new.name}", difference)]), output)
+        show([picture(f"{old.name} → {new.name}", difference)], output)
     if check and changes:
         raise typer.Exit(1)
 

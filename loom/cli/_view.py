@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, Any
+from collections import defaultdict
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 import typer
 
@@ -27,6 +29,9 @@ if TYPE_CHECKING:
 
 _NAMES_SEARCHED_FOR_A_HINT = 20_000
 
+Place: TypeAlias = dict[int, str]
+"""Vertices, with the names that the pattern gives them."""
+
 
 def view(
     source: SourceArgument,
@@ -47,7 +52,7 @@ def view(
     limit: Annotated[int, typer.Option(min=1, metavar="N", help="Places to draw.")] = 100,
     output: OutputOption = None,
 ) -> None:
-    """Draw a graph in the browser, or as an HTML file."""
+    """Draw a graph in the browser, or as an HTML or SVG file."""
     if pattern is None and (where is not None or unless or param):
         raise typer.BadParameter("--where, --unless and --param need a pattern")
     if pattern is not None and around:
@@ -56,7 +61,6 @@ def view(
         check_target(output, source)
 
     from loom.language.read_options import select_option
-    from loom.view.page import page
     from loom.view.scenes import PAGE_ELEMENTS
     from loom.view.show import show
 
@@ -66,25 +70,34 @@ def view(
         if select is not None:
             kind, places = "Match", _matches(host, select, options, limit + 1)
         else:
-            kind, places = "Vertex", [[v] for wanted in around or () for v in _named(host, wanted)]
+            kind, places = "Vertex", [{v: ""} for own in around or () for v in _named(host, own)]
         if places:
-            show(page([_state(name, host, kind, places, radius, limit)]), output)
+            show([_state(name, host, kind, places, radius, limit)], output)
             return
         if select is not None:
             print_error("nothing matches, so nothing is highlighted", "warning")
+            name += f": nothing matches {select}"
         if host.num_vx + host.num_edges > PAGE_ELEMENTS:
             hint = "give a pattern or --around to see another part"
             print_error(f"only the start of {host.num_vx:,} vertices fits; {hint}", "warning")
         host.view(title=name, path=output)
 
 
-def _matches(graph: Graph, select: Select, options: dict[str, Any], most: int) -> list[list[int]]:
+def _matches(graph: Graph, select: Select, options: dict[str, Any], most: int) -> list[Place]:
     from loom.engine import Processor
+    from loom.language.selection import Selection
 
-    rows = Processor(snapshot=False).match(graph, select, max_n=most, **options).to_pylist()
-    # A starred name has a list, and an absent operand has None.
-    cells = ([own if isinstance(own, list) else [own] for own in row.values()] for row in rows)
-    return [[v for cell in row for v in cell if v is not None] for row in cells]
+    if isinstance(select, Selection):
+        select = replace(select, names=(*select.roots, *select.names))
+    places = []
+    for row in Processor(snapshot=False).match(graph, select, max_n=most, **options).to_pylist():
+        names = defaultdict[int, list[str]](list)
+        for name, cell in row.items():
+            # A starred name has a list, and an absent operand has None.
+            for vertex in cell if isinstance(cell, list) else [cell] * (cell is not None):
+                names[vertex] += [name] * name[0].isalpha()
+        places.append({vertex: ", ".join(own) for vertex, own in names.items()})
+    return places
 
 
 def _named(graph: Graph, name: str) -> list[int]:
@@ -112,18 +125,18 @@ def _named(graph: Graph, name: str) -> list[int]:
 
 
 def _state(
-    name: str, graph: Graph, kind: str, places: list[list[int]], radius: int, limit: int
+    name: str, graph: Graph, kind: str, places: list[Place], radius: int, limit: int
 ) -> State:
     from loom.engine.snapshots.capture import capture
     from loom.graph.host import host_of
-    from loom.view.scenes import surroundings, title
+    from loom.view.scenes import root_first, surroundings, title
     from loom.view.state import Scene, State
 
     host = host_of(graph)
     regions = [surroundings(host, place, radius) for place in places[:limit]]
     drawing = capture(host, set[int]().union(*regions))
     scenes = [
-        Scene(title(drawing, kind, number, place), region, place)
+        Scene(title(drawing, kind, number, root_first(drawing, place)), region, place, names=place)
         for number, (place, region) in enumerate(zip(places, regions, strict=False), 1)
     ]
     notice = f"More follow the first {limit:,}: raise --limit." if len(places) > limit else ""

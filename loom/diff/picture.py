@@ -11,10 +11,11 @@ from loom.graph.graph import Graph
 from loom.graph.uses import folded
 from loom.values import Props
 from loom.view.draw import draw
-from loom.view.scenes import change_runs, surroundings, title
-from loom.view.state import Drawing, Key, Mark, Scene, State
+from loom.view.scenes import change_runs, opening, surroundings, title
+from loom.view.state import Drawing, Key, Mark, Scene, State, are_reordered
 
 _MOST_SCENES = 300
+_UNCHANGED_ELEMENTS = 150
 
 
 def picture(name: str, difference: Difference) -> State:
@@ -22,7 +23,7 @@ def picture(name: str, difference: Difference) -> State:
     new = _Side(difference.new, range(len(difference.new.ids)))
     runs = list(change_runs(_Both(old, new), difference.changes()))
     regions = [{*surroundings(old, run), *surroundings(new, run)} for run in runs[:_MOST_SCENES]]
-    shown = set[int]().union(*regions)
+    shown = set[int]().union(*regions or [{*opening(new, new.vertices, _UNCHANGED_ELEMENTS)}])
     before, after = old.drawing(shown), new.drawing(shown)
     marks = _marks(difference, before, after)
     merged = State(name, after, marks, before).merged
@@ -31,9 +32,12 @@ def picture(name: str, difference: Difference) -> State:
         for number, (run, region) in enumerate(zip(runs, regions, strict=False), 1)
     ]
     notice = "" if runs else "No vertex or edge differs."
+    keys = {**before.props, **after.props}
+    if own := [key for key in keys if before.props.get(key) != after.props.get(key)]:
+        notice += f" The graph's own properties differ: {', '.join(own)}."
     if len(runs) > _MOST_SCENES:
-        notice = f"The first {_MOST_SCENES} of {len(runs):,} changes are drawn."
-    return State(name, after, marks, before, scenes, notice)
+        notice += f" The first {_MOST_SCENES} of {len(runs):,} changes are drawn."
+    return State(name, after, marks, before, scenes, notice.strip())
 
 
 def _marks(difference: Difference, before: Drawing, after: Drawing) -> dict[Key, Mark]:
@@ -41,7 +45,9 @@ def _marks(difference: Difference, before: Drawing, after: Drawing) -> dict[Key,
     marks |= {key: "created" for key in after.parts if key not in before.parts}
     uses = chain(*difference.lost.values(), *difference.gained.values())
     edges = [(use.source, use.target) for use in uses]
-    changed: list[Key] = [*difference.relabelled, *edges]
+    kept = (vertex for vertex in after.vertices if vertex in before.parts)
+    swapped = (v for v in kept if are_reordered(before.parts[v].inputs, after.parts[v].inputs))
+    changed: list[Key] = [*difference.relabelled, *edges, *swapped]
     for key in changed:
         if key in after.parts:
             marks.setdefault(key, "changed")
@@ -62,6 +68,10 @@ class _Side:
                 use.content if known is None else folded(known, use.content)
             )
             self._outputs[source][target] = None
+
+    @property
+    def vertices(self) -> list[int]:
+        return list(self._positions)
 
     def sources(self, vertex: int) -> dict[int, Props]:
         return self._inputs.get(vertex, {})

@@ -82,7 +82,6 @@ class Styled:
         Takes `title`, `path` to only write the page, and `render`'s choice of vertices and styles.
         The page is a file and nothing is served, so `host` and `port` have no effect.
         """
-        from loom.view.page import page
         from loom.view.scenes import PAGE_ELEMENTS, opening
         from loom.view.show import show
         from loom.view.state import State
@@ -94,7 +93,7 @@ class Styled:
         if kwargs.get("vs") is None:
             own = self._host_type(self)
             kwargs["vs"] = sorted(opening(own, map(int, own.store.vertex_ids()), PAGE_ELEMENTS))
-        return show(page([State(title, self._drawing(**kwargs))]), path)
+        return show([State(title, self._drawing(**kwargs))], path)
 
     def _drawing(self: Any, **options: Any) -> Drawing:
         return drawing_of(self, self._overlay.props, **options)

@@ -10,9 +10,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
+from loom.values import parallel_props
 from loom.view.caption import label, type_and_name
 from loom.view.describe import describe
-from loom.view.state import Attributes, Drawing, DrawnElement, Key
+from loom.view.state import Attributes, Drawing, DrawnElement, Inputs, Key
 
 MAX_INPUTS = 32
 _MAX_ATTRIBUTE = 4000
@@ -43,7 +44,7 @@ def draw(
             parts[key] = DrawnElement(describe(props(key)), edge.of(graph, key))
         else:
             own, style = props(key), vertex.of(graph, key)
-            ports, words = tuple(islice(inputs(key), MAX_INPUTS)), type_and_name(own, key)
+            ports, words = _inputs(key, inputs(key), props), type_and_name(own, key)
             if has_id_labels and any(words):
                 style["label"] = label(*words)
             parts[key] = DrawnElement(describe(own), style, ports, " ".join(words).strip())
@@ -57,6 +58,24 @@ def draw(
         if not forgiving:
             raise
     return Drawing(parts, style, clusters, describe(graph.pmap), total)
+
+
+def _inputs(
+    vertex: int, sources: Iterable[int], props: Callable[[Key], Mapping[Any, Any]]
+) -> Inputs:
+    slots: dict[int, int] = {}
+    others: list[int] = []
+    for source in islice(sources, MAX_INPUTS + 1):
+        edge: Any = props((source, vertex))
+        for use in (edge, *parallel_props(edge)[:MAX_INPUTS]):
+            index = use.get("index")
+            if type(index) is int and 0 <= index <= MAX_INPUTS and index not in slots:
+                slots[index] = source
+            else:
+                others.append(source)
+    operands: Inputs = tuple(slots.get(n, "absent") for n in range(max(slots, default=-1) + 1))
+    listed = (*operands, *others)
+    return listed if len(listed) <= MAX_INPUTS else (*listed[:MAX_INPUTS], "more")
 
 
 class _Style:

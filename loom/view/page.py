@@ -11,6 +11,7 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
+from loom.errors import ArgumentError
 from loom.view.dot import element_id
 from loom.view.layout import safe_svg
 from loom.view.scenes import sections
@@ -18,6 +19,7 @@ from loom.view.state import Drawing, DrawnElement, Key, Scene, State
 
 MAX_SCENES = 600
 """The states share these, since each takes a run of Graphviz."""
+_MOST_IN_ONE_PICTURE = 2_000
 
 
 def page(states: Sequence[State], dropped: int = 0) -> str:
@@ -39,6 +41,19 @@ def first_picture(state: State) -> str:
     return safe_svg(State("", state.merged.only(scene.vertices), state.marks))
 
 
+def whole_picture(states: Sequence[State]) -> str:
+    """All that a page would show, as one SVG."""
+    if len(states) != 1 or len(states[0].parts) > _MOST_IN_ONE_PICTURE:
+        raise ArgumentError(
+            f"an SVG file holds one state, of up to {_MOST_IN_ONE_PICTURE:,} vertices and edges; "
+            "write an .html page instead"
+        )
+    (state,) = states
+    names = {vertex: name for scene in state.scenes for vertex, name in scene.names.items()}
+    everything = Scene("", state.merged.vertices, (), names=names)
+    return safe_svg(State("", _of_scene(state.merged, everything), state.marks))
+
+
 def _share(wanted: list[int]) -> int:
     """The most scenes that any one state can have."""
     room = MAX_SCENES
@@ -57,6 +72,7 @@ def _state(state: State, room: int) -> dict[str, Any]:
         "shown": len(state.drawing.vertices),
         "total": state.drawing.total,
         "props": list(state.drawing.props.items()),
+        "former": list((state.before or state.drawing).props.items()),
         "scenes": [_scene(state, own) for own in state.scenes[:room] or sections(state.merged)],
         "parts": {element_id(key): _part(state, key, part) for key, part in state.parts.items()},
     }
@@ -67,7 +83,7 @@ def _scene(state: State, scene: Scene) -> dict[str, Any]:
     if scene.is_highlighted and state.before is not None and state.marks:
         sides = [("Before", state.before), ("After", state.drawing)]
     pictures = [
-        (side, safe_svg(replace(state, drawing=drawing.only(scene.vertices), before=None)))
+        (side, safe_svg(replace(state, drawing=_of_scene(drawing, scene), before=None)))
         for side, drawing in sides
     ]
     return {
@@ -79,14 +95,23 @@ def _scene(state: State, scene: Scene) -> dict[str, Any]:
     }
 
 
+def _of_scene(drawing: Drawing, scene: Scene) -> Drawing:
+    own = drawing.only(scene.vertices)
+    for vertex, name in scene.names.items():
+        if name and (part := own.parts.get(vertex)):
+            own.parts[vertex] = part._replace(style=part.style | {"xlabel": name})
+    return own
+
+
 def _part(state: State, key: Key, part: DrawnElement) -> dict[str, Any]:
     shown: dict[str, Any] = {"props": _rows(part)}
     if part.caption:
         shown["caption"] = part.caption
     if mark := state.marks.get(key):
         shown["mark"] = mark
-    if mark == "changed" and state.before is not None:
-        shown["former"] = _rows(state.before.parts[key])
+    former = state.before and state.before.parts.get(key)
+    if former and (rows := _rows(former)) != shown["props"]:
+        shown["former"] = rows
     return shown
 
 

@@ -118,6 +118,13 @@ def title(drawing: Drawing, kind: str, number: int, vertices: Iterable[int]) -> 
     return ": ".join([f"{kind} {number}", *islice(filter(None, captions), 1)])
 
 
+def root_first(drawing: Drawing, match: Iterable[int]) -> list[int]:
+    """Those that no other vertex of the match reads come first, and those that are new last."""
+    members = dict.fromkeys(match)
+    read = {source for vertex in members for source in drawing.sources(vertex)}
+    return sorted(members, key=lambda vertex: (vertex not in drawing.parts, vertex in read))
+
+
 def _outwards(graph: Linked, seeds: Iterable[int], radius: int) -> Iterator[int]:
     """Nearest first. A hub brings only a few of its neighbours."""
     seen = set(ring := list(dict.fromkeys(seeds)))

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias
 
 Key: TypeAlias = int | tuple[int, int]
 Attributes: TypeAlias = dict[str, str]
+Inputs: TypeAlias = tuple[int | Literal["absent", "more"], ...]
+"""A vertex's first operands by their slots, and then its other inputs in port order."""
 Mark: TypeAlias = Literal["created", "deleted", "changed"]
 
 
@@ -18,8 +20,7 @@ class DrawnElement(NamedTuple):
 
     props: dict[str, str]
     style: Attributes
-    inputs: tuple[int, ...] = ()
-    """A vertex's first inputs, in port order."""
+    inputs: Inputs = ()
     caption: str = ""
     """A vertex's type and name, whatever its label is."""
 
@@ -69,6 +70,8 @@ class Scene(NamedTuple):
     focus: Collection[int]
     """What the scene is about. Its other vertices are drawn faintly."""
     is_highlighted: bool = True
+    names: Mapping[int, str] = {}
+    """What a pattern calls its vertices."""
 
 
 @dataclass(frozen=True)
@@ -105,7 +108,7 @@ def state_after(title: str, before: Drawing, after: Drawing, first_new: int) -> 
     marks: dict[Key, Mark] = {key: "deleted" for key in old if key not in after.parts}
     for key, part in after.parts.items():
         if key in old:
-            if part.props != old[key].props or _reordered(old[key].inputs, part.inputs):
+            if part.props != old[key].props or are_reordered(old[key].inputs, part.inputs):
                 marks[key] = "changed"
             continue
         # A part that a partial drawing lacks may just have been out of sight.
@@ -115,5 +118,5 @@ def state_after(title: str, before: Drawing, after: Drawing, first_new: int) -> 
     return State(title, after, marks, before)
 
 
-def _reordered(old: tuple[int, ...], new: tuple[int, ...]) -> bool:
+def are_reordered(old: Inputs, new: Inputs) -> bool:
     return old != new and [v for v in old if v in new] != [v for v in new if v in old]

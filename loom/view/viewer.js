@@ -61,13 +61,20 @@ function frame(id) {
 const drawn = (id) => sheet.querySelectorAll(`[data-part="${id}"]`);
 const captionOf = (id) => states[index].parts[id]?.caption ?? `vertex ${id.slice(1)}`;
 
+function link(id) {
+  if (id === "vabsent") return make("div", "(absent)", "hint");
+  if (id === "vmore") return make("div", "and more", "hint");
+  const isDrawn = states[index].scenes.some((scene) => scene.vertices.includes(id));
+  if (!isDrawn) return make("div", `${captionOf(id)} (not on this page)`);
+  return Object.assign(make("button", captionOf(id), "link"), { onclick: () => reveal(id) });
+}
+
 function links(ids) {
-  const shown = ids.slice(0, MOST_LINKS).map((id) => {
-    if (!states[index].parts[id]) return make("div", captionOf(id));
-    return Object.assign(make("button", captionOf(id), "link"), { onclick: () => reveal(id) });
-  });
-  const more = ids.length - shown.length;
-  return more ? [...shown, make("div", `and ${count(more)} more`, "hint")] : shown;
+  const [shown, rest] = [ids.slice(0, MOST_LINKS).map(link), ids.slice(MOST_LINKS)];
+  if (!rest.length) return shown;
+  const more = make("button", `and ${count(rest.length)} more`, "link");
+  more.onclick = () => more.replaceWith(...links(rest));
+  return [...shown, more];
 }
 
 function valueCell(key, now, before) {
@@ -84,23 +91,27 @@ function valueCell(key, now, before) {
   return cell;
 }
 
-function pick(id) {
+function pick(id, isBefore = false) {
   picked = id;
-  const { parts } = states[index];
+  const { parts, shown, total } = states[index];
   for (const element of sheet.querySelectorAll(".picked")) element.classList.remove("picked");
   for (const element of drawn(id)) element.classList.add("picked");
   const { mark, props, former } = parts[id] ?? states[index];
   const numbers = parts[id] && id.slice(1).replace("-", ", ");
   const name = !numbers ? "graph" : id[0] === "e" ? `edge (${numbers})` : `vertex ${numbers}`;
   byId("selected").textContent = mark ? `${name}, ${mark}` : name;
-  const [now, before] = [new Map(props), new Map(former ?? props)];
+  // What changed shows both of its values. All else shows those of the side that was clicked.
+  const isOld = isBefore || mark === "deleted";
+  const sides = mark === "changed" || !numbers ? [false, true] : [isOld, isOld];
+  const [now, before] = sides.map((isFormer) => new Map((isFormer && former) || props));
   byId("props").replaceChildren();
   for (const key of new Set([...now.keys(), ...before.keys()])) {
     byId("props").append(make("dt", key), valueCell(key, now.get(key), before.get(key)));
   }
-  const edges = Object.keys(parts).filter((edge) => edge.startsWith(`e${numbers}-`));
+  const exists = (edge) => parts[edge].mark !== (isOld ? "created" : "deleted");
+  const edges = Object.keys(parts).filter((edge) => edge.startsWith(`e${numbers}-`) && exists(edge));
   if (edges.length) {
-    byId("props").append(make("dt", "(users)"), make("dd", ""));
+    byId("props").append(make("dt", shown < total ? "(users on this page)" : "(users)"), make("dd", ""));
     byId("props").lastChild.append(...links(edges.map((edge) => `v${edge.split("-")[1]}`)));
   }
 }
@@ -138,6 +149,7 @@ function figure([side, svg], scene) {
     const ends = part.id.slice(1).split("-");
     if (!ends.some((vertex) => focus.has(`v${vertex}`))) part.classList.add("faint");
     if (scene.highlighted && focus.has(part.id)) part.classList.add("matched");
+    part.dataset.side = side;
     if (side === "Before") part.id = `before-${part.id}`;
   }
   for (const line of element.querySelectorAll(".edge path")) {
@@ -214,7 +226,8 @@ canvas.onpointermove = (event) => {
   if (drag.moved) look(drag.from.x + dx, drag.from.y + dy, camera.scale);
 };
 canvas.onpointerup = () => {
-  if (drag && !drag.moved && states.length) pick(drag.target?.dataset.part ?? null);
+  const { part = null, side } = drag?.target?.dataset ?? {};
+  if (drag && !drag.moved && states.length) pick(part, side === "Before");
   drag = null;
 };
 canvas.onpointercancel = () => (drag = null);

@@ -133,7 +133,8 @@ def test_each_step_of_a_derivation_follows_from_its_premises(seed):
     for name in [name for name in made.derived if model[name]][-2:]:
         row = made.random.choice(sorted(model[name]))
         derivation = program.why(graph, name, row, world.facts)
-        assert (derivation.relation, derivation.row) == (name, row)
+        found = tuple(tuple(own) if type(own) is list else own for own in derivation.row)
+        assert (derivation.relation, found) == (name, row)
         for step in steps_of(derivation):
             if step.relation is None or made.aggregates.get(step.relation) == "list":
                 continue

@@ -17,7 +17,7 @@ from loom.engine.snapshots.capture import (
 from loom.engine.snapshots.past import Past, past_of
 from loom.graph.bulk import NO_IDS, Integers
 from loom.graph.host import Host
-from loom.view.scenes import change_runs, sections, surroundings, title, touched_groups
+from loom.view.scenes import change_runs, root_first, sections, surroundings, title, touched_groups
 from loom.view.state import Drawing, Scene, State, state_after
 
 _READABLE_WHOLE = 30
@@ -97,7 +97,7 @@ class EditRecorder:
         return changed[:MAX_MATCHES]
 
     def _scenes(self, state: State, before: Drawing) -> list[Scene]:
-        kind, groups = "Match", self._matches
+        kind, groups = "Match", [root_first(before, match) for match in self._matches]
         if not groups:
             kind, groups = "Change", list(change_runs(state.merged, touched_groups(state)))
         return [

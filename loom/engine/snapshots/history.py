@@ -46,10 +46,9 @@ class History:
 
     def view(self, path: str | PathLike[str] | None = None) -> Path | None:
         """Write the page to `path`, or show it. Gives the file, or None in a notebook."""
-        from loom.view.page import page
         from loom.view.show import show
 
-        return show(page(self.states, self.dropped), path)
+        return show(self.states, path, self.dropped)
 
     @property
     def webview(self) -> Any:

@@ -47,7 +47,7 @@ class LocalWebView(WebView):  # type: ignore[misc]
         if host is not None and host not in _LOOPBACK:
             raise ArgumentError(f"snapshots are served on 127.0.0.1 only, not on {host!r}")
         if in_notebook():
-            show(self._page())
+            show(self._states, dropped=self._dropped)
             return
         number = 8888 if port is None else int(port)
         self._server = make_server("127.0.0.1", number, self.web_app, threaded=True)
