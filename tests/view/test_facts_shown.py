@@ -33,7 +33,7 @@ def test_each_side_lists_its_own_inputs_and_users(open_page, tmp_path):
         page.locator(".node").evaluate_all("e=>e.map(x=>x.id)"),
     )
     for prefix, kind in ("before-", "Neg"), ("", "Abs"):
-        for vertex, key in (2, "(inputs)"), (0, "(users)"):
+        for vertex, key in (2, "(inputs)"), (0, "(users on this page)"):
             page.click(f"#{prefix}v{vertex}")
             assert [text.split()[0] for text in listed(page, key)] == [kind]
 
