@@ -25,6 +25,7 @@ from loom.graph.bulk import (
 )
 from loom.graph.column import NO_VALUES, Column
 from loom.graph.edit import Edges, Edit
+from loom.graph.substitution import Readers, Substitution, left_unused
 from loom.graph.type_codes import TypeCodes
 from loom.values import NO_PROPS
 
@@ -129,9 +130,26 @@ class Resolver(ABC):
         self.edit = edit
 
     @property
+    def substitution(self) -> Substitution:
+        assert self.edit.substitution is not None
+        return self.edit.substitution
+
+    @cached_property
+    def readers(self) -> Readers:
+        """Empty, unless the edit has a substitution."""
+        return Readers()
+
+    @cached_property
     def dead(self) -> Integers:
-        """The vertices that go."""
-        return self.edit.dead
+        """The vertices that go, now or later."""
+        if self.edit.substitution is None:
+            return self.edit.dead
+        return left_unused(self.substitution, self.readers)
+
+    @property
+    def removed(self) -> Integers:
+        """Those that the delta removes."""
+        return NO_IDS if self.edit.postpones_removal else self.dead
 
     @abstractmethod
     def resolved(self) -> AbstractContextManager[Resolved]:

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from loom.graph.bulk import NO_IDS, Integers
 from loom.graph.column import NO_VALUES, Column
+from loom.graph.substitution import Substitution
 
 Edges: TypeAlias = tuple[Integers, Integers]
 """Sources and targets."""
@@ -74,7 +75,10 @@ class Redirections(NamedTuple):
 
 
 class Edit(NamedTuple):
-    """No vertex or edge gets values twice."""
+    """No vertex or edge gets values twice.
+
+    With a `substitution`, that alone changes edges and removes vertices.
+    """
 
     next_id: int
     created: Integers = NO_IDS
@@ -84,8 +88,10 @@ class Edit(NamedTuple):
     edge_values: Sequence[EdgeValues] = ()
     new_edges: Sequence[NewEdges] = ()
     redirections: Redirections | None = None
+    substitution: Substitution | None = None
     source_keys: Sequence[str] = ()
-    """The properties that an edge with another source takes from the edge to its anchor."""
+    """The properties that describe an edge's source. A link with another source takes them from
+    the edge to its anchor."""
     dead: Integers = NO_IDS
     """The vertices that go with their edges, ascending."""
     cut: Edges = NO_EDGES

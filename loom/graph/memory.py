@@ -23,6 +23,7 @@ from loom.graph.delta import AnyDelta, Delta, Ports, Resolver, Store
 from loom.graph.edit import Edit
 from loom.graph.properties import Properties
 from loom.graph.resolve_links import LinkResolver
+from loom.graph.resolve_substitution import SubstitutionResolver
 from loom.graph.type_codes import TypeCodes
 
 
@@ -155,7 +156,8 @@ class MemoryStore(Store):
         return Ports(vertices, sizes, self.ids(neighbours))
 
     def resolver(self, edit: Edit) -> Resolver:
-        return LinkResolver(self, edit)
+        kind = LinkResolver if edit.substitution is None else SubstitutionResolver
+        return kind(self, edit)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return MemoryStore, (self.whole(),)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,12 +12,10 @@ from loom.graph.assemble import fold_repeats
 from loom.graph.assign import assigned
 from loom.graph.bulk import (
     NONE,
-    Flags,
     Integers,
     among,
     distinct,
     integers,
-    picked,
     positions_in,
     run_starts,
     sort_order,
@@ -26,31 +24,12 @@ from loom.graph.bulk import (
 from loom.graph.column import Column
 from loom.graph.delta import Ports, Reader, Store
 from loom.graph.edit import Edges
+from loom.graph.substitution import Uses
 from loom.graph.uses import unfolded
 from loom.values import Props, operand_type, source_keys
 
 MOST_SLOTS = 1 << 20
 _NUMBERS = (int, float, np.integer, np.floating)
-
-
-class Uses(NamedTuple):
-    """A row for each use, by target and then in port order."""
-
-    sources: Integers
-    targets: Integers
-    outputs: Integers
-    slots: Integers
-    """NONE for a use that is no operand."""
-    props: Column
-
-    def take(self, rows: Integers | Flags | slice) -> Uses:
-        rows = picked(rows)
-        ends = self.sources[rows], self.targets[rows]
-        return Uses(*ends, self.outputs[rows], self.slots[rows], self.props.take(rows))
-
-    def followed_by(self, more: Uses) -> Uses:
-        sources, targets, outputs, slots = map(np.append, self[:4], more[:4])
-        return Uses(sources, targets, outputs, slots, Column.concat([self.props, more.props]))
 
 
 def uses_into(store: Store, vertices: Integers, edge_type: str | None) -> Uses:

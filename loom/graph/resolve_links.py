@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from loom.graph.assign import assigned
-from loom.graph.bulk import NO_IDS, NONE, Flags, Integers, among, joined, positions_in, sort_order
+from loom.graph.bulk import NONE, Flags, Integers, among, joined, positions_in, sort_order
 from loom.graph.column import Column
 from loom.graph.delta import Delta, Resolved, Resolver, Store
 from loom.graph.edit import NO_EDGES, Edges, Edit, Heirs, Links, Redirections
@@ -50,8 +50,7 @@ class LinkResolver(Resolver):
         placed = wiring.place(
             old_props, self.link_props, self._merge, keep_dying=edit.postpones_removal
         )
-        dead = NO_IDS if edit.postpones_removal else edit.dead
-        delta = Delta(edit.next_id, vertices, props, dead, placed.inputs, placed.outputs)
+        delta = Delta(edit.next_id, vertices, props, self.removed, placed.inputs, placed.outputs)
         modifies |= placed.merged or len(placed.added) > 0
         added = wiring.links.src[placed.added], wiring.links.dst[placed.added]
         return nullcontext(Resolved(delta, modifies, lambda: added))

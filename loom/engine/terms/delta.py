@@ -1,9 +1,8 @@
-"""Term rules and their chosen matches to a delta."""
+"""Term rules and their chosen matches to an edit."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from itertools import accumulate
 from operator import mul
 from typing import NamedTuple
@@ -11,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from loom.engine.bindings import Bindings, Values
+from loom.engine.terms.firing import fixed_among
 from loom.engine.terms.search import OPERATORS, VARIABLES
-from loom.engine.terms.source_keys import with_source_keys
 from loom.graph.assign import assigned
 from loom.graph.bulk import (
     NO_IDS,
@@ -21,34 +20,29 @@ from loom.graph.bulk import (
     Integers,
     among,
     distinct,
-    joined,
-    positions_in,
     ranges,
     row_ranks,
     sort_order,
 )
 from loom.graph.column import Column
-from loom.graph.delta import Delta
-from loom.graph.dialect import Rewritten
-from loom.graph.edit import Edges
+from loom.graph.dialect import Dialect, Rewritten
+from loom.graph.edit import Edit
 from loom.graph.host import Host
-from loom.graph.operands import Uses, new_uses, relisted, uses_into, with_outputs
+from loom.graph.operands import new_uses
+from loom.graph.substitution import Substitution, Uses, ValueIndex, substituted
 from loom.language.replacement import Origin, Replacement
 from loom.values import operand_type, source_keys
 
 
-class Substitution:
+class Forwarding:
     """The values that the matches replace, each with the one in its place."""
 
     def __init__(self, old: Values, new: Values, matches: Integers) -> None:
-        self.vertices = distinct(old.vertices)
-        self._width = int(old.outputs.max(initial=0)) + 2
-        order = sort_order(keys := self._keys_of(old))
-        self._keys = keys[order]
-        self.matches: Integers = matches[order]
-        self.old, self.new = old.take(order), new.take(order)
+        self.old = ValueIndex(*old)
+        self.matches: Integers = matches[self.old.order]
+        self.new = new.take(self.old.order)
         # What replaces one root may be the root of another match, and so on along a chain.
-        rows, following = np.arange(len(order)), self.find(self.new, self.matches)
+        rows, following = np.arange(len(matches)), self.find(self.new, self.matches)
         last, least = np.where(following == NONE, rows, following), self.matches
         for _ in range(len(rows).bit_length()):
             if (following[last] == NONE).all():
@@ -64,15 +58,10 @@ class Substitution:
         `readers` has the match that reads each value. A right side that reads its own root means
         the old value, so that one is not replaced.
         """
-        rows = positions_in(self._keys, self._keys_of(values))
+        rows = self.old.find(*values)
         if readers is not None:
             rows[self.matches[rows] == readers] = NONE
         return rows
-
-    def _keys_of(self, values: Values) -> Integers:
-        places = positions_in(self.vertices, values.vertices)
-        keys: Integers = places * self._width + values.outputs.clip(max=self._width - 1)
-        return keys
 
 
 class Chosen(NamedTuple):
@@ -93,7 +82,14 @@ class Bound(NamedTuple):
 class TermDelta:
     """Reads the graph, which must not change meanwhile. Matches are numbered through all parts."""
 
-    def __init__(self, host: Host, parts: Sequence[Chosen]) -> None:
+    def __init__(
+        self,
+        host: Host,
+        parts: Sequence[Chosen],
+        dialect: Dialect | None,
+        *,
+        postpones_removal: bool,
+    ) -> None:
         self.host = host
         self.store = host.store
         self.parts = parts
@@ -117,13 +113,9 @@ class TermDelta:
         old, self._results = Values.concat(olds), Values.concat(news)
         differs = np.any(np.not_equal(old, self._results), 0)
         matches = np.concatenate(numbers)[differs]
-        self.substitution = Substitution(old.take(differs), self._results.take(differs), matches)
-        self._roots = self.substitution.vertices
-        self._heads = distinct(self.store.outputs(self._roots).neighbours)
-        self._old_uses = uses_into(self.store, self._heads, operand_type(host.graph.pmap))
-        self._old_rows = self.substitution.find(
-            Values(self._old_uses.sources, self._old_uses.outputs)
-        )
+        self._forwarding = Forwarding(old.take(differs), self._results.take(differs), matches)
+        self._operands, self._operand_rows = self._forwarded_operands()
+        self.resolver = self.store.resolver(self._edit(dialect, postpones_removal))
 
     def values_of(self, part: int, source: Origin) -> Values:
         right, _, found = self.parts[part]
@@ -136,91 +128,60 @@ class TermDelta:
 
     def idle(self) -> Flags:
         """The matches whose roots nothing uses, while other outputs of those vertices are used."""
-        change, is_idle = self.substitution, np.ones(self.starts[-1], bool)
-        is_idle[change.matches[self._old_rows.compress(self._old_rows != NONE)]] = False
-        sizes = self.store.outputs(self._roots).sizes[
-            positions_in(self._roots, change.old.vertices)
-        ]
-        is_idle[change.matches[sizes == 0]] = False
+        change, readers = self._forwarding, self.resolver.readers
+        is_idle = np.ones(self.starts[-1], bool)
+        is_idle[change.matches[readers.rows.compress(readers.rows != NONE)]] = False
+        if is_idle.any():
+            is_idle[change.matches[~among(change.old.vertices, distinct(readers.sources))]] = False
         return is_idle
 
     def looping(self) -> Integers:
         """Matches that would shorten a cycle to less than the graph can hold."""
-        if len(self.substitution.circular) or self.host.loops:
-            return self.substitution.circular
-        uses, rows = self._uses
-        looping: Integers = rows[(uses.sources == uses.targets) & (rows != NONE)]
-        return self.substitution.matches[looping]
+        change, readers = self._forwarding, self.resolver.readers
+        if len(change.circular) or self.host.loops:
+            return change.circular
+        rows = np.concatenate([readers.rows, self._operand_rows])
+        targets = np.concatenate([readers.targets, self._operands.targets])
+        (moved,) = (rows != NONE).nonzero()
+        rows = rows[moved]
+        looping: Integers = rows[change.new.vertices[rows] == targets[moved]]
+        return change.matches[looping]
 
-    def dead(self, fixed: Integers = NO_IDS) -> Integers:
-        """The matched operators that nothing uses any more, but for the `fixed` ones."""
-        waiting = self._removable(fixed)
-        uses, others = self._uses[0], self.store.outputs(waiting)
-        is_other = ~among(others.neighbours, self._heads)
-        sources = positions_in(
-            waiting, np.concatenate([uses.sources, others.owners.compress(is_other)])
-        )
-        targets = positions_in(
-            waiting, np.concatenate([uses.targets, others.neighbours.compress(is_other)])
-        )
-        users = np.bincount(sources.compress(sources != NONE), minlength=len(waiting))
-        (inner,) = ((sources != NONE) & (targets != NONE)).nonzero()
-        inner = inner[sort_order(targets[inner])]
-        sources, targets, (newest,) = sources[inner], targets[inner], (users == 0).nonzero()
-        while len(newest):
-            freed = sources[joined(targets, newest)[1]]
-            np.subtract.at(users, freed, 1)
-            newest = distinct(freed[users[freed] == 0])
-        return waiting.compress(users == 0)
-
-    def delta(self, dead: Integers) -> tuple[Delta, Edges]:
-        """The delta, and the edges that it adds."""
-        uses, rows = self._uses
-        is_changed = (rows != NONE) | (uses.targets >= self._first)
-        lives = ~among(uses.targets, dead)
-        heads = distinct(self._heads.compress(~among(self._heads, dead)), self.created)
-        tails = distinct(
-            uses.sources.compress(is_changed & lives),
-            self._roots,
-            self.store.inputs(dead).neighbours,
-        )
-        tails = tails.compress(~among(tails, dead))
-        inputs, outputs, added = relisted(self.store, heads, uses.take(lives), tails, dead)
-        next_id = self._first + len(self.created)
-        return Delta(next_id, self.created, self._new_props(), dead, inputs, outputs), added
-
-    def report(self, dead: Integers) -> Rewritten:
-        change = self.substitution
+    def report(self) -> Rewritten:
+        change, dead = self._forwarding, self.resolver.dead
         props = self.store.props(change.old.vertices).to_list()
         numbers = (column.tolist() for column in (change.old.outputs, *change.new))
         replaced = list(zip(props, *numbers, strict=True))
-        released = distinct(self._roots, self.store.inputs(dead).neighbours)
+        released = distinct(change.old.roots, self.store.inputs(dead).neighbours)
         return Rewritten(self.created.tolist(), replaced, released[~among(released, dead)].tolist())
 
-    @cached_property
-    def _uses(self) -> tuple[Uses, Integers]:
-        """The operands, after the rewrite, of the roots' users and of the new vertices.
+    def _edit(self, dialect: Dialect | None, postpones_removal: bool) -> Edit:
+        graph_props, operators = self.host.graph.pmap, self.operators.vertices
+        substitution = Substitution(
+            old=self._forwarding.old,
+            new_vertices=self._forwarding.new.vertices,
+            new_outputs=self._forwarding.new.outputs,
+            operands=self._operands,
+            operand_type=operand_type(graph_props),
+            operators=operators,
+            released=self._removable(fixed_among(self.store, dialect, operators)),
+        )
+        return Edit(
+            next_id=self._first + len(self.created),
+            created=self.created,
+            props=self._new_props(),
+            substitution=substitution,
+            source_keys=[key for key in source_keys(graph_props) if key != "output"],
+            postpones_removal=postpones_removal,
+        )
 
-        Also gives the row of the substitution that changed each operand, or NONE.
-        """
-        old, (values, targets, slots) = self._old_uses, self._new_operands()
-        new_rows = self.substitution.find(values, self.makers[targets - self._first])
-        values = self._substituted(values, new_rows)
-        new = new_uses(self.host.graph.pmap, *values, targets, slots)
-        sources, outputs = self._substituted(Values(old.sources, old.outputs), self._old_rows)
-        old = with_outputs(old._replace(sources=sources), outputs)
-        uses, rows = old.followed_by(new), np.concatenate([self._old_rows, new_rows])
-        if keys := [key for key in source_keys(self.host.graph.pmap) if key != "output"]:
-            matched = distinct(self.operators.vertices)
-            is_changed = (rows != NONE) | (uses.targets >= self._first)
-            uses = with_source_keys(uses, is_changed, uses_into(self.store, matched, None), keys)
-        return uses, rows
-
-    def _substituted(self, values: Values, rows: Integers) -> Values:
-        (changed,) = (rows != NONE).nonzero()
-        vertices, outputs = values.vertices.copy(), values.outputs.copy()
-        vertices[changed], outputs[changed] = self.substitution.new.take(rows[changed])
-        return Values(vertices, outputs)
+    def _forwarded_operands(self) -> tuple[Uses, Integers]:
+        """Those of the new vertices, and the row of the forwarding that changed each, or NONE."""
+        values, targets, slots = self._new_operands()
+        rows = self._forwarding.find(values, self.makers[targets - self._first])
+        sources = substituted(values.vertices, rows, self._forwarding.new.vertices)
+        outputs = substituted(values.outputs, rows, self._forwarding.new.outputs)
+        return new_uses(self.host.graph.pmap, sources, outputs, targets, slots), rows
 
     def _new_operands(self) -> tuple[Values, Integers, Integers]:
         """The operands of the new vertices, as values, targets and slots, in port order."""
@@ -262,9 +223,9 @@ class TermDelta:
             )
             is_operator = np.ones(len(operators), bool)
             is_operator[doubtful] = ~among(ranks[: len(doubtful)], distinct(ranks[len(doubtful) :]))
-            known = distinct(operators.compress(is_operator), self._roots)
-        own_roots = self._results.vertices[self.substitution.find(self._results) == NONE]
-        staying = distinct(self.substitution.new.vertices, own_roots, fixed)
+            known = distinct(operators.compress(is_operator), self._forwarding.old.roots)
+        own_roots = self._results.vertices[self._forwarding.find(self._results) == NONE]
+        staying = distinct(self._forwarding.new.vertices, own_roots, fixed)
         return known.compress(~among(known, staying))
 
     def _bound(self, is_wanted: Callable[[str], bool]) -> Bound:

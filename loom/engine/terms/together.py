@@ -17,12 +17,11 @@ from loom.engine.rewrite_pass import tell_dialect
 from loom.engine.snapshots import EditRecorder
 from loom.engine.terms.cycles import Replaced, cyclic_groups, replaced_by
 from loom.engine.terms.delta import Chosen, TermDelta
-from loom.engine.terms.firing import Firing, fixed_among
+from loom.engine.terms.firing import Firing
 from loom.engine.terms.join_parts import Effort
 from loom.engine.terms.search import COUNTED, TESTED, find_ways
 from loom.engine.unsafe_matches import CLOSES_CYCLE
-from loom.graph.bulk import NO_IDS, NONE, Flags, Integers, among, distinct
-from loom.graph.delta import Resolved
+from loom.graph.bulk import NONE, Flags, Integers, among, distinct
 from loom.graph.host import Host
 from loom.language.selection import Condition
 from loom.sql.neighbourhood import Seeds
@@ -84,7 +83,12 @@ class Together:
             is_chosen = ~self._losers()
             if self._drop_unvalued(is_chosen) or self._drop_cyclic(is_chosen):
                 continue
-            change = TermDelta(self._host, list(self._chosen(is_chosen)))
+            change = TermDelta(
+                self._host,
+                list(self._chosen(is_chosen)),
+                self._evaluator.dialect,
+                postpones_removal=self._rules[0].finalize is not None,
+            )
             if self._drop_idle_or_looping(change, is_chosen):
                 continue
             for firing, own in self._each(is_chosen):
@@ -231,12 +235,12 @@ class Together:
 
     def _write(self, change: TermDelta, step: EditRecorder | None) -> None:
         host, dialect, rule = self._host, self._evaluator.dialect, self._rules[0]
-        dead = change.dead(fixed_among(host.store, dialect, change.operators.vertices))
+        dead = change.resolver.dead
         if step:
             self._record(change, step)
-        report = change.report(dead) if dialect else None
-        delta, added = change.delta(NO_IDS if rule.finalize else dead)
-        apply_with_initializers(host, Resolved(delta, True, lambda: added))
+        report = change.report() if dialect else None
+        with change.resolver.resolved() as resolved:
+            apply_with_initializers(host, resolved)
         if rule.finalize:  # which only a rule on its own has
             found = change.parts[0].found
             made = {name: change.values_of(0, origin) for name, origin in rule.right.names.items()}

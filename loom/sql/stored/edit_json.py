@@ -66,18 +66,18 @@ def with_carried(rows: str, keys: Sequence[str], name: str) -> str:
 
 
 def with_uses(rows: str, name: str) -> str:
-    """Each edge also stands for the uses of the edge `name`, where that is not NULL."""
+    """Each edge also stands for the uses that `name` lists, where that is not NULL."""
 
-    def folded(first: Spelling, other: str) -> str:
-        uses = f"list_concat({_further_uses(first, first)}, {all_uses(other, first)})"
-        return f"if({name}_props IS NULL, {first}, {_with_also(first, uses)})"
+    def folded(document: str, spelling: Spelling) -> str:
+        uses = f"list_concat({_further_uses(document, spelling)}, {name}_{spelling})"
+        return f"if({name}_props IS NULL, {spelling}, {_with_also(document, uses)})"
 
     return f"""
         SELECT * REPLACE (
-            {folded("props", f"{name}_props")} AS props,
-            {folded("exact", _exact_of(name))} AS exact,
+            {folded("props", "props")} AS props,
+            {folded("coalesce(exact, props)", "exact")} AS exact,
             changed OR {name}_props IS NOT NULL AS changed
-        ) FROM (SELECT * REPLACE ({_exact_beside(name)} AS exact) FROM ({rows}))"""
+        ) FROM ({rows})"""
 
 
 def all_uses(document: str, spelling: Spelling) -> str:

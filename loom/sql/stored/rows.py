@@ -30,6 +30,7 @@ from loom.sql.stored.documents import decoded
 from loom.sql.stored.edit_rows import NewRows, apply_edit, rows_at, rows_of
 from loom.sql.stored.schema import GRAPH_ROWS
 from loom.sql.stored.stage_links import LinkStaging
+from loom.sql.stored.stage_substitution import SubstitutionStaging
 from loom.sql.stored.staging import StagedDelta, documents
 from loom.sql.tables import Tables
 
@@ -145,7 +146,8 @@ class GraphRows(Store):
 
     def resolver(self, edit: Edit) -> Resolver:
         self.require_present()
-        return LinkStaging(self.session, self.number, self.codes, edit)
+        kind = LinkStaging if edit.substitution is None else SubstitutionStaging
+        return kind(self.session, self.number, self.codes, edit)
 
     def _write(self, delta: AnyDelta) -> None:
         self.catalog.require_writable()

@@ -17,9 +17,9 @@ from loom.graph.bulk import NO_IDS, NONE
 from loom.graph.column import Column
 from loom.graph.edit import Heirs, Links, Redirections
 from loom.graph.wiring import all_of
-from loom.sql.stored.edit_json import with_carried, with_uses
+from loom.sql.stored.edit_json import all_uses, with_carried, with_uses
 from loom.sql.stored.edit_rows import rows_of
-from loom.sql.stored.staging import Make, StagedEdges, Staging, Values, documents, ends_of
+from loom.sql.stored.staging import Make, StagedEdges, Staging, Values, documents
 from loom.values import NO_PROPS
 
 _EDGE = "src, dst, in_port, out_port, props, exact"
@@ -56,7 +56,7 @@ class LinkStaging(Staging):
         if not edit.postpones_removal:
             changing.append("staged_dying")
         pairs = " UNION ALL ".join(f"SELECT src, dst FROM {table}" for table in changing)
-        make("staged_ends", ends_of(pairs, dead))
+        make("staged_ends", _ends(pairs, dead))
         make("staged_port", self._ports())
         if links and self._session.count("SELECT count(*) FROM staged_port WHERE turn > 1"):
             self._session.execute(self._merge())
@@ -148,10 +148,12 @@ class LinkStaging(Staging):
 
     def _merge(self) -> str:
         """Each later turn becomes a further use of its edge, or sets its values there."""
-        turn = """
+        turn = f"""
             SELECT later.* EXCLUDE (props, exact, changed), merged.props, merged.exact,
-                merged.changed, if(is_use, later.props, NULL) AS use_props,
-                if(is_use, later.exact, NULL) AS use_exact
+                merged.changed,
+                if(is_use, {all_uses("later.props", "props")}, NULL) AS more_props,
+                if(is_use, {all_uses("coalesce(later.exact, later.props)", "exact")}, NULL)
+                    AS more_exact
             FROM merged JOIN later
                 ON later.src = merged.src AND later.dst = merged.dst
                 AND later.turn = merged.turn + 1"""
@@ -164,7 +166,7 @@ class LinkStaging(Staging):
                 SELECT {state}, is_use {values} FROM staged_port WHERE turn > 1
             ), merged AS (
                 SELECT {state} FROM staged_port SEMI JOIN later USING (src, dst) WHERE turn = 1
-                UNION ALL SELECT {state} FROM ({with_uses(self._link_values.set_in(turn), "use")})
+                UNION ALL SELECT {state} FROM ({with_uses(self._link_values.set_in(turn), "more")})
             )
             UPDATE staged_port SET props = last.props, exact = last.exact, changed = last.changed
             FROM (
@@ -189,6 +191,14 @@ class LinkStaging(Staging):
                     SELECT id FROM staged_ends WHERE is_head UNION ALL SELECT id FROM {dead}
                 ) t ON t.id = dst
             )"""
+
+
+def _ends(edges: str, dead: str) -> str:
+    """`StagedEdges.ends`, given the edges that come, go or change."""
+    return f"""
+    SELECT id, bool_or(is_head) AS is_head, bool_or(NOT is_head) AS is_tail FROM (
+        SELECT unnest([dst, src]) AS id, unnest([true, false]) AS is_head FROM ({edges})
+    ) ANTI JOIN {dead} USING (id) GROUP BY id"""
 
 
 def _redirection_tables(redirections: Redirections) -> dict[str, pa.Table]:

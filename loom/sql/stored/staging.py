@@ -79,8 +79,8 @@ class Staging(Resolver):
             ids, is_head, is_tail = session.fetch_columns(f"FROM ({edges.ends}) ORDER BY id")
             rows = NewRows(f"FROM edit_created {updates}", edges.inputs, edges.outputs)
             vertices = np.concatenate([updated, edit.created])
-            dead = NO_IDS if edit.postpones_removal else self.dead
-            delta = StagedDelta(edit.next_id, vertices, dead, ids[is_head], ids[is_tail], rows)
+            heads, tails = ids[is_head], ids[is_tail]
+            delta = StagedDelta(edit.next_id, vertices, self.removed, heads, tails, rows)
             changes = f"SELECT count(*) FROM ({edges.inputs}) WHERE is_new OR changed"
             modifies = len(vertices) > 0 or session.count(changes) > 0
 
@@ -165,11 +165,3 @@ class Values:
 def documents(props: Column, place: Callable[[int], object]) -> dict[str, pa.Array]:
     """Always in one type, since a table with other types must be registered again."""
     return {name: texts.cast(TEXT) for name, texts in encoded(props, place).items()}
-
-
-def ends_of(edges: str, dead: str) -> str:
-    """`StagedEdges.ends`, given the edges that come, go or change."""
-    return f"""
-    SELECT id, bool_or(is_head) AS is_head, bool_or(NOT is_head) AS is_tail FROM (
-        SELECT unnest([dst, src]) AS id, unnest([true, false]) AS is_head FROM ({edges})
-    ) ANTI JOIN {dead} USING (id) GROUP BY id"""
