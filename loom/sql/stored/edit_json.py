@@ -50,9 +50,9 @@ def with_carried(rows: str, keys: Sequence[str], name: str) -> str:
         path, exact_path = _pointers([key])
         value = f"json_extract({name}_props, {path})"
         exact_value = f"json_extract({_exact_of(name)}, {exact_path})"
-        uses = f"list_transform(also, lambda u: json_set(u, {path}, {value}))"
-        exact = f"list_transform(exact_also, lambda u: json_set(u, {exact_path}, {exact_value}))"
-        applies = f"len(also) > 0 AND {value} IS NOT NULL"
+        uses = _each_with("also", path, value)
+        exact = _each_with("exact_also", exact_path, exact_value)
+        applies = f"len(also) > 0 AND {name}_props IS NOT NULL"
         rows = f"""
             SELECT * EXCLUDE (also, exact_also) REPLACE (
                 if({applies}, {_with_also("props", uses)}, props) AS props,
@@ -95,6 +95,11 @@ def _further_uses(document: str, spelling: Spelling) -> str:
     items = f"json_extract({listed}, '$[*]')"
     dicts = f"list_filter({items}, lambda item: {_is_dict('item', spelling)})"
     return f"if(contains({document}, '\"{ALSO}\"'), coalesce({dicts}, []), [])"
+
+
+def _each_with(dicts: str, path: str, value: str) -> str:
+    """A value that is NULL sets nothing."""
+    return f"list_transform({dicts}, lambda own: coalesce(json_set(own, {path}, {value}), own))"
 
 
 def _with_also(document: str, uses: str) -> str:
