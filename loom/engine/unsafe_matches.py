@@ -22,10 +22,8 @@ from loom.graph.bulk import (
     run_starts,
     sort_order,
 )
-from loom.graph.column import Column
 from loom.graph.host import Host
 from loom.graph.reach import reached
-from loom.graph.resolve_links import LinkResolver
 from loom.graph.uses import unfolded
 from loom.values import source_keys
 
@@ -122,24 +120,9 @@ def unsafe_together(
         return CUTS_OFF, fails
     change = RewriteDelta(host, rewrite, matches)
     if not change.keeps_parallel:
-        _mark_merging(LinkResolver(host.store, change.edit), fails)
+        fails[host.store.resolver(change.edit).lossy_merges()] = True
     if fails.any():
         return MERGES, fails
     if may_close_cycle(query, rewrite):
         fails[closing_matches(host, rewrite, change.bindings)] = True
     return CLOSES_CYCLE, fails
-
-
-def _mark_merging(change: LinkResolver, fails: Flags) -> None:
-    """A rewired edge must equal the one that is there already, or that an earlier link makes."""
-    wiring, links = change.wiring, change.wiring.links
-    keys = (change.link_rows, change.link_groups + 1, links.old_src + 1, links.old_dst + 1)
-    order = sort_order(links.src, links.dst, *keys)
-    is_first = run_starts(links.src[order], links.dst[order])
-    firsts, taken = order[is_first][is_first.cumsum() - 1], wiring.taken()[order]
-    checked = (~is_first | (taken != NONE)) & (links.old_src[order] != NONE)
-    if checked.any():
-        props = Column.concat([wiring.ins.props, change.link_props])
-        survivors = np.where(taken == NONE, firsts + len(wiring.ins.props), taken)[checked]
-        same = props.take(survivors).equals(change.link_props.take(order[checked]))
-        fails[change.link_rows[order[checked][~same]]] = True

@@ -151,6 +151,12 @@ class Resolver(ABC):
         """Those that the delta removes."""
         return NO_IDS if self.edit.postpones_removal else self.dead
 
+    def lossy_merges(self) -> Integers:
+        """The matches in which a link that replaces an edge meets one with other properties: the
+        edge that is there already, or that an earlier match makes. A link's row is its match.
+        """
+        return NO_IDS
+
     @abstractmethod
     def resolved(self) -> AbstractContextManager[Resolved]:
         """The delta, which can be applied inside the block."""

@@ -8,7 +8,17 @@ from functools import cached_property
 import numpy as np
 
 from loom.graph.assign import assigned
-from loom.graph.bulk import NONE, Flags, Integers, among, joined, positions_in, sort_order
+from loom.graph.bulk import (
+    NO_IDS,
+    NONE,
+    Flags,
+    Integers,
+    among,
+    joined,
+    positions_in,
+    run_starts,
+    sort_order,
+)
 from loom.graph.column import Column
 from loom.graph.delta import Delta, Resolved, Resolver, Store
 from loom.graph.edit import NO_EDGES, Edges, Edit, Heirs, Links, Redirections
@@ -30,15 +40,15 @@ class LinkResolver(Resolver):
             count = len(new.links.src)
             tables.append(np.array([*new.links, np.arange(count), np.full(count, group)]))
         *columns, rows, groups = np.concatenate(tables, axis=1)
-        self.link_groups: Integers = groups
+        self._link_groups: Integers = groups
         """Each link's position in `new_edges`; NONE for one that is redirected."""
-        self.link_rows: Integers = rows
+        self._link_rows: Integers = rows
         """Its row there, or that of its match."""
         written = all_of(*(values.edges for values in edit.edge_values))
-        self.wiring = Wiring(store, Links(*columns), edit.dead, all_of(dying, edit.cut), written)
+        self._wiring = Wiring(store, Links(*columns), edit.dead, all_of(dying, edit.cut), written)
 
     def resolved(self) -> AbstractContextManager[Resolved]:
-        edit, wiring = self.edit, self.wiring
+        edit, wiring = self.edit, self._wiring
         vertices, props = self._vertices()
         old_props = wiring.ins.props
         modifies = len(vertices) > 0
@@ -48,24 +58,39 @@ class LinkResolver(Resolver):
             old_props = old_props.replaced(rows, written)
             modifies |= bool(changed.any())
         placed = wiring.place(
-            old_props, self.link_props, self._merge, keep_dying=edit.postpones_removal
+            old_props, self._link_props, self._merge, keep_dying=edit.postpones_removal
         )
         delta = Delta(edit.next_id, vertices, props, self.removed, placed.inputs, placed.outputs)
         modifies |= placed.merged or len(placed.added) > 0
         added = wiring.links.src[placed.added], wiring.links.dst[placed.added]
         return nullcontext(Resolved(delta, modifies, lambda: added))
 
+    def lossy_merges(self) -> Integers:
+        wiring, links = self._wiring, self._wiring.links
+        keys = (self._link_rows, self._link_groups + 1, links.old_src + 1, links.old_dst + 1)
+        order = sort_order(links.src, links.dst, *keys)
+        is_first = run_starts(links.src[order], links.dst[order])
+        firsts, taken = order[is_first][is_first.cumsum() - 1], wiring.taken()[order]
+        checked = (~is_first | (taken != NONE)) & (links.old_src[order] != NONE)
+        if not checked.any():
+            return NO_IDS
+        props = Column.concat([wiring.ins.props, self._link_props])
+        survivors = np.where(taken == NONE, firsts + len(wiring.ins.props), taken)[checked]
+        same = props.take(survivors).equals(self._link_props.take(order[checked]))
+        matches: Integers = self._link_rows[order[checked][~same]]
+        return matches
+
     @cached_property
-    def link_props(self) -> Column:
+    def _link_props(self) -> Column:
         """Each link's properties: its origin's, then the source's keys, then its own values."""
-        links, props = self.wiring.links, self.wiring.inherited()
+        links, props = self._wiring.links, self._wiring.inherited()
         for group, new in enumerate(self.edit.new_edges):
             if new.props is not None:
-                props = props.replaced(np.flatnonzero(self.link_groups == group), new.props)
+                props = props.replaced(np.flatnonzero(self._link_groups == group), new.props)
         if keys := self.edit.source_keys:
             (rows,) = ((links.src != links.old_src) & (links.out_anchor != NONE)).nonzero()
-            carriers = self.wiring.ins.find(links.out_anchor[rows], links.src[rows])
-            values = carried(props.take(rows), self.wiring.ins.props_at(carriers), keys)
+            carriers = self._wiring.ins.find(links.out_anchor[rows], links.src[rows])
+            values = carried(props.take(rows), self._wiring.ins.props_at(carriers), keys)
             props = props.replaced(rows, values)
         return self._with_link_values(props, np.arange(len(props)))[0]
 
@@ -85,8 +110,8 @@ class LinkResolver(Resolver):
         changed = np.zeros(len(links), bool)
         for group, new in enumerate(self.edit.new_edges):
             if new.settings:
-                (rows,) = (self.link_groups[links] == group).nonzero()
-                own = self.link_rows[links[rows]]
+                (rows,) = (self._link_groups[links] == group).nonzero()
+                own = self._link_rows[links[rows]]
                 settings = [(key, values.take(own)) for key, values in new.settings]
                 written, changed[rows] = assigned(props.take(rows), settings)
                 props = props.replaced(rows, written)
@@ -96,9 +121,9 @@ class LinkResolver(Resolver):
         redirections = self.edit.redirections
         are_uses = [new.are_uses for new in self.edit.new_edges]
         are_uses.append(redirections is not None and redirections.are_uses)  # for the group NONE
-        (uses,) = np.array(are_uses)[self.link_groups[links]].nonzero()
+        (uses,) = np.array(are_uses)[self._link_groups[links]].nonzero()
         props, changed = self._with_link_values(survivors, links)
-        further, changed[uses] = self.link_props.take(links[uses]), True
+        further, changed[uses] = self._link_props.take(links[uses]), True
         return props.replaced(uses, survivors.take(uses).map(folded, further)), changed
 
     def _crossing_links(self, redirections: Redirections, dying: Edges) -> Integers:

@@ -92,12 +92,15 @@ def test_a_stored_graph_ends_as_one_in_memory(database, select, rewrite):
         graph = random_graph(random)
         stored = database.add(name, graph)
         options = {"select": select, "rewrite": rewrite, "overlap": "skip"}
+        if "=>" in select:
+            options["safe"] = case % 2 == 1
         if "$v" in rewrite:
             options["params"] = {"v": random.choice(VALUES)}
 
         expected, result = (Processor(snapshot=False).run(g, **options) for g in (graph, stored))
 
         assert result["matches"] == expected["matches"], name
+        assert list(result.skipped) == list(expected.skipped), name
         assert result["modified"] == expected["modified"], name
         assert contents(stored.load()) == contents(graph), name
         assert derived_columns(stored) == derived_columns(database.add(f"{name} again", graph))

@@ -29,13 +29,9 @@ def with_value(rows: str, key: Sequence[str], name: str) -> str:
         FROM ({rows})"""
     for depth in range(1, len(key)):
         rows = _with_dict(rows, key[:depth])
-    # Of values that JSON cannot hold, only `exact` tells whether they are equal.
-    rows = f"""
-        SELECT *, value IS NOT NULL AND (
-            json_normalize(json_extract(props, {path})) IS DISTINCT FROM json_normalize(value)
-            OR contains(value, '{OPAQUE}')
-                AND json_normalize(json_extract(exact, {exact_path})) <> json_normalize(exact_value)
-        ) AS differs FROM ({rows})"""
+    old = f"json_extract(props, {path})", f"json_extract(exact, {exact_path})"
+    differs = differ(*old, "value", "exact_value")
+    rows = f"SELECT *, value IS NOT NULL AND {differs} AS differs FROM ({rows})"
     return f"""
         SELECT * EXCLUDE (value, exact_value, differs) REPLACE (
             if(differs, json_set(props, {path}, value)::TEXT, props) AS props,
@@ -78,6 +74,15 @@ def with_uses(rows: str, name: str) -> str:
             {folded("coalesce(exact, props)", "exact")} AS exact,
             changed OR {name}_props IS NOT NULL AS changed
         ) FROM ({rows})"""
+
+
+def differ(first: str, first_exact: str, second: str, second_exact: str) -> str:
+    """Of values that JSON cannot hold, only `exact` tells whether they are equal."""
+    return f"""(
+        json_normalize({first}) IS DISTINCT FROM json_normalize({second})
+        OR contains({second}, '{OPAQUE}')
+            AND json_normalize({first_exact}) <> json_normalize({second_exact})
+    )"""
 
 
 def all_uses(document: str, spelling: Spelling) -> str:

@@ -13,22 +13,45 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from loom.graph.bulk import NO_IDS, NONE
+from loom.graph.bulk import NO_IDS, NONE, Integers
 from loom.graph.column import Column
 from loom.graph.edit import Heirs, Links, Redirections
 from loom.graph.wiring import all_of
-from loom.sql.stored.edit_json import all_uses, with_carried, with_uses
+from loom.sql.stored.edit_json import all_uses, differ, with_carried, with_uses
 from loom.sql.stored.edit_rows import rows_of
 from loom.sql.stored.staging import Make, StagedEdges, Staging, Values, documents
 from loom.values import NO_PROPS
 
 _EDGE = "src, dst, in_port, out_port, props, exact"
-_INPUT_ORDER = "in_place, is_link, in_rank, origin_dst, origin_in_port, src, number"
+_INPUT_ORDER = "in_place, is_link, in_rank, origin_dst, origin_in_port, src, link_group, link_row"
 _OUTPUT_KEYS = "out_place, is_link, out_rank, origin_src, origin_out_port"
 _NO_VERTICES = "(SELECT NULL::BIGINT AS id WHERE false)"
 
 
 class LinkStaging(Staging):
+    def lossy_merges(self) -> Integers:
+        if not (self.edit.new_edges or self.edit.redirections):
+            return NO_IDS
+        edges = rows_of("edge", self._graph)
+        query = f"""
+            WITH staged_dying AS MATERIALIZED ({self._dying()}),
+                link AS MATERIALIZED ({self._links()})
+            SELECT DISTINCT link_row FROM (
+                SELECT *, first(props) OVER pair AS first_props,
+                    first(exact) OVER pair AS first_exact
+                FROM (
+                    FROM link UNION ALL BY NAME SELECT src, dst, props, exact FROM {edges}
+                    SEMI JOIN link USING (src, dst) ANTI JOIN staged_dying USING (src, dst)
+                ) WINDOW pair AS (
+                    PARTITION BY src, dst
+                    ORDER BY link_row NULLS FIRST, link_group, old_src, old_dst
+                )
+            ) WHERE old_src <> {NONE}
+                AND {differ("first_props", "first_exact", "props", "exact")}"""
+        with self._session.show(self._tables()), self._session.optimizers.tuned("probe"):
+            matches: Integers = self._session.fetch_columns(query)[0]
+        return matches
+
     def _tables(self) -> dict[str, pa.Table]:
         edit = self.edit
         removers = edit.redirections.removers if edit.redirections else np.zeros_like(edit.dead)
@@ -90,7 +113,8 @@ class LinkStaging(Staging):
             for new, size in zip(groups, sizes, strict=True)
         ]
         own = {
-            "number": np.arange(sum(sizes)),
+            "link_group": np.arange(len(groups)).repeat(sizes),
+            "link_row": np.concatenate([NO_IDS, *map(np.arange, sizes)]),
             "is_use": np.array([new.are_uses for new in groups], bool).repeat(sizes),
             **documents(Column.concat(props), place),
         }
@@ -218,7 +242,8 @@ def _crossing_links(redirections: Redirections) -> str:
     """
     crossing = """
         SELECT e.src AS old_src, e.dst AS old_dst,
-            s.id IS NULL AS src_lives, t.id IS NULL AS dst_lives
+            s.id IS NULL AS src_lives, t.id IS NULL AS dst_lives,
+            coalesce(t.remover, s.remover) AS link_row
         FROM staged_dying e
         LEFT JOIN edit_dead s ON s.id = e.src LEFT JOIN edit_dead t ON t.id = e.dst
         ANTI JOIN edit_match m
@@ -232,7 +257,8 @@ def _crossing_links(redirections: Redirections) -> str:
                 if(dst_lives, old_dst, head.new) AS dst,
                 if(dst_lives, old_src, head.anchor) AS in_anchor,
                 coalesce(head.rank, {NONE}) AS in_rank,
-                old_src, old_dst, {NONE} AS number, {redirections.are_uses} AS is_use
+                old_src, old_dst, {NONE} AS link_group, link_row,
+                {redirections.are_uses} AS is_use
             FROM ({crossing})
             LEFT JOIN edit_out_heir tail ON tail.old = old_src
             LEFT JOIN edit_in_heir head ON head.old = old_dst
