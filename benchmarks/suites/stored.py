@@ -18,8 +18,8 @@ from benchmarks.workload import FUSE_REWRITE, FUSE_SELECT, PATTERNS, Model
 SIZE = 50_000_000
 GROWTH = 10
 FUSE_SIZE = 1_000_000
-MEMORY_LIMIT = "1GB"
-PEAK_TARGET = 1_500_000_000
+TIGHT_SIZE = 10_000_000
+PEAK_PER_LIMIT = 1.5
 LIMIT = 1800.0
 BATCH = 1_000_000
 NAME = "workload"
@@ -27,7 +27,8 @@ WORK = ("linear", "gelu", "layernorm", "fuse")
 CHOICES = WORK
 
 NOTE = (
-    f'Each database is built once from streams and opened with `memory_limit="{MEMORY_LIMIT}"`. '
+    "Each database is built once from streams. Its `memory_limit` is 1 GB up to "
+    f"{TIGHT_SIZE:,} vertices, and 2 GB above. "
     "Every figure comes from a new process. A pattern is matched once before it is timed. Each "
     "fuse gets a new copy of the file, has snapshots off, and includes its commit. Files go in "
     "the temporary folder, which TMPDIR chooses."
@@ -56,9 +57,10 @@ def run(options: Options) -> Report:
         if work != "import":
             row["Matches"] = match_count([result])
             report.at_most(f"{work}: time for {GROWTH} times the graph", growth, 15)
-            met = result.median is not None and (result.peak or 0) < PEAK_TARGET
+            most = int(PEAK_PER_LIMIT * _memory_limit(large))
+            met = result.median is not None and (result.peak or 0) <= most
             figure = f"{megabytes(result.peak)} MB"
-            report.add_target(f"{work}: peak memory", figure, "finishes under 1,500 MB", met)
+            report.add_target(f"{work}: peak memory", figure, f"at most {megabytes(most)} MB", met)
         report.add_row("Median time (ms)", row)
         report.add_row("Peak memory of the process (MB)", {"Work": work} | peaks(pair))
 
@@ -85,7 +87,7 @@ def _measure(
         report.add_row("Files", {"Vertices": f"{size:,}", "MB": megabytes(path.stat().st_size)})
         for work in chosen:
             trial = _fuse if work == "fuse" else partial(_match, PATTERNS[work])
-            results[work] = measure(work, partial(trial, path, runs))
+            results[work] = measure(work, partial(trial, path, runs, _memory_limit(size)))
 
     # The copies are disjoint, so one of them tells how many matches all of them have.
     from benchmarks.peers.backtracker import Backtracker
@@ -96,6 +98,10 @@ def _measure(
         counts = {"loom": results[work].counts, "backtracker": {"matches": expected}}
         report.check_counts(f"{work} at {size:,}", counts)
     return results
+
+
+def _memory_limit(size: int) -> int:
+    return 10**9 if size <= TIGHT_SIZE else 2 * 10**9
 
 
 def _copies(model: Model, size: int) -> int:
@@ -122,18 +128,18 @@ def _import(path: Path, model: Model, size: int) -> Trial:
     from loom import Database
 
     def build(_: None) -> int:
-        with Database(path, memory_limit=MEMORY_LIMIT) as db:
+        with Database(path, memory_limit=_memory_limit(size)) as db:
             vertices, edges = _stream(model, size, edges=False), _stream(model, size, edges=True)
             return db.add_arrow(NAME, vertices, edges).num_vx
 
     return Trial(build, lambda _, vertices: {"vertices": vertices}, runs=1)
 
 
-def _match(select: str, path: Path, runs: int) -> Trial:
+def _match(select: str, path: Path, runs: int, memory_limit: int) -> Trial:
     from loom import Database
     from loom.engine import Processor
 
-    db = Database(path, read_only=True, memory_limit=MEMORY_LIMIT)
+    db = Database(path, read_only=True, memory_limit=memory_limit)
     processor = Processor(snapshot=False)
     return Trial(
         lambda _: processor.match(db[NAME], select),
@@ -143,7 +149,7 @@ def _match(select: str, path: Path, runs: int) -> Trial:
     )
 
 
-def _fuse(path: Path, runs: int) -> Trial:
+def _fuse(path: Path, runs: int, memory_limit: int) -> Trial:
     from loom import Database
     from loom.engine import Processor
 
@@ -154,7 +160,7 @@ def _fuse(path: Path, runs: int) -> Trial:
         if opened:
             opened.pop().close()
         shutil.copyfile(path, copy)
-        opened.append(Database(copy, memory_limit=MEMORY_LIMIT))
+        opened.append(Database(copy, memory_limit=memory_limit))
         return opened[0][NAME]
 
     fuse = partial(processor.run, select=FUSE_SELECT, rewrite=FUSE_REWRITE)

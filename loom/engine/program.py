@@ -248,7 +248,7 @@ class Program:
             runner.add_rule(rule)
         for message in misspelt_types(host, self._statements.rules):
             warnings.warn(message, UserWarning, stacklevel=3)
-        with host.transaction("everything"):
+        with host.single_transaction():
             watch = None if max_iterations else Convergence(host)
             return runner._execute(graph, host, max_iterations, program=Watchers(after_round=watch))
 

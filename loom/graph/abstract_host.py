@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, Literal, TypeAlias
 
 from loom.errors import GraphError
@@ -29,6 +29,7 @@ class Host(ABC):
     tables: Callable[[], Any] | None = None
     """For a graph in a database, gives the tables that queries read."""
     loops = False
+    _fails_as_one = False
     vinit: Callable[[Any, int], Any] | None
     einit: Callable[[Any, EdgeId], Any] | None
 
@@ -80,7 +81,24 @@ class Host(ABC):
 
     def transaction(self, exposure: Exposure) -> AbstractContextManager[None]:
         """A block that is all or nothing, whenever Ctrl-C comes."""
-        return Shield(self.undoing(exposure))
+        return nullcontext() if self._fails_as_one else Shield(self.undoing(exposure))
+
+    def single_transaction(self) -> AbstractContextManager[None]:
+        """Likewise, for a block that lets every failure through.
+
+        This handle's transactions in it then need no undo of their own. That spares a stored
+        graph the reading of all the rows that each pass replaces.
+        """
+        return Shield(self._single_transaction())
+
+    @contextmanager
+    def _single_transaction(self) -> Iterator[None]:
+        with self.undoing("everything"):
+            self._fails_as_one = True
+            try:
+                yield
+            finally:
+                self._fails_as_one = False
 
     def exposed(self) -> None:  # noqa: B027 - most graphs tell of their changes
         """Note that users' code has run, and may have changed the graph."""

@@ -6,7 +6,7 @@ from random import Random
 import pytest
 from hypothesis import settings
 
-from loom import Database, Graph, edit
+from loom import Database, Graph, Program, edit
 from loom.engine import Processor
 from loom.sql.stored.rows import GraphRows
 
@@ -116,9 +116,9 @@ def test_any_text_is_a_key(database):
 
 
 @pytest.mark.parametrize(
-    ("select", "rewrite"), [("a {A} => b {B}", "n {C, rewire: a | b}"), ("B(A(x))", "C(x)")]
+    "rule", ["a {A} => b {B} -> n {C, rewire_in: a, rewire_out: b}", "B(A(x)) -> C(x)"]
 )
-def test_edges_that_leave_a_match_stay_in_the_database(select, rewrite, monkeypatch):
+def test_edges_that_leave_a_match_stay_in_the_database(rule, monkeypatch):
     readers = list(range(3, 40))
     graph = Graph.from_arrow(
         {"id": [0, 1, 2, *readers], "_type": ["X", "A", "B", *"R" * len(readers)]},
@@ -133,7 +133,8 @@ def test_edges_that_leave_a_match_stay_in_the_database(select, rewrite, monkeypa
     with Database() as db:
         stored = db.add("g", graph)
         monkeypatch.setattr(GraphRows, "_read", counting)
-        Processor(snapshot=False).run(stored, select=select, rewrite=rewrite)
+        with pytest.warns(RuntimeWarning, match="no fixed point"):
+            Program(f"rule r: {rule}.").rewrite(stored, max_iterations=1)
         assert max(read, default=0) < len(readers)
         (fused,) = stored.in_vx(readers[0])
         assert (stored.pmap[fused]["_type"], stored.out_vx(fused)) == ("C", readers)
