@@ -118,7 +118,9 @@ class Matcher:
             for name, both in zip(self._names, part.bounds(len(self._names)), strict=True)
             for end, value in zip(("low", "high"), both, strict=True)
         }
-        rows = self.tables.rows(plan)
+        # A prefix is a vertex with many matches, around which a walk would rule out little.
+        few = None if part.prefix else self.tables.few_rows(plan, range(part.low, part.high + 1))
+        rows = few or self.tables.rows(plan)
         with session.show(rows), session.optimizers.tuned("probe"), lending_maps(session, maps):
             return session.fetch_columns(f"{sql} LIMIT {most}", bounds, long=True)
 

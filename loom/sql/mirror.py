@@ -25,12 +25,15 @@ from loom.graph.memory import MemoryStore
 from loom.sql import mirror_rows
 from loom.sql.kept_rows import KeptRows
 from loom.sql.mirror_rows import Columns, of_types, rows_of_types
-from loom.sql.neighbourhood import around_rarest
+from loom.sql.neighbourhood import around_node, around_rarest
 from loom.sql.session import scratch_session
+from loom.sql.subgraph import subgraph_rows
 from loom.sql.tables import Tables
 from loom.sql.tally import count_part
 
 _BYTES_KEPT_PER_ROW = 100
+_FEW_IDS = 4
+"""A walk starts from at most one vertex in so many."""
 _QUERIES_REMEMBERED = 256
 _ROWS_PER_WALKED_VERTEX = 8
 """DuckDB joins so many kept rows in the time that a walk takes for each vertex that it leaves."""
@@ -45,7 +48,7 @@ def mirror_tables(store: Any, query: Query) -> Tables:
     first = int(store.ids(np.zeros(1, np.int64))[0])
     ids, rows = range(first, store.next_id), partial(mirror.rows, store)
     statistics = mirror.statistics(store)
-    return Tables(scratch_session(), layout, statistics, ids, rows)
+    return Tables(scratch_session(), layout, statistics, ids, rows, partial(_few_rows, store))
 
 
 def worth_narrowing_to(store: Reader, query: Query) -> Integers | None:
@@ -121,6 +124,13 @@ class Mirror:
             del self._kept[next(iter(self._kept))]
         self._kept[key] = kept
         return pa.Table.from_batches(kept.batches)
+
+
+def _few_rows(store: MemoryStore, plan: Plan, ids: range) -> dict[str, pa.Table] | None:
+    if len(ids) > store.vertex_count // _FEW_IDS:
+        return None
+    vertices = around_node(store, plan.query, 0, np.arange(ids.start, ids.stop))
+    return None if vertices is None else subgraph_rows(store, plan, vertices)
 
 
 def _are_few(store: MemoryStore, changes: Changes, earlier: int = 0) -> bool:

@@ -87,11 +87,16 @@ def around_rarest(store: Reader, query: Query) -> Integers | None:
     # A vertex has few inputs, while even a rare one may have a great many consumers.
     starts = {edge.target for edge in query.edges} or range(len(query.names))
     root = min(starts, key=lambda node: (np.count_nonzero(allowed[node][sample]), -node))
-    found = [NO_IDS] * len(query.names)
+    return around_node(store, query, root, store.vertices_of(allowed[root]))
+
+
+def around_node(store: Reader, query: Query, node: int, vertices: Integers) -> Integers | None:
+    """Likewise, for the matches that bind the node to one of these vertices."""
+    walker, found = Walker(store), [NO_IDS] * len(query.names)
     try:
-        tree = _forest(query, [root])
-        found[root] = store.vertices_of(allowed[root])
-        return _spread(Walker(store), query, tree, found)
+        tree = _forest(query, [node])
+        found[node] = walker.typed(vertices).fitting(passing_types(store, query.tests[node]))
+        return _spread(walker, query, tree, found)
     except _TooFar:
         return None
 

@@ -29,6 +29,12 @@ def subgraph_tables(store: Reader, query: Query, vertices: Integers) -> Tables:
     return Tables(scratch_session(), layout, statistics, ids, partial(_rows, store, inputs))
 
 
+def subgraph_rows(store: Reader, plan: Plan, vertices: Integers) -> dict[str, pa.Table]:
+    """For a plan that was made for the whole graph."""
+    with_props = bool(plan.query.edge_keys)
+    return _rows(store, _inputs_among(store, vertices, with_props=with_props), plan)
+
+
 def _inputs_among(store: Reader, vertices: Integers, *, with_props: bool) -> Ports:
     inputs = store.inputs(vertices) if with_props else store.sources(vertices)
     (rows,) = among(inputs.neighbours, vertices).nonzero()

@@ -23,3 +23,5 @@ class Tables(NamedTuple):
     """Holds every vertex."""
     rows: Callable[[Plan], Mapping[str, pa.Table]] = lambda plan: {}
     """The relations of a plan that the session lacks."""
+    few_rows: Callable[[Plan, range], Mapping[str, pa.Table] | None] = lambda plan, ids: None
+    """If that saves time, only those for the matches whose first node has one of these IDs."""
