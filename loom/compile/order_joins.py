@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from itertools import combinations, count
 
@@ -12,38 +12,26 @@ from loom.compile.resolve_pattern import Pair, Path
 
 _BLOW_UP = 2
 """A join whose result is this many times its inputs goes through a hub."""
-_MAX_REDUCTIONS = 3
-"""Each reduction repeats part of the query, so their number is bounded."""
 _MAX_NESTING = 16
 _REACHED_PER_START = 16.0
 """A guess; statistics say nothing of paths."""
 
 
 def order_joins(
-    scans: list[PlanStep],
-    paths: Sequence[Path] = (),
-    compared: Sequence[Pair] = (),
-    alike: Collection[int] = (),
+    scans: list[PlanStep], paths: Sequence[Path] = (), compared: Sequence[Pair] = ()
 ) -> PlanStep:
     """Join all the scans, with cross products only between parts that share no node.
 
     Of those, parts whose nodes are `compared` come first, as the test may leave few rows.
-    The nodes `alike` repeat another, so their parts tell nothing more of a hub.
     """
     parts = _join_without_blow_up(scans)
     components = []
-    reduced: set[int] = set()
     while parts:
         # Each remaining join multiplies rows. Add one part at a time to a single tree, since
         # joining two results that have both multiplied would be far larger.
         tree = parts.pop(min(range(len(parts)), key=lambda i: parts[i].rows))
         while joinable := [i for i, part in enumerate(parts) if _shared(tree, part)]:
             part = parts.pop(min(joinable, key=lambda i: _estimate(tree, parts[i])))
-            hub = min(_shared(tree, part))
-            if hub not in reduced and len(reduced) < _MAX_REDUCTIONS:
-                reduced.add(hub)
-                filters = [p for p in parts if hub in p.fans and p.fans.keys().isdisjoint(alike)]
-                tree = reduce(_semi_join, filters, tree)
             tree = joined(tree, part)
         components.append(tree)
     components = _link_by_paths(components, list(paths))
@@ -140,10 +128,6 @@ def joined(first: PlanStep, second: PlanStep) -> PlanStep:
 
     build, probe = sorted((second, first), key=cost_to_build)
     return Join(probe=probe, build=build, rows=max(rows, 1.0), fans=fans)
-
-
-def _semi_join(probe: PlanStep, build: PlanStep) -> PlanStep:
-    return Join(probe=probe, build=build, semi=True, rows=probe.rows, fans=probe.fans)
 
 
 def _nesting(step: PlanStep) -> int:

@@ -66,11 +66,10 @@ class Walk(PlanStep):
 
 @dataclass(frozen=True, kw_only=True)
 class Join(PlanStep):
-    """A hash join on the shared nodes. With `semi`, `build` only filters `probe`."""
+    """A hash join on the shared nodes."""
 
     probe: PlanStep
     build: PlanStep
-    semi: bool = False
 
 
 @dataclass(frozen=True)

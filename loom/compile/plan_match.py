@@ -74,8 +74,7 @@ def _plan(
     if count := len(facts.given):
         scans.append(GivenScan(count=count, rows=given_rows, fans=dict.fromkeys(range(count), 1.0)))
     scans = [_narrow_to_range(scan, shares) for scan in scans]
-    alike = {node for own in siblings for node in own.nodes[1:]}
-    tree = order_joins(scans, query.paths, _compared(query), alike)
+    tree = order_joins(scans, query.paths, _compared(query))
     excluded = (
         Facts(other.query, facts.statistics, [facts.domains[node] for node in other.outer])
         for other in query.unless

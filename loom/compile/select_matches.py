@@ -217,18 +217,10 @@ class _Builder:
             if node in self.unranked and self.unranked[node].hub in (None, *step.fans):
                 self._require_room(part, node, self.unranked.pop(node))
         for stage in reversed(spine):
-            if stage.semi:
-                again = _Builder(self.plan, self.layout, self.maps, self.tables)
-                again.given, again.unranked = self.given, {}
-                rows = again._project(again._part(stage.build), stage.build)
-                build = self._named("hub", rows, {node: f"n{node}" for node in stage.build.fans})
-            else:
-                build = self._part(stage.build)
+            build = self._part(stage.build)
             keys = part.meets(build)
-            if not stage.semi:
-                part.columns = build.columns | part.columns
-                keys += self._ready_checks(part)
-            part.joins.append(join(build.as_source(), keys, "SEMI" if stage.semi else ""))
+            part.columns = build.columns | part.columns
+            part.joins.append(join(build.as_source(), keys + self._ready_checks(part)))
         return part
 
     def _require_room(self, part: FromClause, node: int, siblings: Siblings) -> None:

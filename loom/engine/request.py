@@ -22,8 +22,8 @@ from loom.graph.bulk import NO_IDS, NONE, Flags, among, distinct, row_ranks
 from loom.graph.delta import Reader, Store
 from loom.graph.host import Host
 from loom.sql.matcher import Matcher, checked_limit
-from loom.sql.mirror import mirror_tables, worth_narrowing_to
-from loom.sql.neighbourhood import Seeds, affected, around_seeds, has_type
+from loom.sql.mirror import is_asked_again, mirror_tables
+from loom.sql.neighbourhood import Seeds, affected, around_rarest, around_seeds, has_type
 from loom.sql.session import starting_duckdb
 from loom.sql.subgraph import subgraph_tables
 from loom.sql.tables import Tables
@@ -136,8 +136,8 @@ def _narrowed(store: Reader, query: Query, seeds: Seeds | None) -> Tables | None
     vertices = None
     if seeds:
         vertices = around_seeds(store, query, seeds)
-    elif store.is_in_memory:
-        vertices = worth_narrowing_to(store, query)
+    elif store.is_in_memory and not is_asked_again(store, query):
+        vertices = around_rarest(store, query)
     return None if vertices is None else subgraph_tables(store, query, vertices)
 
 

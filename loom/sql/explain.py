@@ -71,7 +71,7 @@ def _describe(plan: Plan, step: PlanStep) -> str:
         shared = ", ".join(
             names[node] for node in sorted(step.probe.fans) if node in step.build.fans
         )
-        return f"{'semi-join' if step.semi else 'join'} on {shared}" if shared else "cross product"
+        return f"join on {shared}" if shared else "cross product"
     if isinstance(step, EdgeScan):
         return "scan " + "; ".join(f"{names[s]} => {names[step.target]}" for s in step.sources)
     if isinstance(step, Walk):

@@ -16,7 +16,6 @@ import pyarrow as pa
 
 from loom.compile.layout import ColumnLayout
 from loom.compile.plan import Plan
-from loom.compile.plan_match import plan_match
 from loom.compile.resolve_pattern import Pair, Query
 from loom.compile.statistics import Statistics, widened
 from loom.graph.bulk import Integers, distinct
@@ -25,7 +24,7 @@ from loom.graph.memory import MemoryStore
 from loom.sql import mirror_rows
 from loom.sql.kept_rows import KeptRows
 from loom.sql.mirror_rows import Columns, of_types, rows_of_types
-from loom.sql.neighbourhood import around_node, around_rarest
+from loom.sql.neighbourhood import around_node
 from loom.sql.session import scratch_session
 from loom.sql.subgraph import subgraph_rows
 from loom.sql.tables import Tables
@@ -35,8 +34,6 @@ _BYTES_KEPT_PER_ROW = 100
 _FEW_IDS = 4
 """A walk starts from at most one vertex in so many."""
 _QUERIES_REMEMBERED = 256
-_ROWS_PER_WALKED_VERTEX = 8
-"""DuckDB joins so many kept rows in the time that a walk takes for each vertex that it leaves."""
 
 _mirrors: WeakKeyDictionary[Reader, Mirror] = WeakKeyDictionary()
 
@@ -51,38 +48,31 @@ def mirror_tables(store: Any, query: Query) -> Tables:
     return Tables(scratch_session(), layout, statistics, ids, rows, partial(_few_rows, store))
 
 
-def worth_narrowing_to(store: Reader, query: Query) -> Integers | None:
-    """What `around_rarest` gives, or None if the query has come again and a mirror is quicker."""
+def is_asked_again(store: Reader, query: Query) -> bool:
+    """Whether the store had this query before, and has hardly changed. Then a mirror pays."""
     if not isinstance(store, MemoryStore):
-        return around_rarest(store, query)
-    return _mirrors.setdefault(store, Mirror()).worth_narrowing_to(store, query)
+        return False
+    return _mirrors.setdefault(store, Mirror()).is_asked_again(store, query)
 
 
 class Mirror:
     """Holds no reference to its store, so that both are freed together."""
 
     def __init__(self) -> None:
-        self._walked: dict[Query, int] = {}
-        """How many vertices each recent query was narrowed to."""
-        self._since_walked = Changes()
+        self._asked: set[Query] = set()
+        self._since_asked = Changes()
         self._kept: dict[Hashable, KeptRows] = {}
         self._counted: Statistics | None = None
         self._uncounted = Changes()
         self._churn = 0
 
-    def worth_narrowing_to(self, store: MemoryStore, query: Query) -> Integers | None:
-        is_recent = 0 < len(self._walked) < _QUERIES_REMEMBERED
-        if not (is_recent and _are_few(store, self._since_walked)):
-            self._walked, self._since_walked = {}, store.watch()
-        if query in self._walked:
-            statistics = self.statistics(store)
-            pairs = plan_match(query, statistics, True).reads.edges
-            rows = sum(statistics.edges[pair].rows for pair in pairs)
-            if rows <= _ROWS_PER_WALKED_VERTEX * self._walked[query]:
-                return None
-        vertices = around_rarest(store, query)
-        self._walked[query] = store.edge_count if vertices is None else len(vertices)
-        return vertices
+    def is_asked_again(self, store: MemoryStore, query: Query) -> bool:
+        is_recent = 0 < len(self._asked) < _QUERIES_REMEMBERED
+        if not (is_recent and _are_few(store, self._since_asked)):
+            self._asked, self._since_asked = set(), store.watch()
+        is_known = query in self._asked
+        self._asked.add(query)
+        return is_known
 
     def statistics(self, store: MemoryStore) -> Statistics:
         """Between full counts they only widen, and so stay true."""

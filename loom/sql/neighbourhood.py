@@ -9,7 +9,6 @@ from __future__ import annotations
 import math
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -203,22 +202,17 @@ class Walker:
             found[parent] = distinct(found[parent], above)
 
     def outwards(self, query: Query, tree: Sequence[Branch], found: list[Integers]) -> None:
-        """Give each child the vertices that its parent's lead to, and drop those that lead nowhere.
-
-        The second part is Yannakakis' reduction: one pass up the tree, and one down.
-        """
-        allowed, crossed = _allowed(self._store, query), []
+        """Give each child the vertices that its parent's lead to. Drop those that lead nowhere."""
+        allowed = _allowed(self._store, query)
         for node, parent, is_input, link in tree:
             if isinstance(link, Path):
                 found[node] = self.step(found[parent], link, allowed[node], to_inputs=is_input)
                 continue
             ports = self._ports(found[parent], is_input)
             (rows,) = allowed[node].take(self._store.types_of(ports.neighbours)).nonzero()
-            edges = _Crossed(parent, node, ports.owners.take(rows), ports.neighbours.take(rows))
-            edges.narrow(found)
-            crossed.append(edges)
-        for edges in (*reversed(crossed), *crossed):
-            edges.drop_stale(found)
+            parents = ports.owners.take(rows)
+            found[parent] = parents.compress(run_starts(parents))
+            found[node] = distinct(ports.neighbours.take(rows))
         for path in set(query.paths).difference(branch.link for branch in tree):
             self.step(found[path.target], path, allowed[path.source], to_inputs=True)
 
@@ -255,32 +249,6 @@ class Walker:
         self._budget -= edges
         if self._budget < 0:
             raise _TooFar
-
-
-@dataclass
-class _Crossed:
-    """The graph's edges that may stand for one branch. `parents` ascends."""
-
-    parent: int
-    child: int
-    parents: Integers
-    children: Integers
-    _sizes: tuple[int, int] = (0, 0)
-
-    def narrow(self, found: list[Integers]) -> None:
-        """Leave both nodes only the ends of these edges."""
-        found[self.parent] = self.parents.compress(run_starts(self.parents))
-        found[self.child] = distinct(self.children)
-        self._sizes = len(found[self.parent]), len(found[self.child])
-
-    def drop_stale(self, found: list[Integers]) -> None:
-        """Drop the edges of vertices that either node has lost since."""
-        if self._sizes != (len(found[self.parent]), len(found[self.child])):
-            stays = among(self.parents, found[self.parent])
-            stays &= among(self.children, found[self.child])
-            self.parents = self.parents.compress(stays)
-            self.children = self.children.compress(stays)
-            self.narrow(found)
 
 
 @lru_cache(maxsize=512)

@@ -72,6 +72,6 @@ class AtomPlan:
         if isinstance(step, AtomScan):
             return [step.atom]
         assert isinstance(step, Join)
-        sides = [step.probe] if step.semi else [step.probe, step.build]
+        sides = [step.probe, step.build]
         sides.sort(key=lambda side: (not isinstance(side, Join), side.rows))
         return [atom for side in sides for atom in self._atoms_of(side)]
