@@ -54,5 +54,5 @@ def run(options: Options) -> Report:
         report.add_row("Median time (ms)", row)
         report.add_row("Peak memory of the process (MB)", {"Variant": variant} | peaks(results))
         if variant == "plain":
-            report.at_least("graphite-ir / loom", ratio(results.get("graphite-ir"), loom), 100)
+            report.at_least("graphite-ir / loom", ratio(results.get("graphite-ir"), loom), 300)
     return report

@@ -86,7 +86,10 @@ def _compare_patterns(report: Report, graph: Graph, names: list[str]) -> None:
         theirs = timed(partial(peer.match, PATTERNS[name]))
         gains.append(_compare(report, graph, name, "backtracker", theirs, PATTERNS[name]))
     if len(gains) == len(PATTERNS):
-        report.at_least("backtracker / loom, geometric mean", Ratio(geometric_mean(gains)), 10)
+        first, warm = zip(*gains, strict=True)
+        report.at_least("First call, geometric mean", Ratio(geometric_mean(first)), 2)
+        report.at_least("backtracker / loom, geometric mean", Ratio(geometric_mean(warm)), 10)
+        report.at_least("backtracker / loom, least", Ratio(min(warm)), 1)
 
 
 def _compare_questions(report: Report, graph: Graph, path: Path, names: list[str]) -> None:
@@ -97,7 +100,7 @@ def _compare_questions(report: Report, graph: Graph, path: Path, names: list[str
     module = parse_bitcode(path.read_bytes())
     for name in names:
         theirs = _once(partial(getattr(llvmlite_loops, name), module))
-        gain = _compare(report, graph, name, "llvmlite", theirs, *QUESTIONS[name])
+        _, gain = _compare(report, graph, name, "llvmlite", theirs, *QUESTIONS[name])
         report.at_least(f"{name}: llvmlite / loom", Ratio(gain), 50)
 
 
@@ -109,8 +112,8 @@ def _compare(
     theirs: tuple[float, int],
     select: str,
     where: str | None = None,
-) -> float:
-    """`theirs` is the peer's time and count. Gives how many times faster Loom is."""
+) -> tuple[float, float]:
+    """`theirs` is the peer's time and count. Gives Loom's gain, on a first and a warm call."""
     from loom.engine import Processor
 
     match = partial(Processor(snapshot=False).match, graph, select, where=where)
@@ -121,7 +124,7 @@ def _compare(
     row |= {engine: milliseconds(own) for engine, own in times.items()}
     gain = theirs[0] / seconds
     report.add_row(f"Loom and {peer} (ms)", row | {f"{peer} / loom": cell(Ratio(gain))})
-    return gain
+    return theirs[0] / first, gain
 
 
 def _time_relations(report: Report, graph: Graph, names: list[str]) -> None:
