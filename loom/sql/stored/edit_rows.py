@@ -16,14 +16,17 @@ from loom.sql.stored.schema import EDGE_COLUMNS, VERTEX_COLUMNS
 
 
 class NewRows(NamedTuple):
-    """Queries for what a delta writes. Ports and places need not be dense."""
+    """Queries for what a delta writes. Ports and places need not be dense.
+
+    `old_port` is the `out_port` that an edge has now, or NULL for a new one.
+    """
 
     written: str
     """(id, type, props, exact): the vertices that are new or have new properties."""
     inputs: str
-    """(src, dst, in_port, props, exact): all the inputs that the heads now have."""
+    """(src, dst, in_port, old_port, props, exact): all the inputs that the heads now have."""
     outputs: str
-    """(src, dst, place): all the outputs that the tails now have."""
+    """(src, dst, place, old_port): all the outputs that the tails now have."""
 
 
 class Effect(NamedTuple):
@@ -49,12 +52,23 @@ def rows_at(table: str, graph: int, key: str, vertices: str) -> str:
     return f"(SELECT r.* FROM {rows} r SEMI JOIN {vertices} wanted ON r.{key} = wanted.id)"
 
 
+def shown_rows(graph: int) -> NewRows:
+    """For the tables `delta_vertex`, `delta_input` and `delta_output`, which lack `old_port`."""
+
+    def with_old_port(edges: str, end: str, vertices: str) -> str:
+        old = rows_at("edge", graph, end, vertices)
+        return f"SELECT e.*, out_port AS old_port FROM {edges} e LEFT JOIN {old} USING (src, dst)"
+
+    inputs = with_old_port("delta_input", "dst", _HEADS)
+    return NewRows("FROM delta_vertex", inputs, with_old_port("delta_output", "src", _TAILS))
+
+
 def apply_edit(session: Session, graph: int, rows: NewRows, codes: Mapping[str, int]) -> Effect:
     """The caller has a transaction open, and shows each vertex that the delta names as a row of
     `delta_named(id, is_head, is_tail, is_dead)`.
     """
     with session.scratch() as make:
-        make("fresh_port", _output_ports(graph, rows))
+        make("fresh_port", _output_ports(rows))
         make("fresh_vertex", _fresh_vertices(graph, rows))
         make("fresh_edge", _fresh_edges(graph, rows))
 
@@ -79,15 +93,13 @@ def apply_edit(session: Session, graph: int, rows: NewRows, codes: Mapping[str, 
         return Effect(vertices, edges, count_rows(session, codes, "fresh_vertex", "fresh_edge"))
 
 
-def _output_ports(graph: int, rows: NewRows) -> str:
+def _output_ports(rows: NewRows) -> str:
     """Edges keep their numbers where they can, so that a hub's other rows need no write."""
     return f"""
     SELECT src, dst, old_port,
         step + max(coalesce(old_port, 0) - step) OVER (PARTITION BY src ORDER BY step) AS out_port
     FROM (
-        SELECT src, dst, old.out_port AS old_port,
-            row_number() OVER (PARTITION BY src ORDER BY place) AS step
-        FROM ({rows.outputs}) LEFT JOIN {rows_at("edge", graph, "src", _TAILS)} old USING (src, dst)
+        SELECT *, row_number() OVER (PARTITION BY src ORDER BY place) AS step FROM ({rows.outputs})
     )"""
 
 
@@ -124,23 +136,20 @@ def _fresh_edges(graph: int, rows: NewRows) -> str:
             UNION ALL SELECT dst FROM fresh_port WHERE out_port <> old_port
         ) ANTI JOIN (FROM delta_named WHERE is_head OR is_dead) USING (id)
     ), plain AS MATERIALIZED (
-        SELECT e.* REPLACE (coalesce(fresh.out_port, e.out_port) AS out_port) FROM (
-            SELECT src, dst, e.in_port, old.out_port, e.props, e.exact FROM ({rows.inputs}) e
-            LEFT JOIN {rows_at("edge", graph, "dst", _HEADS)} old USING (src, dst)
-            UNION ALL SELECT src, dst, in_port, out_port, props, exact
-            FROM {rows_at("edge", graph, "dst", "stale")}
-        ) e LEFT JOIN fresh_port fresh USING (src, dst)
+        SELECT src, dst, in_port, old_port, props, exact FROM ({rows.inputs})
+        UNION ALL SELECT src, dst, in_port, out_port, props, exact
+        FROM {rows_at("edge", graph, "dst", "stale")}
     ), types AS MATERIALIZED (
         SELECT id, type FROM {rows_at("vertex", graph, "id", ends)}
         ANTI JOIN fresh_vertex USING (id)
         UNION ALL SELECT id, type FROM fresh_vertex
-    ), typed AS MATERIALIZED (
-        SELECT plain.*, s.type AS src_type FROM plain JOIN types s ON s.id = src
     ), inputs AS (
-        SELECT dst, count(*) AS fan_in, bit_xor(src) AS ids, bit_xor(src_type) AS types
-        FROM typed GROUP BY dst
+        SELECT dst, count(*) AS fan_in, bit_xor(src) AS sources, bit_xor(type) AS source_types
+        FROM plain JOIN types ON id = src GROUP BY dst
     )
-    SELECT typed.*, t.type AS dst_type, fan_in,
-        if(fan_in = 2, xor(ids, src), -1) AS peer,
-        if(fan_in = 2, xor(inputs.types, src_type), -1) AS peer_type
-    FROM typed JOIN inputs USING (dst) JOIN types t ON t.id = dst"""
+    SELECT src, dst, s.type AS src_type, t.type AS dst_type, fan_in,
+        if(fan_in = 2, xor(sources, src), -1) AS peer,
+        if(fan_in = 2, xor(source_types, s.type), -1) AS peer_type,
+        in_port, coalesce(out_port, plain.old_port) AS out_port, props, exact
+    FROM plain JOIN inputs USING (dst) JOIN types s ON s.id = src JOIN types t ON t.id = dst
+    LEFT JOIN (FROM fresh_port WHERE out_port IS DISTINCT FROM old_port) USING (src, dst)"""

@@ -27,14 +27,12 @@ from loom.interrupts import Shield
 from loom.sql.stored.catalog import Catalog
 from loom.sql.stored.counts import read_statistics, write_statistics
 from loom.sql.stored.documents import decoded
-from loom.sql.stored.edit_rows import NewRows, apply_edit, rows_at, rows_of
+from loom.sql.stored.edit_rows import NewRows, apply_edit, rows_at, rows_of, shown_rows
 from loom.sql.stored.schema import GRAPH_ROWS
 from loom.sql.stored.stage_links import LinkStaging
 from loom.sql.stored.stage_substitution import SubstitutionStaging
 from loom.sql.stored.staging import StagedDelta, documents
 from loom.sql.tables import Tables
-
-_SHOWN_ROWS = NewRows("FROM delta_vertex", "FROM delta_input", "FROM delta_output")
 
 
 class GraphRows(Store):
@@ -161,7 +159,8 @@ class GraphRows(Store):
                 tables |= self._tables_of(delta)
         with self.transaction(), self.session.show(tables):
             if tables:
-                self._write_rows(delta.rows if isinstance(delta, StagedDelta) else _SHOWN_ROWS)
+                rows = delta.rows if isinstance(delta, StagedDelta) else shown_rows(self.number)
+                self._write_rows(rows)
             self.next_id, self.saved_props = delta.next_id, self.own_props
             self.session.execute(
                 "UPDATE _loom.graph SET props = ?, exact = ?, next_id = ?, vertices = ?, edges = ? "
@@ -180,7 +179,7 @@ class GraphRows(Store):
             write_statistics(self.session, {self.number: self._statistics}, replace=True)
 
     def _tables_of(self, delta: Delta) -> dict[str, pa.Table]:
-        """Those that `_SHOWN_ROWS` reads."""
+        """Those that `shown_rows` reads."""
         ins, outs = delta.inputs, delta.outputs
         written = {"id": delta.vertices, "type": self.codes.of(delta.props)}
         written |= documents(delta.props, lambda row: int(delta.vertices[row]))

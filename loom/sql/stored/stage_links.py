@@ -3,7 +3,8 @@
 dying   the edges that go
 link    the edges to be made, each with the keys that place it among the ports of its ends
 ends    the living vertices whose ports change
-port    the heads' old inputs and the links. Of those that join one pair, turn 1 is the edge
+port    the heads' old inputs and the links, in port order
+turn    those that join the same pair as another. Turn 1 stays, and the others merge into it
 """
 
 from __future__ import annotations
@@ -25,6 +26,15 @@ from loom.values import NO_PROPS
 _EDGE = "src, dst, in_port, out_port, props, exact"
 _INPUT_ORDER = "in_place, is_link, in_rank, origin_dst, origin_in_port, src, link_group, link_row"
 _OUTPUT_KEYS = "out_place, is_link, out_rank, origin_src, origin_out_port"
+_OLD_PORT = "if(is_link, NULL, out_place) AS old_port"
+_TURNS = """
+    SELECT *, row_number() OVER (PARTITION BY src, dst ORDER BY is_link, in_port) AS turn
+    FROM staged_port SEMI JOIN (
+        SELECT src, dst FROM staged_port GROUP BY src, dst HAVING count(*) > 1
+    ) USING (src, dst)"""
+_DROP_LATER_TURNS = """
+    DELETE FROM staged_port USING staged_turn later
+    WHERE staged_port.dst = later.dst AND staged_port.in_port = later.in_port AND later.turn > 1"""
 _NO_VERTICES = "(SELECT NULL::BIGINT AS id WHERE false)"
 
 
@@ -71,22 +81,25 @@ class LinkStaging(Staging):
     def _stage_edges(self, make: Make) -> StagedEdges:
         edit = self.edit
         dead = _NO_VERTICES if edit.postpones_removal else "edit_dead"
-        make("staged_dying", self._dying())
-        links = make("staged_link", self._links())
         changing = ["staged_link"]
         if edit.edge_values:
             changing.append("edit_edge")
         if not edit.postpones_removal:
             changing.append("staged_dying")
         pairs = " UNION ALL ".join(f"SELECT src, dst FROM {table}" for table in changing)
-        make("staged_ends", _ends(pairs, dead))
-        make("staged_port", self._ports())
-        if links and self._session.count("SELECT count(*) FROM staged_port WHERE turn > 1"):
+        with self._session.scratch() as make_briefly:
+            make_briefly("staged_dying", self._dying())
+            links = make_briefly("staged_link", self._links())
+            make("staged_ends", _ends(pairs, dead))
+            ports = make("staged_port", self._ports())
+        if links and ports > self._pairs_in("staged_port"):
+            make("staged_turn", _TURNS)
             self._session.execute(self._merge())
-        inputs = """
-            SELECT src, dst, in_port, props, nullif(exact, props) AS exact,
+            self._session.execute(_DROP_LATER_TURNS)
+        inputs = f"""
+            SELECT src, dst, in_port, {_OLD_PORT}, props, nullif(exact, props) AS exact,
                 is_link AS is_new, changed
-            FROM staged_port WHERE turn = 1"""
+            FROM staged_port"""
         return StagedEdges(inputs, self._outputs(dead), "FROM staged_ends")
 
     @cached_property
@@ -162,8 +175,7 @@ class LinkStaging(Staging):
         if self.edit.postpones_removal:
             going = "(FROM staged_dying SEMI JOIN staged_link USING (src, dst))"
         return f"""
-            SELECT *, row_number() OVER (PARTITION BY dst ORDER BY {_INPUT_ORDER}) AS in_port,
-                row_number() OVER (PARTITION BY dst, src ORDER BY is_link, {_INPUT_ORDER}) AS turn
+            SELECT *, row_number() OVER (PARTITION BY dst ORDER BY {_INPUT_ORDER}) AS in_port
             FROM (
                 FROM staged_link UNION ALL BY NAME
                 SELECT src, dst, in_place, out_place, props, exact, is_link, changed
@@ -187,9 +199,9 @@ class LinkStaging(Staging):
         state = "src, dst, turn, props, exact, changed"
         return f"""
             WITH RECURSIVE later AS MATERIALIZED (
-                SELECT {state}, is_use {values} FROM staged_port WHERE turn > 1
+                SELECT {state}, is_use {values} FROM staged_turn WHERE turn > 1
             ), merged AS (
-                SELECT {state} FROM staged_port SEMI JOIN later USING (src, dst) WHERE turn = 1
+                SELECT {state} FROM staged_turn WHERE turn = 1
                 UNION ALL SELECT {state} FROM ({with_uses(self._link_values.set_in(turn), "more")})
             )
             UPDATE staged_port SET props = last.props, exact = last.exact, changed = last.changed
@@ -198,18 +210,16 @@ class LinkStaging(Staging):
                     unnest(arg_max({{props: props, exact: exact, changed: changed}}, turn))
                 FROM merged GROUP BY src, dst
             ) last
-            WHERE staged_port.src = last.src AND staged_port.dst = last.dst
-                AND staged_port.turn = 1"""
+            WHERE staged_port.src = last.src AND staged_port.dst = last.dst"""
 
     def _outputs(self, dead: str) -> str:
         """An edge that comes or goes leads to a head or to a dead vertex. The others stay."""
         tails = "(FROM staged_ends WHERE is_tail)"
         return f"""
-            SELECT src, dst,
+            SELECT src, dst, {_OLD_PORT},
                 row_number() OVER (PARTITION BY src ORDER BY {_OUTPUT_KEYS}, dst) AS place
             FROM (
                 SELECT src, dst, {_OUTPUT_KEYS} FROM staged_port SEMI JOIN {tails} t ON t.id = src
-                WHERE turn = 1
                 UNION ALL BY NAME SELECT src, dst, out_port AS out_place, false AS is_link
                 FROM {self._edges_at("src", tails)} ANTI JOIN (
                     SELECT id FROM staged_ends WHERE is_head UNION ALL SELECT id FROM {dead}

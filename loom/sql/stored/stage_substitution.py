@@ -19,7 +19,7 @@ from loom.graph.substitution import Readers
 from loom.sql.stored.edit_json import all_uses, with_carried, with_uses, with_value
 from loom.sql.stored.staging import Make, StagedEdges, Staging, documents
 
-_USE = "src, dst, in_port, props, exact, is_new, is_moved"
+_USE = "src, dst, in_port, props, exact, old_port, is_moved"
 
 
 class SubstitutionStaging(Staging):
@@ -61,13 +61,13 @@ class SubstitutionStaging(Staging):
     def _stage_edges(self, make: Make) -> StagedEdges:
         uses = make("staged_use", self._new_uses())
         edges = "staged_use"
-        if uses > self._session.count("SELECT count(DISTINCT (src, dst)) FROM staged_use"):
+        if uses > self._pairs_in("staged_use"):
             edges = "staged_edge"
             make(edges, self._folded())
         make("staged_ends", self._ends())
         inputs = f"""
-            SELECT src, dst, in_port, props, nullif(exact, props) AS exact, is_new,
-                is_moved AS changed
+            SELECT src, dst, in_port, props, nullif(exact, props) AS exact, old_port,
+                old_port IS NULL AS is_new, is_moved AS changed
             FROM {edges}"""
         return StagedEdges(inputs, self._outputs(edges), "FROM staged_ends")
 
@@ -90,7 +90,7 @@ class SubstitutionStaging(Staging):
             rows = with_carried(self._with_carriers(rows), keys, "carrier")
         return f"""
             WITH old_edge AS MATERIALIZED {self._edges_at("dst", heads)}
-            SELECT src, dst, u.in_port, u.props, u.exact, is_moved, old.in_port IS NULL AS is_new
+            SELECT src, dst, u.in_port, u.props, u.exact, is_moved, old.out_port AS old_port
             FROM ({rows}) u LEFT JOIN old_edge old USING (src, dst)"""
 
     def _with_carriers(self, rows: str) -> str:
@@ -158,7 +158,8 @@ class SubstitutionStaging(Staging):
     def _outputs(self, edges: str) -> str:
         """An old edge stays if its target keeps all its inputs, or still has that one."""
         return f"""
-            SELECT src, dst, row_number() OVER (PARTITION BY src ORDER BY out_port, dst) AS place
+            SELECT src, dst, out_port AS old_port,
+                row_number() OVER (PARTITION BY src ORDER BY out_port, dst) AS place
             FROM (
                 SELECT src, dst, out_port
                 FROM {self._edges_at("src", "(FROM staged_ends WHERE is_tail)")}
@@ -166,7 +167,7 @@ class SubstitutionStaging(Staging):
                 LEFT JOIN (FROM staged_ends WHERE is_head) head ON head.id = dst
                 LEFT JOIN {edges} kept USING (src, dst)
                 WHERE head.id IS NULL OR kept.in_port IS NOT NULL
-                UNION ALL SELECT src, dst, NULL FROM {edges} WHERE is_new
+                UNION ALL SELECT src, dst, NULL FROM {edges} WHERE old_port IS NULL
             )"""
 
 

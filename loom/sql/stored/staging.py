@@ -91,6 +91,9 @@ class Staging(Resolver):
 
             yield Resolved(delta, modifies, added)
 
+    def _pairs_in(self, edges: str) -> int:
+        return self._session.count(f"SELECT count(*) FROM (SELECT DISTINCT src, dst FROM {edges})")
+
     def _edges_at(self, end: str, vertices: str) -> str:
         return rows_at("edge", self._graph, end, vertices)
 
