@@ -16,7 +16,7 @@ from loom.sql.stored.schema import EDGE_COLUMNS, VERTEX_COLUMNS
 
 
 class NewRows(NamedTuple):
-    """Queries for what a delta writes. Ports and places need not be dense.
+    """Queries for what a delta writes.
 
     `old_port` is the `out_port` that an edge has now, or NULL for a new one.
     """
@@ -26,7 +26,7 @@ class NewRows(NamedTuple):
     inputs: str
     """(src, dst, in_port, old_port, props, exact): all the inputs that the heads now have."""
     outputs: str
-    """(src, dst, place, old_port): all the outputs that the tails now have."""
+    """(src, dst, place, old_port): all the outputs that the tails now have, without gaps."""
 
 
 class Effect(NamedTuple):
@@ -97,10 +97,9 @@ def _output_ports(rows: NewRows) -> str:
     """Edges keep their numbers where they can, so that a hub's other rows need no write."""
     return f"""
     SELECT src, dst, old_port,
-        step + max(coalesce(old_port, 0) - step) OVER (PARTITION BY src ORDER BY step) AS out_port
-    FROM (
-        SELECT *, row_number() OVER (PARTITION BY src ORDER BY place) AS step FROM ({rows.outputs})
-    )"""
+        place + max(coalesce(old_port, 0) - place) OVER (PARTITION BY src ORDER BY place)
+            AS out_port
+    FROM ({rows.outputs})"""
 
 
 def _fresh_vertices(graph: int, rows: NewRows) -> str:
@@ -127,7 +126,7 @@ def _fresh_edges(graph: int, rows: NewRows) -> str:
     rows is no longer right.
     """
     retyped = "(SELECT id FROM fresh_vertex WHERE retyped)"
-    ends = "(SELECT unnest([src, dst]) AS id FROM plain)"
+    ends = "(SELECT unnest([src, dst]) AS id FROM listed)"
     return f"""
     WITH stale AS MATERIALIZED (
         FROM (
@@ -135,21 +134,26 @@ def _fresh_edges(graph: int, rows: NewRows) -> str:
             UNION ALL SELECT dst FROM {rows_at("edge", graph, "src", retyped)}
             UNION ALL SELECT dst FROM fresh_port WHERE out_port <> old_port
         ) ANTI JOIN (FROM delta_named WHERE is_head OR is_dead) USING (id)
-    ), plain AS MATERIALIZED (
+    ), listed AS MATERIALIZED (
         SELECT src, dst, in_port, old_port, props, exact FROM ({rows.inputs})
-        UNION ALL SELECT src, dst, in_port, out_port, props, exact
-        FROM {rows_at("edge", graph, "dst", "stale")}
     ), types AS MATERIALIZED (
         SELECT id, type FROM {rows_at("vertex", graph, "id", ends)}
         ANTI JOIN fresh_vertex USING (id)
         UNION ALL SELECT id, type FROM fresh_vertex
+    ), typed AS MATERIALIZED (
+        SELECT listed.*, s.type AS src_type, t.type AS dst_type
+        FROM listed JOIN types s ON s.id = src JOIN types t ON t.id = dst
+        UNION ALL SELECT src, dst, in_port, out_port, e.props, e.exact,
+            coalesce(s.type, src_type), coalesce(t.type, dst_type)
+        FROM {rows_at("edge", graph, "dst", "stale")} e
+        LEFT JOIN fresh_vertex s ON s.id = src LEFT JOIN fresh_vertex t ON t.id = dst
     ), inputs AS (
-        SELECT dst, count(*) AS fan_in, bit_xor(src) AS sources, bit_xor(type) AS source_types
-        FROM plain JOIN types ON id = src GROUP BY dst
+        SELECT dst, count(*) AS fan_in, bit_xor(src) AS sources, bit_xor(src_type) AS source_types
+        FROM typed GROUP BY dst
     )
-    SELECT src, dst, s.type AS src_type, t.type AS dst_type, fan_in,
+    SELECT src, dst, src_type, dst_type, fan_in,
         if(fan_in = 2, xor(sources, src), -1) AS peer,
-        if(fan_in = 2, xor(source_types, s.type), -1) AS peer_type,
-        in_port, coalesce(out_port, plain.old_port) AS out_port, props, exact
-    FROM plain JOIN inputs USING (dst) JOIN types s ON s.id = src JOIN types t ON t.id = dst
+        if(fan_in = 2, xor(source_types, src_type), -1) AS peer_type,
+        in_port, coalesce(out_port, typed.old_port) AS out_port, props, exact
+    FROM typed JOIN inputs USING (dst)
     LEFT JOIN (FROM fresh_port WHERE out_port IS DISTINCT FROM old_port) USING (src, dst)"""
