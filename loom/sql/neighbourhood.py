@@ -24,6 +24,8 @@ _EDGES_PER_READ = 100
 _SPARE_EDGES = 1000
 _SHARE_IN_MEMORY, _SHARE_STORED = 2, 64
 """Reading one edge in so many takes as long as matching in the whole graph does."""
+_WORTH_A_STORED_WALK = 4_000_000
+"""A stored graph with fewer edges is matched in full sooner than a walk's statements run."""
 _WORTH_A_WALK = 20_000
 """A graph with fewer vertices is read whole sooner than its rarest type is found."""
 _SAMPLE = 8192
@@ -173,6 +175,15 @@ def passing_types(store: Reader, tests: Sequence[Test]) -> Flags:
     return allowed
 
 
+def _budget(store: Reader) -> float:
+    """How many edges a walk may read."""
+    if store.is_in_memory:
+        return _SPARE_EDGES + store.edge_count // _SHARE_IN_MEMORY
+    if store.edge_count < _WORTH_A_STORED_WALK:
+        return -math.inf
+    return _SPARE_EDGES + store.edge_count // _SHARE_STORED
+
+
 class Typed(NamedTuple):
     vertices: Integers
     types: Integers
@@ -185,9 +196,7 @@ class Walker:
     """Follows edges from ascending IDs. If `bounded`, only while that beats reading all of them."""
 
     def __init__(self, store: Reader, *, bounded: bool = True) -> None:
-        share = _SHARE_IN_MEMORY if store.is_in_memory else _SHARE_STORED
-        self._store = store
-        self._budget = _SPARE_EDGES + store.edge_count // share if bounded else math.inf
+        self._store, self._budget = store, _budget(store) if bounded else math.inf
         self.passed: list[Integers] = []
         """The vertices that paths have led through."""
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from loom.compile.resolve_pattern import Pair
 from loom.compile.statistics import EdgeCounts, Statistics
-from loom.graph.bulk import Integers, distinct, positions_in
+from loom.graph.bulk import Integers, distinct, positions_in, repeated
 from loom.graph.delta import Ports, Reader
 
 
@@ -20,7 +20,7 @@ def count_part(store: Reader, inputs: Ports, fan_out: Integers) -> Statistics:
     tally.add_vertices(types, inputs.sizes, fan_out)
     sources, targets = inputs.neighbours, inputs.owners
     source_types = store.types_of(sources)
-    tally.add_edges(sources, targets, source_types, store.types_of(targets))
+    tally.add_edges(sources, targets, source_types, repeated(types, inputs.sizes))
     statistics = tally.statistics(store.codes.by_text)
     looping = source_types[sources == targets].tolist() if statistics.loops else ()
     return replace(statistics, loop_types=frozenset(looping))

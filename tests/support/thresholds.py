@@ -25,6 +25,7 @@ _LOWERED = {
     "sql.kept_rows._MOST_PIECES": 1,
     "sql.kept_rows._BATCH_ROWS": 4,
     "sql.neighbourhood._WORTH_A_WALK": 1,
+    "sql.neighbourhood._WORTH_A_STORED_WALK": 0,
     "sql.neighbourhood._EDGES_PER_READ": 0,
     "sql.stored.paging._CACHED_VERTICES": 8,
 }
