@@ -7,8 +7,7 @@ from collections.abc import Iterable, Sequence
 from loom.compile.plan import Types
 from loom.compile.resolve_pattern import Link, Pair, Query, Test, reachable
 from loom.compile.statistics import Statistics
-
-FEW_TYPES = 4
+from loom.thresholds import FEW_TYPES
 
 
 class Facts:

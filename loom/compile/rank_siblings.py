@@ -12,8 +12,7 @@ from itertools import combinations
 
 from loom.compile.break_symmetry import Symmetry
 from loom.compile.resolve_pattern import Link, Query, Test
-
-_WORTH_RANKING = 6
+from loom.thresholds import WORTH_RANKING
 
 
 def rank_siblings(
@@ -25,7 +24,7 @@ def rank_siblings(
     """
     taken: set[int] = set()
     for first, moves in symmetry.moves.items():
-        if first in taken or len(moves) + 1 < _WORTH_RANKING:
+        if first in taken or len(moves) + 1 < WORTH_RANKING:
             continue
         ends = [(edge.source, edge.target) for edge in query.edges if edge.source != edge.target]
         near = [source + target - first for source, target in ends if first in (source, target)]
@@ -33,7 +32,7 @@ def rank_siblings(
         hub = max(staying, key=staying.__getitem__, default=None)
         nodes = (first, *(image for image, move in moves.items() if hub not in move))
         in_order = all(b in symmetry.moves.get(a, ()) for a, b in combinations(nodes, 2))
-        if in_order and len(nodes) >= _WORTH_RANKING:
+        if in_order and len(nodes) >= WORTH_RANKING:
             taken.update(nodes)
             further = [node for node in near if node != hub][:1]
             yield nodes, hub, _part(query, [first, *([] if hub is None else [hub]), *further])

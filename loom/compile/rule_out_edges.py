@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from loom.compile.infer_types import FEW_TYPES, Facts
+from loom.compile.infer_types import Facts
 from loom.compile.plan import NoEdge, NoInput
-
-_HUB_INPUTS = 64
-"""Past this many inputs, a vertex's are not searched one by one for every match."""
-_PAIRWISE_ANTI_JOINS = 64
+from loom.thresholds import FEW_TYPES, HUB_INPUTS, PAIRWISE_ANTI_JOINS
 
 
 def rule_out_edges(facts: Facts) -> tuple[list[NoInput], list[NoEdge]]:
@@ -32,14 +29,14 @@ def rule_out_edges(facts: Facts) -> tuple[list[NoInput], list[NoEdge]]:
         types = _types_beyond(facts, target, fan_in)
         if not (sources := strays.sources(target, types)):
             continue
-        if target in sources and len(no_edges) < _PAIRWISE_ANTI_JOINS:
+        if target in sources and len(no_edges) < PAIRWISE_ANTI_JOINS:
             # Self-loops are rare, so a check of their own has hardly any edges to hash.
             looping = tuple(sorted(filter(facts.statistics.may_loop, types)))
             no_edges.append(NoEdge((target,), target, fan_in, looping))
             if not (sources := tuple(source for source in sources if source != target)):
                 continue
         few = tuple(sorted(types)) if len(types) <= FEW_TYPES else facts.type_filter(target)
-        if most > _HUB_INPUTS and len(no_edges) + len(sources) <= _PAIRWISE_ANTI_JOINS:
+        if most > HUB_INPUTS and len(no_edges) + len(sources) <= PAIRWISE_ANTI_JOINS:
             no_edges += [NoEdge((source,), target, fan_in, few) for source in sources]
         else:
             no_edges.append(NoEdge(sources, target, fan_in, few))

@@ -12,9 +12,8 @@ from loom.compile.resolve_rewrite import Rewrite
 from loom.engine.result import Matches
 from loom.errors import RewriteError
 from loom.graph.bulk import NONE, Flags, Integers, distinct, run_starts, sort_order
+from loom.thresholds import STALLED
 
-_STALLED = 8
-"""A round that settles less than one claim in so many has met long chains of conflicts."""
 _GOLDEN = 1_327_217_885
 """Odd, and the golden share of 2**31, so its multiples differ and neighbours land far apart."""
 
@@ -108,7 +107,7 @@ def losers(claims: Claims, idle: Flags, ranks: Integers | None = None) -> Flags:
         lost[match[~is_kept & np.where(writes, is_used, is_written)]] = True
         is_open = ~is_kept & ~lost[match]
         match, thing, writes = match[is_open], thing[is_open], writes[is_open]
-        if _STALLED * (len(is_open) - len(match)) < len(is_open):
+        if STALLED * (len(is_open) - len(match)) < len(is_open):
             if ranks is None:
                 lost[_in_turn(match, thing, writes, turns[match])] = True
                 break

@@ -16,7 +16,7 @@ from loom.engine.bindings import Bindings, Lists, Values
 from loom.errors import ArgumentError, ArgumentTypeError, Decline
 from loom.graph.arrow_parts import ArrowPart
 from loom.graph.bulk import NONE, Flags, Integers, distinct, positions_in, run_starts, sort_order
-from loom.graph.column import FEW, Column, Objects
+from loom.graph.column import Column, Objects
 from loom.graph.dialect import Dialect, dialect_of
 from loom.graph.host import Host
 from loom.graph.json_text import TEXT
@@ -36,6 +36,7 @@ from loom.language.read_expression import LAZY_KEY
 from loom.language.selection import Condition
 from loom.sql import compute
 from loom.sql.failures import Failure, Failures, called
+from loom.thresholds import FEW_VALUES, WORTH_A_STATEMENT
 from loom.values import ABSENT, expression_text, output_keys
 
 Functions: TypeAlias = Mapping[str, Callable[..., Any]]
@@ -43,9 +44,6 @@ Functions: TypeAlias = Mapping[str, Callable[..., Any]]
 Tests: TypeAlias = tuple[Sequence[Condition], Bindings]
 
 RESULTS = "_results"
-
-_WORTH_A_STATEMENT = 4096
-"""With more rows, each condition runs alone, and spares the next the rows that it refuses."""
 
 
 class Computed(NamedTuple):
@@ -370,7 +368,7 @@ class Evaluator:
 
 def _next_together(conditions: Sequence[Condition], rows: int) -> int:
     """How many of the conditions to test at once."""
-    if rows >= _WORTH_A_STATEMENT:
+    if rows >= WORTH_A_STATEMENT:
         return 1
     return max(1, sum(not condition.expression.calls_python for condition in conditions))
 
@@ -410,7 +408,7 @@ def _renamed(read: Read, names: Mapping[str, str]) -> Read:
 
 
 def _integers(numbers: Integers) -> Column:
-    if len(numbers) <= FEW:
+    if len(numbers) <= FEW_VALUES:
         return Column.of(numbers.tolist())
     return Column((ArrowPart(pa.array(numbers)),), np.arange(len(numbers)))
 

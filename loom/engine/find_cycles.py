@@ -11,8 +11,9 @@ from loom.compile.resolve_pattern import Pair, Query, reachable
 from loom.compile.resolve_rewrite import Rewrite
 from loom.graph.bulk import NO_IDS, Integers, among, distinct
 from loom.graph.host import Host
-from loom.graph.reach import EDGES_PER_MATCH, cyclic_components, on_cycles
+from loom.graph.reach import cyclic_components, on_cycles
 from loom.graph.walk import reached_from
+from loom.thresholds import EDGES_PER_MATCH
 
 
 def may_close_cycle(query: Query, rewrite: Rewrite) -> bool:

@@ -24,9 +24,9 @@ from loom.language.statements import RuleStatement
 from loom.sql.database import Database
 from loom.sql.stored.packed import Packed, pack
 from loom.sql.stored.side_by_side import Member, SideBySide
+from loom.thresholds import BATCH_VERTICES
 from loom.values import OPERAND_TYPE, Props
 
-BATCH_VERTICES = 500_000
 _ENGINE_KEYS = ("_type", "_output_keys", "_source_keys", "_parallel", OPERAND_TYPE)
 """The graph's own properties that the engine reads."""
 

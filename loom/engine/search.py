@@ -27,10 +27,9 @@ from loom.language.selection import Condition
 from loom.sql.first_matches import Cursor
 from loom.sql.matcher import Matcher
 from loom.sql.neighbourhood import Seeds
+from loom.thresholds import FEW_ARRANGEMENTS
 
 _BYTES_PER_DICT = 400
-_FEW_ARRANGEMENTS = 24
-"""So many of each match are quicker to find in SQL than to make when they are needed."""
 
 
 class _Batch(NamedTuple):
@@ -64,7 +63,7 @@ class Search(Request):
             early, last = last, set(given) - last
         moves, are_all = find_moves(ordered := self.query.read_by_filter(early, last))
         arrangements = Arrangements(moves, last, len(self.names))
-        if are_all and arrangements.count > _FEW_ARRANGEMENTS:
+        if are_all and arrangements.count > FEW_ARRANGEMENTS:
             return ordered, arrangements
         return self.query.read_by_filter(early | last), None
 

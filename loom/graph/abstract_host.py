@@ -12,12 +12,11 @@ from loom.graph.bulk import Integers
 from loom.graph.delta import AnyDelta, Reader, Store
 from loom.graph.overlay import Overlay
 from loom.interrupts import Shield
+from loom.thresholds import MATCHES_PER_FETCH
 from loom.values import EdgeId, Element, Props
 
 Exposure: TypeAlias = Literal["nothing", "properties", "everything"]
 """What users' code may change during a transaction."""
-
-_BATCH_MATCHES = 4096
 
 
 class Host(ABC):
@@ -109,8 +108,8 @@ class Host(ABC):
 
     def visit(self, columns: Sequence[Integers]) -> Iterator[tuple[int, ...]]:
         """The rows of these columns of vertices, for a callback that will look at each."""
-        for start in range(0, len(columns[0]), _BATCH_MATCHES):
-            batch = [column[start : start + _BATCH_MATCHES].tolist() for column in columns]
+        for start in range(0, len(columns[0]), MATCHES_PER_FETCH):
+            batch = [column[start : start + MATCHES_PER_FETCH].tolist() for column in columns]
             if self.overlay:
                 self.overlay.expect({vertex for column in batch for vertex in column})
             yield from zip(*batch, strict=True)

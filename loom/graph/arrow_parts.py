@@ -21,8 +21,9 @@ from loom.graph.arrow_values import (
     value_type,
 )
 from loom.graph.bulk import NONE, Integers, places_of
-from loom.graph.column import FEW, Column, ColumnPart, Positions
+from loom.graph.column import Column, ColumnPart, Positions
 from loom.graph.json_text import canonical_texts, json_texts
+from loom.thresholds import FEW_VALUES
 from loom.values import ABSENT, NO_PROPS, SCALARS, Props
 
 _NATIVE = {str: pa.string(), bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
@@ -46,7 +47,7 @@ class ArrowPart(ColumnPart):
         return to_python(self.taken(rows))
 
     def distinct(self, rows: Integers) -> tuple[list[Any], Integers]:
-        if len(rows) <= FEW or pa.types.is_nested(self.array.type):
+        if len(rows) <= FEW_VALUES or pa.types.is_nested(self.array.type):
             return super().distinct(rows)
         array = coded(self.taken(rows))
         return to_python(array.dictionary) + [None] * bool(array.null_count), _indices(array)
@@ -57,7 +58,7 @@ class ArrowPart(ColumnPart):
         return decoded(self.taken(rows)).cast(pa.large_string())
 
     def texts(self, rows: Integers) -> pa.Array:
-        return canonical_texts(self.taken(rows)) if len(rows) > FEW else super().texts(rows)
+        return canonical_texts(self.taken(rows)) if len(rows) > FEW_VALUES else super().texts(rows)
 
 
 class Records(ColumnPart):
@@ -83,7 +84,7 @@ class Records(ColumnPart):
 
     def samples(self, rows: Integers) -> tuple[Integers, Integers]:
         """Rows, with few repeats if that is cheap, and the position of each row's equal there."""
-        if len(rows) <= FEW or not all(repeats_often(f.array) for f in self.fields.values()):
+        if len(rows) <= FEW_VALUES or not all(repeats_often(f.array) for f in self.fields.values()):
             return rows, np.arange(len(rows))
         choice, count = np.zeros(len(rows), np.int64), 1
         for field in self.fields.values():
@@ -101,14 +102,14 @@ class Records(ColumnPart):
         if (field := self.fields.get(step)) is None:
             return Column((), np.full(len(rows), NONE))
         if field.array.null_count:
-            is_valid = field.array.is_valid().take(rows) if len(rows) > FEW else None
+            is_valid = field.array.is_valid().take(rows) if len(rows) > FEW_VALUES else None
             if is_valid is None:  # which spares a pass over the whole array
                 is_valid = field.array.take(rows).is_valid()
             rows = np.where(is_valid.to_numpy(zero_copy_only=False), rows, NONE)
         return Column((field,), rows)
 
     def set(self, rows: Integers, key: str, values: Column) -> Column:
-        if len(rows) <= FEW or not survives_arrow(values):
+        if len(rows) <= FEW_VALUES or not survives_arrow(values):
             return super().set(rows, key, values)
         arrays = {name: field.taken(rows) for name, field in self.fields.items()}
         return from_table(pa.table(arrays | {key: to_array(values)}), len(rows))
@@ -203,7 +204,11 @@ def _indices(array: pa.DictionaryArray) -> Integers:
 
 
 def _is_range(rows: Integers) -> bool:
-    return len(rows) > FEW and rows[-1] - rows[0] == len(rows) - 1 and (np.diff(rows) == 1).all()
+    return (
+        len(rows) > FEW_VALUES
+        and rows[-1] - rows[0] == len(rows) - 1
+        and (np.diff(rows) == 1).all()
+    )
 
 
 def _sources(count: int, picks: Sequence[tuple[Positions, Integers, int]]) -> Integers:

@@ -11,7 +11,8 @@ import pyarrow as pa
 
 from loom.graph.arrow_parts import ArrowPart, from_table, survives_arrow, to_array
 from loom.graph.bulk import Flags
-from loom.graph.column import FEW, Column
+from loom.graph.column import Column
+from loom.thresholds import FEW_VALUES
 from loom.values import ABSENT, lookup, same_value
 
 
@@ -23,7 +24,7 @@ def assigned(
     A value that is absent, or equal to the one there, sets nothing.
     """
     changed = np.zeros(len(props), bool)
-    if len(props) <= FEW and assignments:
+    if len(props) <= FEW_VALUES and assignments:
         dicts = props.to_list()
         for key, values in assignments:
             for row, value in enumerate(values.to_list()):
@@ -44,7 +45,7 @@ def assigned(
 
 def _in_columns(props: Column, key: str, values: Column) -> Column | None:
     """Where all rows share one plain dict, values that are in Arrow need not become dicts."""
-    if len(props) <= FEW or props.codes.min() != props.codes.max():
+    if len(props) <= FEW_VALUES or props.codes.min() != props.codes.max():
         return None
     if not all(isinstance(part, ArrowPart) for part, _, _ in values.groups()):
         return None

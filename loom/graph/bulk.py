@@ -13,6 +13,7 @@ import numpy as np
 import numpy.typing as npt
 
 from loom.threads import beside
+from loom.thresholds import SORTED_IN_THREADS, WORTH_A_TABLE
 
 Integers: TypeAlias = npt.NDArray[np.int64]
 Flags: TypeAlias = npt.NDArray[np.bool_]
@@ -22,8 +23,6 @@ NONE = -1
 NO_IDS: Integers = np.empty(0, np.int64)
 
 _WORD = 63
-_WORTH_A_TABLE = 1024
-_WORTH_A_THREAD = 200_000
 
 
 @contextmanager
@@ -53,7 +52,7 @@ def integers(values: Collection[int]) -> Integers:
 def distinct(*columns: Integers) -> Integers:
     """The values of all the columns, ascending. Quicker than `np.unique`, which hashes."""
     values = np.concatenate(columns, dtype=np.int64)
-    if len(values) > _WORTH_A_TABLE and (last := int(values.view(np.uint64).max())) < 16 * len(
+    if len(values) > WORTH_A_TABLE and (last := int(values.view(np.uint64).max())) < 16 * len(
         values
     ):
         is_there = np.zeros(last + 1, bool)
@@ -83,7 +82,7 @@ def ranges(starts: Integers, sizes: Integers) -> Integers:
 
 def repeated(values: Integers, sizes: Integers, stops: Integers | None = None) -> Integers:
     """Like `np.repeat`, which is several times slower on many short runs."""
-    if len(sizes) < _WORTH_A_TABLE:
+    if len(sizes) < WORTH_A_TABLE:
         return values.repeat(sizes)
     stops = sizes.cumsum() if stops is None else stops
     runs = np.bincount(stops[:-1], minlength=stops[-1] + 1)[:-1]
@@ -106,7 +105,7 @@ def finder(ids: Integers, count: int) -> Callable[[Integers], Integers]:
     """`positions_in` for about so many wanted IDs, over any number of calls."""
     if not len(ids):
         return lambda wanted: np.full(len(wanted), NONE)
-    if count > _WORTH_A_TABLE and 0 <= ids[0] <= ids[-1] < 32 * count:
+    if count > WORTH_A_TABLE and 0 <= ids[0] <= ids[-1] < 32 * count:
         # It has an entry for all IDs before the first, and one for all after the last.
         table = np.full(ids[-1] + 3, NONE, np.int32 if len(ids) < 2**31 else np.int64)
         table[ids + 1] = np.arange(len(ids), dtype=table.dtype)
@@ -132,7 +131,7 @@ def places_of(ids: Integers, wanted: Integers) -> Integers:
 
 def among(wanted: Integers, ids: Integers) -> Flags:
     """Whether each wanted ID is one of the ascending `ids`."""
-    if len(wanted) > _WORTH_A_TABLE and len(ids) and 0 <= ids[0] <= ids[-1] < 128 * len(wanted):
+    if len(wanted) > WORTH_A_TABLE and len(ids) and 0 <= ids[0] <= ids[-1] < 128 * len(wanted):
         table = np.zeros(ids[-1] + 3, bool)
         table[ids + 1] = True
         return table.take(wanted + 1, mode="clip")
@@ -148,7 +147,7 @@ def joined(ids: Integers, wanted: Integers) -> tuple[Integers, Integers]:
 
 def sort_order(*columns: Integers) -> Integers:
     """The stable order of rows, by the first column and then by the next. None is negative."""
-    if len(columns[0]) < _WORTH_A_TABLE:
+    if len(columns[0]) < WORTH_A_TABLE:
         return np.lexsort(columns[::-1])
     if len(columns) == 1 and (columns[0][1:] >= columns[0][:-1]).all():
         return np.arange(len(columns[0]))
@@ -236,7 +235,7 @@ def _order(columns: Sequence[npt.NDArray[np.integer[Any]]], widths: list[int]) -
 
 
 def _sort(words: Integers, threads: int = os.cpu_count() or 1) -> None:
-    if threads < 2 or len(words) < _WORTH_A_THREAD:
+    if threads < 2 or len(words) < SORTED_IN_THREADS:
         words.sort()
         return
     words.partition(middle := len(words) // 2)

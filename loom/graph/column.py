@@ -11,11 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from loom.graph.bulk import NO_IDS, NONE, Flags, Integers, picked
+from loom.thresholds import FEW_VALUES
 from loom.values import ABSENT, canonical, lookup, same_value
 
 ROW_BITS = 40
-FEW = 64
-"""Up to this many values, a Python loop is quicker than Arrow's kernels."""
 
 Positions: TypeAlias = Integers | slice
 
@@ -141,7 +140,7 @@ class Column:
             return
         numbers = self.codes >> ROW_BITS
         # Most rows tend to use one part. Only the others are sorted by theirs.
-        sample = numbers[:: 1 + len(numbers) // FEW]
+        sample = numbers[:: 1 + len(numbers) // FEW_VALUES]
         commonest = int(np.bincount(sample + 1).argmax()) - 1
         is_common = numbers == commonest
         if commonest != NONE:
@@ -200,7 +199,7 @@ class Column:
         """The function of each pair of values. Pairs that repeat share one call."""
         (firsts, left), (seconds, right) = self.distinct(), other.distinct()
         pairs, choice = left * len(seconds) + right, None
-        if len(pairs) > FEW:
+        if len(pairs) > FEW_VALUES:
             pairs, choice = np.unique(pairs, return_inverse=True)
         known: dict[tuple[int, int], Any] = {}
         results = []
@@ -219,7 +218,7 @@ class Column:
     def equals(self, other: Column) -> Flags:
         """`same_value` for each pair."""
         same, unsure = np.zeros(len(self), bool), np.arange(len(self))
-        if len(self) > FEW:
+        if len(self) > FEW_VALUES:
             sides = self._strings(), other._strings()
             known = pc.equal(
                 *((self.texts(), other.texts()) if any(s is None for s in sides) else sides)

@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from loom.graph.arrow_parts import Records, from_table
 from loom.graph.bulk import NO_IDS, NONE, Integers, with_room
-from loom.graph.column import FEW, ROW_BITS, Column, ColumnPart, Objects
+from loom.graph.column import ROW_BITS, Column, ColumnPart, Objects
+from loom.thresholds import FEW_VALUES, SPARE_PARTS
 from loom.values import NO_PROPS, Props
 
-_SPARE_PARTS = 64
 _OWN = -2
 """The code of a slot that has a dict of its own."""
 
@@ -25,7 +25,7 @@ class Properties:
         self._codes = NO_IDS
         self._parts: dict[ColumnPart, int] = {}
         self._dicts: dict[int, Props] = {}
-        self._most_parts = _SPARE_PARTS
+        self._most_parts = SPARE_PARTS
 
     def __bool__(self) -> bool:
         """Whether there are any slots."""
@@ -48,7 +48,7 @@ class Properties:
         for part, positions, rows in props.groups():
             # Dicts are held one by one unless they repeat, so that each is freed with its element.
             is_compact = not isinstance(part, Objects) or 2 * len(part) <= len(rows)
-            if part in self._parts or (len(rows) > FEW and is_compact):
+            if part in self._parts or (len(rows) > FEW_VALUES and is_compact):
                 number = self._parts.setdefault(part, len(self._parts))
                 self._codes[slots[positions]] = rows + (number << ROW_BITS)
             else:
@@ -79,5 +79,5 @@ class Properties:
         for pieces in alike.values():
             table = pa.Table.from_batches([batch for _, batch in pieces])
             merged.put(np.concatenate([at for at, _ in pieces]), from_table(table, len(table)))
-        merged._most_parts = 2 * len(merged._parts) + _SPARE_PARTS
+        merged._most_parts = 2 * len(merged._parts) + SPARE_PARTS
         vars(self).update(vars(merged))

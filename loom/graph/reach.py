@@ -12,9 +12,6 @@ import numpy as np
 
 from loom.graph.bulk import Flags, Integers, distinct, integers, positions_in
 
-EDGES_PER_MATCH = 1000
-"""With more edges than this for each match, a walk from the matches beats reading all edges."""
-
 
 class Condensed(NamedTuple):
     """A graph of strongly connected components. One with a cycle has an edge to itself."""

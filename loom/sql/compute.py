@@ -19,17 +19,13 @@ from loom.compile.expressions.translate import cannot_compute
 from loom.graph.arrow_parts import ArrowPart
 from loom.graph.arrow_values import coded, decoded, is_text, repeats_often, value_type
 from loom.graph.bulk import NONE, Flags, Integers
-from loom.graph.column import FEW, Column, ColumnPart, scattered
+from loom.graph.column import Column, ColumnPart, scattered
 from loom.graph.json_text import TEXT, json_texts
 from loom.language.expression import Expression
 from loom.sql.failures import Failures
 from loom.sql.run_expressions import Argument, Kinds, Task, Wanted, run_expressions
+from loom.thresholds import FEW_VALUES, REMEMBERED_ROWS, SHORT_ROWS
 from loom.values import OPAQUE, expression_text
-
-_REMEMBERED_ROWS = 512
-"""For so few rows the cost is that of planning, which rows that were seen before can spare."""
-
-_SHORT_ROWS = 8192
 
 Given: TypeAlias = Column | Argument
 """An input's values. They become an Arrow array only if a statement has to run."""
@@ -88,7 +84,7 @@ def as_array(values: Column) -> pa.Array:
 def as_json(values: Column) -> pa.Array:
     pieces = []
     for part, positions, rows in values.groups():
-        if isinstance(part, ArrowPart) and len(rows) > FEW:
+        if isinstance(part, ArrowPart) and len(rows) > FEW_VALUES:
             texts = json_texts(part.taken(rows), expression_text)
         else:
             distinct, choice = part.distinct(rows)
@@ -159,7 +155,7 @@ def _known(shape: str, wanted: Wanted) -> dict[tuple[str | None, ...], int]:
 def _texts(given: Given, rows: int) -> list[Any]:
     if isinstance(given, str):
         return [given] * rows
-    if isinstance(given, Column) and rows <= FEW:
+    if isinstance(given, Column) and rows <= FEW_VALUES:
         return list(map(expression_text, given.to_list()))
     array = as_json(given) if isinstance(given, Column) else given
     return array.storage.to_pylist()  # type: ignore[no-any-return]
@@ -168,16 +164,16 @@ def _texts(given: Given, rows: int) -> list[Any]:
 def _remembered(job: Job, wanted: Wanted = Wanted.TRUTH) -> Any:
     """A code for each row, if all have been seen before."""
     known = _known(job.expression.shape, wanted)
-    if job.rows > _REMEMBERED_ROWS or not known:
+    if job.rows > REMEMBERED_ROWS or not known:
         return None
     codes = list(map(known.get, job.texts))
     return None if None in codes else np.array(codes, np.int8)
 
 
 def _remember(job: Job, codes: Any, wanted: Wanted = Wanted.TRUTH) -> None:
-    if job.rows <= _REMEMBERED_ROWS:
+    if job.rows <= REMEMBERED_ROWS:
         known = _known(job.expression.shape, wanted)
-        if len(known) > 8 * _REMEMBERED_ROWS:
+        if len(known) > 8 * REMEMBERED_ROWS:
             known.clear()
         known.update(zip(job.texts, codes.tolist(), strict=True))
 
@@ -194,7 +190,7 @@ def _run(jobs: Sequence[Job], wanted: Wanted) -> list[tuple[dict[str, pa.Array],
     # Short columns are padded to the longest, so the long ones go apart.
     columns: dict[int, dict[str, pa.Array]] = {}
     for is_long in (False, True):
-        tasks = {n: t for n, (t, _) in enumerate(merged) if (t.rows > _SHORT_ROWS) == is_long}
+        tasks = {n: t for n, (t, _) in enumerate(merged) if (t.rows > SHORT_ROWS) == is_long}
         if tasks:
             columns.update(zip(tasks, run_expressions([*tasks.values()], wanted), strict=True))
 
@@ -232,7 +228,7 @@ def _samples(columns: list[pa.Array], count: int) -> tuple[Integers, Integers]:
     """One of each set of equal rows if that is likely to pay, and each row's position there."""
     if not columns:
         return np.zeros(1, np.int64), np.zeros(count, np.int64)
-    if count <= FEW or not all(map(repeats_often, columns)):
+    if count <= FEW_VALUES or not all(map(repeats_often, columns)):
         return np.arange(count), np.arange(count)
     choice, size = np.zeros(count, np.int64), 1
     for array in map(coded, columns):

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from loom.graph.bulk import Integers
+from loom.thresholds import RANGE_SPARE_ROWS
 
 HIGHEST = 2**62
-_FEWEST_ROWS, _MOST_ROWS = 4096, 1 << 20
+_MOST_ROWS = 1 << 20
 _FIRST_SHARE = 32
 _GROWTH = 16
 
@@ -68,7 +69,7 @@ class Cursor:
         """
         # The caller may be dropping rows, and then it takes ever more at a time.
         enough = max(self.wanted, min(4 * self._seen, _MOST_ROWS))
-        most = min(2 * enough + _FEWEST_ROWS, HIGHEST)
+        most = min(2 * enough + RANGE_SPARE_ROWS, HIGHEST)
         while True:  # the range at hand shrinks each time
             part = self._waiting.pop()
             columns = some_rows(part, most)

@@ -10,10 +10,7 @@ import pyarrow as pa
 
 from loom.graph.bulk import Integers, ranges
 from loom.graph.delta import Changes
-
-_BATCH_ROWS = 1 << 17
-"""DuckDB gives each batch to one thread."""
-_MOST_PIECES = 32
+from loom.thresholds import KEPT_BATCH_ROWS, MOST_KEPT_PIECES
 
 
 class KeptRows:
@@ -35,7 +32,7 @@ class KeptRows:
             wanted = owners[owners <= np.iinfo(column.dtype).max].astype(column.dtype)
             starts, stops = column.searchsorted(wanted), column.searchsorted(wanted, "right")
             starts, stops = starts[starts < stops], stops[starts < stops]
-            if len(starts) > _MOST_PIECES:
+            if len(starts) > MOST_KEPT_PIECES:
                 stays = np.ones(len(batch), bool)
                 stays[ranges(starts, stops - starts)] = False
                 pieces.append(batch.filter(stays))
@@ -43,7 +40,7 @@ class KeptRows:
                 bounds = zip([0, *stops.tolist()], [*starts.tolist(), len(batch)], strict=True)
                 pieces += [batch.slice(start, stop - start) for start, stop in bounds]
         self.batches = [piece for piece in (*pieces, fresh) if len(piece)] or [fresh]
-        if len(self.batches) > _MOST_PIECES + sum(map(len, self.batches)) // _BATCH_ROWS:
+        if len(self.batches) > MOST_KEPT_PIECES + sum(map(len, self.batches)) // KEPT_BATCH_ROWS:
             self._fill(pa.concat_batches(self.batches).sort_by(self._owner))
         self.changes.clear()
 
@@ -53,7 +50,9 @@ class KeptRows:
 
 
 def in_batches(rows: pa.RecordBatch) -> list[pa.RecordBatch]:
-    return [rows.slice(start, _BATCH_ROWS) for start in range(0, max(1, len(rows)), _BATCH_ROWS)]
+    return [
+        rows.slice(start, KEPT_BATCH_ROWS) for start in range(0, max(1, len(rows)), KEPT_BATCH_ROWS)
+    ]
 
 
 def as_batch(columns: Mapping[str, Any]) -> pa.RecordBatch:

@@ -26,11 +26,8 @@ from loom.sql.first_matches import Cursor, Range
 from loom.sql.path_maps import lending_maps
 from loom.sql.session import TOO_MANY_ROWS, parsed
 from loom.sql.tables import Tables
+from loom.thresholds import ARROW_WORTH_ROWS, FIRST_RANGE_IDS, LONG_QUERY_ROWS, RANGES_WORTH_ROWS
 
-_RANGES_WORTH_ROWS = 200_000
-_LONG_QUERY_ROWS = 1_000_000
-_ARROW_WORTH_ROWS = 100_000
-_FIRST_IDS = 128
 _SHARE_COUNTED = 64
 """Checks that only keep parts apart leave most of a cross product, or hardly any of it."""
 
@@ -61,12 +58,12 @@ class Matcher:
         rows, ids = self.plan.tree.rows if self.plan.tree else 0, self.tables.id_range
         if not cursor.has_started:
             # The rows of a path are only guessed at.
-            is_large = rows > (0 if self.query.paths else _RANGES_WORTH_ROWS)
+            is_large = rows > (0 if self.query.paths else RANGES_WORTH_ROWS)
             if not (cursor.wanted and is_large):
                 cursor.finish()
                 return self._all_rows(bytes_per_row)
             # The estimate errs on the high side, so there is room to spare.
-            cursor.start(ids, _FIRST_IDS + int(4 * cursor.wanted * len(ids) / rows))
+            cursor.start(ids, FIRST_RANGE_IDS + int(4 * cursor.wanted * len(ids) / rows))
         part, columns = cursor.advance(self._rows_in)
         if self.plan.unless and len(columns[0]):
             columns = self._rows_in(part, len(columns[0]), unless=True)
@@ -76,13 +73,13 @@ class Matcher:
         if self.plan.tree is None:
             return self._no_rows()
         rows = self.tables.rows(self.plan)
-        is_long = self.plan.tree.rows > _LONG_QUERY_ROWS or self.query.has_paths
+        is_long = self.plan.tree.rows > LONG_QUERY_ROWS or self.query.has_paths
         session = self.tables.session
         text, maps = _generate(self.plan, self.tables.layout)
         with session.show(rows), session.optimizers.tuned("scan"), lending_maps(session, maps):
             self._refuse_flood(bytes_per_row)
             sql = parsed(text)
-            if self.plan.tree.rows > _ARROW_WORTH_ROWS:
+            if self.plan.tree.rows > ARROW_WORTH_ROWS:
                 columns = [c.to_numpy() for c in session.fetch(sql, long=is_long).columns]
             else:
                 columns = session.fetch_columns(sql, long=is_long)

@@ -29,10 +29,9 @@ from loom.sql.session import scratch_session
 from loom.sql.subgraph import subgraph_rows
 from loom.sql.tables import Tables
 from loom.sql.tally import count_part
+from loom.thresholds import VERTICES_PER_START
 
 _BYTES_KEPT_PER_ROW = 100
-_FEW_IDS = 4
-"""A walk starts from at most one vertex in so many."""
 _QUERIES_REMEMBERED = 256
 
 _mirrors: WeakKeyDictionary[Reader, Mirror] = WeakKeyDictionary()
@@ -117,7 +116,7 @@ class Mirror:
 
 
 def _few_rows(store: MemoryStore, plan: Plan, ids: range) -> dict[str, pa.Table] | None:
-    if len(ids) > store.vertex_count // _FEW_IDS:
+    if len(ids) > store.vertex_count // VERTICES_PER_START:
         return None
     vertices = around_node(store, plan.query, 0, np.arange(ids.start, ids.stop))
     return None if vertices is None else subgraph_rows(store, plan, vertices)

@@ -18,16 +18,15 @@ from loom.compile.resolve_pattern import Link, Path, Query, Test
 from loom.graph.bulk import NO_IDS, Flags, Integers, among, distinct, run_starts
 from loom.graph.delta import Ports, Reader
 from loom.language.pattern import TYPE_KEY
+from loom.thresholds import (
+    EDGES_PER_READ,
+    SPARE_EDGES,
+    WALK_SHARE_IN_MEMORY,
+    WALK_SHARE_STORED,
+    WORTH_A_STORED_WALK,
+    WORTH_A_WALK,
+)
 
-_EDGES_PER_READ = 100
-"""One more read of a store takes as long as so many more edges in it do."""
-_SPARE_EDGES = 1000
-_SHARE_IN_MEMORY, _SHARE_STORED = 2, 64
-"""Reading one edge in so many takes as long as matching in the whole graph does."""
-_WORTH_A_STORED_WALK = 4_000_000
-"""A stored graph with fewer edges is matched in full sooner than a walk's statements run."""
-_WORTH_A_WALK = 20_000
-"""A graph with fewer vertices is read whole sooner than its rarest type is found."""
 _SAMPLE = 8192
 
 
@@ -80,7 +79,7 @@ def around_seeds(store: Reader, query: Query, seeds: Seeds) -> Integers | None:
 
 def around_rarest(store: Reader, query: Query) -> Integers | None:
     """The vertices of all matches, and all that decide on those. None for the whole graph."""
-    if store.vertex_count < _WORTH_A_WALK or query.has_paths or not any(query.tests):
+    if store.vertex_count < WORTH_A_WALK or query.has_paths or not any(query.tests):
         return None
     # The factor is a large prime, so that no period of the graph shows in the sample.
     sample = store.types_of(np.arange(_SAMPLE) * 2654435761 % store.next_id)
@@ -178,10 +177,10 @@ def passing_types(store: Reader, tests: Sequence[Test]) -> Flags:
 def _budget(store: Reader) -> float:
     """How many edges a walk may read."""
     if store.is_in_memory:
-        return _SPARE_EDGES + store.edge_count // _SHARE_IN_MEMORY
-    if store.edge_count < _WORTH_A_STORED_WALK:
+        return SPARE_EDGES + store.edge_count // WALK_SHARE_IN_MEMORY
+    if store.edge_count < WORTH_A_STORED_WALK:
         return -math.inf
-    return _SPARE_EDGES + store.edge_count // _SHARE_STORED
+    return SPARE_EDGES + store.edge_count // WALK_SHARE_STORED
 
 
 class Typed(NamedTuple):
@@ -251,7 +250,7 @@ class Walker:
         if not len(vertices):
             return Ports()
         ports = self._store.sources(vertices) if to_inputs else self._store.outputs(vertices)
-        self._spend(_EDGES_PER_READ + len(ports.neighbours))
+        self._spend(EDGES_PER_READ + len(ports.neighbours))
         return ports
 
     def _spend(self, edges: int) -> None:

@@ -22,6 +22,7 @@ from loom.compile.expressions.spellings import DUCKDB
 from loom.compile.expressions.translate import translate, translate_test
 from loom.language.expression import Expression, FunctionCall, Input
 from loom.sql.session import parsed, scratch_session
+from loom.thresholds import LONG_EXPRESSION_ROWS
 from loom.values import OPAQUE
 
 Argument: TypeAlias = pa.Array | str
@@ -33,7 +34,6 @@ Kinds: TypeAlias = tuple[pa.DataType | str, ...]
 _INPUTS = "inputs"
 _BATCH_ROWS = 1 << 15
 """DuckDB gives each batch to one thread."""
-_LONG_ROWS = 100_000
 _numbers = count()
 
 
@@ -74,7 +74,7 @@ def run_expressions(tasks: Sequence[Task], wanted: Wanted) -> list[dict[str, pa.
     session = scratch_session()
     view = f"{_INPUTS}_{wanted.name}"  # changing a view's columns costs a statement
     with session.show({view: table}):
-        found = session.fetch(parsed(_select(compiled, view)), long=length > _LONG_ROWS)
+        found = session.fetch(parsed(_select(compiled, view)), long=length > LONG_EXPRESSION_ROWS)
     return [
         {label: found[name][: task.rows].combine_chunks() for label, name, _ in own.results}
         for task, own in zip(tasks, compiled, strict=True)

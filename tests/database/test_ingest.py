@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from loom import Database, Graph, LoomError
 from loom.codec import to_row
 from loom.graph.arrow import properties
-from loom.graph.column import FEW
 from loom.sql.stored import spill
 from loom.sql.stored.documents import encoded
+from loom.thresholds import FEW_VALUES
 from loom.values import canonical
 from tests.database.samples import contents
 
@@ -51,7 +51,7 @@ KINDS = st.just((pa.json_(), JSON)) | st.recursive(
 
 @st.composite
 def tables(draw):
-    rows, columns = np.arange(draw(st.sampled_from([3, 2 * FEW]))), {}
+    rows, columns = np.arange(draw(st.sampled_from([3, 2 * FEW_VALUES]))), {}
     for key, (kind, values) in draw(st.dictionaries(KEYS, KINDS, min_size=1, max_size=3)).items():
         array = pa.array(draw(st.lists(st.none() | values, min_size=1, max_size=5)), kind)
         columns[key] = array.take(rows % len(array))

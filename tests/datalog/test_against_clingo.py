@@ -34,7 +34,7 @@ def each_way_to_recurse(request, monkeypatch):
     if way:
         monkeypatch.setattr("loom.sql.datalog.evaluation.TRIAL", TRIAL._replace(spare=1))
     if way == 2:
-        monkeypatch.setattr("loom.sql.datalog.rounds._THIN_ROUNDS", -1)
+        monkeypatch.setattr("loom.sql.datalog.rounds.THIN_ROUNDS", -1)
 
 
 @pytest.mark.parametrize("seed", seeds(20))

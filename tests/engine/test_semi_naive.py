@@ -151,7 +151,7 @@ def test_later_passes_look_only_at_what_changed(host, monkeypatch):
         return table
 
     monkeypatch.setattr(Matcher, "fetch", counted)
-    monkeypatch.setattr("loom.sql.neighbourhood._WORTH_A_STORED_WALK", 0)
+    monkeypatch.setattr("loom.sql.neighbourhood.WORTH_A_STORED_WALK", 0)
     graph = build(host, 200, [(v, v + 1) for v in range(0, 200, 2)])
     rule = RewriteRule("mark", "a => b", "a => b {seen: True}")
     assert [rule.apply(graph) for _ in range(3)] == [True, False, False]

@@ -10,7 +10,7 @@ import sys
 import loom
 from loom.graph import bulk
 
-bulk._WORTH_A_TABLE, bulk._WORTH_A_THREAD = 2, 4
+bulk.WORTH_A_TABLE, bulk.SORTED_IN_THREADS = 2, 4
 database = loom.Database(sys.argv[1])
 graph = database.add("g", loom.Graph())
 graph.add_edge(graph.add_vx(3)[::-1], graph.add_vx(3))

@@ -74,10 +74,10 @@ def by_search(graph, types, edges, induced):
 
 @pytest.fixture
 def small_thresholds(monkeypatch):
-    monkeypatch.setattr(neighbourhood, "_WORTH_A_WALK", 1)
-    monkeypatch.setattr(neighbourhood, "_EDGES_PER_READ", 0)
-    monkeypatch.setattr(kept_rows, "_MOST_PIECES", 3)
-    monkeypatch.setattr(kept_rows, "_BATCH_ROWS", 16)
+    monkeypatch.setattr(neighbourhood, "WORTH_A_WALK", 1)
+    monkeypatch.setattr(neighbourhood, "EDGES_PER_READ", 0)
+    monkeypatch.setattr(kept_rows, "MOST_KEPT_PIECES", 3)
+    monkeypatch.setattr(kept_rows, "KEPT_BATCH_ROWS", 16)
 
 
 @pytest.mark.parametrize("host", ["Graph", "HGraph"], indirect=True)
@@ -143,8 +143,8 @@ def test_types_may_outgrow_their_columns(processor):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_ranges_and_seeds_find_the_same_induced_matches(processor, seed, monkeypatch):
-    monkeypatch.setattr(matcher, "_RANGES_WORTH_ROWS", 0)
-    monkeypatch.setattr(matcher, "_FIRST_IDS", 6)
+    monkeypatch.setattr(matcher, "RANGES_WORTH_ROWS", 0)
+    monkeypatch.setattr(matcher, "FIRST_RANGE_IDS", 6)
     random = Random(seed)
     edges = {tuple(random.sample(range(40), 2)) for _ in range(110)}
     graph = build(Graph, random.choices("AB", k=40), sorted(edges))

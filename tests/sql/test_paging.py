@@ -16,7 +16,7 @@ from tests.support.strategies import random_model, randoms
 def database():
     with pytest.MonkeyPatch.context() as patch, Database() as opened:
         patch.setattr(paging.PagedOverlay, "page_size", 2)
-        patch.setattr(paging, "_CACHED_VERTICES", 3)
+        patch.setattr(paging, "CACHED_VERTICES", 3)
         yield opened
 
 

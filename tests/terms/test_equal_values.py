@@ -20,8 +20,8 @@ def test_a_whole_rule_set_keeps_the_values(host, workload, monkeypatch):
     graph, other = dag.to_graph(), moved_to(host, dag.to_graph())
     before = checksum(graph)
     result = program.rewrite(graph)
-    monkeypatch.setattr("loom.engine.terms.match_branches._FEWEST_ROOTS", 100)
-    monkeypatch.setattr("loom.engine.terms.match_branches._MOST_ROOTS", 200)
+    monkeypatch.setattr("loom.engine.terms.match_branches.FEWEST_ROOTS", 100)
+    monkeypatch.setattr("loom.engine.terms.match_branches.MOST_ROOTS", 200)
     program.rewrite(other)
     assert sum(record.matches > 0 for record in result.rules.values()) > 8
     assert checksum(graph) == before

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from loom.compile.datalog.kinds import Kind
+from loom.thresholds import TRIAL_DERIVATIONS
 
 BYTES_PER_STEP = 64
 LONGEST_VALUE = 8 << 20
@@ -40,8 +41,7 @@ ROWS = Limit("new_rows", "new rows", 10_000_000, 20)
 DERIVATIONS = Limit("derivations", "derivations", 200_000_000, 1_000)
 BYTES = Limit("new_bytes", "bytes of long values", 4_000_000, 20, BYTES_PER_STEP)
 LIMITS = ROUNDS, ROWS, DERIVATIONS, BYTES
-TRIAL = Limit("trial", "derivations", 100_000, 0)
-"""A recursive query that needs more is worth planning round by round."""
+TRIAL = Limit("trial", "derivations", TRIAL_DERIVATIONS, 0)
 
 
 def counting_derivations(step: str, limit: Limit) -> str:

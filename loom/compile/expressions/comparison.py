@@ -23,6 +23,7 @@ from loom.compile.expressions.formula import (
     when,
 )
 from loom.compile.expressions.sequences import each_row, positions
+from loom.thresholds import FEW_CHOICES
 from loom.values import ABSENT, OPAQUE
 
 _STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"'
@@ -31,7 +32,6 @@ _BIG_INTEGER = r"(?:^|[\[,:-])[0-9]{17,}(?:[\],}]|$)"
 _NOT_PLAIN = r"[.\\{]|null|NaN|[0-9]e"
 """JSON without any of these has one spelling for each value, and holds nothing unknown."""
 _PLAIN_STRING = re.compile(r"[ !#-\[\]-~]*")
-_FEW_CHOICES = 16
 _SMALL = 10**15
 """Below this, a number compares with any other as it does with the other's nearest float."""
 
@@ -75,7 +75,7 @@ def ordered(sign: str, left: Dynamic, right: Dynamic) -> Maybe:
 
 
 def contains(whole: Dynamic, part: Dynamic) -> Maybe:
-    if isinstance(whole.known, list) and 0 < len(whole.known) <= _FEW_CHOICES:
+    if isinstance(whole.known, list) and 0 < len(whole.known) <= FEW_CHOICES:
         return some(*(equal(part, constant(choice)) for choice in whole.known))
     found = each(when(part.is_valid, whole.items), lambda text: equal(part, from_json(text)))
     among = when(exists(op("position", found, True)), TRUE, when(is_full(found), FALSE))

@@ -14,20 +14,14 @@ from loom.engine.datalog.solve import Solver
 from loom.engine.evaluate import BulkFunction, Functions
 from loom.graph.arrow_parts import ArrowPart
 from loom.graph.bulk import NONE, Integers, distinct, integers, positions_in, row_ranks
-from loom.graph.column import FEW, Column
+from loom.graph.column import Column
 from loom.graph.delta import Store
 from loom.graph.host import Host
 from loom.language.clauses import Datalog
 from loom.language.questions import Question
 from loom.sql.datalog.columns import Values, from_properties
+from loom.thresholds import FEW_VALUES, VERTICES_PER_EVALUATION, VERTICES_PER_QUESTION
 from loom.values import ABSENT
-
-_FEW = 8
-"""With matches for less than one vertex in so many, only what those need is computed."""
-
-
-_VERTICES_PER_EVALUATION = 20_000
-"""Asking about so many more vertices takes about as long as one more evaluation."""
 
 
 class _Known:
@@ -87,12 +81,12 @@ class Answers:
         if last is not None and last.answers(asked):
             return last.rows
         evaluations = 0 if last is None else last.evaluations
-        if local and evaluations * _VERTICES_PER_EVALUATION > store.vertex_count:
+        if local and evaluations * VERTICES_PER_EVALUATION > store.vertex_count:
             asked, evaluations = [distinct(asked[0], store.vertex_ids())], 0
         is_bound = np.all([column != NONE for column in asked], 0)
         given = {question.asked: [Values(pa.array(c[is_bound]), "whole") for c in asked]}
         solver = Solver(host, self._facts, params, self._functions, given=given)
-        few = [question.asked] if _FEW * len(asked[0]) < store.vertex_count else []
+        few = [question.asked] if VERTICES_PER_QUESTION * len(asked[0]) < store.vertex_count else []
         rows = solver.answer(self._program.needed_by(question.relation), question.relation, few)
         last = known[question.relation] = _Known(store, asked, rows, local)
         last.evaluations += evaluations
@@ -100,7 +94,7 @@ class Answers:
 
 
 def _vertices(column: Column) -> Integers:
-    if len(column) <= FEW:
+    if len(column) <= FEW_VALUES:
         return integers([NONE if own is ABSENT else own for own in column.to_list()])
     vertices, is_there = np.full(len(column), NONE), column.present()
     if is_there.any():

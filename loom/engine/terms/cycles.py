@@ -16,9 +16,10 @@ from loom.compile.resolve_term import Variant
 from loom.engine.bindings import Bindings
 from loom.graph.bulk import NONE, Flags, Integers, distinct, positions_in, sort_order
 from loom.graph.host import Host
-from loom.graph.reach import EDGES_PER_MATCH, cyclic_components, on_cycles
+from loom.graph.reach import cyclic_components, on_cycles
 from loom.graph.walk import reached_from
 from loom.language.replacement import Origin, Replacement
+from loom.thresholds import EDGES_PER_MATCH
 
 if TYPE_CHECKING:
     from loom.engine.terms.rewrite_pass import TermPass

@@ -20,8 +20,8 @@ from loom.language.expression import INPUTS_KEY, Expression, Given, Read
 from loom.language.questions import asks_relations
 from loom.language.selection import Condition
 from loom.sql.matcher import most_rows
+from loom.thresholds import SPARE_PAIRS
 
-_SPARE_PAIRS = 10_000
 _INPUTS = (INPUTS_KEY,)
 
 
@@ -81,7 +81,7 @@ def _join(
     evaluator: Evaluator,
     effort: Effort,
 ) -> Bindings:
-    few = _SPARE_PAIRS + len(left) + len(right)
+    few = SPARE_PAIRS + len(left) + len(right)
     groups = _Groups(left, right, [], evaluator)
     if groups.pairs > len(left) + len(right):
         plain = [condition for condition in conditions if not condition.expression.calls_python]

@@ -19,12 +19,10 @@ from loom.graph.host import Host
 from loom.graph.region import Region
 from loom.sql.neighbourhood import Seeds, Walker, passing_types
 from loom.threads import beside
+from loom.thresholds import FEWEST_ROOTS, MOST_ROOTS
 from loom.values import operand_type
 
 T = TypeVar("T")
-
-_FEWEST_ROOTS, _MOST_ROOTS = 30_000, 500_000
-"""In a block. Fewer are not worth a thread, and more would take much memory."""
 
 
 def match_branches(
@@ -36,8 +34,8 @@ def match_branches(
         return {}
     vertices = roots.near(seeds)
     # A stored graph has one connection, and DuckDB uses the other cores itself.
-    threads = 1 if host.tables else min(os.cpu_count() or 1, len(vertices) // _FEWEST_ROOTS)
-    blocks = np.array_split(vertices, max(threads, 1 + len(vertices) // _MOST_ROOTS))
+    threads = 1 if host.tables else min(os.cpu_count() or 1, len(vertices) // FEWEST_ROOTS)
+    blocks = np.array_split(vertices, max(threads, 1 + len(vertices) // MOST_ROOTS))
     found: defaultdict[Branch, list[Bindings]] = defaultdict(list)
     for matches in _in_threads(roots.matches, blocks, threads):
         for branch, own in matches.items():

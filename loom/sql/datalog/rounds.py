@@ -13,13 +13,7 @@ from loom.compile.datalog.kinds import Table
 from loom.compile.datalog.select_recursion import Recursion
 from loom.language.clauses import Atom, Clause
 from loom.sql.session import Session
-
-_THIN = 200
-"""A round is thin if it adds less than one row for so many that are known."""
-_THIN_ROUNDS = 50
-"""After so many, the rest is likely to be long, and cheaper as a recursive query."""
-_STALE = 4
-"""A clause is planned again once a table is so many times larger or smaller."""
+from loom.thresholds import STALE_PLAN, THIN_ROUND, THIN_ROUNDS
 
 
 class Rounds:
@@ -40,8 +34,8 @@ class Rounds:
         stratum, thin_rounds = self._recursion.stratum, 0
         new = {key: self._advance(key, self.known) for key in stratum}
         while added := sum(table.rows for table in new.values()):
-            thin_rounds += added * _THIN < sum(table.rows for table in self.known.values())
-            if while_it_pays and thin_rounds > _THIN_ROUNDS:
+            thin_rounds += added * THIN_ROUND < sum(table.rows for table in self.known.values())
+            if while_it_pays and thin_rounds > THIN_ROUNDS:
                 return False
             if self._recursion.may_not_end:
                 self._session.execute(f"SELECT {ROUNDS.take_one}")
@@ -89,7 +83,7 @@ class Rounds:
 
 
 def _is_stale(before: Table, now: Table) -> bool:
-    return before.name != now.name or not 1 / _STALE < now.rows / before.rows < _STALE
+    return before.name != now.name or not 1 / STALE_PLAN < now.rows / before.rows < STALE_PLAN
 
 
 def _without(query: str, known: Table) -> str:

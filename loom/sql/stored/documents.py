@@ -14,8 +14,9 @@ from loom.codec import UnstorableError, escaped, exact_json, from_row, to_row, v
 from loom.graph.arrow_parts import Records
 from loom.graph.arrow_values import coded
 from loom.graph.bulk import Integers
-from loom.graph.column import FEW, Column, ColumnPart, scattered
+from loom.graph.column import Column, ColumnPart, scattered
 from loom.graph.json_text import TEXT, is_literal, json_objects, json_texts
+from loom.thresholds import FEW_VALUES
 from loom.values import Props
 
 DOCUMENT = ("props", "exact")
@@ -35,12 +36,14 @@ class Documents(ColumnPart):
         return len(self.props)
 
     def values(self, rows: Integers) -> list[Props]:
-        if len(rows) <= FEW:  # Arrow's functions take longer to start than these take to read
+        if (
+            len(rows) <= FEW_VALUES
+        ):  # Arrow's functions take longer to start than these take to read
             return [from_row(self.props[i].as_py(), self.exact[i].as_py()) for i in rows.tolist()]
         return list(map(from_row, *(texts.take(rows).to_pylist() for texts in self.columns)))
 
     def distinct(self, rows: Integers) -> tuple[list[Props], Integers]:
-        if len(rows) <= FEW:
+        if len(rows) <= FEW_VALUES:
             return super().distinct(rows)
         props, exact = (texts.take(rows) for texts in self.columns)
         texts = coded(pc.coalesce(exact, props))

@@ -15,9 +15,8 @@ from loom.graph.delta import AnyDelta, Delta
 from loom.graph.journal import Journal
 from loom.graph.overlay import Overlay
 from loom.sql.stored.rows import GraphRows
+from loom.thresholds import CACHED_VERTICES
 from loom.values import Element, Props
-
-_CACHED_VERTICES = 250_000
 
 
 class _StrictJournal(Journal):
@@ -97,7 +96,7 @@ class PagedOverlay(Overlay):
 
     def trim(self) -> None:
         """Drop a large cache. Call it only between edits."""
-        if max(map(len, self._tables)) > _CACHED_VERTICES:
+        if max(map(len, self._tables)) > CACHED_VERTICES:
             with self.store.lock:
                 self.flush()
                 self._forget()
