@@ -9,6 +9,7 @@ import json
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
+from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -24,37 +25,61 @@ _FORMS = {
     "json": r"(?s:\[.*\]|\{.*\})",
 }
 _TYPES = {"int": pa.int64(), "float": pa.float64(), "bool": pa.bool_()}
+_RESPELLINGS = [
+    (r"^\+([0-9.])", r"\1"),
+    (r"^(-?)0+([0-9])", r"\1\2"),
+    (r"^\.([0-9])", r"0.\1"),
+    (r"^-\.([0-9])", r"-0.\1"),
+    (r"([0-9])\.$", r"\1"),
+]
 _NEEDS_QUOTES = r'^["\s\p{Z}]|[\s\p{Z}]$|^$'
 
 
-def must_be_text(columns: Sequence[pa.ChunkedArray], *, are_quantities: bool) -> bool:
-    """Whether no other type fits all the cells and keeps them apart, as `3.1` and `3.10` are.
+def as_numbers(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """With one spelling for `+1`, `01` and `1.`, where numbers are what the cells stand for."""
+    cells = pc.utf8_trim_whitespace(cells)
+    for pattern, replacement in _RESPELLINGS:
+        cells = pc.replace_substring_regex(cells, pattern, replacement)
+    return pc.if_else(pc.equal(cells, ""), None, cells)
 
-    Quantities need not stay apart.
-    """
+
+def must_be_text(columns: Sequence[pa.ChunkedArray], *, may_merge: bool) -> bool:
+    """Whether no other type fits all the cells, and keeps `3.1` and `3.10` apart if it must."""
     chunks = [chunk for column in columns for chunk in column.chunks]
     cells = pc.unique(pc.utf8_trim_whitespace(pa.chunked_array(chunks, pa.string()))).drop_null()
     values = _guessed(cells)
     if values is None:
         return True
-    may_merge = pa.types.is_floating(values.type) and not are_quantities
+    if may_merge or not pa.types.is_floating(values.type):
+        return False
     # Adding 0 takes the sign from -0.0, which a join would not tell from 0.0.
-    return may_merge and len(pc.unique(pc.add(values, 0.0))) < len(cells)
+    return len(pc.unique(pc.add(values, 0.0))) < len(cells)
 
 
-def typed(
-    cells: pa.ChunkedArray, declared: str | None, place: str, *, has_quotes: bool
-) -> pa.ChunkedArray:
-    if declared == "str":
-        return _unquoted(cells) if has_quotes else cells
+def as_text(cells: pa.ChunkedArray, *, has_quotes: bool) -> pa.ChunkedArray:
+    if not (has_quotes and pc.any(pc.starts_with(cells, '"')).as_py()):
+        return cells
+    return pa.chunked_array([list(map(_without_quotes, cells.to_pylist()))], pa.string())
+
+
+def as_values(cells: pa.ChunkedArray, declared: str | None, place: str) -> pa.ChunkedArray:
+    """Of the declared type, or else of the first that fits. Text fits none."""
     bare = pc.utf8_trim_whitespace(cells).combine_chunks()
-    if declared is None:
-        values = _guessed(bare)
-        return cells if values is None else pa.chunked_array([values])
-    try:
-        return pa.chunked_array([bare.cast(_TYPES[declared])])
-    except pa.ArrowInvalid as error:
-        raise FileError(f"{place} is declared {declared}: {error}") from None
+    if declared == "int":  # pandas writes 1.0 for an integer in a column with gaps
+        bare = pc.replace_substring_regex(bare, r"\.0+$", "")
+    values = None if declared else _guessed(bare)
+    if values is None:
+        wanted = f"is declared {declared}" if declared else "is used as numbers"
+        fits = _fit(bare, declared or "float")
+        if (row := pc.index(fits, False).as_py()) >= 0:
+            raise FileError(f"{place} {wanted}, but has {bare[row].as_py()!r}")
+        try:
+            values = bare.cast(_TYPES[declared or "int"])
+        except pa.ArrowInvalid as error:
+            raise FileError(f"{place} {wanted}: {error}") from None
+    if pa.types.is_floating(values.type):
+        _refuse_rounding(bare, place)
+    return pa.chunked_array([values])
 
 
 def warn_of_stray_text(cells: pa.ChunkedArray, place: str) -> None:
@@ -103,10 +128,11 @@ def _overflows(cells: pa.Array, floats: pa.Array) -> bool:
     return bool(pc.any(pc.not_equal(pc.is_inf(floats), pc.ends_with(cells, "inf"))).as_py())
 
 
-def _unquoted(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    if not pc.any(pc.starts_with(cells, '"')).as_py():
-        return cells
-    return pa.chunked_array([list(map(_without_quotes, cells.to_pylist()))], pa.string())
+def _refuse_rounding(cells: pa.Array, place: str) -> None:
+    long_integers = cells.filter(pc.match_substring_regex(cells, r"^-?[0-9]{16,}$"))
+    for cell in pc.unique(long_integers).to_pylist():
+        if float(cell) != Decimal(cell):
+            raise FileError(f"{place} has floats, and no float equals {cell}; declare it str")
 
 
 def _without_quotes(cell: str | None) -> str | None:

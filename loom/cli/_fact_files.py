@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from loom import Program
-from loom.cli._fact_cells import must_be_text, typed, warn_of_stray_text
-from loom.compile.datalog.find_uses import Use, uses_of_inputs
+from loom.cli._fact_cells import as_numbers, as_text, as_values, must_be_text, warn_of_stray_text
+from loom.compile.datalog.find_uses import Mark, Use, uses_of_inputs
 from loom.engine.datalog.facts import positions_by_name
 from loom.errors import ArgumentError, FileError
 from loom.graph.arrow_values import is_text, value_type
@@ -70,24 +70,27 @@ class FactFiles(Mapping[str, pa.Table]):
         path, cells = self._path(name), self._file(name).column(position)
         place = f"{path}, column {self._inputs[name].columns[position]!r}"
         declared = self._inputs[name].types.get(position)
-        if declared is None and self._is_text(self._uses[column]):
+        use = self._uses[column]
+        if declared is None and self._is_text(use):
             warn_of_stray_text(cells, place)
             declared = "str"
-        return typed(cells, declared, place, has_quotes=path.suffix == ".csv")
+        if declared == "str":
+            return as_text(cells, has_quotes=path.suffix == ".csv")
+        return as_values(_respelt(cells, use), declared, place)
 
     def _is_text(self, use: Use) -> bool:
         """Columns that are joined must be read alike, or their rows would never meet."""
-        if use.meets_text:
-            return True
+        if use.marks & {Mark.MEETS_TEXT, Mark.MEETS_NUMBER}:
+            return Mark.MEETS_TEXT in use.marks
         columns = []
         for name, position in use.inputs:
             if len(paths := self._paths(name)) == 1:
                 cells = self._file(name).column(position)
                 if paths[0].suffix != ".parquet":
-                    columns.append(cells)
+                    columns.append(_respelt(cells, use))
                 elif is_text(value_type(cells.type)):
                     return True
-        return must_be_text(columns, are_quantities=use.is_computed_with)
+        return must_be_text(columns, may_merge=bool(use.marks))
 
     def _paths(self, name: str) -> list[Path]:
         paths = (self._folder / (name + suffix) for suffix in _SUFFIXES if self._folder)
@@ -103,6 +106,10 @@ class FactFiles(Mapping[str, pa.Table]):
         if len(paths) > 1:
             raise FileError(f"both {paths[0]} and {paths[1]} hold the input {name}; remove one")
         return paths[0]
+
+
+def _respelt(cells: pa.ChunkedArray, use: Use) -> pa.ChunkedArray:
+    return as_numbers(cells) if use.marks & {Mark.MEETS_NUMBER, Mark.COMPUTED_WITH} else cells
 
 
 def _read(path: Path, relation: Relation) -> pa.Table:
@@ -133,7 +140,7 @@ def _check_header(path: Path, relation: Relation, cells: pa.Table) -> None:
     advice = f"start the file with the line {','.join(relation.columns)}"
     if any(map(is_like_a_number, cells.column_names)):
         raise FileError(f"{path} has numbers in its header; {advice}")
-    if all(must_be_text([column], are_quantities=True) for column in cells.columns):
+    if all(must_be_text([column], may_merge=True) for column in cells.columns):
         warnings.warn(
             f"{path}: line 1 is taken for the header of {relation.name}; if it is a row, {advice}",
             stacklevel=1,

@@ -52,6 +52,35 @@ def test_quantities_are_numbers_however_they_are_spelt(query):
     assert query("input w(k, x). p(sum(x)) :- w(k, x).", w_csv="k,x\na,2.5\nb,2.50\n") == [(5.0,)]
 
 
+@pytest.mark.parametrize(
+    ("cells", "body", "expected"),
+    [
+        (["08", "09", "10"], "b > 9, c = b", [10]),
+        ([".5", "10.5", "-.5"], "b > 9, c = b", [10.5]),
+        (["+10", "-3", ""], "b > 9, c = b", [10]),
+        (["09", "10"], "b != 10, c = b", [9]),
+        (["05", "10"], "c = b + b", [10, 20]),
+        (["09", "10"], "c = b * 2", [18, 20]),
+        (["9.50", "10.5", "9.5"], "b in [9.5], c = b", [9.5]),
+        (["9.50", "9.5"], "c = round(b)", [10]),
+        (["9.50", "10.5", "9.5"], 'c = b if a != "q" else 0.0, c > 10', [10.5]),
+        (["007", "08"], "v(_, c), c < b", ["007"]),
+    ],
+)
+def test_a_column_that_is_used_as_numbers_has_numbers(query, cells, body, expected):
+    text = "".join(f"x\t{cell}\n" for cell in cells)
+    found = query(f"input v(a, b). p(c) :- v(a, b), {body}.", v_facts=text)
+    assert found == [(value,) for value in expected]
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [("1\nn/a", "is used as numbers, but has 'n/a'"), (f"0.5\n{2**53 + 1}", "no float equals")],
+)
+def test_a_cell_that_is_no_such_number_is_refused(query, cells, message):
+    assert message in query("input v(x). p(x) :- v(x), x > 0.", v_csv=f"x\n{cells}\n")
+
+
 def test_a_column_that_meets_text_is_text(query):
     found = query(PATH, edge_facts="entry\t1\n1\t2\n")
     assert found == [("1", "2"), ("entry", "1"), ("entry", "2")]
@@ -68,6 +97,7 @@ def test_declared_types(query):
     rules = "input v(a: str, b: float, c: int, d: bool). p(a, b, c, d) :- v(a, b, c, d)."
     assert query(rules, v_csv="a,b,c,d\n1,2,007,TRUE\n") == [("1", 2.0, 7, True)]
     assert "column 'c' is declared int" in query(rules, v_csv="a,b,c,d\n1,2,x,true\n")
+    assert query("input v(a: int). p(a) :- v(a).", v_csv="a\n1.0\n+2\n") == [(1,), (2,)]
     assert "int, float, str or bool" in query("input v(a: text). p(a) :- v(a).")
 
 

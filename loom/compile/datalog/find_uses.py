@@ -3,14 +3,26 @@
 from __future__ import annotations
 
 import ast
+from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any, TypeAlias
 
 from loom.language.clauses import Assignment, Clause, Column, Datalog
 from loom.language.expression import Given, Read
 
-_TEXT, _COMPUTED = "text", "computed"
 _TEXT_KEYS = {("_type",), ("name",)}
+
+_Meeting: TypeAlias = tuple[Hashable, Hashable]
+"""A column or a clause's variable, and either another with the same values or a `Mark`."""
+
+
+class Mark(Enum):
+    MEETS_TEXT = auto()
+    MEETS_NUMBER = auto()
+    COMPUTED_WITH = auto()
+    ORDERED = auto()
 
 
 @dataclass
@@ -18,8 +30,7 @@ class Use:
     """Of a group of columns whose values meet, in a join or a comparison."""
 
     inputs: list[Column] = field(default_factory=list)
-    meets_text: bool = False
-    is_computed_with: bool = False
+    marks: set[Mark] = field(default_factory=set)
 
 
 def uses_of_inputs(program: Datalog) -> dict[Column, Use]:
@@ -31,35 +42,31 @@ def uses_of_inputs(program: Datalog) -> dict[Column, Use]:
             member = leaders[member]
         return member
 
-    marks: list[tuple[Hashable, Hashable]] = list(_declared(program))
-    for clause in program.all_clauses():
-        for member, other in _meetings(program, clause):
-            if other in (_TEXT, _COMPUTED):
-                marks.append((member, other))
-            else:
-                leaders[leader(member)] = leader(other)
-    marked = {(leader(member), mark) for member, mark in marks}
-    groups: dict[Hashable, Use] = {}
+    meetings = list(_declared(program))
+    meetings += (own for clause in program.all_clauses() for own in _meetings(program, clause))
+    for member, other in meetings:
+        if not isinstance(other, Mark):
+            leaders[leader(member)] = leader(other)
+    groups = defaultdict[Hashable, Use](Use)
+    for member, other in meetings:
+        if isinstance(other, Mark):
+            groups[leader(member)].marks.add(other)
     for key, relation in program.relations.items():
         for position in range(len(relation.columns)) if relation.is_input else ():
-            own = leader((key, position))
-            use = groups.setdefault(
-                own, Use([], (own, _TEXT) in marked, (own, _COMPUTED) in marked)
-            )
-            use.inputs.append((relation.name, position))
+            groups[leader((key, position))].inputs.append((relation.name, position))
     return {column: use for use in groups.values() for column in use.inputs}
 
 
-def _declared(program: Datalog) -> Iterator[tuple[Column, str]]:
+def _declared(program: Datalog) -> Iterator[_Meeting]:
     for key, relation in program.relations.items():
         for position, declared in relation.types.items():
-            yield (key, position), _TEXT if declared == "str" else _COMPUTED
+            if declared != "bool":
+                yield (key, position), Mark.MEETS_TEXT if declared == "str" else Mark.MEETS_NUMBER
         for row in relation.facts:
-            yield from (((key, n), _TEXT) for n, value in enumerate(row) if isinstance(value, str))
+            yield from (((key, n), mark) for n, value in enumerate(row) for mark in _marks(value))
 
 
-def _meetings(program: Datalog, clause: Clause) -> Iterator[tuple[Hashable, Hashable]]:
-    """Pairs of columns and variables that have the same values, or one with a mark."""
+def _meetings(program: Datalog, clause: Clause) -> Iterator[_Meeting]:
     for atom in clause.atoms:
         for position, name in enumerate(atom.variables if isinstance(atom.relation, str) else ()):
             yield (atom.relation, position), (clause, name)
@@ -68,37 +75,52 @@ def _meetings(program: Datalog, clause: Clause) -> Iterator[tuple[Hashable, Hash
         if own in ("", "min", "max"):
             yield (clause.relation, position), (clause, name)
         if own in ("sum", "min", "max"):
-            yield (clause, name), _COMPUTED
+            yield (clause, name), Mark.MEETS_NUMBER if own == "sum" else Mark.ORDERED
     for item in clause.body:
         if isinstance(item, Assignment):
             sides = _sides(clause, item.expression.tree)
             yield from (((clause, item.variable), side) for side in sides)
     for node in (node for own in clause.expressions for node in ast.walk(own.tree)):
-        yield from _meetings_in(clause, node)
+        operands, are_alike, mark = _operation(node)
+        met = [side for operand in operands for side in _sides(clause, operand)]
+        for variable in (side for side in met if not isinstance(side, Mark)):
+            yield from ((variable, side) for side in met if are_alike)
+            if mark:
+                yield variable, mark
 
 
-def _meetings_in(clause: Clause, node: ast.AST) -> Iterator[tuple[Hashable, Hashable]]:
+def _operation(node: ast.AST) -> tuple[list[ast.expr], bool, Mark | None]:
+    """Its operands, whether they are of one kind, and what it says of each."""
     match node:
         case ast.Compare(left, [ast.In() | ast.NotIn()], [ast.List(items) | ast.Tuple(items)]):
-            operands, computes, are_alike = [left, *items], False, True
-        case ast.Compare(left, [sign], [right]) if not isinstance(sign, ast.In | ast.NotIn):
-            operands, are_alike = [left, right], True
-            computes = isinstance(sign, ast.Lt | ast.LtE | ast.Gt | ast.GtE)
+            return [left, *items], True, None
+        case ast.Compare(left, [ast.Eq() | ast.NotEq()], [right]):
+            return [left, right], True, None
+        case ast.Compare(left, [ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE(), *_], others):
+            return [left, *others], True, Mark.ORDERED
+        case ast.Call(ast.Name("min" | "max"), [first, second, *others]):
+            return [first, second, *others], True, Mark.ORDERED
         case ast.BinOp(left, sign, right):
-            operands, computes, are_alike = [left, right], True, isinstance(sign, ast.Add)
-        case _:
-            return
-    sides = [side for operand in operands for side in _sides(clause, operand)]
-    for variable in (side for side in sides if side != _TEXT):
-        yield from ((variable, side) for side in sides if are_alike)
-        if computes:
-            yield variable, _COMPUTED
+            return [left, right], isinstance(sign, ast.Add), Mark.COMPUTED_WITH
+        case ast.UnaryOp(ast.USub(), operand) | ast.Call(ast.Name("abs" | "round"), [operand, *_]):
+            return [operand], False, Mark.MEETS_NUMBER
+    return [], False, None
 
 
 def _sides(clause: Clause, tree: ast.expr) -> Iterator[Hashable]:
-    """The variable that an operand is, or the mark of text if it is text."""
+    """The variables whose kind the value has, and the marks of its constants."""
     match tree:
-        case ast.Constant(str()) | ast.JoinedStr():
-            yield _TEXT
+        case ast.Constant(value) | ast.UnaryOp(ast.USub(), ast.Constant(value)):
+            yield from _marks(value)
+        case ast.JoinedStr():
+            yield Mark.MEETS_TEXT
+        case ast.IfExp(_, one, other) | ast.BinOp(one, ast.Add(), other):
+            yield from (*_sides(clause, one), *_sides(clause, other))
         case Given(input=Read(name, key, "value")) if not key or key in _TEXT_KEYS:
-            yield _TEXT if key else (clause, name)
+            yield Mark.MEETS_TEXT if key else (clause, name)
+
+
+def _marks(value: Any) -> list[Mark]:
+    if isinstance(value, str):
+        return [Mark.MEETS_TEXT]
+    return [Mark.MEETS_NUMBER] if type(value) in (int, float) else []
