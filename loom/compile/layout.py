@@ -47,6 +47,8 @@ class Layout:
     """What all layouts share; the functions on values are DuckDB's."""
 
     spellings: ClassVar[Spellings] = DUCKDB
+    inlines_columns: ClassVar[bool] = False
+    """Whether the engine copies a column's expression to each place that names the column."""
 
     @property
     def many_graphs(self) -> bool:

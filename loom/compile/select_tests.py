@@ -30,29 +30,41 @@ def condition_for(
     test: Test, subject: Value, layout: Layout, field: Callable[[Field], Value] | None = None
 ) -> Sql:
     """It is NULL or false where the test fails. `field` finds other nodes' properties."""
-    operands: dict[Operand, Dynamic] = {}
+    constants: dict[Operand, Dynamic] = {}
+    values: dict[Any, Value] = {test.subject: subject}
+    operands: list[Operand] = []
     for operand in test.operands:
         if isinstance(operand, Field):
             assert field is not None
-            operands[Reference(str(operand.node), operand.key)] = _read(field(operand))
+            operands.append(Reference(str(operand.node), operand.key))
+            values[operands[-1]] = field(operand)
         else:
-            operands[Parameter(operand)] = _written(operand, layout)
-    clause = Attribute(test.subject, test.operator, tuple(operands))
+            operands.append(Parameter(operand))
+            constants[operands[-1]] = _written(operand, layout)
+    clause = Attribute(test.subject, test.operator, tuple(dict.fromkeys(operands)))
     expression = Expression(condition_of(clause, Given), "", _NOWHERE)
 
-    def holds(text: Maybe) -> Maybe:
+    def holds(known: dict[Any, Value], to_bind: list[Any]) -> Maybe:
+        if to_bind:
+            side, *later = to_bind
+            return formula.let(
+                known[side].text,
+                lambda text: holds(known | {side: Value(text)}, later),
+                always=layout.inlines_columns,
+            )
+        sides = {side: _read(value) for side, value in known.items()} | constants
         if isinstance(test.subject, str):
-            own = Dynamic(whole=subject.number, bits=64)
-        else:
-            own = _read(subject._replace(text=text))
-        sides: dict[Any, Dynamic] = {test.subject: own}
-        sides.update(operands)
+            sides[test.subject] = Dynamic(whole=subject.number, bits=64)
         return formula.as_filter(translate(expression, sides.__getitem__).truth)
 
-    is_read_once = test.operator == ":" and len(operands) == 1
-    if is_read_once or subject.number is not None:
-        return as_sql(holds(subject.text), layout)
-    return as_sql(formula.let(subject.text, holds), layout)
+    is_read_once = test.operator == ":" and len(clause.operands) == 1
+    to_bind = [
+        side
+        for side, value in values.items()
+        if not (is_read_once or isinstance(side, str))
+        and (value.number is None or layout.inlines_columns)
+    ]
+    return as_sql(holds(values, to_bind), layout)
 
 
 def as_sql(part: Maybe, layout: Layout) -> Sql:

@@ -27,6 +27,7 @@ class SparkLayout(Layout):
     """A corpus, whose rows hold their properties in the map `flat`; see `flat_props`."""
 
     spellings = SPARK
+    inlines_columns = True
 
     @property
     def many_graphs(self) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from loom.compile.expressions.dynamic import Dynamic, are_valid, constant, from_json, is_full
@@ -16,6 +16,7 @@ from loom.compile.expressions.formula import (
     either,
     exists,
     first,
+    let,
     literal,
     negation,
     op,
@@ -58,20 +59,47 @@ def ordered(sign: str, left: Dynamic, right: Dynamic) -> Maybe:
     """Lists compare by their first difference, which must be between numbers or strings."""
     if left.items is None or right.items is None:
         return _scalars(sign, left, right)
+    if left.canonical and right.canonical:
+        return _ordered_texts(sign, left, right)
 
-    def verdict(row: Sequence[Maybe]) -> Maybe:
+    def are_alike(row: Sequence[Maybe]) -> Maybe:
         sides = list(map(from_json, row))
-        are_alike = first(_numbers("=", *sides), equal(*sides, none_is_known=True))
-        holds = either(_scalars(sign, *sides), literal("true"), literal("false"))
-        return when(are_alike, literal("alike"), holds)
+        return first(_numbers("=", *sides), equal(*sides, none_is_known=True))
 
-    sizes = op("size", left.items), op("size", right.items)
+    return first(_scalars(sign, left, right), _by_items(sign, left.items, right.items, are_alike))
+
+
+def _ordered_texts(sign: str, left: Dynamic, right: Dynamic) -> Maybe:
+    """The same in a quarter of the SQL. What is no list is compared as a list's only item."""
+    texts = left.canonical, right.canonical
+    are_lists = both(*(op("startswith", text, "[") for text in texts))
+    own, other = (when(are_lists, op("items", text), op("single", text)) for text in texts)
+
+    def are_alike(row: Sequence[Maybe]) -> Maybe:
+        as_number = "CASE {0} WHEN 'true' THEN '1' WHEN 'false' THEN '0' ELSE {0} END"
+        has_nan = op("contains", op("substitute", row[0], _STRING, ""), "NaN")
+        is_known = negation(some(has_nan, op("contains", row[0], OPAQUE)))
+        return both(are_lists, is_known, op("({0} = {1})", *(op(as_number, text) for text in row)))
+
+    floats = left.rounded, right.rounded
+    are_apart = both(op("({0} <> {1})", *floats), *(negation(op("is_nan", f)) for f in floats))
+    by_items = let(own, lambda one: let(other, lambda two: _by_items(sign, one, two, are_alike)))
+    return first(when(are_apart, op(f"({{0}} {sign} {{1}})", *floats)), by_items)
+
+
+def _by_items(
+    sign: str, left: Maybe, right: Maybe, are_alike: Callable[[Sequence[Maybe]], Maybe]
+) -> Maybe:
+    def verdict(row: Sequence[Maybe]) -> Maybe:
+        holds = either(_scalars(sign, *map(from_json, row)), literal("true"), literal("false"))
+        return when(are_alike(row), literal("alike"), holds)
+
+    sizes = op("size", left), op("size", right)
     shared = either(op("({0} < {1})", *sizes), *sizes)
-    verdicts = each_row([op("before", side.items, shared) for side in (left, right)], verdict)
+    verdicts = each_row([op("before", side, shared) for side in (left, right)], verdict)
     by_size = either(op(f"({{0}} {sign} {{1}})", *sizes), literal("true"), literal("false"))
     differences = op("without", op("concatenate", verdicts, op("single", by_size)), "alike")
-    deciding = op("at", differences, 0)
-    return first(_scalars(sign, left, right), op("({0} = 'true')", deciding))
+    return op("({0} = 'true')", op("at", differences, 0))
 
 
 def contains(whole: Dynamic, part: Dynamic) -> Maybe:

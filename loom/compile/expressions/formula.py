@@ -135,9 +135,12 @@ def each(items: Maybe, function: Callable[[Formula], Maybe]) -> Maybe:
     return make("each", items, body, datum=number)
 
 
-def let(value: Maybe, function: Callable[[Maybe], Maybe]) -> Maybe:
-    """The function's result, for which the value is computed only once."""
-    if value is None or not value.arguments:
+def let(value: Maybe, function: Callable[[Maybe], Maybe], *, always: bool = False) -> Maybe:
+    """The function's result, for which the value is computed only once.
+
+    With `always`, even a column is named only once.
+    """
+    if value is None or not (value.arguments or always):
         return function(value)
     return op("at", each(op("single", value), function), 0)
 
