@@ -134,7 +134,8 @@ def test_order_against_a_value(awkward, bound):
 
 
 def test_items_of_nested_lists(awkward):
-    assert awkward.agree('a {n[-2][-1][-1]: "1", n[0][1][0]: 1, n[-3] != 7, n[-1]: 7}') == 2
+    assert awkward.agree('a {n[-2][-1][-1]: "1", n[0][1][0]: 1, n[-2] != 7, n[-1]: 7}') == 2
+    assert awkward.agree("a {n[-3] != 7}") == 0  # there is no such item
     assert awkward.agree("a {k.a[0]: 2}") == 3
 
 
