@@ -201,7 +201,8 @@ class _Builder:
         codes = {self.statistics.codes.get(str(canonical(name))) for name in names}
         domains = plan_match(part.query, self.statistics, False).domains
         for node, value in operators.items():
-            if node not in exempt and (types := sorted(domains[node] & codes)):
+            types = sorted(domains[node] & codes)
+            if types and node not in exempt:
                 rows.without_text_at(value, key, tuple(types))
 
     def _component(self, part: Component) -> tuple[BoundRows, list[str]]:

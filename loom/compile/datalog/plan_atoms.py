@@ -41,8 +41,7 @@ class AtomPlan:
         self._nodes: dict[str, int] = {}
         self._scans = {atom: self._scan(atom, table) for atom, table in tables.items()}
         self._taken: PlanStep | None = None
-        tree = order_joins(list(self._scans.values())) if tables else None
-        self._order = list(dict.fromkeys(self._atoms_of(tree))) if tree else []
+        self._order = self._atoms_of(order_joins(list(self._scans.values()))) if tables else []
 
     def position(self, atom: Atom) -> int:
         return self._order.index(atom)

@@ -189,9 +189,10 @@ class Rows:
                 keys += more
             self._attach(right, keys, tests, "ANTI" if atom.is_negated else "", table.rows)
             self._columns += [] if atom.is_negated else names
-        if not atom.is_negated:
-            self._size = self._plan.take(atom)
-        for name, variable in () if atom.is_negated else own.items():
+        if atom.is_negated:
+            return
+        self._size = self._plan.take(atom)
+        for name, variable in own.items():
             if name not in self.variables or self.variables[name].column is None:
                 self.variables[name] = variable
                 self._constants.discard(name)
@@ -313,6 +314,7 @@ class Rows:
 
 
 def _loose_key(value: Dynamic, kind: Kind) -> Maybe:
+    """Unlike `as_key`, it rounds an integer: two that no float equals may equal each other."""
     return first(value.real, op("real", value.whole)) if kind == "real" else as_key(value, kind)
 
 

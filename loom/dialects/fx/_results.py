@@ -51,7 +51,10 @@ def keep_apart(output: fx.Node, module: torch.nn.Module, before: list[Result]) -
     remaining = iter(nodes)
     output.args = fx.map_arg(output.args, lambda _: next(remaining))
     for node, _ in results:
-        while not node.users and not node._erased and (base := _base(node, module)):
+        while not node.users and not node._erased:
+            base = _base(node, module)
+            if base is None:
+                break
             output.graph.erase_node(node)
             node = base
 
@@ -94,8 +97,9 @@ def _apart(
 ) -> fx.Node:
     """Views are taken again from one copy, so results that did share their memory still do."""
     views = []
-    while node.target == old.target and (base := _base(node, module)):
-        if (old_base := _base(old, module)) is None:
+    while node.target == old.target:
+        base, old_base = _base(node, module), _base(old, module)
+        if base is None or old_base is None:
             break
         views.append((node, old))
         node, old = base, old_base
