@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from loom.compile.resolve_pattern import Field, Link, Operand, Path, Query, Test
 from loom.compile.resolve_rewrite import Assignment, Rewrite
 from loom.compile.resolve_term import Component, Variant
-from loom.compile.rule import Body, Rule
+from loom.compile.rule import Body, Rule, Strictness, lower_body
+from loom.language import clauses
 from loom.language.braces import SUBJECT
 from loom.language.expression import Expression
 from loom.language.replacement import Origin, Replacement
@@ -20,6 +21,37 @@ def print_rule(rule: Rule) -> list[str]:
     else:
         actions = _editing(rule.actions)
     return [*print_body(rule.body), "then", *_indented(actions)]
+
+
+def print_clause(
+    clause: clauses.Clause, program: clauses.Datalog, params: Mapping[str, Any] | None
+) -> list[str]:
+    items = (line for item in clause.body for line in _item(item, program, params))
+    aggregates = program.relations[clause.relation].aggregates
+    columns = (
+        f"{aggregate}({name})" if aggregate else name
+        for name, aggregate in zip(clause.head.variables, aggregates, strict=True)
+    )
+    action = f"derive {program.relations[clause.relation].name}({', '.join(columns)})"
+    return ["match", *_indented(items), "then", *_indented([action])]
+
+
+def _item(
+    item: clauses.Item, program: clauses.Datalog, params: Mapping[str, Any] | None
+) -> list[str]:
+    if isinstance(item, Expression):
+        return [f"if {item.text}"]
+    if isinstance(item, clauses.Assignment):
+        return [f"let {item.variable} = {item.expression.text}"]
+    variables = ", ".join(item.variables)
+    if isinstance(item.relation, str):
+        lines = [f"row {program.relations[item.relation].name}({variables})"]
+    else:
+        names = item.relation.names
+        loose = Strictness(induced=False, shared=frozenset(names))
+        body = lower_body(item.relation, params=params, strictness=loose)
+        lines = print_body(body, f"with {variables} as {', '.join(names)}")
+    return ["not", *_indented(lines)] if item.is_negated else lines
 
 
 def print_body(body: Body, heading: str = "match") -> list[str]:

@@ -12,7 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 from loom.compile.datalog.stratify import check_stratified
-from loom.compile.print_rule import print_rule
+from loom.compile.print_rule import print_clause, print_rule
 from loom.compile.rule import Rule as LoweredRule
 from loom.engine.convergence import Convergence
 from loom.engine.datalog.answers import Answers
@@ -176,11 +176,15 @@ class Program:
             )
 
     def explain(self, params: Mapping[str, Any] | None = None) -> str:
-        """Each rule as the engine sees it: its atoms, its conditions and its actions."""
+        """Each rule and clause as the engine sees it: its atoms, its conditions and its actions."""
         blocks = []
         for rule in self._rules(params):
             lowered = LoweredRule(rule.rewrite_pass.search.body, rule.rewrite_pass.actions)
             blocks.append("\n".join([f"rule {rule.name}", *print_rule(lowered)]))
+        program = self._statements.datalog
+        for clause in program.all_clauses():
+            lines = print_clause(clause, program, params)
+            blocks.append("\n".join([f"clause at {clause.place.line}", *lines]))
         return "\n\n".join(blocks)
 
     def _load(self, source: Source, functions: Functions | None) -> None:

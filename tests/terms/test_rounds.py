@@ -123,3 +123,20 @@ def test_explain_shows_terms_and_aql_as_atoms_and_actions():
     )
     assert {"operand x in slot 0 of _1, which has 1", "if x.k > 1", "make new0 = Abs(x)"} < {*terms}
     assert {"edge m => a", "redirect the inputs of m to a", "remove m"} < {*aql}
+
+
+def test_a_clause_is_explained_in_the_words_of_a_rule():
+    program = Program("far(b, max(d)) :- a {Conv} => b, not hub(b), d = a.k + 1. hub(3).")
+    assert [line.strip() for line in program.explain().split("\n")] == [
+        "clause at line 1",
+        "match",
+        "with a, b as a, b",
+        'vertex a {_type: "Conv"}',
+        "vertex b",
+        "edge a => b",
+        "not",
+        "row hub(b)",
+        "let d = a.k + 1",
+        "then",
+        "derive far(b, max(d))",
+    ]
