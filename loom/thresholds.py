@@ -6,6 +6,8 @@ FEW_VALUES = 64
 """Up to so many values, a Python loop is quicker than Arrow's kernels."""
 WORTH_A_TABLE = 1024
 """With more IDs, a table by ID is quicker than sorting or searching."""
+DENSE_IDS = 6
+"""With a value for one ID in so many, scanning a table of flags is quicker than sorting."""
 SORTED_IN_THREADS = 200_000
 """So many rows are sorted in several threads."""
 SPARE_PARTS = 64

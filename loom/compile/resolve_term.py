@@ -65,19 +65,29 @@ class Branch:
     tree: Tree
     values: dict[str, Located]
     starred: list[Starred]
-    counted: list[tuple[Test, ...]]
-    """The tests on the types of those whose uses a condition counts."""
+    counted: list[int]
+    """The nodes whose edges a condition counts."""
 
     @cached_property
     def names(self) -> frozenset[str]:
         return frozenset([*self.values, *(rest.name for rest in self.starred)])
 
     @cached_property
-    def levels(self) -> list[tuple[int, tuple[Test, ...]]]:
-        """The depth and the tests of the root, and of each node whose operands matter."""
+    def inner(self) -> set[int]:
+        """The nodes under the root whose own edges matter."""
         listed = (self.values[rest.value].node for rest in self.starred)
-        nodes = {self.tree.root, *self.tree.operators, *listed}
-        return [(self.tree.depths[node], self.tree.tests[node]) for node in nodes]
+        return {*self.tree.operators, *listed, *self.counted} - {self.tree.root}
+
+    @cached_property
+    def depth(self) -> int:
+        """How many lookups lead to the deepest of those."""
+        return max((self.tree.depths[node] for node in self.inner), default=0)
+
+    @cached_property
+    def nested(self) -> set[tuple[tuple[Test, ...], tuple[Test, ...]]]:
+        """The tests of each node that has an inner one as an operand, and that operand's."""
+        links, tests = (lookup.link for lookup in self.tree.lookups), self.tree.tests
+        return {(tests[own.target], tests[own.source]) for own in links if own.source in self.inner}
 
     def steps(self) -> Iterator[str]:
         """How it is matched, for people to read."""
@@ -142,7 +152,7 @@ class Variant:
             if place.node in tree.depths and (place.output in carriers or not place.is_column)
         }
         starred = [rest for rest in part.starred if rest.value in values]
-        counted = [tree.tests[values[name].node] for name in self.counted if name in values]
+        counted = [values[name].node for name in self.counted if name in values]
         return Branch(root, tree, values, starred, counted)
 
 

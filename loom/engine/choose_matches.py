@@ -60,7 +60,7 @@ def contested(groups: Sequence[Group]) -> Claims:
     """
     match, first, second = (np.concatenate([group[i] for group in groups]) for i in range(3))
     writes = np.repeat([group[3] for group in groups], [len(group[0]) for group in groups])
-    order = sort_order(first, second + 1) if np.ptp(second) else sort_order(first)
+    order = sort_order(first, second + 1) if len(second) and np.ptp(second) else sort_order(first)
     (starts,) = (is_new := run_starts(first[order], second[order])).nonzero()
     if len(starts) < len(order):
         match, writes = match[order], writes[order]

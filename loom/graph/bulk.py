@@ -13,7 +13,7 @@ import numpy as np
 import numpy.typing as npt
 
 from loom.threads import beside
-from loom.thresholds import SORTED_IN_THREADS, WORTH_A_TABLE
+from loom.thresholds import DENSE_IDS, SORTED_IN_THREADS, WORTH_A_TABLE
 
 Integers: TypeAlias = npt.NDArray[np.int64]
 Flags: TypeAlias = npt.NDArray[np.bool_]
@@ -52,14 +52,18 @@ def integers(values: Collection[int]) -> Integers:
 def distinct(*columns: Integers) -> Integers:
     """The values of all the columns, ascending. Quicker than `np.unique`, which hashes."""
     values = np.concatenate(columns, dtype=np.int64)
-    if len(values) > WORTH_A_TABLE and (last := int(values.view(np.uint64).max())) < 16 * len(
-        values
-    ):
-        is_there = np.zeros(last + 1, bool)
-        is_there[values] = True
-        return is_there.nonzero()[0]
+    if len(values) > WORTH_A_TABLE:
+        if (values[1:] > values[:-1]).all():
+            return values
+        last = int(values.view(np.uint64).max())
+        if last < DENSE_IDS * len(values):
+            is_there = np.zeros(last + 1, bool)
+            is_there[values] = True
+            return is_there.nonzero()[0]
+        if last < 2**31:
+            values = values.astype(np.int32)  # which halves the time of the sort
     values.sort()
-    return values.compress(run_starts(values))
+    return values.compress(run_starts(values)).astype(np.int64, copy=False)
 
 
 def run_starts(*columns: Integers) -> Flags:
@@ -74,19 +78,26 @@ def run_starts(*columns: Integers) -> Flags:
 
 def ranges(starts: Integers, sizes: Integers) -> Integers:
     """`range(start, start + size)` for each pair, end to end."""
-    stops = sizes.cumsum()
-    positions = repeated(starts - stops + sizes, sizes, stops)
-    positions += np.arange(len(positions))
-    return positions
+    return _runs(starts, sizes, rises=True)
 
 
-def repeated(values: Integers, sizes: Integers, stops: Integers | None = None) -> Integers:
+def repeated(values: Integers, sizes: Integers) -> Integers:
     """Like `np.repeat`, which is several times slower on many short runs."""
-    if len(sizes) < WORTH_A_TABLE:
-        return values.repeat(sizes)
-    stops = sizes.cumsum() if stops is None else stops
-    runs = np.bincount(stops[:-1], minlength=stops[-1] + 1)[:-1]
-    return values.take(runs.cumsum(out=runs))
+    return values.repeat(sizes) if len(sizes) < WORTH_A_TABLE else _runs(values, sizes)
+
+
+def _runs(firsts: Integers, sizes: Integers, *, rises: bool = False) -> Integers:
+    """Runs that are level or rise by one, end to end, as the running sum of their differences."""
+    if not len(sizes):
+        return np.empty(0, np.int64)
+    stops = sizes.cumsum()
+    jumps = firsts[1:] - firsts[:-1]
+    if rises:
+        jumps -= sizes[:-1]
+    differences = np.full(stops[-1] + 1, int(rises))
+    differences[0] = firsts[0]
+    np.add.at(differences, stops[:-1], jumps)  # empty runs share a position
+    return differences.cumsum(out=differences)[:-1]
 
 
 def picked(rows: Integers | Flags | slice) -> Integers | slice:
@@ -105,11 +116,12 @@ def finder(ids: Integers, count: int) -> Callable[[Integers], Integers]:
     """`positions_in` for about so many wanted IDs, over any number of calls."""
     if not len(ids):
         return lambda wanted: np.full(len(wanted), NONE)
-    if count > WORTH_A_TABLE and 0 <= ids[0] <= ids[-1] < 32 * count:
+    if count > WORTH_A_TABLE and ids[0] >= 0 and ids[-1] - ids[0] < 32 * count:
         # It has an entry for all IDs before the first, and one for all after the last.
-        table = np.full(ids[-1] + 3, NONE, np.int32 if len(ids) < 2**31 else np.int64)
-        table[ids + 1] = np.arange(len(ids), dtype=table.dtype)
-        return lambda wanted: table.take(wanted + 1, mode="clip").astype(np.int64, copy=False)
+        before = ids[0] - 1
+        table = np.full(ids[-1] - before + 2, NONE, np.int32 if len(ids) < 2**31 else np.int64)
+        table[ids - before] = np.arange(len(ids), dtype=table.dtype)
+        return lambda wanted: table.take(wanted - before, mode="clip").astype(np.int64, copy=False)
 
     def search(wanted: Integers) -> Integers:
         at = ids.searchsorted(wanted)
@@ -131,10 +143,12 @@ def places_of(ids: Integers, wanted: Integers) -> Integers:
 
 def among(wanted: Integers, ids: Integers) -> Flags:
     """Whether each wanted ID is one of the ascending `ids`."""
-    if len(wanted) > WORTH_A_TABLE and len(ids) and 0 <= ids[0] <= ids[-1] < 128 * len(wanted):
-        table = np.zeros(ids[-1] + 3, bool)
-        table[ids + 1] = True
-        return table.take(wanted + 1, mode="clip")
+    is_many = len(wanted) > WORTH_A_TABLE and len(ids) > 0
+    if is_many and ids[0] >= 0 and ids[-1] - ids[0] < 128 * len(wanted):
+        before = ids[0] - 1
+        table = np.zeros(ids[-1] - before + 2, bool)
+        table[ids - before] = True
+        return table.take(wanted - before, mode="clip")
     return positions_in(ids, wanted) >= 0
 
 
@@ -175,8 +189,10 @@ def with_room(array: npt.NDArray[Any], size: int, fill: int) -> npt.NDArray[Any]
     if size < len(array):
         return array
     shape = size + size // 4 + 16
-    grown = np.full(shape, fill, array.dtype) if fill else np.zeros(shape, array.dtype)
+    grown = np.zeros(shape, array.dtype)
     grown[: len(array)] = array
+    if fill:
+        grown[len(array) :] = fill
     return grown
 
 

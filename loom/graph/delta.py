@@ -18,6 +18,7 @@ from loom.graph.bulk import (
     NONE,
     Flags,
     Integers,
+    among,
     distinct,
     positions_in,
     repeated,
@@ -266,17 +267,17 @@ class Store(Reader):
 
     def inverse(self, delta: AnyDelta) -> Delta:
         """What takes the delta back, once it has been applied."""
-        heads, tails = delta.heads, delta.tails
-        named = distinct(delta.vertices, delta.dead, heads, tails)
+        # A head or a tail that does not exist yet is among the delta's vertices.
+        named = distinct(delta.vertices, delta.dead)
         exists = self.has(named)
+        written, missing = named.compress(exists), named.compress(~exists)
 
-        def existing(*groups: Integers) -> Integers:
-            vertices = distinct(*groups, delta.dead)
-            return vertices.compress(exists[positions_in(named, vertices)])
+        def existing(ends: Integers) -> Integers:
+            vertices = distinct(ends, delta.dead)
+            return vertices.compress(~among(vertices, missing))
 
-        written = existing(delta.vertices)
-        lists = self.inputs(existing(heads)), self.outputs(existing(tails))
-        return Delta(self.next_id, written, self.props(written), named.compress(~exists), *lists)
+        lists = self.inputs(existing(delta.heads)), self.outputs(existing(delta.tails))
+        return Delta(self.next_id, written, self.props(written), missing, *lists)
 
     def whole(self) -> Delta:
         """What makes an empty store into this one."""

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from loom.graph.arrow_values import coded, is_list, is_text, to_python
+from loom.thresholds import WORTH_A_TABLE
 from loom.values import OPAQUE, canonical, sorted_json
 
 Spell: TypeAlias = Callable[[Any], str]
@@ -37,7 +39,8 @@ def json_texts(array: pa.Array, spell: Spell) -> pa.Array:
         is_other = pc.or_(pc.invert(is_plain), pc.equal(pc.floor(size), size))
         return _mended(array.cast(TEXT), is_other, array, spell)
     if is_list(kind):
-        return _listed(array, spell)
+        samples, choice = _different_lists(array)
+        return _listed(samples, spell) if choice is None else _listed(samples, spell).take(choice)
     names = [field.name for field in kind] if pa.types.is_struct(kind) else []
     # A key that starts with `$` may be escaped, or change how its whole dict is spelt.
     if names and not any(name.startswith("$") for name in names):
@@ -94,6 +97,24 @@ def _mended(texts: pa.Array, is_wrong: pa.Array, array: pa.Array, spell: Spell) 
 def _spelt_in_python(array: pa.Array, spell: Spell) -> pa.Array:
     array = coded(array)
     return pa.array(list(map(spell, to_python(array.dictionary))), TEXT).take(array.indices)
+
+
+def _different_lists(lists: pa.Array) -> tuple[pa.Array, pa.Array | None]:
+    """Each list of integers once, and which one each row is. Shapes and axes repeat a great deal.
+
+    Arrow finds no equal lists, but it does find equal runs of bytes.
+    """
+    items = lists.flatten()
+    is_plain = pa.types.is_integer(items.type) and not (items.null_count or lists.null_count)
+    if len(lists) < WORTH_A_TABLE or not is_plain:
+        return lists, None
+    offsets = lists.offsets.to_numpy().astype(np.int64)
+    offsets = (offsets - offsets[0]) * items.type.byte_width
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(items.to_numpy())]
+    runs = pc.dictionary_encode(pa.Array.from_buffers(pa.large_binary(), len(lists), buffers))
+    samples = np.empty(len(runs.dictionary), np.int64)
+    samples[runs.indices.to_numpy()] = np.arange(len(lists))
+    return lists.take(samples), runs.indices
 
 
 def _listed(lists: pa.Array, spell: Spell) -> pa.Array:

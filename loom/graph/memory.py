@@ -64,10 +64,9 @@ class Adjacency:
         self.sizes[slots], self.count = sizes, self.count + len(neighbours)
 
     def clear(self, slots: Integers) -> None:
-        old = self.positions(slots) if self.count else NO_IDS
-        self.sizes[slots], self.count = 0, self.count - len(old)
-        if self.props:
-            self.props.clear(old)
+        old = self.positions(slots) if self.props else NO_IDS
+        self.sizes[slots], self.count = 0, self.count - int(self.sizes.take(slots).sum())
+        self.props.clear(old)
 
     def _compact(self) -> None:
         (slots,) = self.sizes.nonzero()

@@ -24,6 +24,27 @@ from loom.graph.operands import MOST_SLOTS, uses_into
 _MOST_GAPS = 1 << 24
 
 
+class Nesting:
+    """Which types are looked into, as operands of which others, and to what depth.
+
+    Each pair has a bit. If there are so many that two share one, more is read than need be.
+    """
+
+    def __init__(self, type_count: int, pairs: Sequence[tuple[Flags, Flags]], depth: int) -> None:
+        """Each pair flags some types of readers, and the types that matter under those."""
+        self.depth = depth
+        self._as_reader, self._as_operand = np.zeros((2, type_count), np.uint32)
+        for number, (readers, operands) in enumerate(pairs):
+            self._as_reader[readers] |= 1 << number % 32
+            self._as_operand[operands] |= 1 << number % 32
+
+    def is_inner(self, types: Integers) -> Flags:
+        return self._as_operand.take(types) != 0
+
+    def holds(self, reader_types: Integers, operand_types: Integers) -> Flags:
+        return self._as_reader.take(reader_types) & self._as_operand.take(operand_types) != 0
+
+
 class Region:
     """Some roots, and what lies under them. A vertex is known by its place among `ids`.
 
@@ -31,10 +52,10 @@ class Region:
     """
 
     def __init__(
-        self, store: Store, edge_type: str | None, roots: Integers, levels: Sequence[Flags] = ()
+        self, store: Store, edge_type: str | None, roots: Integers, nesting: Nesting | None = None
     ) -> None:
-        """`levels` has, for each step under the roots, the types whose operands are read too."""
-        targets, slots, sources, outputs = _operands(store, edge_type, roots, levels)
+        """Without `nesting`, only the roots' operands are read."""
+        targets, slots, sources, outputs = _operands(store, edge_type, roots, nesting)
         ids = distinct(roots, sources)
         self.ids = np.append(ids, NONE)
         self.types = np.append(store.types_of(ids), NONE)
@@ -112,7 +133,7 @@ class Region:
 
 
 def _operands(
-    store: Store, edge_type: str | None, roots: Integers, levels: Sequence[Flags]
+    store: Store, edge_type: str | None, roots: Integers, nesting: Nesting | None
 ) -> list[Integers]:
     """Columns of targets, slots, sources and outputs."""
 
@@ -124,16 +145,17 @@ def _operands(
         )
 
     parts = [operands_of(roots)]
-    known, waiting = roots, parts[0][2]
-    for allowed in levels:
-        waiting = distinct(waiting)
-        waiting = waiting.compress(~among(waiting, known))
-        is_wanted = allowed[store.types_of(waiting)]
-        newest = waiting.compress(is_wanted)
-        if len(newest):
-            parts.append(operands_of(newest))
-            known = distinct(known, newest)
-            waiting = np.append(waiting.compress(~is_wanted), parts[-1][2])
+    known = roots
+    while nesting and len(parts) <= nesting.depth:
+        targets, _, sources, _ = parts[-1]
+        (unread,) = (~among(sources, known)).nonzero()
+        ends = np.concatenate([targets.take(unread), sources.take(unread)])
+        is_wanted = nesting.holds(*np.split(store.types_of(ends), 2))
+        newest = distinct(sources.take(unread.compress(is_wanted)))
+        if not len(newest):
+            break
+        parts.append(operands_of(newest))
+        known = distinct(known, newest)
     if len(parts) == 1:
         return parts[0]
     return [np.concatenate(columns) for columns in zip(*parts, strict=True)]

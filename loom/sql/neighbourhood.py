@@ -192,10 +192,10 @@ class Typed(NamedTuple):
 
 
 class Walker:
-    """Follows edges from ascending IDs. If `bounded`, only while that beats reading all of them."""
+    """Follows edges from ascending IDs. It does so only while that beats reading all of them."""
 
-    def __init__(self, store: Reader, *, bounded: bool = True) -> None:
-        self._store, self._budget = store, _budget(store) if bounded else math.inf
+    def __init__(self, store: Reader) -> None:
+        self._store, self._budget = store, _budget(store)
         self.passed: list[Integers] = []
         """The vertices that paths have led through."""
 
@@ -232,18 +232,15 @@ class Walker:
             self.passed.append(reached)
         return self.typed(reached).fitting(allowed)
 
-    def closure(
-        self, starts: Integers, to_inputs: Sequence[bool], via: Flags, steps: float = math.inf
-    ) -> Integers:
-        """The starts, and what up to so many edges lead to. Only the types `via` lead on."""
+    def closure(self, starts: Integers, to_inputs: Sequence[bool], via: Flags) -> Integers:
+        """The starts, and what edges lead to. Only the types `via` lead on."""
         seen = newest = starts
-        while len(newest) and steps > 0:
+        while len(newest):
             inner = self.typed(newest).fitting(via)
             reached = distinct(NO_IDS, *(self._ports(inner, side).neighbours for side in to_inputs))
             newest = reached.compress(~among(reached, seen))
             seen = distinct(seen, newest)
             self._spend(len(seen) // 16)
-            steps -= 1
         return seen
 
     def _ports(self, vertices: Integers, to_inputs: bool) -> Ports:

@@ -14,10 +14,10 @@ from loom.compile.resolve_pattern import Test
 from loom.compile.resolve_term import Branch
 from loom.engine.bindings import Bindings
 from loom.engine.terms.forest import Forest
-from loom.graph.bulk import Flags, Integers, distinct
+from loom.graph.bulk import Flags, Integers, distinct, positions_in, repeated
 from loom.graph.host import Host
-from loom.graph.region import Region
-from loom.sql.neighbourhood import Seeds, Walker, passing_types
+from loom.graph.region import Nesting, Region
+from loom.sql.neighbourhood import Seeds, passing_types
 from loom.threads import beside
 from loom.thresholds import FEWEST_ROOTS, MOST_ROOTS
 from loom.values import operand_type
@@ -61,26 +61,46 @@ class Roots:
         self._allowed = cache(partial(passing_types, self._store))
         known_types = self._store.codes.by_text.keys()
         self.branches = [branch for branch in branches if branch.may_match(known_types)]
-        self._root_types, *self._levels = self._types_by_level()
+        trees = [branch.tree for branch in self.branches]
+        self._root_types = self._any_of({tree.tests[tree.root] for tree in trees})
+        self._nesting = self._nesting_of_branches()
 
     def near(self, seeds: Seeds | None) -> Integers:
         """The vertices that may be the root of a match which has one of the seeds, or of any."""
         store = self._store
         if seeds is None:
             return store.vertices_of(self._root_types)
-        walker = Walker(store, bounded=False)
+        changed = self._changed(seeds)
+        types = store.types_of(changed)
+        found = [changed.compress(self._root_types.take(types))]
+        # A change of a vertex's edges matters only to the readers that look into it.
+        for _ in range(self._nesting.depth):
+            (inner,) = self._nesting.is_inner(types).nonzero()
+            if not len(inner):
+                break
+            ports = store.outputs(changed.take(inner))
+            reader_types = store.types_of(ports.neighbours)
+            looks = self._nesting.holds(reader_types, repeated(types.take(inner), ports.sizes))
+            readers, reader_types = ports.neighbours.compress(looks), reader_types.compress(looks)
+            changed = distinct(readers)
+            types = np.empty(len(changed), np.int64)
+            types[positions_in(changed, readers)] = reader_types
+            found.append(changed.compress(self._root_types.take(types)))
+        return distinct(*found)
+
+    def _changed(self, seeds: Seeds) -> Integers:
+        """The vertices whose own values, operands' values, or counted edges have changed."""
+        store = self._store
         written = seeds.vertices if seeds.written is None else seeds.written
-        counted = {tests for branch in self.branches for tests in branch.counted}
+        changed = [seeds.vertices, store.outputs(written).neighbours]
+        counted = {own.tree.tests[node] for own in self.branches for node in own.counted}
         if counted:
-            written = distinct(written, walker.typed(seeds.tails).fitting(self._any_of(counted)))
-        # A vertex's own values matter to an operator that reads it, but its operands do not.
-        found = distinct(seeds.vertices, written, store.outputs(written).neighbours)
-        is_inner = np.any(self._levels, axis=0)
-        reached = walker.closure(found, [False], is_inner, steps=len(self._levels))
-        return walker.typed(reached).fitting(self._root_types)
+            is_counted = self._any_of(counted).take(store.types_of(seeds.tails))
+            changed.append(seeds.tails.compress(is_counted))
+        return distinct(*changed)
 
     def forest(self, roots: Integers) -> Forest:
-        return Forest(Region(self._store, self._edge_type, roots, self._levels), self._allowed)
+        return Forest(Region(self._store, self._edge_type, roots, self._nesting), self._allowed)
 
     def matches(self, roots: Integers) -> dict[Branch, Bindings]:
         if not len(roots):
@@ -91,14 +111,14 @@ class Roots:
         possible = (branch for branch in self.branches if branch.may_match(types))
         return {branch: found for branch in possible if (found := forest.matches(branch))}
 
-    def _types_by_level(self) -> list[Flags]:
-        """The types of the roots, then of the operators one step under them, and so on."""
-        levels: list[set[tuple[Test, ...]]] = [set()]
+    def _nesting_of_branches(self) -> Nesting:
+        readers: defaultdict[tuple[Test, ...], set[tuple[Test, ...]]] = defaultdict(set)
         for branch in self.branches:
-            for depth, tests in branch.levels:
-                levels += [set() for _ in range(depth + 1 - len(levels))]
-                levels[depth].add(tests)
-        return list(map(self._any_of, levels))
+            for reader, operand in branch.nested:
+                readers[operand].add(reader)
+        pairs = [(self._any_of(own), self._allowed(operand)) for operand, own in readers.items()]
+        depth = max((branch.depth for branch in self.branches), default=0)
+        return Nesting(len(self._root_types), pairs, depth)
 
     def _any_of(self, choices: Iterable[tuple[Test, ...]]) -> Flags:
         allowed = np.zeros(len(self._store.codes.by_text) + 2, bool)

@@ -30,7 +30,9 @@ from loom.graph.bulk import (
     run_starts,
     sort_order,
 )
+from loom.graph.delta import Store
 from loom.graph.host import Host
+from loom.language.expression import INPUTS_KEY
 from loom.language.selection import Condition, Selection
 from loom.sql.neighbourhood import Seeds
 
@@ -49,10 +51,19 @@ class TermSearch(Request):
         self.variants = body.variants
         self.branches = [branch for variant in self.variants for branch in variant.branches]
         self.names = self.names or (ROOT,)
+        reads = (read for condition in body.conditions for read in condition.reads)
+        self._reads_inputs_below = any(
+            read.key == (INPUTS_KEY,) and read.name not in body.roots for read in reads
+        )
 
     def queries(self) -> Iterator[tuple[Query, bool, int]]:
         queries = (part.query for variant in self.variants for part in variant.components)
         return ((query, False, 0) for query in dict.fromkeys(queries))
+
+    def seeds_for(self, store: Store, changes: Seeds) -> Seeds | None:
+        if self._reads_inputs_below:
+            changes = changes._replace(written=None)  # as a vertex's inputs are then a value of it
+        return super().seeds_for(store, changes)
 
     def explain(self, host: Host) -> Iterator[str]:
         """Each lookup of each form, with the rows that are left after it."""

@@ -21,7 +21,7 @@ from loom.engine.terms.firing import Firing
 from loom.engine.terms.join_parts import Effort
 from loom.engine.terms.search import COUNTED, TESTED, find_ways
 from loom.engine.unsafe_matches import CLOSES_CYCLE
-from loom.graph.bulk import NONE, Flags, Integers, among, distinct
+from loom.graph.bulk import NONE, Flags, Integers, distinct, finder
 from loom.graph.host import Host
 from loom.language.selection import Condition
 from loom.sql.neighbourhood import Seeds
@@ -266,10 +266,20 @@ class Together:
 def _claims(kind: int, writes: _Pairs, reads: _Pairs) -> list[Group]:
     writers, written = map(np.concatenate, zip(*writes, strict=True))
     readers, read = map(np.concatenate, zip(*reads, strict=True))
-    matters = among(read, distinct(written))
+    # Most vertices concern one match alone, and their claims need not be sorted.
+    known = distinct(written)
+    place_of = finder(known, len(written) + len(read))
+    places = place_of(written), place_of(read)
+    owners = np.empty(len(known) + 1, np.int64)
+    owners[places[0]] = writers
+    is_shared = np.zeros(len(known) + 1, bool)
+    for own, matches in zip(places, (writers, readers), strict=True):
+        is_shared[own.compress(owners.take(own) != matches)] = True
+    is_shared[NONE] = False
+    (writing,), (reading,) = (is_shared.take(own).nonzero() for own in places)
     return [
-        (writers, written, np.full(len(writers), kind), True),
-        (readers[matters], read[matters], np.full(matters.sum(), kind), False),
+        (writers[writing], written[writing], np.full(len(writing), kind), True),
+        (readers[reading], read[reading], np.full(len(reading), kind), False),
     ]
 
 
