@@ -118,7 +118,7 @@ def finder(ids: Integers, count: int) -> Callable[[Integers], Integers]:
         return lambda wanted: np.full(len(wanted), NONE)
     if count > WORTH_A_TABLE and ids[0] >= 0 and ids[-1] - ids[0] < 32 * count:
         # It has an entry for all IDs before the first, and one for all after the last.
-        before = ids[0] - 1
+        before = int(ids[0]) - 1
         table = np.full(ids[-1] - before + 2, NONE, np.int32 if len(ids) < 2**31 else np.int64)
         table[ids - before] = np.arange(len(ids), dtype=table.dtype)
         return lambda wanted: table.take(wanted - before, mode="clip").astype(np.int64, copy=False)
@@ -145,8 +145,8 @@ def among(wanted: Integers, ids: Integers) -> Flags:
     """Whether each wanted ID is one of the ascending `ids`."""
     is_many = len(wanted) > WORTH_A_TABLE and len(ids) > 0
     if is_many and ids[0] >= 0 and ids[-1] - ids[0] < 128 * len(wanted):
-        before = ids[0] - 1
-        table = np.zeros(ids[-1] - before + 2, bool)
+        before = int(ids[0]) - 1
+        table: Flags = np.zeros(ids[-1] - before + 2, bool)
         table[ids - before] = True
         return table.take(wanted - before, mode="clip")
     return positions_in(ids, wanted) >= 0

@@ -33,16 +33,18 @@ class Nesting:
     def __init__(self, type_count: int, pairs: Sequence[tuple[Flags, Flags]], depth: int) -> None:
         """Each pair flags some types of readers, and the types that matter under those."""
         self.depth = depth
-        self._as_reader, self._as_operand = np.zeros((2, type_count), np.uint32)
+        self._as_reader = np.zeros(type_count, np.uint32)
+        self._as_operand = np.zeros(type_count, np.uint32)
         for number, (readers, operands) in enumerate(pairs):
             self._as_reader[readers] |= 1 << number % 32
             self._as_operand[operands] |= 1 << number % 32
 
     def is_inner(self, types: Integers) -> Flags:
-        return self._as_operand.take(types) != 0
+        return self._as_operand.take(types).astype(bool)
 
     def holds(self, reader_types: Integers, operand_types: Integers) -> Flags:
-        return self._as_reader.take(reader_types) & self._as_operand.take(operand_types) != 0
+        pairs = self._as_reader.take(reader_types) & self._as_operand.take(operand_types)
+        return pairs.astype(bool)
 
 
 class Region:
