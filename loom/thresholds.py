@@ -44,6 +44,8 @@ WALK_SHARE_STORED = 64
 """The same, of a stored graph."""
 WORTH_A_STORED_WALK = 4_000_000
 """A stored graph with fewer edges is matched in full sooner than a walk's statements run."""
+KNOWN_TYPES = 50_000
+"""A stored graph remembers the types of so many vertices, to spare a walk's statements."""
 VERTICES_PER_START = 4
 """A walk starts from at most one vertex in so many."""
 

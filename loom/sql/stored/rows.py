@@ -28,6 +28,7 @@ from loom.sql.stored.catalog import Catalog
 from loom.sql.stored.counts import read_statistics, write_statistics
 from loom.sql.stored.documents import decoded
 from loom.sql.stored.edit_rows import NewRows, apply_edit, rows_at, rows_of, shown_rows
+from loom.sql.stored.known_types import KnownTypes
 from loom.sql.stored.schema import GRAPH_ROWS
 from loom.sql.stored.stage_links import LinkStaging
 from loom.sql.stored.stage_substitution import SubstitutionStaging
@@ -83,11 +84,15 @@ class GraphRows(Store):
         return among(vertices, np.sort(self._read("vertex", "id", vertices)["id"].to_numpy()))
 
     def types_of(self, vertices: Integers) -> Integers:
-        asked = distinct(vertices)
-        rows = self._read("vertex", "id", asked, "type")
-        types = np.full(len(asked), NONE)
-        types[positions_in(asked, rows["id"].to_numpy())] = rows["type"].to_numpy()
-        return types[positions_in(asked, vertices)]
+        self.require_present()
+        with self.lock:
+            return self._known_types.of(vertices, self._read_types)
+
+    def _read_types(self, vertices: Integers) -> Integers:
+        rows = self._read("vertex", "id", vertices, "type")
+        types = np.full(len(vertices), NONE)
+        types[positions_in(vertices, rows["id"].to_numpy())] = rows["type"].to_numpy()
+        return types
 
     def vertices_of(self, types: Flags) -> Integers:
         self.require_present()
@@ -158,6 +163,7 @@ class GraphRows(Store):
             if isinstance(delta, Delta):
                 tables |= self._tables_of(delta)
         with self.transaction(), self.session.show(tables):
+            self._known_types.forget(distinct(delta.vertices, delta.dead))
             if tables:
                 rows = delta.rows if isinstance(delta, StagedDelta) else shown_rows(self.number)
                 self._write_rows(rows)
@@ -204,6 +210,7 @@ class GraphRows(Store):
 
     def _read_header(self) -> None:
         self._statistics = None
+        self._known_types = KnownTypes()
         (row,) = self.session.execute(
             f"""SELECT props, exact, next_id, vertices, edges, loops
             FROM {GRAPH_ROWS} WHERE graph = {self.number}"""
