@@ -100,7 +100,7 @@ class Evaluator:
         self.host, self._given, self._functions = host, params or {}, functions
         self._failures = Failures()
         self.unsettled: list[Integers] = []
-        """A vertex of each match that a relation has refused, which a change anywhere may admit."""
+        """A vertex of each match that has had an answer which a change anywhere may alter."""
         self.current: Expression | None = None
         """The one whose failure it last looked for, and so has raised if it has."""
         self.bytes_made = 0
@@ -136,19 +136,10 @@ class Evaluator:
                 turn.append((waiting[job][:count], results[job]))
                 del waiting[job][:count]
             answers = self._holding_each(turn)
-            for job, (conditions, found), holds in zip(active, turn, answers, strict=True):
+            for job, (_, found), holds in zip(active, turn, answers, strict=True):
                 if not holds.all():
                     results[job] = found.take(holds)
-                    if self._looks_afar(conditions[0].expression):
-                        self.unsettled.append(found.columns[0][~holds])
         return results
-
-    def _looks_afar(self, expression: Expression) -> bool:
-        if not expression.calls_python:
-            return False
-        calls = (own for own in expression.all_inputs() if isinstance(own, FunctionCall))
-        functions = (self._functions[call.function] for call in calls)
-        return any(isinstance(own, BulkFunction) and not own.is_local for own in functions)
 
     def without_namesakes(
         self, found: Bindings, operators: Iterable[str], reads: Iterable[Read]
@@ -339,6 +330,8 @@ class Evaluator:
     def _call(self, call: FunctionCall, found: Bindings, names: Mapping[str, str]) -> Column:
         """Absent where an argument cannot be computed, or the function declines."""
         function = self._functions[call.function]
+        if isinstance(function, BulkFunction) and not function.is_local:
+            self.unsettled.append(found.columns[0])
 
         def result(*arguments: Any) -> Any:
             for failure in (own for own in arguments if isinstance(own, Failure)):

@@ -104,7 +104,7 @@ class Outcome:
     is_partial: bool = False
     """Whether there may be matches that the pass did not look at."""
     unsettled: Sequence[Integers] = ()
-    """A vertex of each match that a relation refused, and that a change elsewhere may admit."""
+    """A vertex of each match that a relation was asked about, if a change anywhere may matter."""
     made_each: int = 0
     """How many vertices each applied match has made."""
     bytes_made: int = 0

@@ -15,7 +15,7 @@ from loom.engine.apply_delta import apply_rewrite
 from loom.engine.bindings import Bindings
 from loom.engine.callback import Callback
 from loom.engine.choose_matches import Claims, claims_of, losers, overlap_error
-from loom.engine.evaluate import Computed
+from loom.engine.evaluate import Computed, Evaluator
 from loom.engine.request import Request
 from loom.engine.result import CONFLICT, Matches, Outcome
 from loom.engine.rewrite_delta import RewriteDelta
@@ -44,8 +44,6 @@ class RewritePass(ABC):
     actions: Actions
     repeats: bool
     """Whether the rule acts on a match however often it has done so before."""
-    is_local: bool
-    """Whether unchanged vertices are sure to give the same matches with the same effect."""
 
     def __init__(
         self,
@@ -59,7 +57,10 @@ class RewritePass(ABC):
         self.finalize = None if finalize is None else Callback("finalize", finalize, names)
         self._uses_dialect = uses_dialect
         expressions = [*self.search.body.conditions, *self.values]
-        self._asks_relations = any(map(asks_relations, expressions))
+        vetoes = (test for other in self.search.unless for test in other.body.conditions)
+        looks_afar = self.search.filters_in_python or any(map(asks_relations, vetoes))
+        self.is_local = not (looks_afar or self.search.max_n)
+        """Whether a settled match stays the same, with the same effect, while its vertices do."""
         self._parameterized = [e for e in expressions if "$" in e.text]
 
     def check(self, host: Host) -> None:
@@ -133,9 +134,7 @@ class EditPass(RewritePass):
         # Two matches may set values on the same existing edge. Then even a match that changes
         # nothing affects which value wins, so later passes must not skip it.
         contends = not search.query.induced and any(link.assignments for link in self.rewrite.links)
-        self.is_local = not (
-            search.filters_in_python or search.max_n or contends or self._asks_relations
-        )
+        self.is_local = self.is_local and not contends
 
     def check(self, host: Host) -> None:
         super().check(host)
@@ -145,7 +144,9 @@ class EditPass(RewritePass):
     def _apply(
         self, host: Host, seeds: Seeds | None, step: EditRecorder | None, others: Sequence[Any]
     ) -> list[Outcome]:
-        outcome = self.rehearse(host, self.search.matches(host, seeds))
+        evaluator = self.search.evaluator(host)
+        outcome = self._sorted_out(evaluator, self.search.matches_by(evaluator, seeds))
+        outcome.unsettled = evaluator.unsettled
         if outcome.applied:
             change, dialect = RewriteDelta(host, self.rewrite, outcome.applied), self._dialect(host)
             if step:
@@ -157,25 +158,29 @@ class EditPass(RewritePass):
         return [outcome]
 
     def rehearse(self, host: Host, found: Matches) -> Outcome:
+        return self._sorted_out(self.search.evaluator(host), found)
+
+    def _sorted_out(self, evaluator: Evaluator, found: Matches) -> Outcome:
+        host = evaluator.host
         outcome = Outcome(self.search.names, made_each=len(self.rewrite.created))
         if found and (dialect := self._dialect(host)) and dialect.pinned_key:
             numbers = np.tile(np.arange(len(found)), len(found.columns))
             touched = numbers, np.concatenate(found.columns)
             found = unpinned(host.store, dialect, found, touched, outcome)
         if found and self.values:
-            found = self._with_values(host, found, outcome)
+            found = self._with_values(evaluator, found, outcome)
         if found:
             self._choose(host, found, outcome)
         return outcome
 
-    def _with_values(self, host: Host, found: Matches, outcome: Outcome) -> Matches:
+    def _with_values(self, evaluator: Evaluator, found: Matches, outcome: Outcome) -> Matches:
         """The matches for which all the right side's values can be computed, with those."""
-        evaluator = self.search.evaluator(host)
+        earlier_bytes = evaluator.bytes_made
         for expression in self.values:
             computed = evaluator.computed(expression, Bindings.of(outcome.names, found.columns))
             found.computed = {**found.computed, expression: computed.values}
             found = outcome.without(found, computed.fails, not_computed(expression, computed))
-        outcome.bytes_made = evaluator.bytes_made
+        outcome.bytes_made = evaluator.bytes_made - earlier_bytes
         return found
 
     def _choose(self, host: Host, found: Matches, outcome: Outcome) -> None:

@@ -18,6 +18,7 @@ from loom.compile.resolve_pattern import Query
 from loom.compile.rule import Body
 from loom.engine.arrangements import Arrangements, Row
 from loom.engine.bindings import Bindings
+from loom.engine.evaluate import Evaluator
 from loom.engine.policy import MatchPolicy
 from loom.engine.request import Request, matcher_for, read_only
 from loom.engine.result import Matches
@@ -84,24 +85,29 @@ class Search(Request):
 
     def columns(self, host: Host, seeds: Seeds | None = None) -> Sequence[Integers]:
         """For a caller that makes no object for each match."""
-        return self._find(host, seeds, 0).columns
+        return self._find(self.evaluator(host), seeds, 0).columns
 
     def matches(self, host: Host, seeds: Seeds | None = None) -> Matches:
-        return self._find(host, seeds, 0 if host.tables else _BYTES_PER_DICT)
+        return self.matches_by(self.evaluator(host), seeds)
 
-    def _find(self, host: Host, seeds: Seeds | None, bytes_per_row: int) -> Matches:
+    def matches_by(self, evaluator: Evaluator, seeds: Seeds | None) -> Matches:
+        """For a caller that wants to know what the conditions have read."""
+        return self._find(evaluator, seeds, 0 if evaluator.host.tables else _BYTES_PER_DICT)
+
+    def _find(self, evaluator: Evaluator, seeds: Seeds | None, bytes_per_row: int) -> Matches:
+        host = evaluator.host
         if not self._is_filtered:
             with self.matcher(host, seeds) as matcher:
                 table = matcher.fetch(self.max_n, bytes_per_row)
             return self._seeded([column.to_numpy() for column in table.columns], seeds)
-        self.evaluator(host).require_params(self.conditions)
+        evaluator.require_params(self.conditions)
         if self.filters_in_python:
             with read_only(host):
-                passed = self._passing(host, self._candidates(host, bytes_per_row))
+                passed = self._passing(host, self._candidates(evaluator, bytes_per_row))
                 rows = np.array(list(islice(passed, self.max_n or None)), np.int64)
             return Matches(list(rows.reshape(len(rows), len(self.names)).T))
         found = Matches([NO_IDS] * len(self.names))
-        for batch in self._batches(host, seeds, 0):
+        for batch in self._batches(evaluator, seeds, 0):
             found = _merged(found, batch.passed)
             if batch.may_repeat and len(found):
                 found = found.take(first_of_each_set(found.columns))
@@ -116,36 +122,38 @@ class Search(Request):
             return found.take(np.any([among(column, seeds.vertices) for column in columns], 0))
         return found
 
-    def _batches(self, host: Host, seeds: Seeds | None, bytes_per_row: int) -> Iterator[_Batch]:
+    def _batches(
+        self, evaluator: Evaluator, seeds: Seeds | None, bytes_per_row: int
+    ) -> Iterator[_Batch]:
         """The matches in sort order: all at once or, with `max_n`, as they are asked for."""
         cursor = Cursor(self.max_n)
         while not cursor.is_done:
-            with self.matcher(host, seeds) as matcher:
+            with self.matcher(evaluator.host, seeds) as matcher:
                 fetched = matcher.next_rows(cursor, bytes_per_row)
                 plan = plan_match(self.query, matcher.tables.statistics, self.deduplicate)
-                passed = self._satisfying_rows(host, self._seeded(fetched, seeds).columns)
+                passed = self._satisfying_rows(evaluator, self._seeded(fetched, seeds).columns)
             yield _Batch(fetched, passed, plan.deduplicate or bool(plan.ordered))
 
-    def _satisfying_rows(self, host: Host, rows: Sequence[Integers]) -> Matches:
+    def _satisfying_rows(self, evaluator: Evaluator, rows: Sequence[Integers]) -> Matches:
         if self._arrangements is None or self.filters_in_python:
-            return Matches(self._satisfying(host, Bindings.of(self.names, rows)).columns)
-        return Matches(self._arrangements.first_passing(rows, partial(self._kept, host)))
+            return Matches(self._satisfying(evaluator, Bindings.of(self.names, rows)).columns)
+        return Matches(self._arrangements.first_passing(rows, partial(self._kept, evaluator)))
 
-    def _satisfying(self, host: Host, found: Bindings) -> Bindings:
+    def _satisfying(self, evaluator: Evaluator, found: Bindings) -> Bindings:
         conditions = [Condition(condition, {}) for condition in self.conditions]
-        found = found.take(~self.excluded(host, found)) if self.unless else found
-        return self.evaluator(host).passing(conditions, found)
+        found = found.take(~self.excluded(evaluator.host, found)) if self.unless else found
+        return evaluator.passing(conditions, found)
 
-    def _kept(self, host: Host, columns: Sequence[Integers]) -> Integers:
+    def _kept(self, evaluator: Evaluator, columns: Sequence[Integers]) -> Integers:
         """The positions of the rows that pass the conditions."""
         numbered = Bindings.of([*self.names, "#row"], [*columns, np.arange(len(columns[0]))])
-        return self._satisfying(host, numbered).columns[-1]
+        return self._satisfying(evaluator, numbered).columns[-1]
 
-    def _candidates(self, host: Host, bytes_per_row: int) -> Iterator[Row]:
-        for batch in self._batches(host, None, bytes_per_row):
+    def _candidates(self, evaluator: Evaluator, bytes_per_row: int) -> Iterator[Row]:
+        for batch in self._batches(evaluator, None, bytes_per_row):
             if len(batch.passed):
-                yield from host.visit(batch.passed.columns)
-            host.exposed()
+                yield from evaluator.host.visit(batch.passed.columns)
+            evaluator.host.exposed()
 
     def _passing(self, host: Host, candidates: Iterator[Row]) -> Iterator[Row]:
         graph, names, where = host.graph, self.pattern.names, self.where

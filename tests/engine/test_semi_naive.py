@@ -6,8 +6,9 @@ from functools import partial
 import pytest
 from hypothesis import note
 
-from loom import Graph, edit
+from loom import Graph, Program, edit
 from loom.engine import IsoMatchPolicy, Processor, RewriteRule, RuleFn, Runner
+from loom.engine.search import Search
 from loom.graph.host import host_of
 from loom.graph.operands import uses_into
 from loom.sql.matcher import Matcher
@@ -158,3 +159,52 @@ def test_later_passes_look_only_at_what_changed(host, monkeypatch):
     graph.pmap[7]["seen"] = False
     assert rule.apply(graph)
     assert sizes == [100, 100, 1]
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "a {A} => b {B} if fed(a) -> a => b {seen: True}",
+        "a {A} => b {B} if not fed(a) -> a => b {seen: True}",
+        "a {A} => b {B} if sources(a, n) -> a => b {seen: n}",
+    ],
+)
+def test_a_relation_may_change_far_from_the_match(monkeypatch, rule):
+    text = f"""
+        fed(v) :- s {{S}} => v.
+        fed(v) :- fed(u), u => v.
+        sources(v, 1) :- v {{A}}, fed(v).
+        sources(v, 0) :- v {{A}}, not fed(v).
+        rule r: {rule}.
+    """
+    types = ["X", "X", "X", "A", "B", *["X"] * 2000]
+    graph, reference = (build(Graph, types, [(v, v + 1) for v in range(4)]) for _ in range(2))
+    (kept,), seeds, matcher = Program(text).rules, [], Search.matcher
+    monkeypatch.setattr(Search, "matcher", lambda s, h, at: seeds.append(at) or matcher(s, h, at))
+    for kind in "SXSXX":
+        graph.pmap[0]["_type"] = reference.pmap[0]["_type"] = kind
+        assert Program(text).rules[0].apply(reference) is kept.apply(graph)
+        assert state(graph) == state(reference)
+        assert not kept.apply(graph)
+    assert "seen" in graph.pmap[4]
+    assert len(seeds[-1].vertices) < 5
+
+
+@pytest.mark.parametrize("term", ["F(x {@in: 0})", "F(x) if len(x._inputs) == 0"])
+def test_a_term_sees_that_a_variable_has_lost_an_input(host, term):
+    graph = build(host, ["A", "B", "F", "Output"], [(0, 1), (1, 2), (2, 3)])
+    (rule,) = Program(f"rule r: {term} -> G(x).").rules
+    assert not rule.apply(graph)
+    graph.rm_edge((0, 1))
+    assert rule.apply(graph)
+
+
+def test_types_are_read_again_after_a_change_and_after_its_undoing(host):
+    graph = build(host, ["A", "F", "Output"], [(0, 1), (1, 2)])
+    program = Program("rule r: F(a {B}) -> G(a).")
+    assert not program.rewrite(graph)["modified"]
+    with pytest.raises(ZeroDivisionError), edit(graph):
+        graph.pmap[0]["_type"] = "B"
+        assert program.rewrite(graph)["modified"]
+        raise ZeroDivisionError
+    assert not program.rewrite(graph)["modified"]

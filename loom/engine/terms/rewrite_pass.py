@@ -13,7 +13,6 @@ from loom.engine.terms.cycles import foreign_names
 from loom.engine.terms.search import TermSearch
 from loom.engine.terms.together import Together
 from loom.graph.host import Host
-from loom.language.questions import asks_relations
 from loom.language.replacement import Replacement
 from loom.sql.neighbourhood import Seeds
 
@@ -36,9 +35,6 @@ class TermPass(RewritePass):
         self.tiers = [[value for value in self.values if not value.calls_python]]
         """The values in order. Python sees only the matches that have the earlier ones."""
         self.tiers += [[value] for value in self.values if value.calls_python]
-        vetoes = (test for other in search.unless for test in other.body.conditions)
-        looks_afar = search.filters_in_python or any(map(asks_relations, vetoes))
-        self.is_local = not (looks_afar or search.max_n)
         variants = search.variants if len(self.roots) > 1 else ()
         self.foreign = set().union(*(foreign_names(v, self.roots, right) for v in variants))
         """The names through which a match may close a cycle."""
