@@ -28,7 +28,15 @@ from loom.compile.plan import (
 from loom.compile.resolve_pattern import Link, Operand, Pair, Subject, Test
 from loom.compile.scans import GRAPH, FromClause, has_type, in_range, scan, use_counts
 from loom.compile.select_edges import select_edges
-from loom.compile.select_tests import as_sql, condition_for, for_many_tests
+from loom.compile.select_tests import (
+    as_sql,
+    edge_condition,
+    for_many_tests,
+    may_fail,
+    node_condition,
+    node_failure,
+    raising,
+)
 from loom.compile.syntax import Sql, column, compare, integer, join, none_of, select, subquery
 from loom.compile.walk_between import Ends, Maps, add_map, walk_between, with_places
 from loom.compile.walk_paths import walk
@@ -112,6 +120,22 @@ class _Builder:
         return syntax.with_tables(rows, self.tables, recursive=self.query.has_paths)
 
     def _matches(self, tree: PlanStep) -> exp.Select:
+        """A match for which a test is undecided raises."""
+        part = self._candidates(tree)
+        rows = self._project(part, tree)
+        failure = formula.first(*self._failures(part))
+        return rows if failure is None else raising(rows, failure, self.layout)
+
+    def _failures(self, part: FromClause) -> Iterator[formula.Maybe]:
+        for node, (name, tests) in enumerate(zip(self.query.names, self.query.tests, strict=True)):
+            if ("failure", node) in part.columns:
+                yield formula.column(".".join(part.columns["failure", node]))
+            for test in tests:
+                if test.fields and may_fail(test):
+                    subject = part.value(node, test.subject)
+                    yield node_failure(name, test, subject, self.layout, part.field)
+
+    def _candidates(self, tree: PlanStep) -> FromClause:
         part = self._part(tree)
         for edge in self.query.edges:
             if any(test.fields for test in edge.tests):
@@ -119,7 +143,7 @@ class _Builder:
         for check in self.plan.no_edges:
             stray, on = self._stray_edges(part, check)
             part.joins.append(join(stray.source, on, "ANTI"))
-        return self._project(part, tree)
+        return part
 
     def _without_excluded(self, rows: Sql) -> exp.Select:
         """Each `unless` pattern starts from the vertices that it shares with the matches."""
@@ -231,7 +255,8 @@ class _Builder:
         keys = [*graph, *provided.values()]
         if name not in self.tables:
             assert siblings.listing.tree
-            rows = _Builder(siblings.listing, self.layout, None)._matches(siblings.listing.tree)
+            builder, tree = _Builder(siblings.listing, self.layout, None), siblings.listing.tree
+            rows = builder._project(builder._candidates(tree), tree)
             listed = select(keys, subquery(rows, "found"), distinct=exp.Distinct())
             group = [key for key in keys if key != "n0"]
             size = exp.Window(this=exp.Count(this=exp.Star()), partition_by=[*map(column, group)])
@@ -290,13 +315,22 @@ class _Builder:
         conditions = has_type("type", self.plan.types[node])
         conditions += in_range(self.plan, self.layout, node, "id")
         conditions += [
-            condition_for(test, self._value("vertex", test.subject), self.layout)
+            node_condition(test, self._value("vertex", test.subject), self.layout)
             for test in tests
             if not test.fields
         ]
         subjects: list[Subject] = [field.key for field in self.query.fields if field.node == node]
         subjects += [test.subject for test in tests if test.fields]
         columns, provided = self._value_columns("vertex", node, subjects)
+        name, value = self.query.names[node], partial(self._value, "vertex")
+        failures = [
+            node_failure(name, test, value(test.subject), self.layout)
+            for test in tests
+            if may_fail(test) and not test.fields
+        ]
+        if failures:
+            columns["failure"] = as_sql(formula.first(*failures), self.layout)
+            provided["failure", node] = "failure"
         rows = scan(self.layout, "vertex", {"id": column("id"), **columns}, conditions)
         for degree in () if self.layout.counts_uses else dict.fromkeys(t.subject for t in tests):
             if degree in ("operands", "uses"):
@@ -308,7 +342,7 @@ class _Builder:
         crossing = [test for test in edge.tests if test.fields]
         conditions = _same_if(edge.source == edge.target, "src", "dst")
         conditions += self._end_types(edge.source, edge.target) + [
-            condition_for(test, self._value("edge_use", test.subject), self.layout)
+            edge_condition(test, self._value("edge_use", test.subject), self.layout)
             for test in edge.tests
             if not test.fields
         ]
@@ -318,7 +352,7 @@ class _Builder:
         values = self._named("p", rows, {edge.source: "src", edge.target: "dst", **provided})
         on = part.meets(values)
         for test in crossing:
-            on.append(condition_for(test, values.value(-1, test.subject), self.layout, part.field))
+            on.append(edge_condition(test, values.value(-1, test.subject), self.layout, part.field))
         part.joins.append(join(values.source, on, "SEMI"))
 
     def _stray_edges(self, part: FromClause, check: NoEdge) -> tuple[FromClause, list[Sql]]:
@@ -361,7 +395,7 @@ class _Builder:
                 yield a, b
 
     def _cross_test(self, node: int, test: Test, part: FromClause) -> Sql:
-        return condition_for(test, part.value(node, test.subject), self.layout, part.field)
+        return node_condition(test, part.value(node, test.subject), self.layout, part.field)
 
     def _value(self, relation: Relation, subject: Subject) -> Value:
         if isinstance(subject, tuple):

@@ -1,35 +1,139 @@
-"""A `Test` as a condition of a scan or a join, translated like any other expression."""
+"""A `Test` as a condition of a scan or a join, translated like any other expression.
+
+A test that passes a limit of expressions is *undecided*. A scan cannot raise for it, because the
+vertex may be in no match. So a node's test lets the row through, and the finished match raises.
+"""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 from sqlglot import exp
 
 from loom.compile.expressions import formula
 from loom.compile.expressions.comparison import holds_nan, roughly
-from loom.compile.expressions.dynamic import Dynamic, constant, from_json
-from loom.compile.expressions.formula import Maybe
+from loom.compile.expressions.dynamic import FAILED, Dynamic, constant, from_json
+from loom.compile.expressions.formula import (
+    Maybe,
+    both,
+    exists,
+    first,
+    literal,
+    negation,
+    op,
+    some,
+    when,
+)
+from loom.compile.expressions.limits import NESTED, UNREADABLE, are_nested
 from loom.compile.expressions.translate import translate
 from loom.compile.layout import Layout, Value
 from loom.compile.resolve_pattern import Field, Test
-from loom.compile.syntax import Sql
+from loom.compile.syntax import Sql, column, select, subquery
 from loom.language.braces import condition_of
 from loom.language.expression import Expression, Given
 from loom.language.pattern import Attribute, Operand, Parameter, Reference
 from loom.language.tokens import Source, tokenize
+from loom.values import ABSENT, OPAQUE
 
 _NOWHERE = tokenize(Source(""))
-"""Only failures name a place, and braces have none."""
+"""A `Test` has no place in a text."""
 
 
-def condition_for(
-    test: Test, subject: Value, layout: Layout, field: Callable[[Field], Value] | None = None
-) -> Sql:
-    """It is NULL or false where the test fails. `field` finds other nodes' properties."""
+Fields: TypeAlias = Callable[[Field], Value] | None
+"""Finds other nodes' properties."""
+
+
+class _Verdict(NamedTuple):
+    holds: Maybe
+    """Where it is undecided: NULL for an order, and for an equality as if the sides were equal."""
+    is_opaque: Maybe
+    is_nested: Maybe
+
+
+def may_fail(test: Test) -> bool:
+    """Whether some values leave it undecided."""
+    return isinstance(test.subject, tuple) and (_is_order(test) or bool(test.fields))
+
+
+def node_condition(test: Test, subject: Value, layout: Layout, field: Fields = None) -> Sql:
+    """True where the test holds or is undecided."""
+
+    def passes(verdict: _Verdict) -> Maybe:
+        if _is_order(test):
+            return first(verdict.holds, some(verdict.is_opaque, verdict.is_nested))
+        if test.operator == "!=":
+            return when(verdict.is_opaque, exists(verdict.holds), verdict.holds)
+        return verdict.holds
+
+    return as_sql(_from_verdict(test, subject, layout, field, passes), layout)
+
+
+def node_failure(
+    name: str, test: Test, subject: Value, layout: Layout, field: Fields = None
+) -> Maybe:
+    """For a row that has passed `node_condition`: the error's text if the test is undecided."""
+    key = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in test.subject)
+
+    def message(reason: str) -> Maybe:
+        return literal(f"{FAILED}the test of {name}{key} cannot be computed: {reason}{FAILED}")
+
+    def failure(verdict: _Verdict) -> Maybe:
+        reason = when(
+            verdict.is_opaque, message(UNREADABLE), when(verdict.is_nested, message(NESTED))
+        )
+        if _is_order(test):
+            return when(exists(reason), when(exists(verdict.holds), None, reason))
+        return reason if test.operator == ":" else when(verdict.holds, None, reason)
+
+    return _from_verdict(test, subject, layout, field, failure)
+
+
+def raising(rows: exp.Select, failure: Maybe, layout: Layout) -> exp.Select:
+    """The same rows, unless one has a failure."""
+    columns = {name: column(name) for name in rows.named_selects}
+    rows.append("expressions", exp.alias_(as_sql(failure, layout), "failure"))
+    text = formula.column("failure")
+    is_decided = as_sql(when(exists(text), op("raise_in_place", text), formula.TRUE), layout)
+    tested = select(columns | {"is_decided": is_decided}, subquery(rows, "own"))
+    # An engine would leave out a column that nothing reads.
+    return select(list(columns), subquery(tested, "tested"), where=[column("is_decided")])
+
+
+def edge_condition(test: Test, subject: Value, layout: Layout, field: Fields = None) -> Sql:
+    """An edge's values that leave a test undecided count as unequal and unordered."""
+    if test.operator == "!=":
+        return node_condition(test, subject, layout, field)
+
+    def passes(verdict: _Verdict) -> Maybe:
+        if test.operator == ":" and verdict.is_opaque:
+            return both(verdict.holds, negation(verdict.is_opaque))
+        return verdict.holds
+
+    return as_sql(_from_verdict(test, subject, layout, field, passes), layout)
+
+
+def _is_order(test: Test) -> bool:
+    return test.operator not in (":", "!=")
+
+
+def _verdict(test: Test, holds: Maybe, subject: Dynamic, operands: list[Dynamic]) -> _Verdict:
+    if not may_fail(test):
+        return _Verdict(holds, None, None)
+    if not _is_order(test):
+        return _Verdict(holds, op("contains", subject.source, OPAQUE), None)
+    read = [side for side in (subject, *operands) if side.known is ABSENT]
+    is_opaque = some(*(op("contains", side.source, OPAQUE) for side in read))
+    is_nested = some(*(are_nested(subject, operand) for operand in operands))
+    exist = [side.is_valid for side in read]
+    return _Verdict(holds, both(is_opaque, *exist), is_nested)
+
+
+def _from_verdict(
+    test: Test, subject: Value, layout: Layout, field: Fields, result: Callable[[_Verdict], Maybe]
+) -> Maybe:
     constants: dict[Operand, Dynamic] = {}
     values: dict[Any, Value] = {test.subject: subject}
     operands: list[Operand] = []
@@ -55,7 +159,9 @@ def condition_for(
         sides = {side: _read(value) for side, value in known.items()} | constants
         if isinstance(test.subject, str):
             sides[test.subject] = Dynamic(whole=subject.number, bits=64)
-        return formula.as_filter(translate(expression, sides.__getitem__).truth)
+        truth = translate(expression, sides.__getitem__).truth
+        others = [sides[operand] for operand in clause.operands]
+        return result(_verdict(test, truth, sides[test.subject], others))
 
     is_read_once = test.operator == ":" and len(clause.operands) == 1
     to_bind = [
@@ -64,7 +170,7 @@ def condition_for(
         if not (is_read_once or isinstance(side, str))
         and (value.number is None or layout.inlines_columns)
     ]
-    return as_sql(holds(values, to_bind), layout)
+    return holds(values, to_bind)
 
 
 def as_sql(part: Maybe, layout: Layout) -> Sql:

@@ -9,7 +9,7 @@ from loom.compile.layout import Layout
 from loom.compile.plan import Types
 from loom.compile.resolve_pattern import Path
 from loom.compile.scans import GRAPH, has_type, scan
-from loom.compile.select_tests import condition_for
+from loom.compile.select_tests import edge_condition
 from loom.compile.syntax import Sql, column, compare, join, select, subquery, table
 
 
@@ -19,7 +19,7 @@ def path_edges(path: Path, layout: Layout) -> Sql:
     tests = []
     for test in path.tests:
         assert isinstance(test.subject, tuple)
-        tests.append(condition_for(test, layout.value("edge_use", test.subject), layout))
+        tests.append(edge_condition(test, layout.value("edge_use", test.subject), layout))
     return scan(layout, "edge_use" if tests else "edge", ends, tests)
 
 

@@ -3,7 +3,8 @@
 import pytest
 
 from loom import Database, Graph, LoomError, Program
-from tests.support.braces import VALUES, pairs_graph, random_case, spellings
+from loom.errors import QueryError
+from tests.support.braces import VALUES, Case, pairs_graph, random_case, spellings
 from tests.support.graphs import build, found
 
 
@@ -35,6 +36,12 @@ def test_the_three_syntaxes_agree_with_python(graph, processor, seed):
         (float("nan"), float("nan"), "k != a.k", True),
         (2**200, 2**200 + 1, "k > a.k", True),
         (0, -(2**200) - 1, f"k < {-(2**200)}", True),
+        (2**200, 2.0**200, "k: a.k", True),
+        (10**300, 1e300, "k > a.k", True),
+        (10**400, float("inf"), "k > a.k", True),
+        ({"n": [1e23]}, {"n": [int(1e23)]}, "k: a.k", True),
+        ([1e23], [10**23], "k != a.k", True),
+        ([b"x", 1], [b"x", 2], "k != a.k", True),
         ("é", "aé", "k[-1]: a.k", True),
         (0, [1], "k[1] != 1", False),
         (0, b"1", "k: None", False),
@@ -46,6 +53,26 @@ def test_an_example(host, processor, first, second, braces, holds):
     graph = build(host, [{"k": first}, {"k": second}], [(0, 1)])
     for select in f"a => b {{{braces}}}", f"_(a) {{{braces}}} as b":
         assert len(processor.match(graph, select)) == holds, select
+
+
+@pytest.mark.parametrize(
+    ("value", "braces", "reason"),
+    [
+        (b"x", "k: a.k", "bytes"),
+        ([b"x"], "k != a.k", "bytes"),
+        (b"x", "k > 0", "bytes"),
+        (b"x", "k <= a.k", "bytes"),
+        ([[1]], "k < [[2]]", "nested lists"),
+    ],
+)
+def test_a_limit_is_an_error_only_in_a_match(host, processor, value, braces, reason):
+    graph = build(host, [{"k": value}, {"k": value}], [(0, 1)])
+    case = Case(braces, "b." + braces.replace(":", " =="), {}, [])
+    for select, options in spellings(case):
+        with pytest.raises(QueryError, match=f"cannot be computed: .*{reason}"):
+            processor.match(graph, select, **options)
+    graph = build(host, [{"k": value}, {"k": value}, {}, {}], [(2, 3)])
+    assert (1,) not in [row[1:] for row in found(processor, graph, f"a => b {{{braces}}}")]
 
 
 def test_edges_and_their_further_uses_are_tested_alike(host, processor):

@@ -30,6 +30,8 @@ from loom.values import ABSENT, OPAQUE
 _STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"'
 _BIG_FLOAT = r"[0-9]{17}\.|e\+?[0-9]"
 _BIG_INTEGER = r"(?:^|[\[,:-])[0-9]{17,}(?:[\],}]|$)"
+_PIECE = rf'{_STRING}|[0-9][0-9.e+-]*|[^"0-9]+'
+"""A string, a number without its sign, or what stands between those."""
 _NOT_PLAIN = r"[.\\{]|null|NaN|[0-9]e"
 """JSON without any of these has one spelling for each value, and holds nothing unknown."""
 _PLAIN_STRING = re.compile(r"[ !#-\[\]-~]*")
@@ -38,6 +40,7 @@ _SMALL = 10**15
 
 
 def equal(left: Dynamic, right: Dynamic, *, none_is_known: bool = False) -> Maybe:
+    """Canonical texts with opaque parts may pass for equal: see `compile/select_tests.py`."""
     if left.canonical and right.canonical:
         same = op("({0} = {1})", left.canonical, right.canonical)
         return same if none_is_known else both(same, _equals_itself(left.canonical))
@@ -198,13 +201,24 @@ def _wide(sign: str, left: Dynamic, right: Dynamic) -> Maybe:
         return None
     template = f"({{0}} {sign} {{1}})"
     floats = [first(op("real", side.source), side.number) for side in (left, right)]
-    texts = [side.source or op("text", side.whole) for side in (left, right)]
+    texts = [_digits_of(side) for side in (left, right)]
     width = op("greatest({0}, {1})", *(op("length", text) for text in texts))
     digits = [op("padded", op("replace({0}, '-', '')", text), width) for text in texts]
     is_negative = op("startswith", texts[0], "-")
     by_digits = when(is_negative, op(template, *reversed(digits)), op(template, *digits))
     are_integers = both(*(op("fits", text, "-?[0-9]+") for text in texts))
-    return when(op("({0} = {1})", *floats), when(are_integers, by_digits), op(template, *floats))
+    # An integer that is too large for a float is still nearer to 0 than infinity.
+    ranks = [first(op("sign({0})", side.real), literal(0)) for side in (left, right)]
+    is_infinite = some(*(negation(op("is_finite", side.real)) for side in (left, right)))
+    tied = when(are_integers, by_digits, when(is_infinite, op(template, *ranks)))
+    return when(op("({0} = {1})", *floats), tied, op(template, *floats))
+
+
+def _digits_of(value: Dynamic) -> Maybe:
+    """For a huge number. A float's own text has only its first digits."""
+    if value.canonical:
+        return value.canonical
+    return first(op("digits", value.real), value.source or op("text", value.whole))
 
 
 def _may_be_wide(value: Dynamic) -> bool:
@@ -214,9 +228,8 @@ def _may_be_wide(value: Dynamic) -> bool:
 
 
 def _equals_itself(text: Maybe) -> Maybe:
-    """None, NaN and what is opaque equal nothing, and nor does a list or a dict that has one."""
-    outside_strings = op("substitute", text, _STRING, "")
-    has_unknown = some(op("contains", text, OPAQUE), op("finds", outside_strings, "NaN|null"))
+    """None and NaN equal nothing, and nor does a list or a dict that has one."""
+    has_unknown = op("finds", op("substitute", text, _STRING, ""), "NaN|null")
     is_container = some(op("startswith", text, "["), op("startswith", text, "{"))
     return when(is_container, negation(has_unknown), op("({0} NOT IN ('NaN', 'null'))", text))
 
@@ -262,18 +275,26 @@ def _same_json(left: Maybe, right: Maybe, none_is_known: bool) -> Maybe:
         return op("finds", outside_strings, pattern)
 
     same_text = op("({0} = {1})", left, right)
-    # A big float's digits are not its value. Within a list, there is no way to compare it.
-    as_integer = op("text", op("whole_of_real", op("real", left)))
-    are_alike = op("({0} = {1})", op("real", left), op("real", right))
-    as_numbers = both(are_alike, op("({0} IN ({1}, {2}))", as_integer, left, right))
-    result = when(
-        both(has(_BIG_FLOAT), has(_BIG_INTEGER), negation(same_text)),
-        when(exists(are_alike), as_numbers),
-        op("({0} = {1})", normal_json(left), normal_json(right)),
-    )
-    result = when(both(op("contains", left, OPAQUE), op("contains", right, OPAQUE)), None, result)
+    has_big_numbers = both(has(_BIG_FLOAT), has(_BIG_INTEGER), negation(same_text))
+    texts = [
+        normal_json(when(has_big_numbers, _with_all_digits(when(has_big_numbers, text)), text))
+        for text in (left, right)
+    ]
+    same = op("({0} = {1})", *texts)
+    result = when(both(same, op("contains", left, OPAQUE)), None, same)
     result = when(has("NaN" if none_is_known else "NaN|null"), FALSE, result)
     return when(needs_care, result, same_text)
+
+
+def _with_all_digits(text: Maybe) -> Maybe:
+    """JSON in which each big float is spelt as the integer that it equals."""
+
+    def spelt(piece: Maybe) -> Maybe:
+        is_big_float = op("finds", piece, f"^[0-9.]*(?:{_BIG_FLOAT})")
+        return when(is_big_float, op("digits", op("real", piece)), piece)
+
+    pieces = each(op("find_all", text, _PIECE), spelt)
+    return when(is_full(pieces), op("join", pieces, ""))
 
 
 def _exact(value: Dynamic) -> Maybe:

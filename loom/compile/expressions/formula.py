@@ -145,15 +145,6 @@ def let(value: Maybe, function: Callable[[Maybe], Maybe], *, always: bool = Fals
     return op("at", each(op("single", value), function), 0)
 
 
-def as_filter(condition: Maybe) -> Formula:
-    """A WHERE takes NULL for false anyway, and only a bare `=` is hashed or pushed down."""
-    if condition is None:
-        return FALSE
-    if condition.arguments and condition is first(condition.arguments[0], FALSE):
-        return condition.arguments[0]
-    return condition
-
-
 def select(columns: Mapping[str, Maybe], source: str, spellings: Spellings) -> str:
     """A SELECT of these formulas, which name the columns of `source`."""
     printer = _Printer([formula for formula in columns.values() if formula], spellings)

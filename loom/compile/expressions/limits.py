@@ -22,6 +22,7 @@ _LOOKS_INSIDE = ("sum", "prod", "min", "max", "sorted", "all", "any", "startswit
 _ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 
 UNREADABLE = "it reads bytes, an object or a huge integer, which only a registered function can"
+NESTED = "nested lists have no order here"
 _TOO_WIDE = "an integer has too many bits"
 _TOO_LONG = f"the result would have over {MAX_ITEMS:,} items"
 
@@ -67,7 +68,8 @@ def _may_fit(operation: Any, operands: Sequence[Dynamic]) -> Maybe:
         return TRUE
     numbers = (some(exists(value.number), exists(op("real", value.source))) for value in operands)
     lists = (exists(value.items) for value in operands)
-    return some(is_opaque, both(*numbers), both(*lists))
+    has_float = some(*(op("finds", value.json, "[0-9][.e]") for value in operands))
+    return some(is_opaque, both(*numbers), both(*lists, has_float))
 
 
 def _are_integers(*values: Dynamic) -> Maybe:
@@ -134,11 +136,13 @@ def _union(left: Dynamic, right: Dynamic) -> Iterator[Limit]:
     yield Limit(both(exists(left.mapping), exists(right.mapping)), "`|` joins no dicts")
 
 
+def are_nested(*values: Dynamic) -> Maybe:
+    """Whether each is a list that may hold a list or a dict."""
+    return both(*(op("finds", value.items and value.json, r"^\[.*[\[{]") for value in values))
+
+
 def _ordering(left: Dynamic, right: Dynamic) -> Iterator[Limit]:
-    nested = (
-        both(exists(side.items), op("finds", side.json, r"^.+[\[{]")) for side in (left, right)
-    )
-    yield Limit(both(*nested), "nested lists have no order here")
+    yield Limit(are_nested(left, right), NESTED)
     are_open = left.known is ABSENT and right.known is ABSENT
     if are_open and (left.real or right.real):
         yield Limit(_are_numbers(left, right), _TOO_WIDE)
@@ -188,7 +192,7 @@ def _extreme(*values: Dynamic) -> Iterator[Limit]:
         for limit in _sorted(*values):
             yield Limit(both(limit.has_value, values[0].truth), limit.reason)
         return
-    yield Limit(both(*(exists(value.items) for value in values)), "nested lists have no order here")
+    yield Limit(both(*(exists(value.items) for value in values)), NESTED)
     yield Limit(_are_numbers(*values), "NaN and huge numbers have no place in an order")
 
 

@@ -119,6 +119,7 @@ _OPERATIONS = {
     # Conversions
     "whole": _whole("{0}"),
     "whole_of_real": _whole_of_real("{0}"),
+    "digits": f"CAST({_whole_of_real('{0}')} AS STRING)",
     "small": _small("{0}"),
     "index": "try_cast({0} AS INT)",
     "real": "try_cast({0} AS DOUBLE)",
@@ -131,6 +132,8 @@ _OPERATIONS = {
     "no_text": "string(NULL)",
     "no_items": "CAST(array() AS ARRAY<STRING>)",
     "raise": "boolean(raise_error({0}))",
+    # Spark moves no filter below an expression that is not deterministic.
+    "raise_in_place": "boolean(raise_error(if(spark_partition_id() < 0, '', {0})))",
     # JSON
     "unquote": _unquoted("{0}"),
     "quote": "if({0} IS NULL, NULL, " + _replaced("to_json(array({0}))", r"\A.|.\z", "") + ")",
@@ -163,6 +166,7 @@ _OPERATIONS = {
     "fits": "regexp_like({0}, " + _string(r"\A(?:") + " || {1} || " + _string(r")\z") + ")",
     "finds": "regexp_like({0}, {1})",
     "substitute": f"regexp_replace({{0}}, {_POSSESSIVE}, {{2}})",
+    "find_all": f"regexp_extract_all({{0}}, {_POSSESSIVE}, 0)",
     "groups_1_2": _string("$1$2"),
     "characters": "array_remove(split({0}, ''), '')",
     "join": "array_join({0}, {1})",

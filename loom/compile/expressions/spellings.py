@@ -1,6 +1,7 @@
 """How DuckDB spells the operations that formulas are made of.
 
-Only "raise" raises. Where Python would, or an argument is NULL, the result is NULL.
+Only "raise" and "raise_in_place" raise.
+Where Python would, or an argument is NULL, the result is NULL.
 Lists hold JSON texts unless it says otherwise, and positions count from 0.
 """
 
@@ -27,6 +28,7 @@ _OPERATIONS = {
     # Conversions. "whole" is a 128-bit integer.
     "whole": "TRY_CAST({0} AS HUGEINT)",
     "whole_of_real": "TRY_CAST({0} AS HUGEINT)",
+    "digits": "CAST(TRY_CAST({0} AS BIGNUM) AS VARCHAR)",  # all of a float's, exactly
     "small": "TRY_CAST({0} AS BIGINT)",
     "index": "TRY_CAST({0} AS INTEGER)",
     "real": "TRY_CAST({0} AS DOUBLE)",
@@ -37,6 +39,7 @@ _OPERATIONS = {
     "no_text": "CAST(NULL AS VARCHAR)",
     "no_items": "CAST([] AS VARCHAR[])",
     "raise": "CAST(error({0}) AS BOOLEAN)",
+    "raise_in_place": "CAST(error({0}) AS BOOLEAN)",  # no filter on it moves below its SELECT
     # JSON
     "unquote": "json_extract_string({0}, '$')",
     "quote": "CAST(to_json({0}) AS VARCHAR)",
@@ -69,6 +72,7 @@ _OPERATIONS = {
     "fits": "regexp_full_match({0}, {1})",
     "finds": "regexp_matches({0}, {1})",
     "substitute": "regexp_replace({0}, {1}, {2}, 'g')",
+    "find_all": "regexp_extract_all({0}, {1})",
     "groups_1_2": r"'\1\2'",
     "characters": "CASE WHEN {0} = '' THEN [] ELSE string_split({0}, '') END",
     "join": "CASE WHEN len({0}) = 0 THEN '' ELSE list_aggr({0}, 'string_agg', {1}) END",

@@ -21,7 +21,7 @@ from loom.compile.expressions.dynamic import (
     is_unset,
 )
 from loom.compile.expressions.formula import (
-    FALSE,
+    TRUE,
     Maybe,
     either,
     exists,
@@ -109,8 +109,8 @@ _FUNCTIONS: dict[str, Callable[..., Dynamic]] = {
     "startswith": partial(sequences.has_affix, "startswith"),
     "endswith": partial(sequences.has_affix, "endswith"),
     # The rest are for what stands in braces. No text can name them.
-    "any holds": lambda *tests: Dynamic(flag=first(some(*(test.truth for test in tests)), FALSE)),
-    "all exist": lambda *values: Dynamic(flag=first(are_valid(*values), FALSE)),
+    "any holds": lambda *tests: Dynamic(flag=some(*(test.truth for test in tests))),
+    "all exist": lambda *values: Dynamic(flag=when(are_valid(*values), TRUE)),
     "is alike": lambda *sides: Dynamic(flag=comparison.equal(*sides, none_is_known=True)),
 }
 
@@ -211,8 +211,9 @@ class _Translator:
     ) -> Dynamic:
         """An operation that needs all its operands, and so fails where one of them does."""
         result = compute(*operands)
-        if operation in ("any holds", "all exist"):  # which take what cannot be computed for false
-            return result
+        if operation in ("any holds", "all exist"):  # which have no limits of their own
+            failure = first(*(operand.failure for operand in operands))
+            return replace(result, failure=when(is_unset(result.is_valid), failure))
         own = first(*map(self._failure, limits(operation, operands)))
         failure = first(*(o.failure for o in operands), when(is_unset(result.is_valid), own))
         return replace(result, failure=failure)
