@@ -165,7 +165,7 @@ def _with_floats(value: Any, depth: int = 0) -> Any:
 
 
 def same_value(first: Any, second: Any) -> bool:
-    """Whether two values are equal; of those that JSON cannot hold, only identical ones are."""
+    """Whether writing one over the other changes nothing. An object equals only itself."""
     if first is second:
         return True
     if type(first) is type(second) and type(first) in (str, bytes):
@@ -174,8 +174,8 @@ def same_value(first: Any, second: Any) -> bool:
         return first.keys() == second.keys() and all(same_value(first[k], second[k]) for k in first)
     if isinstance(first, list | tuple) and isinstance(second, list | tuple):
         return len(first) == len(second) and all(map(same_value, first, second))
-    text = canonical(first)
-    return text is not None and text == canonical(second)
+    text = comparable_text(first)
+    return OPAQUE not in text and text == comparable_text(second)
 
 
 def parallel_props(props: Props) -> list[Props]:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable, Sequence
 
 from loom.compile.plan import Types
 from loom.compile.resolve_pattern import Link, Pair, Query, Test, reachable
 from loom.compile.statistics import Statistics
+from loom.errors import ArgumentError
 from loom.thresholds import FEW_TYPES
 
 
@@ -17,7 +19,7 @@ class Facts:
         self, query: Query, statistics: Statistics, given: Sequence[frozenset[int]] = ()
     ) -> None:
         """For an `unless` pattern, `given` has the types of the nodes that it shares."""
-        query.refuse_second_types(statistics.has_type)
+        _refuse_second_types(query, statistics)
         self.query, self.statistics, self.given = query, statistics, given
         self.nodes = range(len(query.names))
         self.inputs: list[list[Link]] = [[] for _ in self.nodes]
@@ -96,3 +98,13 @@ class Facts:
         if len(sources) * len(targets) < len(edges):
             return [(s, t) for s in sources for t in targets if (s, t) in edges]
         return [(s, t) for s, t in edges if s in sources and t in targets]
+
+
+def _refuse_second_types(query: Query, statistics: Statistics) -> None:
+    """In `{Relu, MatMul}`, an annotation that is a type of the graph is likely a slip."""
+    for word, name in query.annotations.items():
+        if statistics.codes.get(word) in statistics.vertices:
+            raise ArgumentError(
+                f"node {name!r} has the type {json.loads(word)!r} after a comma, where it tests "
+                "nothing; to match either type, put `|` in place of the comma"
+            )

@@ -37,11 +37,7 @@ def plan_range(
 
 @lru_cache(maxsize=4096)
 def can_match(query: Query, statistics: Statistics) -> bool:
-    """Quicker than planning, and quickest where a type is missing altogether."""
-    query.refuse_second_types(statistics.has_type)
-    wanted = (t for tests in query.tests for t in tests if t.is_on_type and t.operator == ":")
-    if any(statistics.codes.keys().isdisjoint(test.operands) for test in wanted):
-        return False
+    """Quicker than planning."""
     return Facts(query, statistics).can_match
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -115,17 +115,18 @@ class Query:
     annotated: tuple[Node, ...] = ()
     """The nodes that have further positional values after their type."""
 
-    def refuse_second_types(self, has_type: Callable[[str], bool]) -> None:
-        """In `{Relu, MatMul}`, an annotation that is a type of the graph is likely a slip."""
-        for node in self.annotated:
-            for word in (word for word in node.args[1:] if isinstance(word, str)):
-                if has_type(str(canonical(word))):
-                    raise ArgumentError(
-                        f"node {node.name!r} has the type {word!r} after a comma, where it tests "
-                        "nothing; to match either type, put `|` in place of the comma"
-                    )
+    @cached_property
+    def annotations(self) -> dict[str, str]:
+        """The canonical text of each word that follows a node's type, with that node's name."""
+        words = {
+            str(canonical(word)): node.name
+            for node in self.annotated
+            for word in node.args[1:]
+            if isinstance(word, str)
+        }
         for other in self.unless:
-            other.query.refuse_second_types(has_type)
+            words |= other.query.annotations
+        return words
 
     def read_by_filter(self, apart: Collection[int], alike: Collection[int] = ()) -> Query:
         """With roles. The nodes `alike` are ordered among themselves, and those `apart` never."""

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from loom.compile.resolve_pattern import Field, Pair, reachable, value_of
 from loom.errors import RewriteError
 from loom.language.expression import Expression
-from loom.language.pattern import Attribute, Constant, Element, Pattern, Reference
+from loom.language.pattern import Attribute, Constant, Element, Pattern, Reference, up_to_last_index
 
 NONE = -1
 """In place of a node, a vertex or a rank that a link does not have."""
@@ -69,10 +69,19 @@ class Rewrite:
     @property
     def expressions(self) -> list[Expression]:
         """The values that must be computed for each match."""
+        return list(dict.fromkeys(v for v in self._values() if isinstance(v, Expression)))
+
+    @property
+    def items(self) -> list[Field]:
+        """The items of lists that it reads, which a match must have."""
+        fields = (value for value in self._values() if isinstance(value, Field))
+        items = (Field(field.node, up_to_last_index(field.key)) for field in fields)
+        return list(dict.fromkeys(item for item in items if item.key))
+
+    def _values(self) -> list[Any]:
         groups = [*self.node_assignments.values(), *self.edge_assignments.values()]
         groups += (link.assignments for link in self.links)
-        values = (value for group in groups for _, value in group)
-        return list(dict.fromkeys(value for value in values if isinstance(value, Expression)))
+        return [value for group in groups for _, value in group]
 
     @property
     def makes_loop(self) -> bool:

@@ -34,7 +34,7 @@ from loom.compile.resolve_pattern import Field, Test
 from loom.compile.syntax import Sql, column, select, subquery
 from loom.language.braces import condition_of
 from loom.language.expression import Expression, Given
-from loom.language.pattern import Attribute, Operand, Parameter, Reference
+from loom.language.pattern import Attribute, Operand, Parameter, Reference, spelt_steps
 from loom.language.tokens import Source, tokenize
 from loom.values import ABSENT, OPAQUE
 
@@ -75,7 +75,8 @@ def node_failure(
     name: str, test: Test, subject: Value, layout: Layout, field: Fields = None
 ) -> Maybe:
     """For a row that has passed `node_condition`: the error's text if the test is undecided."""
-    key = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in test.subject)
+    assert isinstance(test.subject, tuple)
+    key = spelt_steps(test.subject)
 
     def message(reason: str) -> Maybe:
         return literal(f"{FAILED}the test of {name}{key} cannot be computed: {reason}{FAILED}")

@@ -40,9 +40,6 @@ class Statistics:
     loop_types: frozenset[int] | None = None
     """If it is known, the types of all vertices that have a self-loop."""
 
-    def has_type(self, text: str) -> bool:
-        return self.codes.get(text) in self.vertices
-
     def may_loop(self, code: int) -> bool:
         """Whether a vertex of this type may have a self-loop."""
         is_listed = self.loop_types is None or code in self.loop_types

@@ -5,7 +5,6 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,7 +22,7 @@ from loom.graph.delta import Reader, Store
 from loom.graph.host import Host
 from loom.sql.matcher import Matcher, checked_limit
 from loom.sql.mirror import is_asked_again, mirror_tables
-from loom.sql.neighbourhood import Seeds, affected, around_rarest, around_seeds, has_type
+from loom.sql.neighbourhood import Seeds, affected, around_rarest, around_seeds
 from loom.sql.session import starting_duckdb
 from loom.sql.subgraph import subgraph_tables
 from loom.sql.tables import Tables
@@ -132,7 +131,8 @@ def matcher_for(
 
 def _narrowed(store: Reader, query: Query, seeds: Seeds | None) -> Tables | None:
     """The part of the graph that can have the matches, if it is quicker to read than the whole."""
-    query.refuse_second_types(partial(has_type, store))
+    if not store.codes.by_text.keys().isdisjoint(query.annotations):
+        return None  # the planner must see whether the graph has that type
     vertices = None
     if seeds:
         vertices = around_seeds(store, query, seeds)

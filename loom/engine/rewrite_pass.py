@@ -28,6 +28,7 @@ from loom.graph.delta import Store
 from loom.graph.dialect import Dialect, Rewritten, dialect_of
 from loom.graph.host import Exposure, Host
 from loom.language.expression import Expression
+from loom.language.pattern import spelt_steps
 from loom.language.questions import asks_relations
 from loom.sql.neighbourhood import Seeds
 
@@ -167,6 +168,10 @@ class EditPass(RewritePass):
             numbers = np.tile(np.arange(len(found)), len(found.columns))
             touched = numbers, np.concatenate(found.columns)
             found = unpinned(host.store, dialect, found, touched, outcome)
+        for item in self.rewrite.items if found else ():
+            is_missing = ~host.store.props(found.columns[item.node]).get(item.key).present()
+            reason = f"{self.search.names[item.node]}{spelt_steps(item.key)} cannot be computed"
+            found = outcome.without(found, is_missing, reason)
         if found and self.values:
             found = self._with_values(evaluator, found, outcome)
         if found:

@@ -146,6 +146,20 @@ class Pattern:
         return self.text
 
 
+def spelt_steps(key: Key) -> str:
+    """As the key follows a name in an expression."""
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in key)
+
+
+def up_to_last_index(key: Key) -> Key:
+    """The part of a key that can be out of range.
+
+    >>> up_to_last_index(("pads", 0, "low")), up_to_last_index(("pads",))
+    (('pads', 0), ())
+    """
+    return key[: max((i for i, step in enumerate(key, 1) if isinstance(step, int)), default=0)]
+
+
 def split_at_index(key: Key) -> tuple[tuple[str, ...], Key]:
     """The names before the first index, and the steps from there on.
 

@@ -17,7 +17,7 @@ from loom.graph.column import Column
 from loom.graph.delta import Ports, Reader
 from loom.graph.json_text import TEXT
 from loom.graph.uses import unfolded
-from loom.language.pattern import Key
+from loom.language.pattern import Key, up_to_last_index
 from loom.values import ABSENT, comparable_text
 
 Columns: TypeAlias = dict[str, Any]
@@ -107,9 +107,9 @@ def _numbers(texts: pa.Array) -> pa.Array:
 
 def _texts(props: Column, key: Key) -> pa.Array:
     """As `loom.compile.layout.Value` describes them."""
-    indexed = max((count for count, step in enumerate(key, 1) if isinstance(step, int)), default=0)
-    owners = props.get(key[:indexed])
-    values = owners.get(key[indexed:])
+    indexed = up_to_last_index(key)
+    owners = props.get(indexed)
+    values = owners.get(key[len(indexed) :])
     texts = values.texts()
     if not texts.null_count:
         return texts

@@ -17,7 +17,6 @@ import numpy as np
 from loom.compile.resolve_pattern import Link, Path, Query, Test
 from loom.graph.bulk import NO_IDS, Flags, Integers, among, distinct, run_starts
 from loom.graph.delta import Ports, Reader
-from loom.language.pattern import TYPE_KEY
 from loom.thresholds import (
     EDGES_PER_READ,
     SPARE_EDGES,
@@ -150,13 +149,6 @@ def reached_from(
         return walker.typed(reached).fitting(any_type)
     except _TooFar:
         return None
-
-
-def has_type(store: Reader, text: str) -> bool:
-    """Whether a vertex has the type with this canonical JSON."""
-    if text not in store.codes.by_text:
-        return False
-    return bool(len(store.vertices_of(passing_types(store, [Test(TYPE_KEY, ":", (text,))]))))
 
 
 def _allowed(store: Reader, query: Query) -> list[Flags]:

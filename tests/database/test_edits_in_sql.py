@@ -9,6 +9,7 @@ from hypothesis import settings
 from loom import Database, Graph, Program, edit
 from loom.engine import Processor
 from loom.sql.stored.rows import GraphRows
+from tests.support.graphs import build
 
 VALUES = [
     *(0, 1, 1.0, 1e300, 2**70, True, None, "1", "é\x1f", b"raw", date(2024, 2, 29)),
@@ -104,6 +105,25 @@ def test_a_stored_graph_ends_as_one_in_memory(database, select, rewrite):
         assert result["modified"] == expected["modified"], name
         assert contents(stored.load()) == contents(graph), name
         assert derived_columns(stored) == derived_columns(database.add(f"{name} again", graph))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "changes"),
+    [
+        ([b"x", 1], [b"x", 1.0], False),
+        ([b"x", 10**22, "2024-02-29"], (b"x", 1e22, date(2024, 2, 29)), False),
+        ([float("inf"), 1], [float("inf"), 1.0], False),
+        ({1: 2}, {1: 2.0}, False),
+        ([b"x", 1], [b"y", 1], True),
+        ([float("inf")], [-float("inf")], True),
+        ({1: 2}, {1: 3}, True),
+    ],
+)
+def test_an_equal_value_changes_nothing(host, old, new, changes):
+    graph = build(host, [{"k": old}])
+    result = Processor().run(graph, "a", rewrite="a {k: $new}", params={"new": new})
+    assert result["modified"] == changes
+    assert repr(graph.pmap[0]["k"]) == repr(new if changes else old)
 
 
 def test_any_text_is_a_key(database):

@@ -9,11 +9,18 @@ from loom import Database
 from loom.engine import IsoMatchPolicy, Processor, RewriteRule
 from tests.support.brute_force import find_matches
 from tests.support.budget import random_cases
+from tests.support.clauses import MISSING, Ref, read
 from tests.support.edits import random_edit
 from tests.support.graphs import from_columns, random_graph, realize, state
 from tests.support.harm import gives_several_results, loses_consumer, merges, on_cycles
 from tests.support.overlap import without_conflicts
-from tests.support.rich_strategies import random_unless, rich_model, rich_pattern, rich_rule
+from tests.support.rich_strategies import (
+    ending_at_limits,
+    random_unless,
+    rich_model,
+    rich_pattern,
+    rich_rule,
+)
 from tests.support.sequential import rewrite
 from tests.support.strategies import random_filter, random_pattern
 
@@ -48,8 +55,19 @@ class Case:
         options |= {"induced": self.policy.induced, "unless": self.unless}
         return find_matches(model, self.rule.lhs, **options)
 
+    def computable(self, model, matches):
+        """The matches in which each item that the right side copies exists."""
+        groups = [*self.rule.rhs.nodes.values(), *self.rule.rhs.edges.values()]
+        refs = [value for group in groups for value in group.values() if isinstance(value, Ref)]
+        return [
+            match
+            for match in matches
+            if all(read(model.vertices[match[r.node]], r.key) is not MISSING for r in refs)
+        ]
+
 
 @random_cases(stored=0.3)
+@ending_at_limits()
 def test_matches_are_those_of_brute_force(host, random):
     model, graph = random_graph(host, random, rich_model)
     for _ in range(3):
@@ -73,21 +91,24 @@ def test_a_database_finds_those_matches_in_each_graph(seed):
             database.add(str(number), from_columns(model))
         for _ in range(8):
             case = Case(random, random.choice(models), noted=False)
-            found = database.match(**case.query, induced=case.policy.induced).to_pylist()
-            assert found == [
-                {"_graph": str(number), **match}
-                for number, model in enumerate(models)
-                for match in case.matches(model)
-            ], case.query
+            with ending_at_limits():
+                found = database.match(**case.query, induced=case.policy.induced).to_pylist()
+                assert found == [
+                    {"_graph": str(number), **match}
+                    for number, model in enumerate(models)
+                    for match in case.matches(model)
+                ], case.query
 
 
 @random_cases(stored=0.25)
+@ending_at_limits()
 def test_rewrites_are_those_of_the_sequential_rewriter(host, random):
     model, graph = random_graph(host, random, rich_model)
     for _ in range(2):
         case = Case(random, model)
         finalize = random.choice([None, None, lambda graph: False])
-        applied = without_conflicts(model, case.rule, case.matches(model), finalize=bool(finalize))
+        matches = case.computable(model, case.matches(model))
+        applied = without_conflicts(model, case.rule, matches, finalize=bool(finalize))
         assert case.processor.run(graph, finalize=finalize, **case.sides)["matches"] == applied
         model = rewrite(model, case.rule, applied)
         assert state(graph) == model.state()
@@ -96,13 +117,15 @@ def test_rewrites_are_those_of_the_sequential_rewriter(host, random):
 
 
 @random_cases(stored=0.15, others=0.6)
+@ending_at_limits()
 def test_a_rule_applied_again_does_what_the_oracle_does(host, random):
     model, graph = random_graph(host, random, rich_model)
     case = Case(random, model)
     rule = RewriteRule("random", **case.sides, match_policy=case.policy)
     for _ in range(4):
         rule.apply(graph)
-        model = rewrite(model, case.rule, without_conflicts(model, case.rule, case.matches(model)))
+        matches = case.computable(model, case.matches(model))
+        model = rewrite(model, case.rule, without_conflicts(model, case.rule, matches))
         assert state(graph) == model.state()
         if len(model.vertices) > LARGEST:
             break
@@ -111,6 +134,7 @@ def test_a_rule_applied_again_does_what_the_oracle_does(host, random):
 
 
 @random_cases(stored=0.3, others=1.5)
+@ending_at_limits()
 def test_a_safe_pass_does_no_harm(host, random):
     model, graph = random_graph(host, random, rich_model, acyclic=random.random() < 0.7)
     case = Case(random, model, rich=random.random() < 0.3)
@@ -125,11 +149,14 @@ def test_a_safe_pass_does_no_harm(host, random):
         *range(len(matches))
     ]
     assert not any(loses_consumer(model, rule, match, applied) for match in applied)
+    computable = case.computable(model, matches)
     for skip in skipped:
-        if "consumer" in skip.reason:
+        if skip.match not in computable:
+            assert "cannot be computed" in skip.reason
+        elif "consumer" in skip.reason:
             assert loses_consumer(model, rule, skip.match)
         else:
-            assert not loses_consumer(model, rule, skip.match, matches)
+            assert not loses_consumer(model, rule, skip.match, computable)
     assert without_conflicts(model, rule, applied) == applied
     if not any(rule.rhs.edges.values()):
         assert not any(merges(model, rule, applied))
@@ -139,10 +166,11 @@ def test_a_safe_pass_does_no_harm(host, random):
 
 
 @random_cases(stored=0.3)
+@ending_at_limits()
 def test_a_safe_pass_applies_a_single_match_if_it_is_harmless(host, random):
     model, graph = random_graph(host, random, rich_model, acyclic=True)
     case = Case(random, model, rich=False)
-    rule, matches = case.rule, case.matches(model, max_n=1)
+    rule, matches = case.rule, case.computable(model, case.matches(model, max_n=1))
     merged = merges(model, rule, matches)
     harmful = any(loses_consumer(model, rule, match) for match in matches)
     harmful = harmful or on_cycles(rewrite(model, rule, matches))
@@ -158,6 +186,7 @@ def test_a_safe_pass_applies_a_single_match_if_it_is_harmless(host, random):
 
 
 @random_cases(stored=0.1, others=0.4)
+@ending_at_limits()
 def test_a_safe_rule_applied_again_does_what_a_full_pass_does(host, random):
     model = rich_model(random, acyclic=True)
     graph, reference = realize(host, model), realize(host, model)

@@ -3,6 +3,7 @@
 import pytest
 
 from loom import Database, Graph, LoomError, Program
+from loom.engine import Processor
 from loom.errors import QueryError
 from tests.support.braces import VALUES, Case, pairs_graph, random_case, spellings
 from tests.support.graphs import build, found
@@ -80,6 +81,14 @@ def test_edges_and_their_further_uses_are_tested_alike(host, processor):
     graph = build(host, 4, [(0, 1, {"w": float("inf")}), (1, 2, further), (2, 3, {"w": 0})])
     assert found(processor, graph, "a ={w > 0}> b") == [(0, 1), (1, 2)]
     assert found(processor, graph, "a ={w: 1e999}>+ b") == [(0, 1), (0, 2), (1, 2)]
+
+
+@pytest.mark.parametrize("rule", ["a {A} -> a {%s}", "A() as a -> B() {%s}"])
+@pytest.mark.parametrize(("value", "count"), [("a.s[0]", 1), ("a.s[5]", 0), ("a.missing", 1)])
+def test_a_missing_item_skips_the_match(host, rule, value, count):
+    graph = build(host, [{"_type": "A", "s": [1]}, "Output"], [(0, 1)])
+    Program(f"rule r: {rule % f'hit: 1, k: {value}'}.").rewrite(graph)
+    assert len(Processor().match(graph, "a {hit: 1}")) == count
 
 
 def test_equal_references_are_joined_by_hashing(processor):

@@ -8,7 +8,7 @@ import pytest
 
 from loom import Database, Graph
 from tests.support.graphs import build, from_columns
-from tests.support.rich_strategies import random_unless, rich_model, rich_pattern
+from tests.support.rich_strategies import ending_at_limits, random_unless, rich_model, rich_pattern
 from tests.support.strategies import random_pattern
 
 CASES = int(os.environ.get("LOOM_EXAMPLES", "40")) // 2
@@ -77,6 +77,7 @@ def test_walks_stop_at_their_goals_where_ids_ascend(tmp_path, open_corpus):
 
 
 @pytest.mark.parametrize("seed", range(CASES))
+@ending_at_limits()
 def test_a_random_pattern(engines, models, seed):
     random = Random(seed)
     induced = random.random() < 0.6

@@ -1,8 +1,10 @@
 """Random graphs, patterns and rules that use the forms which `QGraph` lacks."""
 
+from contextlib import contextmanager
 from copy import deepcopy
 from itertools import permutations
 
+from loom.errors import QueryError
 from tests.support.brute_force import find_matches
 from tests.support.clauses import Clause, Param, Ref
 from tests.support.rule import Rule
@@ -16,6 +18,16 @@ VERTEX_KEYS = [("_type",), ("k",), ("K",), ("k", "k"), ("k", 0), ("n", QUOTED), 
 VERTEX_KEYS += [("n", "s", -1), ("n", "s", 0), ("n", "s", 2)]
 DEGREES = ["@in", "@out", "@operands", "@uses"]
 OPERATORS = [":", ":", "!=", "!=", "<", "<=", ">", ">="]
+
+
+@contextmanager
+def ending_at_limits():
+    """A few cases compare bytes or nested lists. `test_braces.py` says when that is an error."""
+    try:
+        yield
+    except QueryError as error:
+        if not str(error).startswith("the test of "):
+            raise
 
 
 def rich_model(random, *, acyclic=False, **options):

@@ -5,7 +5,6 @@ A miss either has the pattern's shape and is refused for something else, or lack
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 from loom.engine.choose_kind import new_pass, new_search
@@ -22,7 +21,6 @@ from loom.engine.why_not.wording import label
 from loom.errors import ArgumentError
 from loom.graph.host import host_of
 from loom.language.read_options import unless_option
-from loom.sql.neighbourhood import has_type
 
 _SAMPLE = 64
 
@@ -49,8 +47,6 @@ def why_not(
     if not search.body.roots:
         return WhyNot((), ("the pattern has no nodes",), matched=False)
 
-    for query, _, _ in search.queries():
-        query.refuse_second_types(partial(has_type, host.reader))
     probe = Probe(host, policy, search.params, max(_SAMPLE, 2 * limit) if limit else WINDOW)
     unless = unless_option(options.get("unless"))
     named = map(words_of, (search.pattern, *unless, *expressions))

@@ -37,7 +37,8 @@ class EdgeShapes:
         if not 0 < math.prod(self._counts) <= WINDOW:
             return
         search = self._search
-        rows = self._probe.find(self._pattern, self._unless, WINDOW + 1)
+        assert isinstance(search.pattern, Pattern)
+        rows = self._probe.find(search.pattern, self._unless, WINDOW + 1)
         if len(rows) > WINDOW and (search.filters_in_python or search.conditions or search.unless):
             self.hints.append(f"only the first {WINDOW:,} candidates were put to where and check")
         conditions = search.body.conditions_of(search.body.variants[0])

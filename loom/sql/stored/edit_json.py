@@ -11,12 +11,17 @@ from typing import Literal, TypeAlias
 
 from loom.codec import escaped
 from loom.compile import syntax
+from loom.compile.expressions import formula
+from loom.compile.expressions.comparison import normal_json
+from loom.compile.expressions.spellings import DUCKDB
 from loom.values import ALSO, OPAQUE
 
 Spelling: TypeAlias = Literal["props", "exact"]
 
 _TAGGED = r"""'^\{"\$[a-z]+":'"""
 """How `exact` starts a value that JSON lacks. A dict's own keys have a second `$`."""
+_HIDDEN = r"""'"\$(bytes|array|float)":"[^"]*"|"\$decimal":"-?[A-Za-z]+"|"\$=.*'"""
+"""A value that JSON lacks, or all that follows a key which it lacks."""
 
 
 def with_value(rows: str, key: Sequence[str], name: str) -> str:
@@ -81,8 +86,14 @@ def differ(first: str, first_exact: str, second: str, second_exact: str) -> str:
     return f"""(
         json_normalize({first}) IS DISTINCT FROM json_normalize({second})
         OR contains({second}, '{OPAQUE}')
-            AND json_normalize({first_exact}) <> json_normalize({second_exact})
+            AND {_opaque_parts(first_exact)} <> {_opaque_parts(second_exact)}
     )"""
+
+
+def _opaque_parts(exact: str) -> str:
+    """A list of what `props` does not show. The rest may be spelt in several ways."""
+    text = formula.inline(normal_json(formula.column(exact)), DUCKDB)
+    return f"regexp_extract_all({text}, {_HIDDEN})"
 
 
 def all_uses(document: str, spelling: Spelling) -> str:
