@@ -27,8 +27,12 @@ from loom.compile.expressions.sequences import at_key, item_at
 from loom.compile.expressions.spellings import DUCKDB, Spellings
 from loom.compile.syntax import Sql, call
 from loom.language.pattern import Key, split_at_index
+from loom.values import OPAQUE
 
 Relation: TypeAlias = Literal["vertex", "edge", "edge_use", "operand"]
+
+UNREAD_ITEM = f'{{"$item":{OPAQUE}}}'
+"""Stands for an item of what JSON cannot hold."""
 
 
 class Value(NamedTuple):
@@ -101,7 +105,9 @@ class ColumnLayout(Layout):
 
 def _text_after(step: str | int, text: Maybe) -> Maybe:
     owner = from_json(text)
-    return (at_key(owner, step) if isinstance(step, str) else item_at(owner, constant(step))).json
+    item = at_key(owner, step) if isinstance(step, str) else item_at(owner, constant(step))
+    is_opaque = formula.op("({0} IN ({1}, {2}))", text, OPAQUE, UNREAD_ITEM)
+    return formula.when(is_opaque, formula.literal(UNREAD_ITEM), item.json)
 
 
 def value_columns(position: int) -> tuple[str, str]:

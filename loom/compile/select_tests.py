@@ -29,12 +29,19 @@ from loom.compile.expressions.formula import (
 )
 from loom.compile.expressions.limits import NESTED, UNREADABLE, are_nested
 from loom.compile.expressions.translate import translate
-from loom.compile.layout import Layout, Value
-from loom.compile.resolve_pattern import Field, Test
+from loom.compile.layout import UNREAD_ITEM, Layout, Value
+from loom.compile.resolve_pattern import Field, Subject, Test
 from loom.compile.syntax import Sql, column, select, subquery
 from loom.language.braces import condition_of
 from loom.language.expression import Expression, Given
-from loom.language.pattern import Attribute, Operand, Parameter, Reference, spelt_steps
+from loom.language.pattern import (
+    Attribute,
+    Operand,
+    Parameter,
+    Reference,
+    spelt_steps,
+    up_to_last_index,
+)
 from loom.language.tokens import Source, tokenize
 from loom.values import ABSENT, OPAQUE
 
@@ -51,11 +58,15 @@ class _Verdict(NamedTuple):
     """Where it is undecided: NULL for an order, and for an equality as if the sides were equal."""
     is_opaque: Maybe
     is_nested: Maybe
+    is_unread: Maybe = None
+    """Whether it reads an item of what is opaque."""
 
 
 def may_fail(test: Test) -> bool:
     """Whether some values leave it undecided."""
-    return isinstance(test.subject, tuple) and (_is_order(test) or bool(test.fields))
+    if isinstance(test.subject, str):
+        return False
+    return _is_order(test) or bool(test.fields) or _is_indexed(test.subject)
 
 
 def node_condition(test: Test, subject: Value, layout: Layout, field: Fields = None) -> Sql:
@@ -65,8 +76,9 @@ def node_condition(test: Test, subject: Value, layout: Layout, field: Fields = N
         if _is_order(test):
             return first(verdict.holds, some(verdict.is_opaque, verdict.is_nested))
         if test.operator == "!=":
-            return when(verdict.is_opaque, exists(verdict.holds), verdict.holds)
-        return verdict.holds
+            return _unequal(verdict)
+        # Only a bare `=` between two nodes is hashed.
+        return verdict.holds if test.fields else some(verdict.holds, verdict.is_unread)
 
     return as_sql(_from_verdict(test, subject, layout, field, passes), layout)
 
@@ -87,7 +99,9 @@ def node_failure(
         )
         if _is_order(test):
             return when(exists(reason), when(exists(verdict.holds), None, reason))
-        return reason if test.operator == ":" else when(verdict.holds, None, reason)
+        if test.operator == "!=":
+            reason = when(verdict.holds, None, reason) if reason else None
+        return when(verdict.is_unread, message(UNREADABLE), reason)
 
     return _from_verdict(test, subject, layout, field, failure)
 
@@ -105,15 +119,25 @@ def raising(rows: exp.Select, failure: Maybe, layout: Layout) -> exp.Select:
 
 def edge_condition(test: Test, subject: Value, layout: Layout, field: Fields = None) -> Sql:
     """An edge's values that leave a test undecided count as unequal and unordered."""
-    if test.operator == "!=":
-        return node_condition(test, subject, layout, field)
 
     def passes(verdict: _Verdict) -> Maybe:
+        if test.operator == "!=":
+            return when(verdict.is_unread, formula.FALSE, _unequal(verdict))
         if test.operator == ":" and verdict.is_opaque:
             return both(verdict.holds, negation(verdict.is_opaque))
         return verdict.holds
 
     return as_sql(_from_verdict(test, subject, layout, field, passes), layout)
+
+
+def _unequal(verdict: _Verdict) -> Maybe:
+    """For `!=`, where what is opaque equals nothing."""
+    return when(verdict.is_opaque, exists(verdict.holds), verdict.holds)
+
+
+def _is_indexed(side: Subject | str | Field) -> bool:
+    key = side.key if isinstance(side, Field) else side
+    return isinstance(key, tuple) and bool(up_to_last_index(key))
 
 
 def _is_order(test: Test) -> bool:
@@ -124,7 +148,12 @@ def _verdict(test: Test, holds: Maybe, subject: Dynamic, operands: list[Dynamic]
     if not may_fail(test):
         return _Verdict(holds, None, None)
     if not _is_order(test):
-        return _Verdict(holds, op("contains", subject.source, OPAQUE), None)
+        written = (test.subject, *dict.fromkeys(test.operands))
+        sides = zip(written, (subject, *operands), strict=True)
+        items = (value.source for side, value in sides if _is_indexed(side))
+        is_unread = some(*(op("({0} = {1})", item, UNREAD_ITEM) for item in items))
+        is_opaque = op("contains", subject.source, OPAQUE) if test.fields else None
+        return _Verdict(holds, is_opaque, None, is_unread)
     read = [side for side in (subject, *operands) if side.known is ABSENT]
     is_opaque = some(*(op("contains", side.source, OPAQUE) for side in read))
     is_nested = some(*(are_nested(subject, operand) for operand in operands))
@@ -165,6 +194,8 @@ def _from_verdict(
         return result(_verdict(test, truth, sides[test.subject], others))
 
     is_read_once = test.operator == ":" and len(clause.operands) == 1
+    if not test.fields and _is_indexed(test.subject):
+        is_read_once = False
     to_bind = [
         side
         for side, value in values.items()

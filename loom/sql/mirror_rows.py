@@ -9,16 +9,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from loom.compile.layout import value_columns
+from loom.compile.layout import UNREAD_ITEM, value_columns
 from loom.compile.resolve_pattern import Pair
 from loom.graph import operands
-from loom.graph.bulk import NONE, Integers, among, integers, repeated
+from loom.graph.bulk import NONE, Flags, Integers, among, integers, repeated
 from loom.graph.column import Column
 from loom.graph.delta import Ports, Reader
 from loom.graph.json_text import TEXT
 from loom.graph.uses import unfolded
 from loom.language.pattern import Key, up_to_last_index
-from loom.values import ABSENT, comparable_text
+from loom.values import ABSENT, OPAQUE, comparable_text
 
 Columns: TypeAlias = dict[str, Any]
 
@@ -116,7 +116,21 @@ def _texts(props: Column, key: Key) -> pa.Array:
     # These are the values that are missing, or that JSON cannot hold.
     is_open = texts.is_null().to_numpy(zero_copy_only=False)
     if indexed:
+        is_unread = _inside_opaque(props, indexed, ~owners.present())
+        texts = pc.if_else(is_unread, pa.scalar(UNREAD_ITEM, TEXT), texts)
         is_open = is_open & owners.present()
     others, choice = values.take(is_open).distinct()
     spelt = ["null" if value is ABSENT else comparable_text(value) for value in others]
     return pc.replace_with_mask(texts, pa.array(is_open), pa.array(spelt, TEXT).take(choice))
+
+
+def _inside_opaque(props: Column, key: Key, is_missing: Flags) -> Flags:
+    """The rows in which the key indexes something that JSON cannot hold."""
+    flags, (rows,) = np.zeros(len(props), bool), is_missing.nonzero()
+    for depth in (depth for depth, step in enumerate(key) if isinstance(step, int)):
+        owners = props.take(rows).get(key[:depth])
+        is_odd = owners.texts().is_null().to_numpy(zero_copy_only=False) & owners.present()
+        values, choice = owners.take(is_odd).distinct()
+        is_opaque = np.array([comparable_text(value) == OPAQUE for value in values], bool)
+        flags[rows[is_odd]] |= is_opaque[choice]
+    return flags

@@ -37,11 +37,11 @@ def test_types_and_degrees(host, processor):
     assert found(processor, graph, "a {@out: 1} => b {@in >= 2}") == [(1, 2)]
 
 
-def test_missing_and_opaque_values_do_not_equal_each_other(host, processor):
-    vertices = [{"k": 1}, {"k": 1.0}, {}, {}, {"k": b"x"}, {"k": b"x"}]
-    graph = build(host, vertices, [(0, 1), (2, 3), (4, 5)])
+def test_missing_values_do_not_equal_each_other(host, processor):
+    vertices = [{"k": 1}, {"k": 1.0}, {}, {}]
+    graph = build(host, vertices, [(0, 1), (2, 3)])
     assert found(processor, graph, "a => b {k: a.k}") == [(0, 1)]
-    assert found(processor, graph, "a => b {k != a.k}") == [(2, 3), (4, 5)]
+    assert found(processor, graph, "a => b {k != a.k}") == [(2, 3)]
 
 
 def test_via_constrains_only_the_inner_vertices(host, processor):

@@ -43,6 +43,7 @@ def test_the_three_syntaxes_agree_with_python(graph, processor, seed):
         ({"n": [1e23]}, {"n": [int(1e23)]}, "k: a.k", True),
         ([1e23], [10**23], "k != a.k", True),
         ([b"x", 1], [b"x", 2], "k != a.k", True),
+        (0, [b"x"], "k[0] != 1", True),
         ("é", "aé", "k[-1]: a.k", True),
         (0, [1], "k[1] != 1", False),
         (0, b"1", "k: None", False),
@@ -63,6 +64,8 @@ def test_an_example(host, processor, first, second, braces, holds):
         ([b"x"], "k != a.k", "bytes"),
         (b"x", "k > 0", "bytes"),
         (b"x", "k <= a.k", "bytes"),
+        (b"x", "k[0]: 1", "bytes"),
+        ([b"x"], "k[0][0] != 1", "bytes"),
         ([[1]], "k < [[2]]", "nested lists"),
     ],
 )
@@ -73,7 +76,7 @@ def test_a_limit_is_an_error_only_in_a_match(host, processor, value, braces, rea
         with pytest.raises(QueryError, match=f"cannot be computed: .*{reason}"):
             processor.match(graph, select, **options)
     graph = build(host, [{"k": value}, {"k": value}, {}, {}], [(2, 3)])
-    assert (1,) not in [row[1:] for row in found(processor, graph, f"a => b {{{braces}}}")]
+    assert found(processor, graph, f"a => b {{{braces}}}") in ([], [(2, 3)])
 
 
 def test_edges_and_their_further_uses_are_tested_alike(host, processor):

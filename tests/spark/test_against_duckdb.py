@@ -19,7 +19,7 @@ BIG = [2**53, 2**53 + 1, 10**45, 10**45 + 1, 10**45 - 1, -(10**45), -(10**45) - 
 BIG += [10**400, 10**400 + 1, -(10**400)]
 NUMBERS = [0, 1, 1.0, -1, 0.1, 1e-7, 5e-324, 1.5e300, *BIG]
 OTHERS = [True, False, None, [], {}, [1, "1"], (1.0, "1"), {"b": 1, "a": [2.0]}, {"a": [2], "b": 1}]
-NOT_JSON = [b"1", float("nan"), [1, b""], {"a": [2], "b": b""}]
+NOT_JSON = [b"1", [1, b""], {"a": [2], "b": b""}]
 VALUES = [*AWKWARD, *NUMBERS, *OTHERS]
 
 
@@ -56,7 +56,8 @@ def engines(models, tmp_path_factory, open_corpus):
 
 @pytest.fixture(scope="module")
 def awkward(tmp_path_factory, open_corpus):
-    values = [{"_type": "V", "k": value, "n": [[0, value], 7]} for value in VALUES + NOT_JSON]
+    typed = [("V", value) for value in (*VALUES, float("nan"))] + [("W", v) for v in NOT_JSON]
+    values = [{"_type": kind, "k": value, "n": [[0, value], 7]} for kind, value in typed]
     keys = [{"_type": text, text: {text: i}} for i, text in enumerate(AWKWARD)]
     graphs = {"it's {v}": build(Graph, [*values, "V"]), "${k}\n": build(Graph, keys)}
     return Engines(graphs, tmp_path_factory.mktemp("corpus") / "a [b] {c}* é%20", open_corpus)
@@ -131,11 +132,17 @@ def test_values_in_a_pattern_stay_values(awkward, start):
 
 @pytest.mark.parametrize("bound", ["${env:HOME}", "\uffff", 2**53, -(10**45)])
 def test_order_against_a_value(awkward, bound):
-    assert awkward.agree("a {k > $bound}", params={"bound": bound})
+    assert awkward.agree("a {V, k > $bound}", params={"bound": bound})
+
+
+def test_a_limit_is_an_error_only_in_a_match(awkward):
+    with pytest.raises(Exception, match=r"the test of a\.k cannot be computed"):
+        awkward.corpus.match("a {k > 0}").count()
+    assert not awkward.agree("a {W}; b {W, k: a.k}")
 
 
 def test_items_of_nested_lists(awkward):
-    assert awkward.agree('a {n[-2][-1][-1]: "1", n[0][1][0]: 1, n[-2] != 7, n[-1]: 7}') == 2
+    assert awkward.agree('a {V, n[-2][-1][-1]: "1", n[0][1][0]: 1, n[-2] != 7, n[-1]: 7}') == 2
     assert awkward.agree("a {n[-3] != 7}") == 0  # there is no such item
     assert awkward.agree("a {k.a[0]: 2}") == 3
 

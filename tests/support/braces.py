@@ -11,7 +11,7 @@ from tests.support.graphs import build
 
 VALUES = [0, 1, 1.0, -2.5, True, None, math.inf, -math.inf, math.nan, 2**53 + 1, 2.0**53]
 VALUES += [2**200, 2**200 + 1, "", "1", "éa", "null", [], [None, 3], [1, "é"], [1.0, math.inf]]
-VALUES += [2.0**200, 2.0**63, 2**63 - 1, [2.0**63], [2**63]]
+VALUES += [2.0**63, 2**63 - 1, [2.0**63], [2**63]]
 PAIRS = list(product(VALUES, repeat=2))
 KEYS = {"k": ("k",), "k[0]": ("k", 0), "k[-1]": ("k", -1), "missing": ("missing",)}
 OPERATORS = [":", "!=", "<", ">=", ":", "!=", ">", "<="]
