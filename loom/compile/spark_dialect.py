@@ -18,6 +18,7 @@ from loom.compile.flat_props import EXACT, RESULTS, step_text
 from loom.compile.layout import Layout
 from loom.compile.read_in_sql import Reading
 from loom.compile.syntax import Sql, call, cast, string
+from loom.values import OPAQUE
 
 _PLAIN_TEXT = re.compile(r'[\w"/#.<> \[\]-]*', re.ASCII)
 
@@ -37,6 +38,7 @@ class SparkLayout(Layout):
         """What holds infinity, or is opaque, has only an exact entry."""
         path = "".join(map(step_text, key))
         exact = without_zero_fractions(_at(path + EXACT))
+        exact = formula.op("replace({0}, {1}, {2})", exact, OPAQUE.replace("0.0", "0"), OPAQUE)
         return formula.first(_at(path), exact)
 
     def sorted_list(self, items: list[Sql]) -> Sql:
