@@ -24,6 +24,9 @@ Props: TypeAlias = dict[Any, Any]
 ALSO: Final = "_also"
 """The key under which an edge lists its further uses."""
 
+RESULTS: Final = "_results"
+"""The key under which a vertex describes each of its outputs."""
+
 OPERAND_TYPE: Final = "_operand_type"
 """The key under which a graph may name the type of those edges that terms follow."""
 

@@ -13,10 +13,9 @@ from typing import Any
 
 import msgspec
 
-from loom.values import OPAQUE, expression_text
+from loom.values import OPAQUE, RESULTS, expression_text
 
 LENGTH, EXACT = "#", "="
-RESULTS = "_results"
 
 _encode = msgspec.json.Encoder(order="sorted").encode
 

@@ -8,12 +8,12 @@ from typing import ClassVar
 from loom.codec import escaped
 from loom.compile.expressions import formula
 from loom.compile.expressions.spellings import DUCKDB, Spellings
-from loom.compile.flat_props import RESULTS
 from loom.compile.json_layout import SCHEMA, extract
 from loom.compile.layout import Layout
 from loom.compile.scans import scan
 from loom.compile.syntax import Sql, column, written
 from loom.compile.walk_between import Maps
+from loom.values import RESULTS
 
 UNTAGGED = "untagged"
 """A table that the caller lends: for each `tagged` text of `tagged_values`, its `plain` JSON."""

@@ -11,12 +11,11 @@ from sqlglot import exp
 
 from loom.compile import syntax
 from loom.compile.expressions import formula
-from loom.compile.layout import Layout, Relation, Value
+from loom.compile.layout import Layout
 from loom.compile.plan import (
     EdgeScan,
     GivenScan,
     Join,
-    NoEdge,
     NoInput,
     OperandScan,
     Plan,
@@ -25,13 +24,10 @@ from loom.compile.plan import (
     VertexScan,
     Walk,
 )
-from loom.compile.resolve_pattern import Link, Operand, Pair, Subject, Test
-from loom.compile.scans import GRAPH, FromClause, has_type, in_range, scan, use_counts
-from loom.compile.select_edges import select_edges
+from loom.compile.resolve_pattern import Pair, Test
+from loom.compile.scans import GRAPH, FromClause, has_type
+from loom.compile.select_scans import Scans, same_if
 from loom.compile.select_tests import (
-    as_sql,
-    edge_condition,
-    for_many_tests,
     may_fail,
     node_condition,
     node_failure,
@@ -87,9 +83,8 @@ class _Builder:
         self.plan, self.query, self.layout = plan, plan.query, layout
         self.tables = {} if tables is None else tables
         """The query's common table expressions, which an `unless` pattern adds to."""
+        self.scans = Scans(plan, layout)
         self.maps, self.given = maps, ""
-        self.links = {(edge.source, edge.target): edge for edge in self.query.edges}
-        self.aliases = 0
         self.distinct, self.ordered = list(plan.distinct), list(plan.ordered)
         self.unranked = {node: own for own in plan.siblings for node in own.nodes}
         self.waiting: list[tuple[set[Hashable], Callable[[FromClause], Sql]]] = []
@@ -139,9 +134,9 @@ class _Builder:
         part = self._part(tree)
         for edge in self.query.edges:
             if any(test.fields for test in edge.tests):
-                self._require_values(part, edge)
+                self.scans.require_values(part, edge)
         for check in self.plan.no_edges:
-            stray, on = self._stray_edges(part, check)
+            stray, on = self.scans.stray_edges(part, check)
             part.joins.append(join(stray.source, on, "ANTI"))
         return part
 
@@ -150,7 +145,7 @@ class _Builder:
         nodes, graph = range(len(self.query.names)), [GRAPH] * self.layout.many_graphs
         found = self._table("found", rows)
         names: dict[Hashable, str] = {node: f"n{node}" for node in nodes}
-        part = self._named(
+        part = self.scans.named(
             "f", select(graph + node_columns(len(nodes)), syntax.table(found)), names
         )
         for (query, outer), plan in zip(
@@ -169,7 +164,7 @@ class _Builder:
                 )
             fresh = [("new", node) for node in range(len(outer), len(query.names))]
             columns = dict(zip([*outer, *fresh], node_columns(len(query.names)), strict=True))
-            excluded = self._named("u", builder._matches(plan.tree), columns)
+            excluded = self.scans.named("u", builder._matches(plan.tree), columns)
             others = [node for node in nodes if node not in outer]
             apart = [none_of(excluded[new], [part[n] for n in others]) for new in fresh if others]
             part.joins.append(join(excluded.source, part.meets(excluded) + apart, "ANTI"))
@@ -189,19 +184,19 @@ class _Builder:
             ends = Ends(stage, names[path.source], names[path.target])
             map_name = add_map(self.maps, path, via, self.layout)
             rows = self._connected(ends, list(columns), map_name, step.forward)
-            return self._named("b", rows, names)
+            return self.scans.named("b", rows, names)
         goal = names.get(end) if self.plan.ascending else None
         self.tables[name] = walk(
             name, (stage, names[start]), path, via, self.layout, forward=step.forward, goal=goal
         )
-        part = self._named("b", select(list(columns), syntax.table(stage)), names)
+        part = self.scans.named("b", select(list(columns), syntax.table(stage)), names)
         rows = select(
             [GRAPH] * self.layout.many_graphs + ["start", "reached"],
             syntax.table(name),
             where=has_type("reached_type", self.plan.types[end])
-            + _same_if(start == end, "start", "reached"),
+            + same_if(start == end, "start", "reached"),
         )
-        reached = self._named("w", rows, {start: "start", end: "reached"})
+        reached = self.scans.named("w", rows, {start: "start", end: "reached"})
         on = part.meets(reached)
         part.columns = reached.columns | part.columns
         part.joins.append(join(reached.source, on + self._ready_checks(part)))
@@ -267,110 +262,22 @@ class _Builder:
         before = siblings.nodes.index(node)
         last = syntax.plus(column("place"), integer(len(siblings.nodes) - before - 1))
         fits = [compare(column("place"), ">", integer(before)), compare(last, "<=", column("size"))]
-        room = self._named("r", select(keys, syntax.table(name), where=fits), provided)
+        room = self.scans.named("r", select(keys, syntax.table(name), where=fits), provided)
         part.joins.append(join(room.source, part.meets(room), "SEMI"))
 
     def _leaf(self, step: PlanStep) -> FromClause:
         if isinstance(step, EdgeScan):
-            return self._edge_scan(step)
+            return self.scans.edge(step)
         if isinstance(step, OperandScan):
-            return self._operand_scan(step.number)
+            return self.scans.operand(step.number)
         if isinstance(step, VertexScan):
-            return self._vertex_scan(step.node)
+            return self.scans.vertex(step.node)
         if isinstance(step, Walk):
             return self._walk(step)
         assert isinstance(step, GivenScan)
         names = node_columns(step.count)
         rows = select([GRAPH] * self.layout.many_graphs + names, syntax.table(self.given))
-        return self._named("g", rows, dict(enumerate(names)))
-
-    def _edge_scan(self, step: EdgeScan) -> FromClause:
-        part = self._named("e", *select_edges(step, self.plan, self.layout))
-        for link in (self.links[source, step.target] for source in step.sources):
-            if link.tests and not any(test.fields for test in link.tests):
-                self._require_values(part, link)
-        return part
-
-    def _operand_scan(self, number: int) -> FromClause:
-        link = self.query.edges[number]
-        assert isinstance(link, Operand)
-        conditions = _same_if(link.source == link.target, "src", "dst")
-        conditions += self._end_types(link.source, link.target)
-        place = "from_end" if link.slot and link.slot < 0 else "slot"
-        for name, sign, value in (
-            (place, "=", link.slot),
-            ("slot", "<", 2 if link.slot is None else None),
-            ("from_end", "<", -link.before_last or None),
-            ("fan_in", "=", link.count),
-            ("output", "=", link.output),
-        ):
-            conditions += [] if value is None else [compare(column(name), sign, integer(value))]
-        provided: dict[Hashable, str] = {link.source: "src", link.target: "dst"}
-        provided |= {("slot", number): "slot", ("output", number): "output"}
-        columns = {name: column(name) for name in provided.values()}
-        return self._named("o", scan(self.layout, "operand", columns, conditions), provided)
-
-    def _vertex_scan(self, node: int) -> FromClause:
-        tests = [test for test in self.query.tests[node] if not test.is_on_type]
-        conditions = has_type("type", self.plan.types[node])
-        conditions += in_range(self.plan, self.layout, node, "id")
-        conditions += [
-            node_condition(test, self._value("vertex", test.subject), self.layout)
-            for test in tests
-            if not test.fields
-        ]
-        subjects: list[Subject] = [field.key for field in self.query.fields if field.node == node]
-        subjects += [test.subject for test in tests if test.fields]
-        columns, provided = self._value_columns("vertex", node, subjects)
-        name, value = self.query.names[node], partial(self._value, "vertex")
-        failures = [
-            node_failure(name, test, value(test.subject), self.layout)
-            for test in tests
-            if may_fail(test) and not test.fields
-        ]
-        if failures:
-            columns["failure"] = as_sql(formula.first(*failures), self.layout)
-            provided["failure", node] = "failure"
-        rows = scan(self.layout, "vertex", {"id": column("id"), **columns}, conditions)
-        for degree in () if self.layout.counts_uses else dict.fromkeys(t.subject for t in tests):
-            if degree in ("operands", "uses"):
-                rows.append("joins", use_counts(self.layout, degree))
-        return self._named("v", rows, {node: "id", **provided})
-
-    def _require_values(self, part: FromClause, edge: Link) -> None:
-        """Keep the rows where the edge, or one of its parallel edges, passes all its tests."""
-        crossing = [test for test in edge.tests if test.fields]
-        conditions = _same_if(edge.source == edge.target, "src", "dst")
-        conditions += self._end_types(edge.source, edge.target) + [
-            edge_condition(test, self._value("edge_use", test.subject), self.layout)
-            for test in edge.tests
-            if not test.fields
-        ]
-        columns, provided = self._value_columns("edge_use", -1, [t.subject for t in crossing])
-        columns |= {"src": column("src"), "dst": column("dst")}
-        rows = scan(self.layout, "edge_use", columns, conditions)
-        values = self._named("p", rows, {edge.source: "src", edge.target: "dst", **provided})
-        on = part.meets(values)
-        for test in crossing:
-            on.append(edge_condition(test, values.value(-1, test.subject), self.layout, part.field))
-        part.joins.append(join(values.source, on, "SEMI"))
-
-    def _stray_edges(self, part: FromClause, check: NoEdge) -> tuple[FromClause, list[Sql]]:
-        """The edges that could break "induced", and the conditions on which one does."""
-        types = [self.plan.types[source] for source in check.sources]
-        codes = None if None in types else tuple(sorted({c for t in types for c in t or ()}))
-        conditions = has_type("dst_type", check.types)
-        conditions += _same_if(check.is_loop, "src", "dst") or has_type("src_type", codes)
-        conditions.append(compare(column("fan_in"), ">", integer(check.fan_in)))
-        rows = scan(self.layout, "edge", {"src": column("src"), "dst": column("dst")}, conditions)
-        stray = self._named("x", rows, {"target": "dst", "source": "src"})
-        target = part[check.target]
-        if check.types and ("type", check.target) in part.columns:  # a NULL key is not even hashed
-            codes_of_target = list(map(integer, check.types))
-            target = syntax.when(syntax.one_of(part["type", check.target], codes_of_target), target)
-        on = [compare(target, "=", stray["target"]), *part.meets(stray)]
-        on.append(syntax.one_of(stray["source"], [part[source] for source in check.sources]))
-        return stray, on
+        return self.scans.named("g", rows, dict(enumerate(names)))
 
     def _ready_checks(self, part: FromClause) -> list[Sql]:
         bound = part.columns.keys()
@@ -396,42 +303,6 @@ class _Builder:
 
     def _cross_test(self, node: int, test: Test, part: FromClause) -> Sql:
         return node_condition(test, part.value(node, test.subject), self.layout, part.field)
-
-    def _value(self, relation: Relation, subject: Subject) -> Value:
-        if isinstance(subject, tuple):
-            return self.layout.value(relation, subject)
-        count: formula.Maybe = formula.column(f"fan_{subject}")
-        if subject in ("operands", "uses") and not self.layout.counts_uses:
-            count = formula.first(count, formula.literal(0))
-        return Value(formula.op("text", count), count)
-
-    def _value_columns(
-        self, relation: Relation, node: int, subjects: list[Subject]
-    ) -> tuple[dict[str, Sql], dict[Hashable, str]]:
-        columns: dict[str, Sql] = {}
-        provided: dict[Hashable, str] = {}
-        for position, subject in enumerate(dict.fromkeys(subjects)):
-            own = for_many_tests(self._value(relation, subject))
-            for facet, value in own._asdict().items():
-                columns[f"{facet}{position}"] = as_sql(value, self.layout)
-                provided[facet, node, subject] = f"{facet}{position}"
-        return columns, provided
-
-    def _end_types(self, source: int, target: int) -> list[Sql]:
-        types = self.plan.types
-        return has_type("src_type", types[source]) + has_type("dst_type", types[target])
-
-    def _named(self, prefix: str, rows: Sql, provided: dict[Hashable, str]) -> FromClause:
-        alias = f"{prefix}{self.aliases}"
-        self.aliases += 1
-        if self.layout.many_graphs:
-            provided = {**provided, GRAPH: GRAPH}
-        return FromClause.of(alias, rows, provided)
-
-
-def _same_if(condition: bool, first: str, second: str) -> list[Sql]:
-    """If `condition` holds, a test that the columns are equal, as a self-loop's ends must be."""
-    return [compare(column(first), "=", column(second))] if condition else []
 
 
 def _compared(sign: str, first: Hashable, second: Hashable, part: FromClause) -> Sql:

@@ -14,11 +14,11 @@ from loom.compile.expressions import formula
 from loom.compile.expressions.comparison import without_zero_fractions
 from loom.compile.expressions.formula import Maybe
 from loom.compile.expressions.spark_spellings import SPARK
-from loom.compile.flat_props import EXACT, RESULTS, step_text
+from loom.compile.flat_props import EXACT, step_text
 from loom.compile.layout import Layout
 from loom.compile.read_in_sql import Reading
 from loom.compile.syntax import Sql, call, cast, string
-from loom.values import OPAQUE
+from loom.values import OPAQUE, RESULTS
 
 _PLAIN_TEXT = re.compile(r'[\w"/#.<> \[\]-]*', re.ASCII)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from loom.compile.rule import Body, Strictness, lower_body, lower_rule
-from loom.engine.evaluate import Functions, checked_functions
+from loom.engine.functions import Functions, checked_functions
 from loom.engine.policy import IsoMatchPolicy, MatchPolicy
 from loom.engine.request import Request
 from loom.engine.rewrite_pass import EditPass, RewritePass

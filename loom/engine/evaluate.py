@@ -3,28 +3,25 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache, cached_property
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from loom.engine.bindings import Bindings, Lists, Values
-from loom.errors import ArgumentError, ArgumentTypeError, Decline
+from loom.engine.bindings import Bindings
+from loom.engine.functions import BulkFunction, Functions, Parameters
+from loom.engine.read_values import ValueReader, for_each_distinct
+from loom.errors import Decline
 from loom.graph.arrow_parts import ArrowPart
-from loom.graph.bulk import NONE, Flags, Integers, distinct, positions_in, run_starts, sort_order
+from loom.graph.bulk import Flags, Integers
 from loom.graph.column import Column, Objects
-from loom.graph.dialect import Dialect, dialect_of
+from loom.graph.dialect import Dialect
 from loom.graph.host import Host
 from loom.graph.json_text import TEXT
-from loom.graph.operands import degrees
 from loom.graph.tracked import plain_copy
 from loom.language.expression import (
-    CONTENT_KEY,
-    INPUTS_KEY,
     Expression,
     FunctionCall,
     Input,
@@ -32,18 +29,13 @@ from loom.language.expression import (
     Read,
 )
 from loom.language.questions import WHETHER
-from loom.language.read_expression import LAZY_KEY
 from loom.language.selection import Condition
 from loom.sql import compute
 from loom.sql.failures import Failure, Failures, called
-from loom.thresholds import FEW_VALUES, WORTH_A_STATEMENT
-from loom.values import ABSENT, expression_text, output_keys
-
-Functions: TypeAlias = Mapping[str, Callable[..., Any]]
+from loom.thresholds import WORTH_A_STATEMENT
+from loom.values import ABSENT, expression_text
 
 Tests: TypeAlias = tuple[Sequence[Condition], Bindings]
-
-RESULTS = "_results"
 
 
 class Computed(NamedTuple):
@@ -55,49 +47,12 @@ class Computed(NamedTuple):
     """Why a registered function declined."""
 
 
-@dataclass
-class BulkFunction:
-    """In place of a registered function: it is given the graph, the parameters and all rows."""
-
-    of_columns: Callable[[Host, Mapping[str, Any], Sequence[Column]], Column]
-    is_local: bool
-    """Whether its result depends only on the properties of the vertex that it is given."""
-
-    def __call__(self, *arguments: Any, **options: Any) -> Any:
-        raise ArgumentError("a relation can only be asked about a graph")
-
-
-class Parameters(dict[str, Any]):
-    """The caller's, and behind those the dialect's."""
-
-    def __init__(self, host: Host | None, given: Mapping[str, Any] | None) -> None:
-        if not isinstance(given, Mapping | None):
-            raise ArgumentTypeError(f"params must be a dict, not {type(given).__name__}")
-        dialect = dialect_of(host.graph) if host else None
-        super().__init__({**(dialect.params() if dialect else {}), **(given or {})})
-
-    def __missing__(self, name: str) -> Any:
-        raise ArgumentError(f"an expression uses ${name}, but params has no {name!r}")
-
-
-def checked_functions(functions: Functions | None) -> Functions:
-    if functions is None:
-        return {}
-    if not isinstance(functions, Mapping):
-        raise ArgumentTypeError(f"functions must be a dict, not {type(functions).__name__}")
-    for name, function in functions.items():
-        if not isinstance(name, str) or not callable(function):
-            raise ArgumentTypeError(
-                f"functions must map names to functions, not {name!r} to {function!r}"
-            )
-    return dict(functions)
-
-
 class Evaluator:
     """Reads one graph, which must not change meanwhile."""
 
     def __init__(self, host: Host, params: Mapping[str, Any] | None, functions: Functions) -> None:
         self.host, self._given, self._functions = host, params or {}, functions
+        self._reader = ValueReader(host)
         self._failures = Failures()
         self.unsettled: list[Integers] = []
         """A vertex of each match that has had an answer which a change anywhere may alter."""
@@ -108,13 +63,9 @@ class Evaluator:
         self.last_decline = ""
         """Why a registered function declined most recently."""
 
-    @cached_property
+    @property
     def dialect(self) -> Dialect | None:
-        return dialect_of(self.host.graph)
-
-    @cached_property
-    def _content(self) -> Callable[[int], str | None]:
-        return cache((self.dialect or Dialect(self.host.graph)).content)
+        return self._reader.dialect
 
     def require_params(self, expressions: Iterable[Expression]) -> None:
         for input in (input for expression in expressions for input in expression.all_inputs()):
@@ -140,26 +91,6 @@ class Evaluator:
                 if not holds.all():
                     results[job] = found.take(holds)
         return results
-
-    def without_namesakes(
-        self, found: Bindings, operators: Iterable[str], reads: Iterable[Read]
-    ) -> Bindings:
-        """The matches whose operators are the dialect's own, or have had their namespace read."""
-        if not (len(found) and self.dialect and (key := self.dialect.namespace_key)):
-            return found
-        columns = np.array([found.value(name).vertices for name in operators], np.int64)
-        vertices = distinct(columns.ravel())
-        props = self.host.store.props(vertices)
-        spaces, choice = props.get((key,)).distinct()
-        is_foreign = np.array([isinstance(s, str) and s != "" for s in spaces], bool)[choice]
-        if not is_foreign.any():
-            return found
-        known, (types, choice) = self.dialect.known_types(), props.get(("_type",)).distinct()
-        is_foreign &= np.array([isinstance(t, str) and t in known for t in types], bool)[choice]
-        is_refused = is_foreign[positions_in(vertices, columns.ravel())].reshape(columns.shape)
-        for read in (read for read in reads if read.key == (key,)):
-            is_refused &= columns != found.value(read.name).vertices
-        return found.take(~is_refused.any(0))
 
     def holding(self, conditions: Sequence[Condition], found: Bindings) -> Flags:
         return self._holding_each([(conditions, found)])[0]
@@ -244,7 +175,7 @@ class Evaluator:
             value = plain_copy(self._parameter(input.name))
             return Computed(Column.repeated(value, len(found)), none)
         if isinstance(input, Read):
-            return Computed(self._read(_renamed(input, names), found), none)
+            return Computed(self._reader.read(_renamed(input, names), found), none)
         if isinstance(input, FunctionCall):
             self.last_decline = ""
             values = self._call(input, found, names)
@@ -265,7 +196,7 @@ class Evaluator:
             if isinstance(input, FunctionCall):
                 return self._results(self._call(input, found, names))
             if (read := _renamed(input, names)) not in known:
-                known[read] = self._array(read, found)
+                known[read] = self._reader.argument(read, found)
             return known[read]
 
         return list(map(argument, expression.inputs))
@@ -277,55 +208,6 @@ class Evaluator:
             failures = list(map(self._failures.text, results.take(is_failed).to_list()))
             texts = pc.replace_with_mask(texts, pa.array(is_failed), pa.array(failures, TEXT))
         return pa.json_(TEXT).wrap_array(texts)
-
-    def _array(self, read: Read, found: Bindings) -> compute.Given:
-        if read.kind == "count" or read.name not in found.lists:
-            return self._read(read, found)
-        lists = found.lists[read.name]
-        texts = compute.as_json(self._of_values(read, lists.flat()[1])).storage
-        listed = pa.LargeListArray.from_arrays(np.append(0, lists.sizes.cumsum()), texts)
-        pieces = ("[", pc.binary_join(listed, pa.scalar(",", TEXT)), "]", "")
-        arguments = [pa.scalar(p, TEXT) if isinstance(p, str) else p for p in pieces]
-        return pa.json_(TEXT).wrap_array(pc.binary_join_element_wise(*arguments))
-
-    def _read(self, read: Read, found: Bindings) -> Column:
-        if read.name not in found.lists:
-            return self._of_values(read, found.value(read.name))
-        lists = found.lists[read.name]
-        if read.kind == "count":
-            return _integers(lists.sizes)
-        return _listed(lists, self._of_values(read, lists.flat()[1]))
-
-    def _of_values(self, read: Read, values: Values) -> Column:
-        (rows,) = (values.vertices != NONE).nonzero()
-        if len(rows) < len(values.vertices):
-            pieces = [(rows, self._of_values(read, values.take(rows)))]
-            return Column.assembled(len(values.vertices), pieces)
-        store, (vertices, outputs) = self.host.store, values
-        if read.kind == "degree":
-            known = distinct(vertices)
-            return _integers(degrees(store, known, read.key[0])[positions_in(known, vertices)])
-        if not read.key:
-            return _integers(vertices)
-        if read.key == (LAZY_KEY,) and self.dialect:
-            return _for_each_distinct(
-                self.dialect.tensor, [_integers(vertices), _integers(outputs)]
-            )
-        if read.key == (CONTENT_KEY,):
-            known = distinct(vertices)
-            texts = [self._content(vertex) for (vertex,) in self.host.visit([known])]
-            return Column.of(texts).take(positions_in(known, vertices))
-        if read.key == (INPUTS_KEY,):
-            known = distinct(vertices)
-            inputs = list(map(sorted, store.inputs(known).lists()))
-            return Column.of(inputs).take(positions_in(known, vertices))
-        props = store.props(vertices)
-        column = props.get(read.key)
-        if outputs.any() and read.key[0] in output_keys(self.host.graph.pmap):
-            for output in distinct(outputs[outputs > 0]).tolist():
-                (rows,) = (outputs == output).nonzero()
-                column = column.replaced(rows, props.take(rows).get((RESULTS, output, *read.key)))
-        return column
 
     def _call(self, call: FunctionCall, found: Bindings, names: Mapping[str, str]) -> Column:
         """Absent where an argument cannot be computed, or the function declines."""
@@ -351,7 +233,7 @@ class Evaluator:
         ).nonzero()
         columns = [argument.values.take(rows) for argument in arguments]
         results = (
-            _for_each_distinct(result, columns) if columns else Column.repeated(result(), len(rows))
+            for_each_distinct(result, columns) if columns else Column.repeated(result(), len(rows))
         )
         return Column.assembled(len(found), [(rows, results)])
 
@@ -398,29 +280,3 @@ def _failed(values: Column) -> Flags:
 
 def _renamed(read: Read, names: Mapping[str, str]) -> Read:
     return read._replace(name=names.get(read.name, read.name))
-
-
-def _integers(numbers: Integers) -> Column:
-    if len(numbers) <= FEW_VALUES:
-        return Column.of(numbers.tolist())
-    return Column((ArrowPart(pa.array(numbers)),), np.arange(len(numbers)))
-
-
-def _listed(lists: Lists, items: Column) -> Column:
-    flat = [None if item is ABSENT else item for item in items.to_list()]
-    stops = lists.sizes.cumsum().tolist()
-    return Column.of([flat[start:stop] for start, stop in zip([0, *stops], stops, strict=False)])
-
-
-def _for_each_distinct(function: Callable[..., Any], columns: Sequence[Column]) -> Column:
-    """The function of each row. Rows that are known to be alike share a call."""
-    values, choices = zip(*(column.distinct() for column in columns), strict=True)
-    order = sort_order(*choices)
-    is_first = run_starts(*(choice[order] for choice in choices))
-    picked = (
-        [own[i] for i in c[order[is_first]].tolist()]
-        for own, c in zip(values, choices, strict=True)
-    )
-    rows = np.empty(len(order), np.int64)
-    rows[order] = is_first.cumsum() - 1
-    return Column.of(list(map(function, *picked))).take(rows)

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from loom.engine.choose_kind import new_pass, new_search
-from loom.engine.evaluate import Functions
+from loom.engine.functions import Functions
 from loom.engine.policy import IsoMatchPolicy
 from loom.engine.rewrite_pass import RewritePass
 from loom.engine.rules import RewriteRule, Rule

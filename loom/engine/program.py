@@ -19,8 +19,8 @@ from loom.engine.datalog.answers import Answers
 from loom.engine.datalog.facts import checked_facts
 from loom.engine.datalog.solve import Solver
 from loom.engine.datalog.why import Derivation, why
-from loom.engine.evaluate import Functions, checked_functions
 from loom.engine.file_rule import FileRule, pass_of
+from loom.engine.functions import Functions, checked_functions
 from loom.engine.misspelt_types import misspelt_types
 from loom.engine.on_partitions import query_partitions, rewrite_partitions
 from loom.engine.policy import IsoMatchPolicy

@@ -14,7 +14,8 @@ from loom.compile.resolve_pattern import Query
 from loom.compile.rule import Body
 from loom.engine.bindings import Bindings
 from loom.engine.callback import Callback
-from loom.engine.evaluate import Evaluator, Functions
+from loom.engine.evaluate import Evaluator
+from loom.engine.functions import Functions
 from loom.engine.policy import MatchPolicy
 from loom.engine.result import Matches
 from loom.graph.bulk import NO_IDS, NONE, Flags, among, distinct, row_ranks

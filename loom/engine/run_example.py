@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from loom.engine.bindings import Bindings
-from loom.engine.evaluate import RESULTS, Evaluator
+from loom.engine.evaluate import Evaluator
 from loom.graph import Graph
 from loom.graph.bulk import NONE
 from loom.graph.dialect import Rewritten, dialect_of
@@ -17,7 +17,7 @@ from loom.graph.host import host_of
 from loom.graph.operands import uses_into
 from loom.graph.uses import folded
 from loom.language.examples import Example, Node, Value, Values
-from loom.values import ABSENT, Props, json_form, lookup, output_keys, same_value
+from loom.values import ABSENT, RESULTS, Props, json_form, lookup, output_keys, same_value
 
 _Found = tuple[int, int]
 """A vertex and one of its outputs."""

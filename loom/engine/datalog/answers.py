@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from loom.compile.datalog.find_local import is_local
 from loom.engine.datalog.solve import Solver
-from loom.engine.evaluate import BulkFunction, Functions
+from loom.engine.functions import BulkFunction, Functions
 from loom.graph.arrow_parts import ArrowPart
 from loom.graph.bulk import NONE, Integers, distinct, integers, positions_in, row_ranks
 from loom.graph.column import Column

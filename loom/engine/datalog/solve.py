@@ -19,7 +19,7 @@ from loom.compile.datalog.push_demand import push_demand
 from loom.compile.datalog.select_clause import Property, property_read
 from loom.engine.datalog.facts import given_columns
 from loom.engine.datalog.memory_sources import add_memory_sources
-from loom.engine.evaluate import Functions, Parameters
+from loom.engine.functions import Functions, Parameters
 from loom.errors import ArgumentError
 from loom.graph.bulk import NO_IDS, Integers, distinct
 from loom.graph.host import Host, host_of

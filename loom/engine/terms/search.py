@@ -15,6 +15,7 @@ from loom.compile.resolve_term import Branch, Variant
 from loom.compile.rule import Body
 from loom.engine.bindings import Bindings, Lists, Values
 from loom.engine.evaluate import Evaluator
+from loom.engine.namesakes import without_namesakes
 from loom.engine.policy import MatchPolicy
 from loom.engine.request import Request, read_only
 from loom.engine.terms.forest import SWAP
@@ -264,7 +265,7 @@ def _joined(evaluator: Evaluator, form: _Form, later: list[Condition], effort: E
     reads = (
         read for condition in search.body.conditions_of(form.variant) for read in condition.reads
     )
-    found = evaluator.without_namesakes(found, operators, reads)
+    found = without_namesakes(evaluator.host, found, operators, reads)
     return found.take(~search.excluded(evaluator.host, found)) if search.unless else found
 
 
