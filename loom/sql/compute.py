@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -14,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from loom.compile.expressions.limits import UNREADABLE
+from loom.compile.expressions.limits import UNREADABLE, UNUSUAL, only_compares
 from loom.compile.expressions.translate import cannot_compute
 from loom.graph.arrow_parts import ArrowPart
 from loom.graph.arrow_values import coded, decoded, is_text, repeats_often, value_type
@@ -110,12 +111,22 @@ def failed_test(job: Job, rows: Flags, failures: Failures) -> Column:
     (picked,) = rows.nonzero()
     given = [own if isinstance(own, str) else own.take(picked) for own in job.given]
     part = Job(job.expression, given, len(picked))
+    # A missing key is common, and the query for failures is slow to plan.
+    if only_compares(job.expression) and not any(map(_is_unusual, given)):
+        return Column.assembled(part.rows, [])
     codes = _remembered(part, Wanted.FAILED_TEST)
     if codes is not None and not codes.any():
         return Column.assembled(part.rows, [])
     found = _failures(part, Wanted.FAILED_TEST, failures)
     _remember(part, found.present().astype(np.int8), Wanted.FAILED_TEST)
     return found
+
+
+def _is_unusual(given: Given) -> bool:
+    if isinstance(given, str):
+        return bool(re.search(UNUSUAL, given))
+    texts = as_json(given) if isinstance(given, Column) else given
+    return bool(pc.match_substring_regex(texts.cast(TEXT), UNUSUAL).true_count)
 
 
 def computed(jobs: Sequence[Job], failures: Failures) -> list[Column]:

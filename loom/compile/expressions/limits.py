@@ -10,9 +10,10 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from loom.compile.expressions.dynamic import WIDEST, Dynamic, are_valid, from_json, is_full
+from loom.compile.expressions.dynamic import FAILED, WIDEST, Dynamic, are_valid, from_json, is_full
 from loom.compile.expressions.formula import TRUE, Maybe, both, each, exists, negation, op, some
 from loom.compile.expressions.sequences import MAX_ITEMS
+from loom.language.expression import Expression, Given
 from loom.values import ABSENT, OPAQUE, expression_text
 
 _NO_FORM = r'\{"\$opaque":0\.0\}|(?:^|[\[,:])-?[0-9]{39,}'
@@ -20,6 +21,13 @@ _SPACE = r"[\s\x0b\x1c-\x1f\x85\p{Z}]*"
 _NUMBER_TEXT = _SPACE + r"[\p{Nd}_.eE+-]*\p{Nd}[\p{Nd}_.]*" + _SPACE
 _LOOKS_INSIDE = ("sum", "prod", "min", "max", "sorted", "all", "any", "startswith", "endswith")
 _ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
+_COMPARING = (
+    *(Given, ast.Attribute, ast.Subscript, ast.Call, ast.expr_context),
+    *(ast.Compare, ast.cmpop, ast.BoolOp, ast.boolop, ast.UnaryOp, ast.Not),
+)
+
+UNUSUAL = rf"{FAILED}|\$opaque|[0-9]{{17}}|[0-9]e|\[.*[\[{{]"
+"""Found in a failure, and in JSON with an opaque value, a huge number or a nested list."""
 
 UNREADABLE = "it reads bytes, an object or a huge integer, which only a registered function can"
 NESTED = "nested lists have no order here"
@@ -41,6 +49,19 @@ def unreadable(value: Dynamic, *, inside: bool = False) -> Limit:
     else:
         test = op("fits", value.source, _NO_FORM)
     return Limit(test, UNREADABLE)
+
+
+def only_compares(expression: Expression) -> bool:
+    """If so, it passes no limit and has no failure unless an input's JSON fits `UNUSUAL`."""
+    return all(map(_is_comparing, ast.walk(expression.tree)))
+
+
+def _is_comparing(node: ast.AST) -> bool:
+    if isinstance(node, ast.Constant):
+        return not re.search(UNUSUAL, expression_text(node.value))
+    if isinstance(node, ast.Name):
+        return node.id in ("any holds", "all exist", "is alike")
+    return isinstance(node, _COMPARING)
 
 
 def limits(operation: Any, operands: Sequence[Dynamic]) -> Iterator[Limit]:
