@@ -38,6 +38,12 @@ class Strictness(NamedTuple):
     shared: frozenset[str] = frozenset()
 
 
+class Agreement(NamedTuple):
+    names: Sequence[str]
+    on_outputs: bool
+    """AQL binds vertices, whichever of their outputs an edge carries."""
+
+
 @dataclass(frozen=True, eq=False)
 class Body:
     """A rule's left side. A match is a way in which one of the variants fits."""
@@ -72,6 +78,11 @@ class Body:
 
     def with_query(self, query: Query) -> Body:
         return replace(self, variants=[_one_variant(query)])
+
+    def agreement(self, other: Body) -> Agreement:
+        """What a match of an `unless` must share with one of these, to rule it out."""
+        names = [name for name in other.names if name in self.names]
+        return Agreement(names, on_outputs=self.binds_values and other.binds_values)
 
     def parts(self, names: Collection[str]) -> Iterator[tuple[Query, list[int]]]:
         """Each of its queries, with the nodes that have these names."""

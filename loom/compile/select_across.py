@@ -81,11 +81,9 @@ class Across:
             main = self._with_roles()
         found, ranks = builder.ways(main)
         for other in main.unless:
-            shared = [
-                (main.names.index(n), i) for i, n in enumerate(other.names) if n in main.names
-            ]
-            # AQL binds vertices, whichever of their outputs an edge carries.
-            facets = "vo" if main.binds_values and other.binds_values else "v"
+            names, on_outputs = main.agreement(other)
+            shared = [(main.names.index(name), other.names.index(name)) for name in names]
+            facets = "vo" if on_outputs else "v"
             on = "".join(f" AND a.{f}{i} = b.{f}{j}" for i, j in shared for f in facets)
             vetoes, _ = builder.ways(other)
             found = f"SELECT a.* FROM ({found}) a ANTI JOIN ({vetoes}) b ON a.graph = b.graph{on}"

@@ -97,19 +97,17 @@ class Request(ABC):
         """The matches with which one of `unless` agrees on all the names that they share."""
         flags = np.zeros(len(found), bool)
         for other in self.unless if len(found) else ():
-            shared = [name for name in other.pattern.names if name in self.pattern.names]
+            shared, on_outputs = self.body.agreement(other.body)
             own = [found.value(name).vertices for name in shared]
             seeds = Seeds(distinct(own[0][own[0] != NONE]), NO_IDS) if shared else None
             if len(hits := other.matches(host, seeds)):
                 theirs = (
                     hits if isinstance(hits, Bindings) else Bindings.of(other.names, hits.columns)
                 )
-                # AQL binds vertices, whichever of their outputs an edge carries.
-                both_terms = self.body.binds_values and other.body.binds_values
                 facets = [
                     np.concatenate([found.value(name)[facet], theirs.value(name)[facet]]) + 1
                     for name in shared
-                    for facet in range(1 + both_terms)
+                    for facet in range(1 + on_outputs)
                 ]
                 ranks = row_ranks(*facets) if facets else np.zeros(len(found) + 1, np.int64)
                 flags |= among(ranks[: len(found)], distinct(ranks[len(found) :]))
