@@ -8,6 +8,8 @@ WORTH_A_TABLE = 1024
 """With more IDs, a table by ID is quicker than sorting or searching."""
 DENSE_IDS = 6
 """With a value for one ID in so many, scanning a table of flags is quicker than sorting."""
+SHORT_LIST = 4
+"""Among so few operands, comparing all pairs finds a repeat sooner than sorting does."""
 SORTED_IN_THREADS = 200_000
 """So many rows are sorted in several threads."""
 SPARE_PARTS = 64
@@ -74,6 +76,8 @@ CACHED_VERTICES = 250_000
 
 REMEMBERED_ROWS = 512
 """For so few rows an expression costs only its planning, which rows seen before can spare."""
+REMEMBERED_BYTES = 1 << 16
+"""Computed values are remembered only if they and their inputs are no larger in all."""
 SHORT_ROWS = 8192
 """Expressions on so few rows share a statement."""
 WORTH_A_STATEMENT = 4096
@@ -82,8 +86,8 @@ FEW_ARRANGEMENTS = 24
 """So many of each match are quicker to find in SQL than to make when they are needed."""
 FEWEST_ROOTS = 30_000
 """A block with fewer roots of terms is not worth a thread."""
-MOST_ROOTS = 500_000
-"""One with more would take much memory."""
+MOST_ROOTS = 150_000
+"""One with more would not fit the processor's caches."""
 SPARE_PAIRS = 10_000
 """A join of roots may make so many more pairs than it has rows, before it is narrowed."""
 STALLED = 8

@@ -129,6 +129,11 @@ class Column:
             return self
         return Column.assembled(len(self), [(slice(None), self), (rows, values)])
 
+    def rows_in(self, is_wanted: Callable[[ColumnPart], bool]) -> Integers:
+        """The positions whose values lie in a part that is wanted."""
+        flags = np.array([*map(is_wanted, self.parts), False])
+        return flags.take(self.codes >> ROW_BITS).nonzero()[0] if flags.any() else NO_IDS
+
     def groups(self) -> Iterator[tuple[ColumnPart, Positions, Integers]]:
         """Each part in use, with the positions that use it and their rows in it."""
         if not len(self):
@@ -145,7 +150,7 @@ class Column:
         is_common = numbers == commonest
         if commonest != NONE:
             (positions,) = is_common.nonzero()
-            yield self.parts[commonest], positions, self.codes[positions] & _ROW
+            yield self.parts[commonest], positions, self.codes.take(positions) & _ROW
         (others,) = (~is_common).nonzero()
         keys = numbers[others]
         counts = np.bincount(keys + 1)

@@ -12,11 +12,14 @@ from loom.graph.assemble import fold_repeats
 from loom.graph.assign import assigned
 from loom.graph.bulk import (
     NONE,
+    Flags,
     Integers,
     among,
     distinct,
     integers,
     positions_in,
+    ranges,
+    repeated,
     run_starts,
     sort_order,
     sorted_rows,
@@ -25,7 +28,8 @@ from loom.graph.column import Column
 from loom.graph.delta import Ports, Reader, Store
 from loom.graph.edit import Edges
 from loom.graph.substitution import Uses
-from loom.graph.uses import unfolded
+from loom.graph.uses import unfolded, with_further_uses
+from loom.thresholds import SHORT_LIST
 from loom.values import Props, operand_type, source_keys
 
 MOST_SLOTS = 1 << 20
@@ -100,13 +104,16 @@ def _position(value: Any) -> int:
 
 def degrees(store: Reader, vertices: Integers, degree: str) -> Integers:
     """For ascending vertices, one of `in`, `out`, `operands` and `uses`."""
+    own = store.outputs(vertices) if degree in ("out", "uses") else None
     if degree in ("in", "out"):
-        return (store.sources if degree == "in" else store.outputs)(vertices).sizes
-    heads = vertices if degree == "operands" else distinct(store.outputs(vertices).neighbours)
-    ports = store.inputs(heads)
-    ends = positions_in(vertices, ports.owners if degree == "operands" else ports.neighbours)
-    edges, _ = unfolded(ports.props.take(ends != NONE))
-    return np.bincount(ends[ends != NONE][edges], minlength=len(vertices))
+        return (own or store.sources(vertices)).sizes
+    ports = store.inputs(vertices if own is None else distinct(own.neighbours))
+    # Each edge is one use, but for the few that stand for several.
+    several = with_further_uses(ports.props)
+    edges, _ = unfolded(ports.props.take(several))
+    further = several[edges.compress(~run_starts(edges))]
+    ends = positions_in(vertices, (ports.owners if own is None else ports.neighbours)[further])
+    return (own or ports).sizes + np.bincount(ends[ends != NONE], minlength=len(vertices))
 
 
 def new_uses(
@@ -154,9 +161,18 @@ def _folded(uses: Uses) -> tuple[Integers, Column]:
 def _repeating(uses: Uses) -> Integers:
     """The targets that use one vertex more than once."""
     targets, sources = uses.targets, uses.sources
-    if (targets[2:] == targets[:-2]).any():  # else repeats are side by side already
-        targets, sources = sorted_rows([targets, sources])
-    return distinct(targets[~run_starts(targets, sources)])
+    # In a short list, each use is compared with the few before it. Only long lists are sorted.
+    repeating = []
+    for distance in range(1, SHORT_LIST):
+        is_beside = targets[distance:] == targets[:-distance]
+        is_repeat = is_beside & (sources[distance:] == sources[:-distance])
+        repeating.append(targets[distance:].compress(is_repeat))
+    long = distinct(targets[SHORT_LIST:].compress(targets[SHORT_LIST:] == targets[:-SHORT_LIST]))
+    if len(long):
+        (rows,) = among(targets, long).nonzero()
+        targets, sources = sorted_rows([targets[rows], sources[rows]])
+        repeating.append(targets[~run_starts(targets, sources)])
+    return distinct(*repeating)
 
 
 def _with_number(props: Column, rows: Integers, key: str, numbers: Integers) -> Column:
@@ -181,6 +197,20 @@ def relisted(
     found = inputs.find(old.neighbours[asked], old.owners[asked])
     stays[asked], is_new[found.compress(found != NONE)] = found != NONE, False
     added = inputs.neighbours.compress(is_new), inputs.owners.compress(is_new)
-    lists = positions_in(tails, np.concatenate([old.owners.compress(stays), added[0]]))
-    targets = np.concatenate([old.neighbours.compress(stays), added[1]])[sort_order(lists)]
-    return inputs, Ports(tails, np.bincount(lists, minlength=len(tails)), targets), added
+    return inputs, _extended(old, stays, added), added
+
+
+def _extended(old: Ports, stays: Flags, added: Edges) -> Ports:
+    """Each list's rows that stay, and then its added edges. Only those need sorting."""
+    count = len(old.vertices)
+    kept_lists = repeated(np.arange(count), old.sizes).compress(stays)
+    added_lists = positions_in(old.vertices, added[0])
+    order = sort_order(added_lists)
+    kept_sizes = np.bincount(kept_lists, minlength=count)
+    added_sizes = np.bincount(added_lists, minlength=count)
+    sizes = kept_sizes + added_sizes
+    starts = sizes.cumsum() - sizes
+    targets = np.empty(len(kept_lists) + len(added_lists), np.int64)
+    targets[ranges(starts, kept_sizes)] = old.neighbours.compress(stays)
+    targets[ranges(starts + kept_sizes, added_sizes)] = added[1].take(order)
+    return Ports(old.vertices, sizes, targets)

@@ -12,25 +12,30 @@ import numpy as np
 
 from loom.graph.arrow_parts import Records
 from loom.graph.assign import assigned
-from loom.graph.bulk import Integers, integers, ranges, repeated
+from loom.graph.bulk import Integers, integers, ranges
 from loom.graph.column import Column
 from loom.values import ABSENT, ALSO, Props, parallel_props
 
 
 def unfolded(props: Column) -> tuple[Integers, Column]:
     """For each use of these edges, in order, the row of its edge and its properties."""
-    rows = np.arange(len(props))
-    several = _with_further_uses(props)
+    several = with_further_uses(props)
     if not len(several):
-        return rows, props
+        return np.arange(len(props)), props
     edges, choice = props.take(several).distinct()
     uses = [[_own(edge), *parallel_props(edge)] if edge is not ABSENT else [] for edge in edges]
     sizes = integers([len(own) for own in uses])
-    counts = np.ones(len(props), np.int64)
-    counts[several] = sizes[choice]
-    places = ranges((counts.cumsum() - counts)[several], counts[several])
-    picks = ranges((sizes.cumsum() - sizes)[choice], counts[several])
-    rows = repeated(rows, counts)
+    counts = sizes[choice]
+    further = (counts - 1).cumsum()
+    firsts = several + further - (counts - 1)
+    places = ranges(firsts, counts)
+    # The row rises with each use, but for the further ones of an edge.
+    steps = np.ones(len(props) + further[-1], np.int64)
+    steps[places] = 0
+    steps[firsts] = 1
+    steps[0] = 0
+    rows = steps.cumsum(out=steps)
+    picks = ranges((sizes.cumsum() - sizes)[choice], counts)
     listed = Column.of([use for own in uses for use in own]).take(picks)
     return rows, props.take(rows).replaced(places, listed)
 
@@ -45,7 +50,7 @@ def folded(first: Props, *others: Props) -> Props:
 
 def carried(props: Column, carriers: Column, keys: Sequence[str]) -> Column:
     """The edges' properties, with each carrier's values for these keys in every use."""
-    several = _with_further_uses(props)
+    several = with_further_uses(props)
 
     def in_further_uses(own: Props, carrier: Props) -> Props:
         values = {key: carrier[key] for key in keys if key in carrier}
@@ -63,13 +68,15 @@ def _own(edge: Props) -> Props:
     return {key: edge[key] for key in edge if key != ALSO or not parallel_props(edge)}
 
 
-def _with_further_uses(props: Column) -> Integers:
+def with_further_uses(props: Column) -> Integers:
     """The rows that have the key for those."""
-    flags = np.zeros(len(props), bool)
-    for part, positions, rows in props.groups():
-        if not isinstance(part, Records):
+    # The rows of a table without that column are not looked at.
+    candidates = props.rows_in(lambda part: not isinstance(part, Records) or ALSO in part.fields)
+    flags = np.zeros(len(candidates), bool)
+    for part, positions, rows in props.take(candidates).groups():
+        if isinstance(part, Records):
+            flags[positions] = part.get(rows, ALSO).present()
+        else:
             edges, choice = part.distinct(rows)
             flags[positions] = np.array([ALSO in edge for edge in edges])[choice]
-        elif ALSO in part.fields:
-            flags[positions] = part.get(rows, ALSO).present()
-    return flags.nonzero()[0]
+    return candidates.compress(flags)

@@ -23,9 +23,9 @@ from loom.graph.bulk import NONE, Flags, Integers
 from loom.graph.column import Column, ColumnPart, scattered
 from loom.graph.json_text import TEXT, json_texts
 from loom.language.expression import Expression
-from loom.sql.failures import Failures
+from loom.sql.failures import Failure, Failures
 from loom.sql.run_expressions import Argument, Kinds, Task, Wanted, run_expressions
-from loom.thresholds import FEW_VALUES, REMEMBERED_ROWS, SHORT_ROWS
+from loom.thresholds import FEW_VALUES, REMEMBERED_BYTES, REMEMBERED_ROWS, SHORT_ROWS
 from loom.values import OPAQUE, expression_text
 
 Given: TypeAlias = Column | Argument
@@ -57,6 +57,10 @@ class Job:
         """Each row's inputs as JSON."""
         columns = [_texts(own, self.rows) for own in self.given]
         return list(zip(*columns, strict=True)) if columns else [()] * self.rows
+
+    def take(self, rows: Integers) -> Job:
+        given = [own if isinstance(own, str) else own.take(rows) for own in self.given]
+        return Job(self.expression, given, len(rows))
 
 
 class Truths(NamedTuple):
@@ -95,30 +99,31 @@ def as_json(values: Column) -> pa.Array:
 
 
 def truths(jobs: Sequence[Job]) -> list[Truths]:
-    results = list(map(_remembered, jobs))
+    shortened = list(map(_shortened, jobs))
+    jobs = [job for job, _ in shortened]
+    results = [_remembered(job, Wanted.TRUTH) for job in jobs]
     unknown = [number for number, own in enumerate(results) if own is None]
     found = _run([jobs[number] for number in unknown], Wanted.TRUTH)
     for number, (columns, choice) in zip(unknown, found, strict=True):
         results[number] = codes = (
             columns["truth"].cast(pa.int8()).fill_null(NONE).to_numpy()[choice]
         )
-        _remember(jobs[number], codes)
-    return [Truths(codes == 1, codes == 0) for codes in results]
+        _remember(jobs[number], Wanted.TRUTH, codes.tolist)
+    all_codes = (np.asarray(own)[rows] for own, (_, rows) in zip(results, shortened, strict=True))
+    return [Truths(codes == 1, codes == 0) for codes in all_codes]
 
 
 def failed_test(job: Job, rows: Flags, failures: Failures) -> Column:
     """For each of these rows that cannot be computed, a `Failure` if Python would have a value."""
-    (picked,) = rows.nonzero()
-    given = [own if isinstance(own, str) else own.take(picked) for own in job.given]
-    part = Job(job.expression, given, len(picked))
+    part = job.take(rows.nonzero()[0])
     # A missing key is common, and the query for failures is slow to plan.
-    if only_compares(job.expression) and not any(map(_is_unusual, given)):
+    if only_compares(job.expression) and not any(map(_is_unusual, part.given)):
         return Column.assembled(part.rows, [])
-    codes = _remembered(part, Wanted.FAILED_TEST)
-    if codes is not None and not codes.any():
+    have_failed = _remembered(part, Wanted.FAILED_TEST)
+    if have_failed is not None and not any(have_failed):
         return Column.assembled(part.rows, [])
     found = _failures(part, Wanted.FAILED_TEST, failures)
-    _remember(part, found.present().astype(np.int8), Wanted.FAILED_TEST)
+    _remember(part, Wanted.FAILED_TEST, found.present().tolist)
     return found
 
 
@@ -131,24 +136,44 @@ def _is_unusual(given: Given) -> bool:
 
 def computed(jobs: Sequence[Job], failures: Failures) -> list[Column]:
     """The value for each row. It is absent where Python would raise, and may be a `Failure`."""
+    shortened = list(map(_shortened, jobs))
+    known = [_remembered(job, Wanted.VALUE) for job, _ in shortened]
+    unknown = [job for (job, _), own in zip(shortened, known, strict=True) if own is None]
+    found = iter(_run(unknown, Wanted.VALUE))
     results = []
-    for job, (columns, choice) in zip(jobs, _run(jobs, Wanted.VALUE), strict=True):
-        pieces = []
-        for name, array in columns.items():
-            if array.null_count == len(array):
-                continue
-            rows, array = _present(array)
-            if name == "other":
-                pieces.append((rows, _parsed(array, partial(_from_text, job.expression, failures))))
-            else:
-                pieces.append((rows, Column((ArrowPart(array),), np.arange(len(rows)))))
-        values = Column.assembled(len(columns["other"]), pieces).take(choice)
-        (missing,) = (values.codes == NONE).nonzero()
-        if len(missing):
-            reasons = _failures(job, Wanted.FAILED_VALUE, failures)
-            values = values.replaced(missing, reasons.take(missing))
-        results.append(values)
+    for (job, rows), own in zip(shortened, known, strict=True):
+        values = _values(job, *next(found), failures) if own is None else Column.of(own)
+        results.append(values.take(rows))
     return results
+
+
+def _values(job: Job, columns: dict[str, pa.Array], choice: Integers, failures: Failures) -> Column:
+    pieces = []
+    for name, array in columns.items():
+        if array.null_count == len(array):
+            continue
+        rows, array = _present(array)
+        if name == "other":
+            pieces.append((rows, _parsed(array, partial(_from_text, job.expression, failures))))
+        else:
+            pieces.append((rows, Column((ArrowPart(array),), np.arange(len(rows)))))
+    values = Column.assembled(len(columns["other"]), pieces).take(choice)
+    (missing,) = (values.codes == NONE).nonzero()
+    if len(missing):
+        reasons = _failures(job, Wanted.FAILED_VALUE, failures)
+        return values.replaced(missing, reasons.take(missing))
+    if sum(array.nbytes for array in (*columns.values(), *job.columns)) <= REMEMBERED_BYTES:
+        _remember(job, Wanted.VALUE, values.to_list)
+    return values
+
+
+def _shortened(job: Job) -> tuple[Job, Integers | slice]:
+    """A job for the different rows, which may be few enough to remember, and which each row is."""
+    if job.rows > REMEMBERED_ROWS:
+        samples, choice = _samples(job.columns, job.rows)
+        if len(samples) < job.rows:
+            return job.take(samples), choice
+    return job, slice(None)
 
 
 def _failures(job: Job, wanted: Wanted, failures: Failures) -> Column:
@@ -159,7 +184,7 @@ def _failures(job: Job, wanted: Wanted, failures: Failures) -> Column:
 
 
 @lru_cache(maxsize=1024)
-def _known(shape: str, wanted: Wanted) -> dict[tuple[str | None, ...], int]:
+def _known(shape: str, wanted: Wanted) -> dict[tuple[str | None, ...], Any]:
     return {}
 
 
@@ -172,21 +197,26 @@ def _texts(given: Given, rows: int) -> list[Any]:
     return array.storage.to_pylist()  # type: ignore[no-any-return]
 
 
-def _remembered(job: Job, wanted: Wanted = Wanted.TRUTH) -> Any:
-    """A code for each row, if all have been seen before."""
+def _remembered(job: Job, wanted: Wanted) -> list[Any] | None:
+    """The result for each row, if all have been seen before."""
     known = _known(job.expression.shape, wanted)
     if job.rows > REMEMBERED_ROWS or not known:
         return None
-    codes = list(map(known.get, job.texts))
-    return None if None in codes else np.array(codes, np.int8)
+    try:
+        return list(map(known.__getitem__, job.texts))
+    except KeyError:
+        return None
 
 
-def _remember(job: Job, codes: Any, wanted: Wanted = Wanted.TRUTH) -> None:
-    if job.rows <= REMEMBERED_ROWS:
-        known = _known(job.expression.shape, wanted)
-        if len(known) > 8 * REMEMBERED_ROWS:
-            known.clear()
-        known.update(zip(job.texts, codes.tolist(), strict=True))
+def _remember(job: Job, wanted: Wanted, results: Callable[[], list[Any]]) -> None:
+    if job.rows > REMEMBERED_ROWS:
+        return
+    known = _known(job.expression.shape, wanted)
+    if len(known) > 8 * REMEMBERED_ROWS:
+        known.clear()
+    pairs = zip(job.texts, results(), strict=True)
+    # A failure belongs to the evaluation that met it.
+    known.update((row, result) for row, result in pairs if not isinstance(result, Failure))
 
 
 def _run(jobs: Sequence[Job], wanted: Wanted) -> list[tuple[dict[str, pa.Array], Integers]]:

@@ -140,3 +140,18 @@ def test_a_clause_is_explained_in_the_words_of_a_rule():
         "then",
         "derive far(b, max(d))",
     ]
+
+
+@pytest.mark.parametrize("count", [3, 1500])
+def test_rows_that_repeat_get_their_own_values_in_every_run(count):
+    program = Program("rule r: F() as f if f.dims != [1] -> G() {dims: f.dims + [len(f.dims)]}.")
+    lists = [[[1], [], [1, 0], [0, 1]][(vertex + 1) % 4] for vertex in range(count)]
+    ids = range(2 * count)
+    vertices = {"id": ids, "_type": ["F"] * count + ["Output"] * count}
+    vertices["dims"] = lists + [None] * count
+    for _ in range(2):
+        graph = Graph.from_arrow(vertices, {"src": ids[:count], "dst": ids[count:]})
+        program.rewrite(graph)
+        found = [graph.pmap[graph.in_vx(output)[0]]["dims"] for output in ids[count:]]
+        assert found == [own if own == [1] else [*own, len(own)] for own in lists]
+        found[0].append(7)

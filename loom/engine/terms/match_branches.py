@@ -35,7 +35,9 @@ def match_branches(
     vertices = roots.near(seeds)
     # A stored graph has one connection, and DuckDB uses the other cores itself.
     threads = 1 if host.tables else min(os.cpu_count() or 1, len(vertices) // FEWEST_ROOTS)
-    blocks = np.array_split(vertices, max(threads, 1 + len(vertices) // MOST_ROOTS))
+    threads = max(threads, 1)
+    blocks_each = 1 + len(vertices) // (threads * MOST_ROOTS)
+    blocks = np.array_split(vertices, threads * blocks_each)
     found: defaultdict[Branch, list[Bindings]] = defaultdict(list)
     for matches in _in_threads(roots.matches, blocks, threads):
         for branch, own in matches.items():
