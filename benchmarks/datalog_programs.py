@@ -1,4 +1,4 @@
-"""Three classic Datalog programs with seeded facts. Each has one derived relation, `r(x, y)`."""
+"""Three classic Datalog programs with seeded facts. Each derives one relation, `r(x, y)`."""
 
 from __future__ import annotations
 

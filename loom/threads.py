@@ -5,9 +5,10 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
-from queue import SimpleQueue
-from typing import TypeVar
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
+from queue import Empty, SimpleQueue
+from typing import Generic, NamedTuple, TypeVar
 
 from loom.interrupts import Shield
 
@@ -25,6 +26,41 @@ def beside(
     """
     # Unshielded, Ctrl-C can lose a thread as it starts, or make `is_alive` call a live one dead.
     return Shield(_beside(work, stop))
+
+
+class Job(NamedTuple, Generic[T]):
+    work: Callable[[], T]
+    stop: Callable[[], None]
+
+
+def race(favourite: Job[T], rival: AbstractContextManager[Job[T]], head_start: float) -> T:
+    """The result of the job that ends first. The rival is set up only if it gets to start.
+
+    If the rival fails, the favourite goes on.
+    """
+    if not threading.main_thread().is_alive():
+        return favourite.work()
+    winners: SimpleQueue[Job[T]] = SimpleQueue()
+
+    def run_favourite() -> T:
+        try:
+            return favourite.work()
+        finally:
+            winners.put(favourite)
+
+    def run_rival(job: Job[T]) -> T:
+        result = job.work()
+        winners.put(job)
+        return result
+
+    with beside(run_favourite, favourite.stop) as favourites_result:
+        with suppress(Empty):
+            winners.get(timeout=head_start)
+            return favourites_result()
+        with rival as job, beside(partial(run_rival, job), job.stop) as rivals_result:
+            if winners.get() is job:
+                return rivals_result()
+        return favourites_result()
 
 
 @contextmanager

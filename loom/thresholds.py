@@ -103,8 +103,28 @@ VERTICES_PER_EVALUATION = 20_000
 """Asking about so many more vertices takes about as long as one more evaluation."""
 TRIAL_DERIVATIONS = 100_000
 """A recursion that is not linear, and needs more, is worth planning round by round."""
+TRIAL_ROWS = 20_000
+"""One that reads more rows is taken to need more."""
+TRIAL_ROUNDS = 500
+"""A closure that needs more is deep, and quicker to find by a search of its edges."""
+WORTH_PATHS = 5000
+"""On fewer rows, any recursion is quicker than loading SciPy."""
+PATH_EDGES_PER_ROW = 4
+"""A recursion whose joins make more edges of each row had better make only those it needs."""
+MOST_PATH_EDGES = 4_000_000
+"""More would take much memory, which cannot spill."""
+SEMI_JOIN_SHARE = 4
+"""A table that only tests rows is hashed, unless it has over so many times as many."""
+WORTH_CODING = 2000
+"""So many strings among the facts are worth numbering."""
+FAN_SAMPLE_ROWS = 30_000
+"""A larger table's statistics come from a sample of about this size."""
+HEAD_START_SECONDS = 0.03
+"""After so long, demand that may cost more than it saves gets a rival that does without."""
 THIN_ROUND = 200
 """A round is thin if it adds less than one row for so many that are known."""
+THIN_ROWS = 2000
+"""So is one that adds fewer, since its statements take longer to plan than to run."""
 THIN_ROUNDS = 50
 """After so many of those, the rest is likely to be long, and cheaper as one query."""
 STALE_PLAN = 4

@@ -16,7 +16,10 @@ Clauses = Sequence[tuple[str, Sequence[str]]]
 
 
 def solve(
-    connection: duckdb.DuckDBPyConnection, clauses: Clauses, facts: Mapping[str, pa.Table], goal: str
+    connection: duckdb.DuckDBPyConnection,
+    clauses: Clauses,
+    facts: Mapping[str, pa.Table],
+    goal: str,
 ) -> pa.Table:
     """The goal's rows, unsorted. All relations have the columns `a` and `b`."""
     symbols = _load(connection, facts)

@@ -49,10 +49,12 @@ def run(options: Options) -> Report:
         report.at_most(f"{GOALS['reach']} / live", share, 0.1)
     for goal in ("live", "depth") if "deep" in options.choose(PARTS) else ():
         short, long = (
-            _compare(options, report, f"{depth:,} deep", partial(_deep, depth), goal).get("loom")
+            _compare(options, report, f"{depth:,} deep", partial(_deep, depth), goal)
             for depth in (size // 40, size // 10)
         )
-        report.at_most(f"{goal}: four times as deep", ratio(long, short), 5)
+        report.at_most(f"{goal}: four times as deep", ratio(long.get("loom"), short.get("loom")), 5)
+        gain = ratio(long.get("networkx"), long.get("loom"))
+        report.at_least(f"{goal}, deep: networkx / loom", gain, 3 if goal == "live" else 1)
     return report
 
 

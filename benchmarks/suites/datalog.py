@@ -1,4 +1,4 @@
-"""Datalog on facts alone, beside egglog, clingo and recursive SQL that was written by hand."""
+"""Datalog on facts alone, beside egglog, clingo, recursive SQL and a loop of SQL statements."""
 
 from __future__ import annotations
 
@@ -14,12 +14,12 @@ from benchmarks.options import Options
 from benchmarks.report import Ratio, Report, cell, outcome, ratio
 
 SIZE = 1_000_000
-ENGINES = ("loom", "sql", "egglog", "clingo")
+ENGINES = ("loom", "sql", "loop", "egglog", "clingo")
 CHOICES = (*WORKLOADS, *ENGINES)
 NOTE = (
     "From facts in memory to the answer in memory. Loom reads its program, and gives a sorted "
-    "Arrow table. The SQL gives an unsorted one. egglog and clingo start from their facts as text, "
-    "and only count their answers."
+    "Arrow table. The SQL and the loop give an unsorted one. egglog and clingo start from their "
+    "facts as text, and only count their answers."
 )
 
 
@@ -57,7 +57,8 @@ def _trial(engine: str, name: str, scale: float, way: int) -> Trial:
     if engine == "sql":
         solve = _sql(workload.by_hand[way], facts)
     else:
-        solve = {"loom": _loom, "egglog": _egglog, "clingo": _clingo}[engine](workload, facts)
+        engines = {"loom": _loom, "loop": _loop, "egglog": _egglog, "clingo": _clingo}
+        solve = engines[engine](workload, facts)
     return Trial(lambda _: solve(), lambda _, rows: {"rows": rows}, runs=5)
 
 
@@ -94,6 +95,20 @@ def _sql(query: str, facts: Facts) -> Callable[[], int]:
                 connection.register("given", table)
                 connection.execute(f'CREATE TEMP TABLE "{name}" AS FROM given')
             return len(connection.sql(query).to_arrow_table())
+
+    return solve
+
+
+def _loop(workload: Workload, facts: Facts) -> Callable[[], int]:
+    import duckdb
+
+    from benchmarks.peers import sql_loop
+
+    root, tables = duckdb.connect(), _tables(facts)
+
+    def solve() -> int:
+        with root.cursor() as connection:
+            return len(sql_loop.solve(connection, workload.clauses, tables, "r"))
 
     return solve
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -36,7 +38,11 @@ if TYPE_CHECKING:
 def query(
     rules: Annotated[Path, typer.Argument(metavar="FILE", help="A rule file with relations.")],
     show: Annotated[
-        str, typer.Option(metavar="RELATION", help="Such as reach, or 'reach(17, v)'.")
+        list[str],
+        typer.Option(
+            metavar="RELATION",
+            help="Such as reach, or 'reach(17, v)'. With several, -o is a folder.",
+        ),
     ],
     source: Annotated[
         Path | None,
@@ -50,6 +56,9 @@ def query(
     why: Annotated[
         bool, typer.Option("--why", help="Print how the row in --show is derived.")
     ] = False,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Print each clause's time, rounds and rows.")
+    ] = False,
     max_iterations: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Allow a recursion so many rounds.")
     ] = None,
@@ -58,29 +67,56 @@ def query(
     output: OutputOption = None,
 ) -> None:
     """Compute a Datalog relation, and print its rows."""
-    if why and (format is not None or max_iterations):
-        raise typer.BadParameter("--why does not go with --format or --max-iterations")
+    if why and (format is not None or max_iterations or explain or len(show) > 1):
+        raise typer.BadParameter(
+            "--why takes one --show, and does not go with --format, --max-iterations or --explain"
+        )
     if graph is not None and source is None:
         raise typer.BadParameter("--graph chooses within a database, and none is given")
-    destination = Destination(
-        source, Format.TABLE if why else format, output, rules=[rules], facts=facts
-    )
-    params, row = parse_parameters(param or []), _row(show) if why else None
+    goals = list(dict.fromkeys(show))
+    destination_at = partial(Destination, source, rules=[rules], facts=facts)
+    if len(goals) == 1 or explain:
+        destinations = [destination_at(Format.TABLE if why else format, output)]
+    else:
+        destinations = [destination_at(format, own) for own in _files(goals, format, output)]
+    params, row = parse_parameters(param or []), _row(goals[0]) if why else None
 
     from loom.cli._fact_files import FactFiles
 
     program = read_program(rules)
     tables = FactFiles(program, facts)
+    options: dict[str, Any] = {"params": params, "max_iterations": max_iterations}
     with _subject(source, graph, is_one=why) as subject:
         if row:
             derivation = program.why(subject, *row, tables, params=params)
-            with destination.text() as file:
+            with destinations[0].text() as file:
                 print(*map(printable, str(derivation).split("\n")), sep="\n", file=file)
+            return
+        if explain:
+            results = {"": program.profile(subject, goals, tables, **options)}
         else:
-            rows = program.query(
-                subject, show, tables, params=params, max_iterations=max_iterations
-            )
-            _write(rows, destination, destination.row_limit(limit))
+            results = program.query(subject, goals, tables, **options)
+    if output is not None and len(results) > 1:
+        output.mkdir(parents=True, exist_ok=True)
+    for number, (goal, rows) in enumerate(results.items()):
+        if output is None and len(results) > 1:
+            print("\n" * (number > 0) + printable(goal))
+        _write(rows, destinations[number], destinations[number].row_limit(limit))
+
+
+def _files(goals: list[str], format: Format | None, folder: Path | None) -> list[Path | None]:
+    """Where each of several relations goes."""
+    if folder is None:
+        if format not in (None, Format.TABLE):
+            raise typer.BadParameter("several relations in that format need a folder: give -o")
+        return [None] * len(goals)
+    if folder.exists() and not folder.is_dir():
+        raise typer.BadParameter(f"with several --show, -o is a folder, and {folder} is a file")
+    names = [re.split(r"\W", goal.strip())[0] for goal in goals]
+    if len({name.casefold() for name in names}) < len(names):
+        raise typer.BadParameter("each file is named after its relation, so those must differ")
+    suffix = "txt" if format is Format.TABLE else (format or Format.CSV).value
+    return [folder / f"{name}.{suffix}" for name in names]
 
 
 def _row(show: str) -> tuple[str, list[Any]]:

@@ -40,12 +40,15 @@ def _item(
     item: clauses.Item, program: clauses.Datalog, params: Mapping[str, Any] | None
 ) -> list[str]:
     if isinstance(item, Expression):
-        return [f"if {item.text}"]
+        return [f"if {item.text or item.place.one_line}"]
     if isinstance(item, clauses.Assignment):
-        return [f"let {item.variable} = {item.expression.text}"]
+        sign = "in" if isinstance(item, clauses.Generator) else "="
+        return [f"let {item.variable} {sign} {item.expression.text}"]
     variables = ", ".join(item.variables)
     if isinstance(item.relation, str):
         lines = [f"row {program.relations[item.relation].name}({variables})"]
+    elif isinstance(item.relation, clauses.Uses):
+        lines = ["edge {} => {} as {}".format(*item.variables)]
     else:
         names = item.relation.names
         loose = Strictness(induced=False, shared=frozenset(names))

@@ -9,7 +9,7 @@ from loom.codec import escaped
 from loom.compile.expressions import formula
 from loom.compile.expressions.spellings import DUCKDB, Spellings
 from loom.compile.json_layout import SCHEMA, extract
-from loom.compile.layout import Layout
+from loom.compile.layout import Layout, Relation
 from loom.compile.scans import scan
 from loom.compile.syntax import Sql, column, written
 from loom.compile.walk_between import Maps
@@ -38,6 +38,8 @@ class Reading:
         self.maps: Maps | None = {} if self.lends_maps else None
         """Those that the queries made so far must be lent."""
         self.layout = layout
+        self.reads_uses = False
+        """Whether `value` is also read of the rows of `edge_use`."""
         self._keys: dict[tuple[str, ...], None] = {}
 
     def table(self, name: str) -> str:
@@ -62,7 +64,9 @@ class Reading:
         """A query for the values at the keys read so far that only Python can turn into JSON."""
         if not self._keys:
             return None
-        rows = self.text(scan(self.layout, "vertex", {"exact": column("exact")}))
+        owners: list[Relation] = ["vertex", "edge_use"] if self.reads_uses else ["vertex"]
+        scans = (scan(self.layout, owner, {"exact": column("exact")}) for owner in owners)
+        rows = " UNION ALL ".join(map(self.text, scans))
         documents = f"list_append(json_extract(exact, '$.{RESULTS}[*]'), exact)"
         values = ", ".join(self._at("document", tuple(map(escaped, key))) for key in self._keys)
         return f"""SELECT DISTINCT tagged FROM (SELECT unnest([{values}]) AS tagged FROM (

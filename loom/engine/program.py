@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
 import pyarrow as pa
 
@@ -17,6 +17,7 @@ from loom.compile.rule import Rule as LoweredRule
 from loom.engine.convergence import Convergence
 from loom.engine.datalog.answers import Answers
 from loom.engine.datalog.facts import checked_facts
+from loom.engine.datalog.profile import cost_table
 from loom.engine.datalog.solve import Solver
 from loom.engine.datalog.why import Derivation, why
 from loom.engine.file_rule import FileRule, pass_of
@@ -38,7 +39,7 @@ from loom.errors import (
 from loom.graph.host import host_of
 from loom.interrupts import interruptible
 from loom.language.clauses import Relation
-from loom.language.read_clauses import GOAL, with_goal
+from loom.language.read_clauses import add_goal
 from loom.language.statements import RuleStatement, read_source, read_statements
 from loom.language.tokens import Source, tokenize
 from loom.sql.corpus.partitioned import Partitioned
@@ -104,6 +105,7 @@ class Program:
             raise ArgumentError("graphs and dry_run are for rewriting a Database")
         return self._rewrite(Runner(snapshot=False), graph, params, max_iterations, facts, only)
 
+    @overload
     def query(
         self,
         graph: Any,
@@ -112,25 +114,56 @@ class Program:
         *,
         params: Mapping[str, Any] | None = None,
         max_iterations: int | None = None,
-    ) -> pa.Table:
+    ) -> pa.Table: ...
+
+    @overload
+    def query(
+        self,
+        graph: Any,
+        relation: list[str] | tuple[str, ...],
+        facts: Mapping[str, Any] | None = None,
+        *,
+        params: Mapping[str, Any] | None = None,
+        max_iterations: int | None = None,
+    ) -> dict[str, pa.Table]: ...
+
+    def query(
+        self,
+        graph: Any,
+        relation: str | Sequence[str],
+        facts: Mapping[str, Any] | None = None,
+        *,
+        params: Mapping[str, Any] | None = None,
+        max_iterations: int | None = None,
+    ) -> Any:
         """The sorted rows of a relation, such as `reach`, or those that fit `reach(17, v)`.
 
+        For a list of those, it gives a dict of tables from one evaluation.
         `graph` may also be a `Database`, or None. `facts` has the rows of each `input`.
         For a `SparkCorpus`, the rows are a DataFrame, in no particular order.
         """
+        goals = _listed(relation)
         if isinstance(graph, Partitioned):
-            options: dict[str, Any] = {"params": params, "max_iterations": max_iterations}
-            work = partial(self.query, relation=relation, facts=facts, **options)
-            return query_partitions(graph, work)
+            query = partial(self.query, facts=facts, params=params, max_iterations=max_iterations)
+            tables = [query_partitions(graph, partial(query, relation=goal)) for goal in goals]
+        else:
+            tables = self._answers(self._solver(graph, facts, params, max_iterations), goals)
+        return tables[0] if isinstance(relation, str) else dict(zip(goals, tables, strict=True))
+
+    def profile(
+        self,
+        graph: Any,
+        relation: str | Sequence[str],
+        facts: Mapping[str, Any] | None = None,
+        *,
+        params: Mapping[str, Any] | None = None,
+        max_iterations: int | None = None,
+    ) -> pa.Table:
+        """Run a query, and give each clause's time, rounds and rows. The slowest comes first."""
         solver = self._solver(graph, facts, params, max_iterations)
-        if not isinstance(relation, str):
-            raise ArgumentTypeError(f"name the relation by a string, not {relation!r}")
-        goal = tokenize(Source(relation.strip().removesuffix(".")))
-        if goal.kind(0) == "name":
-            self._relation(goal.word(0))
-        program = with_goal(self._statements.datalog, goal, self._functions)
-        is_whole = goal.text in program.clauses and not isinstance(graph, Database)
-        return solver.answer(program, goal.text if is_whole else GOAL)
+        solver.costs = []
+        self._answers(solver, _listed(relation))
+        return cost_table(solver.costs)
 
     def why(
         self,
@@ -197,6 +230,16 @@ class Program:
             except (RewriteError, ArgumentError) as error:
                 raise statement.place.error(str(error)) from None
 
+    def _answers(self, solver: Solver, goals: Sequence[str]) -> list[pa.Table]:
+        program, keys = self._statements.datalog.copy(), []
+        for text in goals:
+            goal = tokenize(Source(text.strip().removesuffix(".")))
+            if goal.kind(0) == "name":
+                self._relation(goal.word(0))
+            is_whole = goal.text in program.clauses and not isinstance(solver.subject, Database)
+            keys.append(goal.text if is_whole else add_goal(program, goal, self._functions))
+        return solver.answers(program, keys) if keys else []
+
     def _rule(self, name: str) -> RuleStatement:
         """The first of that name."""
         by_name = {statement.name: statement for statement in reversed(self._statements.rules)}
@@ -255,6 +298,14 @@ class Program:
         with host.single_transaction():
             watch = None if max_iterations else Convergence(host)
             return runner._execute(graph, host, max_iterations, program=Watchers(after_round=watch))
+
+
+def _listed(relation: str | Sequence[str]) -> list[str]:
+    goals = list(relation) if isinstance(relation, list | tuple) else [relation]
+    texts = [goal for goal in goals if isinstance(goal, str)]
+    if len(texts) < len(goals):
+        raise ArgumentTypeError(f"name the relation by a string, not {relation!r}")
+    return texts
 
 
 class _AnyParams(dict[str, Any]):

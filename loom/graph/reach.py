@@ -6,11 +6,14 @@ SciPy is slow to import, so it is loaded by the first question that needs it.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+import numpy.typing as npt
 
-from loom.graph.bulk import Flags, Integers, distinct, integers, positions_in
+from loom.graph.bulk import Flags, Integers, distinct, integers, positions_in, sort_order
+
+Floats: TypeAlias = npt.NDArray[np.float64]
 
 
 class Condensed(NamedTuple):
@@ -75,20 +78,51 @@ def reached(is_start: Flags, sources: Integers, targets: Integers) -> Flags:
     """Flag the starts, and all that can be reached from them."""
     if not is_start[sources].any():
         return is_start
+    from scipy.sparse.csgraph import breadth_first_order
+
+    root, (starts,) = len(is_start), is_start.nonzero()  # a new vertex leads to all the starts
+    tails, heads = np.append(sources, np.full(len(starts), root)), np.append(targets, starts)
+    flags = np.zeros(root + 1, bool)
+    flags[breadth_first_order(_matrix(root + 1, tails, heads), root, return_predecessors=False)] = (
+        True
+    )
+    return flags[:root]
+
+
+def shortest(
+    count: int, starts: tuple[Integers, Floats], edges: tuple[Integers, Integers, Floats]
+) -> Floats | None:
+    """For each vertex, the least sum of a start's value and a path's lengths, or else infinity.
+
+    All are whole numbers. None if a negative edge is on a cycle, or a sum might not be exact.
+    """
     from scipy.sparse.csgraph import dijkstra
 
-    edges = _matrix(len(is_start), sources, targets)
-    distances = dijkstra(edges, indices=np.flatnonzero(is_start), min_only=True)
-    flags: Flags = np.isfinite(distances)
-    return flags
+    (firsts, values), (sources, targets, lengths) = starts, edges
+    # Dijkstra's algorithm needs lengths that are not negative. So each vertex gets a height, which
+    # grows from one component to the next. All paths between two vertices climb equally far.
+    heights = np.zeros(count)
+    if (steepest := -lengths.min(initial=0)) > 0:
+        heights = steepest * components(count, sources, targets)
+        lengths = lengths + heights[targets] - heights[sources]
+    lowest = values.min(initial=0)
+    largest = 2 * np.abs(values).max(initial=0) + count * (2 * steepest + edges[2].max(initial=0))
+    if lengths.min(initial=0) < 0 or largest >= 2**53:
+        return None
+    tails, heads = np.append(sources, np.full(len(firsts), count)), np.append(targets, firsts)
+    lengths = np.append(lengths, values - lowest + heights[firsts])
+    distances = dijkstra(_matrix(count + 1, tails, heads, lengths), indices=count)
+    sums: Floats = distances[:count] + lowest - heights
+    return sums
 
 
 def condense(count: int, sources: Integers, targets: Integers) -> Condensed:
     """For the vertices below `count`."""
     numbers = components(count, sources, targets)
     count = int(numbers.max(initial=-1)) + 1
-    steps = _matrix(count, numbers[sources], numbers[targets]).tocoo()  # each pair once
-    sources, targets = steps.row.astype(np.int64), steps.col.astype(np.int64)
+    sources, targets = np.divmod(
+        distinct(numbers[sources] * count + numbers[targets]), max(count, 1)
+    )
     apart = sources != targets
     tails, heads = sources[apart], targets[apart]
     depths = _depths(count, tails, heads)
@@ -97,27 +131,20 @@ def condense(count: int, sources: Integers, targets: Integers) -> Condensed:
 
 
 def _depths(count: int, sources: Integers, targets: Integers) -> Integers:
-    """The most edges on a path to each vertex. The edges differ, and each leads to a higher vertex.
-
-    An edge is given twice the difference of its ends as its length, less one. All paths between
-    two vertices then have one length, less their number of edges, so the shortest has most edges.
-    """
-    from scipy.sparse.csgraph import dijkstra
-
-    # A new vertex 0 leads to all those without inputs, and the others move up by one.
-    roots = np.flatnonzero(np.bincount(targets, minlength=count) == 0)
-    tails = np.append(np.zeros_like(roots), sources + 1)
-    heads = np.append(roots, targets) + 1
-    edges = _matrix(count + 1, tails, heads, 2.0 * (heads - tails) - 1)
-    distances = dijkstra(edges, indices=0).astype(np.int64)
-    edge_counts: Integers = 2 * np.arange(count + 1) - distances
-    return edge_counts[1:] - 1
+    """The most edges on a path to each vertex, in a graph without cycles."""
+    starts = np.arange(count), np.zeros(count)
+    sums = shortest(count, starts, (sources, targets, np.full(len(sources), -1.0)))
+    assert sums is not None
+    return (-sums).astype(np.int64)
 
 
 def _matrix(count: int, sources: Integers, targets: Integers, lengths: Any = None) -> Any:
-    from scipy.sparse import csr_array
+    """From pairs, SciPy would add up the lengths of parallel edges. So it is given rows."""
+    from scipy.sparse import coo_array, csr_array
 
-    if lengths is None:
-        lengths = np.ones(len(sources))
     ends = sources.astype(np.int32), targets.astype(np.int32)
-    return csr_array((lengths, ends), shape=(count, count))
+    if lengths is None:
+        return coo_array((np.ones(len(sources)), ends), shape=(count, count)).tocsr()
+    order = sort_order(sources)
+    stops = np.append(0, np.bincount(sources, minlength=count).cumsum()).astype(np.int32)
+    return csr_array((lengths[order], ends[1][order], stops), shape=(count, count))

@@ -61,6 +61,15 @@ def condition_of(clause: Attribute, tree_of: Callable[[Side], ast.expr]) -> ast.
     return ast.BoolOp(ast.And(), [_call("all exist", *indexed), test]) if indexed else test
 
 
+def condition_on(name: str, clause: Attribute, place: Span, scope: Scope) -> Expression:
+    """A test from braces, as a condition on what has this name."""
+
+    def tree_of(side: Side) -> ast.expr:
+        return _property(name, side) if isinstance(side, tuple) else _tree_of(place, scope, side)
+
+    return Expression(condition_of(clause, tree_of), "", place)
+
+
 def read_tests(braces: Span, scope: Scope) -> Tests:
     """The braces of a term on a left side."""
     types = None

@@ -6,7 +6,7 @@ Names that the text did not give have a `#` in them.
 from __future__ import annotations
 
 import ast
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -17,11 +17,25 @@ from loom.language.selection import Selection
 from loom.language.tokens import Span
 
 EXTREMES = ("min", "max")
-"""The aggregates that may be recursive."""
-AGGREGATES = (*EXTREMES, "count", "sum", "list")
+AGREED = "agreed"
+MAY_RECURSE = (*EXTREMES, AGREED)
+INNER_AGGREGATES = (*EXTREMES, "count", "sum", "list")
+GRAPH_AGGREGATES = ("strong_component", "dominator")
+"""These take each row for an edge between the last key and the value, and look at all edges."""
+AGGREGATES = (*INNER_AGGREGATES, AGREED, *GRAPH_AGGREGATES)
 INPUT_TYPES = ("int", "float", "str", "bool")
 
-Fragment: TypeAlias = Pattern | Selection
+
+@dataclass(frozen=True)
+class Uses:
+    """All uses of all edges. A use is represented by a number of its own."""
+
+    names: tuple[str, ...] = ("source", "target", "use")
+
+
+USES = Uses()
+
+Fragment: TypeAlias = Pattern | Selection | Uses
 """As a relation, it has a row for each match and a column for each name."""
 Column: TypeAlias = tuple[str, int]
 """A relation's key, and a position in it."""
@@ -54,7 +68,16 @@ class Assignment:
         return read.name if isinstance(read, Read) and not read.key else None
 
 
+class Generator(Assignment):
+    """`x in ...`: the variable takes each item of the expression's value."""
+
+    is_constant = False
+    copied = None
+
+
 Item: TypeAlias = Atom | Assignment | Expression
+Way: TypeAlias = tuple[Item, ...]
+"""A body that has no `or`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,10 +117,17 @@ class Relation:
     facts: list[tuple[Any, ...]] = field(default_factory=list)
     types: Mapping[int, str] = field(default_factory=dict)
     """Of an input's columns, as far as it declares them."""
+    counts_steps: bool = False
+    """Whether its one aggregate is the least number of steps, which is sure to settle."""
 
     @property
     def keys(self) -> list[int]:
         return [column for column, aggregate in enumerate(self.aggregates) if not aggregate]
+
+    @property
+    def is_of_graph(self) -> bool:
+        """Whether one key's row depends on what the clauses give for other keys."""
+        return self.aggregates[-1] in GRAPH_AGGREGATES
 
 
 @dataclass
@@ -143,6 +173,28 @@ def mentions(item: Item) -> list[str]:
     if isinstance(item, Atom):
         return list(item.variables)
     return [*binds(item), *(item.expression if isinstance(item, Assignment) else item).names]
+
+
+def computable(items: Sequence[Item], given: Iterable[str] = ()) -> Way:
+    """The positive atoms, and the assignments and tests whose names those give values to."""
+    atoms = [item for item in items if isinstance(item, Atom) and not item.is_negated]
+    known = {*given, *(name for atom in atoms for name in atom.variables)}
+    waiting = [item for item in items if isinstance(item, Assignment)]
+    while ready := [item for item in waiting if item.expression.names <= known]:
+        known.update(item.variable for item in ready)
+        waiting = [item for item in waiting if item not in ready]
+
+    def is_computable(item: Item) -> bool:
+        if isinstance(item, Expression):
+            return item.names <= known
+        return item in atoms if isinstance(item, Atom) else item not in waiting
+
+    return tuple(filter(is_computable, items))
+
+
+def name_at(place: Span, role: str = "") -> str:
+    """A variable for what stands there. It is the same in all the alternatives of a body."""
+    return f"#{role}{place.start}"
 
 
 def constant(value: Any, place: Span) -> Expression:

@@ -10,8 +10,9 @@ from typing import Any
 
 from loom.language.clauses import (
     AGGREGATES,
-    EXTREMES,
+    GRAPH_AGGREGATES,
     INPUT_TYPES,
+    MAY_RECURSE,
     Assignment,
     Atom,
     Clause,
@@ -19,16 +20,17 @@ from loom.language.clauses import (
     Relation,
     constant,
 )
-from loom.language.read_body import (
+from loom.language.inner_bodies import add_clauses, untangle_guards
+from loom.language.read_body import Body, bodies_of, check_arity, relation_at
+from loom.language.selection import Definitions
+from loom.language.split_body import (
     MAX_ITEMS,
-    Body,
-    check_arity,
+    Vocabulary,
     conjuncts,
     is_atom,
+    is_inner_aggregate,
     is_variable,
-    relation_at,
 )
-from loom.language.selection import Definitions
 from loom.language.tokens import Span
 
 GOAL = "#goal"
@@ -63,44 +65,45 @@ def declare_relations(statements: Sequence[Span]) -> Datalog:
     return program
 
 
-def read_clauses(
-    statements: Sequence[Span], program: Datalog, definitions: Definitions, names: Collection[str]
-) -> None:
-    """Add the clauses and facts to the program. `names` are those of the registered functions."""
+def read_clauses(statements: Sequence[Span], vocabulary: Vocabulary) -> None:
+    """Add the clauses and facts to the program."""
+    program = vocabulary.program
     for statement in (statement for statement in statements if is_atom(statement[:2])):
         relation, spans = program.relations[statement.word(0)], statement.inside(1).split(",")
         if len(statement) == 2 and (row := _plain_values(statement.inside(1))):
             relation.facts.append(row)
             continue
-        body = Body(program, definitions, names)
-        for part in conjuncts(statement[3:]) if len(statement) > 2 else ():
-            body.add(part)
+        parts = conjuncts(statement[3:], vocabulary) if len(statement) > 2 else []
+        bodies = bodies_of(parts, vocabulary)
         spans = [span.inside(1) if _aggregate(span) else span for span in spans]
         for span in (span for span in spans if span.text == "_"):
             raise span.error("`_` cannot stand in a head, where it would have no value")
-        head = Atom(relation.name, body.arguments(spans, statement, bound=True), statement[:2])
-        program.add(Clause(head, body.items(), statement))
+        (variables,) = {body.arguments(spans, statement, bound=True) for body in bodies}
+        ways = [way for body in bodies for way in body.ways()]
+        add_clauses(program, Atom(relation.name, variables, statement[:2]), ways, statement)
     for name, relation in list(program.relations.items()):
         _complete(program, name, relation)
+    untangle_guards(program)
 
 
-def with_goal(program: Datalog, span: Span, functions: Collection[str]) -> Datalog:
-    """The part of the program that answers a goal such as `reach(17, v)`, in the relation GOAL."""
-    program = program.copy()
-    body = Body(program, Definitions(), functions)
+def add_goal(program: Datalog, span: Span, functions: Collection[str]) -> str:
+    """Add a relation that answers a goal such as `reach(17, v)`. Gives its key."""
+    key = f"{GOAL} {span.text}."
     if is_variable(span):
         columns = relation_at(program, span).columns
-        program.declare(GOAL, columns, span, span.text)
-        variables = tuple(body.fresh() for _ in columns)
-        body.add_item(Atom(span.text, variables, span))
+        program.declare(key, columns, span, span.text)
+        variables = tuple(f"#{position}" for position in range(len(columns)))
+        body = (Atom(span.text, variables, span),)
+        program.add(Clause(Atom(key, variables, span), body, span))
     elif is_atom(span):
-        body.add(span)
-        program.declare(GOAL, body.names or ["#"], span, span.word(0))
-        variables = tuple(body.names) or body.arguments([], span, bound=True)
+        own = Body(Vocabulary(program, Definitions(), functions))
+        own.add(span)
+        program.declare(key, own.names or ["#"], span, span.word(0))
+        variables = tuple(own.names) or own.arguments([], span[1:], bound=True)
+        add_clauses(program, Atom(key, variables, span), own.ways(), span)
     else:
         raise span.expected("a relation, such as `reach` or `reach(17, v)`")
-    program.add(Clause(Atom(GOAL, variables, span), body.items(), span))
-    return program.needed_by(GOAL)
+    return key
 
 
 def _declared_types(columns: Sequence[Span]) -> dict[int, str]:
@@ -127,6 +130,9 @@ def _with_head(known: Relation | None, head: Span, spans: list[Span], is_input: 
         aggregates[i] = aggregates[i] or aggregate
         if known and known.columns[i] != f"c{i}":
             columns[i] = known.columns[i]
+    for i in (i for i, aggregate in enumerate(aggregates) if aggregate in GRAPH_AGGREGATES):
+        if i == 0 or any(aggregates[:i]) or i != len(spans) - 1:
+            raise spans[i].error(f"{aggregates[i]} stands last, after the vertex and other keys")
     for i, column in enumerate(columns):
         while columns[i] in columns[:i]:
             columns[i] = column = f"{column}_{i}"
@@ -138,7 +144,7 @@ def _with_head(known: Relation | None, head: Span, spans: list[Span], is_input: 
 
 def _aggregate(span: Span) -> str:
     """`max(a, b)` is no aggregate, but the function."""
-    is_one = is_atom(span) and len(span.inside(1).split(",")) == 1
+    is_one = is_atom(span) and len(span.inside(1).split(",")) == 1 and not is_inner_aggregate(span)
     return span.word(0) if is_one and span.word(0) in AGGREGATES else ""
 
 
@@ -168,7 +174,7 @@ def _complete(program: Datalog, name: str, relation: Relation) -> None:
         program.relations |= parts
         for key in parts:
             program.add(Clause(head, (Atom(key, variables, place),), place))
-    if not relation.keys and not set(relation.aggregates) & set(EXTREMES):
+    if not relation.keys and not set(relation.aggregates) & set(MAY_RECURSE):
         # Aggregates pass over None, so this only makes sure of a row: a count of 0, say.
         nothing = tuple(Assignment(variable, constant(None, place)) for variable in variables)
         program.add(Clause(head, nothing, place))

@@ -39,6 +39,8 @@ _PLAIN = (
 _FORMAT = re.compile(r"(0?[1-9][0-9]?)?d|\.[1-9]?[0-9][fe]")
 _DOLLAR = "\U00011183"
 """A letter that stands in for `$`, which Python's parser would refuse."""
+_INNER = "\U00011184"
+"""One that starts the name which stands in for an inner aggregate."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,8 @@ class Scope:
     functions: Collection[str] = ()
     values: Mapping[str, FunctionCall] = field(default_factory=dict)
     """The names that a rule's relations have bound."""
+    inner: Mapping[Span, str] = field(default_factory=dict)
+    """For each inner aggregate, the variable that has its result."""
 
 
 def read_expression(span: Span, scope: Scope) -> Expression:
@@ -74,7 +78,15 @@ class _Reader:
         self._span, self._scope = span, scope
         self._depth = self._loops = 0
         self._handed_on: list[ast.expr] = []
-        self._text = "(" + re.sub(r"\$(?=[^\W\d])", _DOLLAR, span.text).replace("\r", " ") + "\n)"
+        self._inner: dict[str, str] = {}
+        text = re.sub(r"\$(?=[^\W\d])", _DOLLAR, span.text).replace("\r", " ")
+        for inner, result in scope.inner.items():
+            start, length = inner.start - span.start, len(inner.text)
+            if 0 <= start < len(text):
+                name = f"{_INNER}{len(self._inner)}"
+                self._inner[name] = result
+                text = text[:start] + name.ljust(length) + text[start + length :]
+        self._text = f"({text}\n)"
         self._locals: dict[str, OperandLoop | None] = {}
         """Comprehensions' names, each with its loop if that is over a starred name."""
 
@@ -99,6 +111,8 @@ class _Reader:
         if is_handed_on:
             self._handed_on.append(tree)
         text = " ".join((ast.get_source_segment(self._text, tree) or self._span.text).split())
+        if self._inner:
+            text = self._span.one_line
         expression = Expression(self._visit(tree), text.replace(_DOLLAR, "$"), self._span)
         if reason := never_computed(expression.tree):
             raise self._error(tree, f"this can never be computed: {reason}")
@@ -151,6 +165,8 @@ class _Reader:
     def _name(self, node: ast.Name) -> ast.expr:
         if node.id.startswith(_DOLLAR):
             return Given(Parameter(node.id[1:]))
+        if node.id in self._inner:
+            return Given(Read(self._inner[node.id]))
         if node.id in self._locals:
             loop = self._locals[node.id]
             return node if loop is None else loop.item()

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
-from loom.language.clauses import Atom, Clause, Datalog
-from loom.language.pattern import TYPE_KEY, Edge, Node, Pattern, Reference
+from loom.language.clauses import Atom, Clause, Datalog, name_at
+from loom.language.pattern import TYPE_KEY, Attribute, Edge, Node, Pattern, Reference
 from loom.language.read_aql import is_spare, new_spare_names, read_aql
 from loom.language.tokens import Span
 
@@ -16,17 +17,32 @@ PATH = "#path"
 EDGES = Pattern((Node(name="a"), Node(name="b")), (Edge(source="a", target="b"),), "a => b")
 
 
-def is_fragment(span: Span) -> bool:
-    has_braces = any(span.kind(i) == "{" and span.word(i - 1) != "in" for i in range(1, len(span)))
-    return has_braces or any(part.find("=>", "=>+") is not None for part in span.walk())
+class NamedEdge(NamedTuple):
+    ends: tuple[str, ...]
+    tests: list[Attribute]
+    tests_ends: bool
 
 
-def read_fragment(
-    span: Span, program: Datalog, fresh: Callable[[], str], *, is_whole: bool = False
-) -> list[Atom]:
+def read_edge(span: Span) -> NamedEdge:
+    """The pattern before `as`."""
+    pattern = read_aql(span, new_spare_names())
+    edges = pattern.edges
+    if (
+        len(edges) != 1
+        or edges[0].is_path
+        or {*pattern.names} != {edges[0].source, edges[0].target}
+    ):
+        raise span.error("`as` follows a single edge, as in `a => b as e`")
+    variables = _variables(pattern, span)
+    ends = variables[edges[0].source], variables[edges[0].target]
+    tests_ends = any(any(node.clauses()) for node in pattern.nodes)
+    return NamedEdge(ends, list(edges[0].clauses()), tests_ends)
+
+
+def read_fragment(span: Span, program: Datalog, *, is_whole: bool = False) -> list[Atom]:
     """With `is_whole`, one atom. Paths become relations of the program."""
     pattern = read_aql(span, new_spare_names())
-    variables = {name: fresh() if is_spare(name) else name for name in pattern.names}
+    variables = _variables(pattern, span)
     if not pattern.nodes:
         raise span.expected("a pattern with a node")
     pieces = list(_pieces(pattern))
@@ -34,6 +50,11 @@ def read_fragment(
         pieces = [(pattern, pattern.names)]
     atoms = [Atom(piece, tuple(variables[n] for n in names), span) for piece, names in pieces]
     return [_as_recursion(atom, program) if _is_lone_path(atom) else atom for atom in atoms]
+
+
+def _variables(pattern: Pattern, place: Span) -> dict[str, str]:
+    numbered = enumerate(pattern.names)
+    return {name: name_at(place, f"{n}_") if is_spare(name) else name for n, name in numbered}
 
 
 def _is_indivisible(pattern: Pattern) -> bool:

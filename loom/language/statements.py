@@ -20,6 +20,7 @@ from loom.language.read_clauses import declare_relations, is_datalog, read_claus
 from loom.language.read_expression import Scope
 from loom.language.replacement import Replacement, read_replacement
 from loom.language.selection import Alternative, Definitions, Selection, spell_out
+from loom.language.split_body import Vocabulary
 from loom.language.terms import Variable, has_term, names_in, read_terms, read_type
 from loom.language.tokens import MAX_NESTING, Source, Span, tokenize
 
@@ -74,7 +75,8 @@ def read_statements(source: Source, functions: Collection[str]) -> Statements:
     clauses = list(filter(is_datalog, spans))
     found.datalog, rules = declare_relations(clauses), []
     stage = 0
-    asker = Asker(found.datalog, found.definitions, found.questions)
+    vocabulary = Vocabulary(found.datalog, found.definitions, functions)
+    asker = Asker(vocabulary, found.questions)
     for span in (span for span in spans if not is_datalog(span)):
         match span.word(0):
             case "commutative":
@@ -99,7 +101,7 @@ def read_statements(source: Source, functions: Collection[str]) -> Statements:
     for name, alternatives in found.definitions.patterns.items():
         for alternative in alternatives:  # so that one which no rule uses is checked too
             spell_out((alternative.term,), name, found.definitions)
-    read_clauses(clauses, found.datalog, found.definitions, functions)
+    read_clauses(clauses, vocabulary)
     for span, stage in rules:
         is_safe = span.word(0) == "rule"
         if not is_safe and span.word(1) != "rule":

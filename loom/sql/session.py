@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import tempfile
 import threading
+import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
@@ -22,6 +23,9 @@ from loom.threads import beside
 
 T = TypeVar("T")
 Statement: TypeAlias = str | duckdb.Statement
+
+_CANCELLED = "the query was cancelled"
+_PATIENCE_SECONDS = 0.5
 
 TOO_MANY_ROWS = (
     "Connect the pattern's parts, give its nodes types, or pass max_n; "
@@ -63,8 +67,11 @@ class Session:
         self.connection, self.optimizers = connection, optimizers
         self.lock = threading.RLock()
         self._views: dict[str, _View] = {}
+        self._cancelled_at: float | None = None
+        self._is_recursing = False
 
     def execute(self, sql: str, params: Any = None, *, long: bool = False) -> list[tuple[Any, ...]]:
+        self._is_recursing = "WITH RECURSIVE" in sql
         return self._run(lambda: self.connection.execute(sql, params).fetchall(), long)
 
     def count(self, sql: str, *, long: bool = False) -> int:
@@ -78,6 +85,7 @@ class Session:
                 self.execute(f"INSERT INTO {table} FROM new_rows")
 
     def fetch(self, sql: Statement, params: Any = None, *, long: bool = False) -> pa.Table:
+        self._is_recursing = isinstance(sql, str) and "WITH RECURSIVE" in sql
         return self._run(lambda: self.connection.sql(sql, params=params).to_arrow_table(), long)
 
     def fetch_columns(self, sql: Statement, params: Any = None, *, long: bool = False) -> list[Any]:
@@ -142,6 +150,28 @@ class Session:
         finally:
             self.connection.remove_function(name)
 
+    @contextmanager
+    def cancellable(self) -> Iterator[str]:
+        """Gives a SQL test that raises after `cancel`. Each recursive query must run it."""
+        name = f"cancelled_{uuid.uuid4().hex}"
+        self.connection.create_function(
+            name, lambda: self._cancelled_at is not None, [], "BOOLEAN", side_effects=True
+        )
+        try:
+            yield f"CASE WHEN {name}() THEN error('{_CANCELLED}') ELSE FALSE END"
+        finally:
+            self.connection.remove_function(name)
+
+    def cancel(self) -> None:
+        """Stop the statement that runs, and refuse all later ones. Call it until that has ended.
+
+        DuckDB 2.0 may never return if it is interrupted between two rounds of a recursive query.
+        So such a query gets time to stop itself, and is interrupted only if its rounds are long.
+        """
+        self._cancelled_at = self._cancelled_at or time.monotonic()
+        if not self._is_recursing or time.monotonic() > self._cancelled_at + _PATIENCE_SECONDS:
+            self.connection.interrupt()
+
     def close(self) -> None:
         self.connection.close()
 
@@ -175,6 +205,8 @@ class Session:
                 raise
 
     def _run(self, statement: Callable[[], T], long: bool) -> T:
+        if self._cancelled_at:
+            raise QueryError(_CANCELLED)
         with self.lock, interruptible():
             try:
                 return self.aside(statement) if long else statement()

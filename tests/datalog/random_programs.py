@@ -41,6 +41,10 @@ _TESTS = [
     ("{0} != {1}", "{0} != {1}"),
     ("{0} == {1} + 1", "{0} = {1} + 1"),
     ("{0} + {1} >= 3", "{0} + {1} >= 3"),
+    ("not (e({0}, x), u(x))", "#count{{X : e({0}, X), u(X)}} = 0"),
+    ("not (u({0}) or e({1}, _))", "not u({0}), not e({1}, _)"),
+    ("not (u(x), x > {0})", "#count{{X : u(X), X > {0}}} = 0"),
+    ("count(x: e(x, {0})) > 1", "#count{{X : e(X, {0})}} > 1"),
 ]
 _GRAPH_TESTS = [
     ("{0}.w > 0", "w({0}, W{n}), W{n} > 0"),
@@ -57,7 +61,26 @@ _VALUES = [
     ("abs({0} - {1})", "{2} = |{0} - {1}|"),
     ("{0}", "{2} = {0}"),
     ("2", "{2} = 2"),
+    ("count(x: e({0}, x))", "{2} = #count{{X : e({0}, X)}}"),
+    (
+        "count(x: u(x) or e(x, {1}), x < {0})",
+        "{2} = #count{{X : u(X), X < {0}; X : e(X, {1}), X < {0}}}",
+    ),
+    ("sum(x: e(x, y), y <= {0}) % 5", "M{n} = #sum{{X, Y : e(X, Y), Y <= {0}}}, {2} = M{n} \\ 5"),
+    ("max(x: e({0}, x))", "M{n} = #max{{X : e({0}, X)}}, M{n} != #inf, {2} = M{n}"),
+    ("len(list(x: e(x, {0})))", "{2} = #count{{X : e(X, {0})}}"),
 ]
+_CHOICES = [
+    ("{2} in range({0})", "{2} = 0..{0} - 1"),
+    ("{2} in [{0}, {1}, 1]", "{2} = ({0}; {1}; 1)"),
+    ("(e({0}, {2}) or e({2}, {1}))", "either({0}, {1}, {2})"),
+    ("(u({2}), {2} > {0} or {2} = {1})", "u({2}), above({0}, {1}, {2})"),
+]
+_FOR_CHOICES = """
+    number(0..60).
+    either(A, B, C) :- e(A, C), number(B). either(A, B, C) :- e(C, B), number(A).
+    above(A, B, C) :- u(C), number(A), number(B), C > A. above(A, B, B) :- u(B), number(A).
+"""
 
 
 def seeds(count):
@@ -131,7 +154,7 @@ class World:
             "edge": self.edges,
             "operand": operands,
         }
-        return asp_facts(self.facts | own) + _PATHS
+        return asp_facts(self.facts | own) + _PATHS + _FOR_CHOICES
 
 
 class Part(NamedTuple):
@@ -211,6 +234,8 @@ class RandomProgram:
         """Whether the clause on that line gives the row, from these rows of its atoms alone."""
         _, head, body = self.clauses[line - 2]
         atoms = [part for part in body if part.relation]
+        if any(" or " in part.loom and not part.loom.startswith("not") for part in body):
+            return all(own in model[name] for name, own in premises)
         assert [part.relation for part in atoms] == [name for name, _ in premises]
         known = {name: rows for name, rows in model.items() if self.aggregates.get(name) != "list"}
         known |= {f"given{i}": [own] for i, (_, own) in enumerate(premises)}
@@ -269,7 +294,9 @@ class RandomProgram:
                 else:
                     body.append(self._atom(other, self._arguments(other, "abcds")))
         for _ in range(random.choice([0, 0, 1, 1, 2])):
-            body += self._further(lower, _bound(body))
+            further = self._further(lower, _bound(body))
+            # A recursion cannot give its values to an inner body that only compares them.
+            body += [own for own in further if not (layer and re.search("[xy] [<>]", own.loom))]
         bound = _bound(body)
         random.shuffle(body)
         random.shuffle(bound)
@@ -289,14 +316,17 @@ class RandomProgram:
         if not numbers:
             return []
         names, luck = random.sample(numbers * 2, 2), random.random()
-        if luck < 0.3:
+        if luck < 0.15:
+            target = random.choice([name for name in "abcdf" if name not in names])
+            return [self._filled(random.choice(_CHOICES), [*names, target])]
+        if luck < 0.35:
             other = random.choice(lower)
             return [self._atom(other, self._arguments(other, bound), negated=True)]
-        if luck < 0.55:
+        if luck < 0.6:
             loom, asp = random.choice(_VALUES)
             target = random.choice([name for name in "abcdf" if name not in names])
             return [self._filled((f"{{2}} = {loom}", asp), [*names, target])]
-        if self._reads_graph and luck < 0.65:
+        if self._reads_graph and luck < 0.7:
             forms = ("t = {0}._type + ''", "type({0}, T)"), ("f = {0}.w + 0", "w({0}, F)")
             return [self._filled(random.choice(forms), names)]
         return [self._filled(random.choice(_TESTS + _GRAPH_TESTS * self._reads_graph), names)]

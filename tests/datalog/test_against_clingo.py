@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from loom import Database, Graph, Program, edit
-from loom.compile.datalog.count_work import TRIAL
+from loom.compile.datalog.count_work import DEPTH, TRIAL
 from tests.datalog.random_programs import RandomProgram, World, goals, rows_of, seeds, solve
 from tests.support.graphs import build
 
@@ -28,11 +28,19 @@ def check_random(seed, host):
 
 @pytest.fixture(autouse=True)
 def each_way_to_recurse(request, monkeypatch):
-    """A third of the cases run in rounds of statements, and a third go on from those to a query."""
+    """A third of the cases run in rounds of statements, and a third go on from those to a query.
+
+    Every second case takes the ways of large inputs: numbers for symbols, and a search for paths.
+    """
     seed = getattr(request.node, "callspec", None) and request.node.callspec.params.get("seed")
     way = int(seed[-1]) % 3 if seed else 0
     if way:
-        monkeypatch.setattr("loom.sql.datalog.evaluation.TRIAL", TRIAL._replace(spare=1))
+        monkeypatch.setattr("loom.sql.datalog.fixed_point.TRIAL", TRIAL._replace(spare=1))
+    if seed and int(seed[-1]) % 2:
+        monkeypatch.setattr("loom.sql.datalog.fixed_point.DEPTH", DEPTH._replace(spare=1))
+        monkeypatch.setattr("loom.sql.datalog.fixed_point.WORTH_PATHS", 0)
+        monkeypatch.setattr("loom.sql.datalog.symbols.WORTH_CODING", 0)
+        monkeypatch.setattr("loom.engine.datalog.solve.HEAD_START_SECONDS", 0)
     if way == 2:
         monkeypatch.setattr("loom.sql.datalog.rounds.THIN_ROUNDS", -1)
 

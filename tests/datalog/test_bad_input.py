@@ -35,7 +35,7 @@ ENDLESS = "nat(0). nat(x + 1) :- nat(x)."
         ("p(x) :- uu(x).", "there is no relation 'uu'"),
         ("p(_) :- u(x).", "cannot stand in a head"),
         ("p(min(x)) :- u(x). p(max(x)) :- u(x).", "had the aggregate min"),
-        ("p(x) :- u(x), u(x - 1) or u(x + 1).", "a clause for each case"),
+        ("p(x) :- u(x), u(x - 1) == True.", "must stand alone"),
         ("rule r: v if u(v, v) -> 0.", "has 1 column, not 2"),
     ],
 )

@@ -1,4 +1,4 @@
-"""The test of a recursive `min` or `max`: its final rows must derive exactly themselves.
+"""The test of a recursive aggregate: its final rows must derive exactly themselves.
 
 If a better value in a body gives a worse one in the head, a row stays that only an earlier round
 could derive. The answer would then depend on the order of rounds.
@@ -10,7 +10,7 @@ from loom.compile.datalog.infer_kinds import Kinds
 from loom.compile.datalog.select_clause import Context, error_at
 from loom.compile.datalog.select_relation import select_relation
 from loom.errors import QueryError
-from loom.language.clauses import Clause, Relation
+from loom.language.clauses import AGREED, Clause, Relation
 
 
 def select_underived(relation: Relation, key: str, kinds: Kinds, context: Context) -> str:
@@ -31,6 +31,12 @@ def select_rivals(
 
 def not_monotone(relation: Relation, clause: Clause) -> QueryError:
     aggregate = next(filter(None, relation.aggregates))
+    if aggregate == AGREED:
+        return error_at(
+            clause.place,
+            f"this clause is not monotone: where its body gets None, it must give {relation.name} "
+            "None or the same value. Write `None if x is None else ...`",
+        )
     return error_at(
         clause.place,
         f"this clause is not monotone: a better {aggregate} in its body gives {relation.name} a "

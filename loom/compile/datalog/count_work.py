@@ -9,11 +9,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from loom.compile.datalog.kinds import Kind
-from loom.thresholds import TRIAL_DERIVATIONS
+from loom.thresholds import TRIAL_DERIVATIONS, TRIAL_ROUNDS
 
 BYTES_PER_STEP = 64
 LONGEST_VALUE = 8 << 20
 TOO_LONG = "loom-too-long"
+ROUNDS_RUN = "rounds_run"
+"""A sequence without a limit."""
+_ROUNDS_PER_CHECK = 8
+"""To ask Python whether to stop takes longer than a small round does."""
 _FREE_BYTES = 128
 """So much of each value is paid for by counting its row."""
 _WEIGHTS: dict[Kind, int] = {"string": 1, "json": 16}
@@ -42,6 +46,14 @@ DERIVATIONS = Limit("derivations", "derivations", 200_000_000, 1_000)
 BYTES = Limit("new_bytes", "bytes of long values", 4_000_000, 20, BYTES_PER_STEP)
 LIMITS = ROUNDS, ROWS, DERIVATIONS, BYTES
 TRIAL = Limit("trial", "derivations", TRIAL_DERIVATIONS, 0)
+DEPTH = Limit("depth", "rounds", TRIAL_ROUNDS, 0)
+
+
+def round_counter(is_cancelled: str, limits: Sequence[Limit] = ()) -> str:
+    """A FROM clause that gives no row. It counts a round of `r`, and now and then may stop it."""
+    stops = f"CASE WHEN nextval('{ROUNDS_RUN}') % {_ROUNDS_PER_CHECK} = 0 THEN {is_cancelled} END"
+    tests = " OR ".join([stops, *(limit.take_one for limit in limits)])
+    return f"FROM (FROM r LIMIT 1) WHERE {tests}"
 
 
 def counting_derivations(step: str, limit: Limit) -> str:

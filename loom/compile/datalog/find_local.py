@@ -9,7 +9,8 @@ from loom.language.clauses import Atom, Clause, Datalog
 def is_local(program: Datalog, relation: str) -> bool:
     """The vertex is the first column. Its rows then stay true for as long as it is not written."""
     needed = program.needed_by(relation)
-    is_keyed = all(not needed.relations[key].aggregates[0] for key in needed.clauses)
+    derived = map(needed.relations.__getitem__, needed.clauses)
+    is_keyed = not any(own.aggregates[0] or own.is_of_graph for own in derived)
     return is_keyed and all(_is_local(clause, needed) for clause in needed.all_clauses())
 
 

@@ -5,13 +5,15 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable
 
-from loom.language.clauses import Assignment, Atom, Clause, Column, Datalog, Item
+from loom.language.clauses import AGREED, Assignment, Atom, Clause, Column, Datalog, Generator, Item
 from loom.language.selection import Selection
 
 
 def columns_with_none(program: Datalog, given: Iterable[Column]) -> set[Column]:
     """`given` are the columns of given relations that do hold None."""
     found = set(given)
+    for key, relation in program.relations.items():
+        found.update((key, n) for n, own in enumerate(relation.aggregates) if own == AGREED)
     while True:
         size = len(found)
         for clause in program.all_clauses():
@@ -27,6 +29,8 @@ def _may_be_none(name: str, clause: Clause, found: set[Column]) -> bool:
 
 def _rules_out_none(name: str, item: Item, found: set[Column]) -> bool:
     match item:
+        case Generator():
+            return False
         case Assignment(variable, expression) if variable == name:
             tree = expression.tree
             is_literal = isinstance(tree, ast.Constant) and tree.value is not None

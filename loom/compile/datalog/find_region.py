@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from loom.aql import Pattern
-from loom.language.clauses import Assignment, Atom, Clause, Datalog, binds
+from loom.language.clauses import MAY_RECURSE, Assignment, Atom, Clause, Datalog, binds
 from loom.language.expression import Expression
 
 Origin: TypeAlias = Expression | tuple[str, int] | None
@@ -29,7 +29,7 @@ def find_region(program: Datalog) -> Region | None:
     columns: defaultdict[tuple[str, int], set[Origin]] = defaultdict(set)
     for key, relation in program.relations.items():
         for column, aggregate in enumerate(relation.aggregates):
-            if key not in program.clauses or aggregate in ("count", "sum", "list"):
+            if key not in program.clauses or aggregate not in ("", *MAY_RECURSE):
                 columns[key, column].add(None if key in program.clauses else (key, column))
     size = -1
     while size < (size := sum(map(len, columns.values()))):

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any, TypeAlias
 
+from loom.compile.datalog.groups import Groups
 from loom.language.clauses import Assignment, Clause, Column, Datalog
 from loom.language.expression import Given, Read
 
@@ -34,19 +35,13 @@ class Use:
 
 
 def uses_of_inputs(program: Datalog) -> dict[Column, Use]:
-    leaders: dict[Hashable, Hashable] = {}
-
-    def leader(member: Hashable) -> Hashable:
-        while leaders.setdefault(member, member) != member:
-            leaders[member] = leaders[leaders[member]]
-            member = leaders[member]
-        return member
-
+    alike = Groups()
+    leader = alike.leader
     meetings = list(_declared(program))
     meetings += (own for clause in program.all_clauses() for own in _meetings(program, clause))
     for member, other in meetings:
         if not isinstance(other, Mark):
-            leaders[leader(member)] = leader(other)
+            alike.join(member, other)
     groups = defaultdict[Hashable, Use](Use)
     for member, other in meetings:
         if isinstance(other, Mark):
@@ -72,12 +67,14 @@ def _meetings(program: Datalog, clause: Clause) -> Iterator[_Meeting]:
             yield (atom.relation, position), (clause, name)
     aggregates = program.relations[clause.relation].aggregates
     for position, (name, own) in enumerate(zip(clause.head.variables, aggregates, strict=True)):
-        if own in ("", "min", "max"):
+        if own not in ("count", "sum", "list"):
             yield (clause.relation, position), (clause, name)
         if own in ("sum", "min", "max"):
             yield (clause, name), Mark.MEETS_NUMBER if own == "sum" else Mark.ORDERED
+    if program.relations[clause.relation].is_of_graph:
+        yield (clause, clause.head.variables[-2]), (clause, clause.head.variables[-1])
     for item in clause.body:
-        if isinstance(item, Assignment):
+        if type(item) is Assignment:
             sides = _sides(clause, item.expression.tree)
             yield from (((clause, item.variable), side) for side in sides)
     for node in (node for own in clause.expressions for node in ast.walk(own.tree)):

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple, cast
 
 from loom.compile.datalog.kinds import (
@@ -43,7 +44,9 @@ class Surprise(NamedTuple):
 
 class Kinds:
     def __init__(self, program: Datalog, stratum: Sequence[str], context: Context) -> None:
-        self._program, self._context = program, context
+        self._program = program
+        # The kinds do not depend on the order of joins, so no statistics are gathered for them.
+        self._context = replace(context, fan=lambda table, column: 1.0)
         self.clauses = [clause for key in stratum for clause in program.clauses[key]]
         self._seen: dict[tuple[str, int], Kind] = {}
         self._stratum = stratum

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
 
 from loom.compile.datalog.per_graph import GRAPH
-from loom.language.clauses import Assignment, Atom, Item, binds, variable
-from loom.language.expression import Expression
+from loom.language.clauses import Assignment, Atom, Generator, Item, binds, variable
+from loom.language.expression import Expression, Given, Read
 
 
 def order_body(
@@ -49,7 +50,7 @@ def equal_sides(
     item: Item, known: Collection[str], others: Collection[str]
 ) -> tuple[Expression, Expression] | None:
     """If the item says that a value of the `known` names equals one of the `others`, those two."""
-    if isinstance(item, Atom) or (whole := _expression(item)).calls_python:
+    if isinstance(item, Atom | Generator) or (whole := _expression(item)).calls_python:
         return None
     match item:
         case Assignment(name, expression):
@@ -63,6 +64,17 @@ def equal_sides(
         is_known = one.names and one.names.issubset(known)
         if is_known and other.names.issubset(others) and not other.names.issubset(known):
             return one, other
+    return None
+
+
+def solved_for(side: Expression, value: Expression) -> tuple[str, Expression] | None:
+    """If `side` is a variable plus or minus an integer, that variable and what it must be."""
+    match side.tree:
+        case ast.BinOp(
+            Given(input=Read(name, ())), ast.Add() | ast.Sub() as sign, ast.Constant(int()) as step
+        ):
+            inverse = ast.Sub() if isinstance(sign, ast.Add) else ast.Add()
+            return name, replace(value, tree=ast.BinOp(value.tree, inverse, step))
     return None
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from loom.compile.datalog.stratify import strata
@@ -11,8 +12,8 @@ GRAPH = "#graph"
 """The variable, and the given relation that has each graph's number."""
 
 
-def per_graph(program: Datalog, goal: str) -> Datalog:
-    varying = {goal}
+def per_graph(program: Datalog, goals: Sequence[str]) -> Datalog:
+    varying = set(goals)
 
     def varies(atom: Atom) -> bool:
         return not isinstance(atom.relation, str) or atom.relation in varying
@@ -28,7 +29,7 @@ def per_graph(program: Datalog, goal: str) -> Datalog:
         if any(reads_graph(clause) for key in stratum for clause in program.clauses[key]):
             varying.update(stratum)
     result = program.copy()
-    result.declare(GRAPH, ["_graph"], program.relations[goal].place, "the graphs")
+    result.declare(GRAPH, ["_graph"], program.relations[goals[0]].place, "the graphs")
     for key in varying:
         own = program.relations[key]
         result.relations[key] = replace(

@@ -6,8 +6,9 @@ Each such way of reading it gets a copy of it, and a relation of the values that
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from loom.aql import Pattern
@@ -15,7 +16,7 @@ from loom.compile.datalog.find_none import columns_with_none
 from loom.compile.datalog.order_body import order_body
 from loom.compile.datalog.stratify import inner_calls, is_recursive, strata
 from loom.language.clauses import (
-    EXTREMES,
+    MAY_RECURSE,
     Assignment,
     Atom,
     Clause,
@@ -49,31 +50,52 @@ class _Call(NamedTuple):
 
 def push_demand(
     program: Datalog,
-    goal: str,
+    goals: Sequence[str],
     with_none: set[Column],
     *,
     few: Iterable[str] = (),
     keeps_shape: bool = False,
-) -> Datalog:
-    """The given relations in `few` are small. With `keeps_shape`, rows keep their derivations.
+) -> list[Datalog]:
+    """One program, or two that give the same rows if it is open which is quicker.
 
+    Where the values that a recursion is asked for depend on its own answers, demand may save
+    nearly all of the work, or multiply it. The second program computes such relations in full.
+
+    The given relations in `few` are small. With `keeps_shape`, rows keep their derivations.
     `with_none` has the columns of given relations that hold None.
     """
     with_none = columns_with_none(program, with_none)
+    new_pusher = partial(
+        _Pusher, program, few=set(few), with_none=with_none, keeps_shape=keeps_shape
+    )
+    whole: set[str] = set()
+    programs = []
+    # Each turn adds to the relations that are computed in full.
+    while pusher := _stratified(new_pusher, goals, whole):
+        programs.append(pusher.result.needed_by(*goals))
+        if not (tangled := pusher.tangled()):
+            break
+        whole |= tangled
+    else:
+        programs.append(program)
+    return [programs[0], *programs[1:][-1:]]
+
+
+def _stratified(
+    new_pusher: Callable[..., _Pusher], goals: Sequence[str], needed_whole: set[str]
+) -> _Pusher | None:
     for is_bold in (True, False):
-        whole: set[str] = set()
+        whole = set(needed_whole)
         while True:
-            pusher = _Pusher(
-                program, whole, set(few), with_none, is_bold=is_bold, keeps_shape=keeps_shape
-            )
-            calls = pusher.run(goal)
+            pusher = new_pusher(whole, is_bold=is_bold)
+            calls = pusher.run(goals)
             more = {call.relation for call in calls if not call.known} - whole
             if not any(call.known and call.relation in more for call in calls):
                 break
             whole |= more
         if pusher.is_stratified():
-            return pusher.result.needed_by(goal)
-    return program
+            return pusher
+    return None
 
 
 class _Pusher:
@@ -105,8 +127,8 @@ class _Pusher:
             if is_recursive(program, stratum) or any(c.calls(self._costly) for c in clauses):
                 self._costly.update(key for key in stratum if len(program.relations[key].keys) > 1)
 
-    def run(self, goal: str) -> list[_Call]:
-        self._calls.append(_Call(goal))
+    def run(self, goals: Sequence[str]) -> list[_Call]:
+        self._calls += map(_Call, dict.fromkeys(goals))
         for call in self._calls:
             if not self._factor(call):
                 for clause in self._program.clauses[call.relation]:
@@ -114,6 +136,16 @@ class _Pusher:
                     guard = _wanted(call, clause.head) if call.known else None
                     self._add(call, replace(clause, head=head), guard)
         return self._calls
+
+    def tangled(self) -> set[str]:
+        """The recursive relations whose copies are in one recursion with their own demand."""
+        together = {key: stratum for stratum in strata(self.result) for key in stratum}
+        return {
+            call.relation
+            for call in self._calls
+            if call.key + WANTED in together.get(call.key, ())
+            and is_recursive(self._program, self._strata[call.relation])
+        }
 
     def is_stratified(self) -> bool:
         """Whether all that reads a negation or an aggregate still finds it complete."""
@@ -123,7 +155,7 @@ class _Pusher:
             is_own = callee is not None and caller in self._strata[callee]
             if atom.is_negated or (not is_own and any(self._aggregates(atom))):
                 return False
-            if set(self._aggregates(clause.head)) - {"", *EXTREMES}:
+            if set(self._aggregates(clause.head)) - {"", *MAY_RECURSE}:
                 return False
         return True
 
@@ -170,6 +202,7 @@ class _Pusher:
         is_own = caller.relation in self._strata[key]
         if (
             key in self._whole
+            or relation.is_of_graph
             or (is_own and not caller.known)
             or not (key in self._costly or names & narrow)
             or (not (self._is_bold or is_own) and (atom.is_negated or any(relation.aggregates)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
@@ -18,11 +19,11 @@ from loom.compile.datalog.kinds import (
     facets,
     value_of,
 )
-from loom.compile.datalog.order_body import equal_sides, needs, order_body
+from loom.compile.datalog.order_body import equal_sides, needs, order_body, solved_for
 from loom.compile.datalog.per_graph import GRAPH
 from loom.compile.datalog.plan_atoms import AtomPlan
 from loom.compile.expressions import comparison, formula, sequences
-from loom.compile.expressions.dynamic import Dynamic, all_hold, chosen, from_outcome
+from loom.compile.expressions.dynamic import Dynamic, all_hold, chosen, from_json, from_outcome
 from loom.compile.expressions.formula import (
     FALSE,
     TRUE,
@@ -36,9 +37,19 @@ from loom.compile.expressions.formula import (
 from loom.compile.expressions.spellings import DUCKDB
 from loom.compile.expressions.translate import translate, translate_test
 from loom.errors import QueryError
-from loom.language.clauses import Assignment, Atom, Clause, Fragment, Item
+from loom.language.clauses import (
+    USES,
+    Assignment,
+    Atom,
+    Clause,
+    Fragment,
+    Generator,
+    Item,
+    mentions,
+)
 from loom.language.expression import Expression, FunctionCall, Input, Parameter, Read
 from loom.language.tokens import Span
+from loom.thresholds import SEMI_JOIN_SHARE
 
 
 class Property(NamedTuple):
@@ -46,6 +57,10 @@ class Property(NamedTuple):
 
     key: tuple[str, ...]
     within: tuple[Fragment, int] | None
+
+    @property
+    def is_of_use(self) -> bool:
+        return self.within == (USES, USES.names.index("use"))
 
 
 @dataclass
@@ -58,6 +73,8 @@ class Context:
     fan: Callable[[Table, int], float]
     """For a column of a table, how many rows tend to share a row's value."""
     tables: dict[str | Fragment | Property, Table] = field(default_factory=dict)
+    is_cancelled: str = "FALSE"
+    """A SQL test that raises if the query is to stop."""
 
 
 def property_read(clause: Clause, read: Read) -> Property:
@@ -65,7 +82,9 @@ def property_read(clause: Clause, read: Read) -> Property:
     for atom in (atom for atom in patterns if read.name in atom.variables):
         assert not isinstance(atom.relation, str)
         column = atom.variables.index(read.name) - (atom.variables[0] == GRAPH)
-        return Property(read.key, (atom.relation, column))
+        found = Property(read.key, (atom.relation, column))
+        if found.is_of_use or atom.relation != USES:
+            return found
     return Property(read.key, None)
 
 
@@ -90,10 +109,13 @@ class Rows:
         start: Atom | None = None,
         *,
         lenient: Collection[str] = (),
+        kept: Collection[str] = (),
+        counts_bindings: bool = False,
     ) -> None:
         """`tables` are read in place of the context's. In a recursion, `start` has the new rows.
 
-        A row is kept even if the value of a `lenient` variable cannot be computed.
+        A row is kept even if the value of a `lenient` variable cannot be computed. Variables
+        that are neither in the head nor `kept` may be left out, unless it `counts_bindings`.
         """
         self._clause, self._context, self._tables, self._start = clause, context, tables, start
         self._source, self._columns, self._size = "", list[str](), 0.0
@@ -101,6 +123,10 @@ class Rows:
         self._numbers, self._properties = count(), dict[Read, Dynamic]()
         self._constants: set[str] = set()
         self.variables: dict[str, _Variable] = {}
+        counts = Counter(name for item in (clause.head, *clause.body) for name in mentions(item))
+        self._unused = {name for name, count in counts.items() if count == 1} - {*kept}
+        if counts_bindings:
+            self._unused.clear()
         items: list[Item] = [start] if start else []
         rest = [item for item in clause.body if item is not start]
         positive = {atom: self._table(atom) for atom in clause.atoms if not atom.is_negated}
@@ -133,6 +159,8 @@ class Rows:
 
     def _assign(self, item: Assignment, *, is_lenient: bool) -> None:
         value = self._value(item.expression)
+        if isinstance(item, Generator):
+            value = self._each_item(value)
         if item.variable in self.variables:
             own = self.variables[item.variable]
             self._check_kinds(item.variable, own.value, list(facets(value)), item.expression.place)
@@ -147,14 +175,60 @@ class Rows:
                 is_valid = TRUE if is_lenient else when(value.is_valid, TRUE)
                 self._tests.append(Dynamic(flag=is_valid, failure=value.failure))
 
+    def _each_item(self, value: Dynamic) -> Dynamic:
+        """Repeat each row for each distinct item."""
+        items, item = f"k{next(self._numbers)}", f"k{next(self._numbers)}"
+        self._tests.append(Dynamic(flag=when(value.is_valid, TRUE), failure=value.failure))
+        self._filter({items: op("list_distinct({0})", value.elements or formula.make("no_items"))})
+        self._source = f"(SELECT *, unnest({items}) AS {item} FROM {self._source})"
+        self._columns.append(item)
+        return from_json(formula.column(item))
+
     def _join(self, atom: Atom, later: Sequence[Item]) -> None:
         table = self._table(atom)
         right, names, slots = self._aliased(table)
+        own, keys, tests = self._meet(atom, table, slots)
+        if table.tag is not None and self._source:
+            keys.append((formula.literal(table.tag), names[0]))
+        elif table.tag is not None:
+            tests.append(op("({0} = {1})", table.tag, formula.column(names[0])))
+        if atom.is_negated:
+            self._attach(right, keys, tests, "ANTI", table.rows)
+            return
+
+        new = own.keys() - self.variables.keys()
+        only_tests = new and new <= self._unused and table.slots is None
+        if not self._source:
+            self._source, self._columns = right, names
+            self._tests += (Dynamic(flag=test) for test in tests)
+        elif only_tests and (self._start or table.rows <= SEMI_JOIN_SHARE * self._size):
+            self._attach(right, keys, tests, "SEMI", table.rows)
+            own = {}
+        else:
+            solved, pairs = self._equalities(later, own)
+            keys += solved
+            # Without a key, to hash a recursion's rows in each round beats pairing them all.
+            if pairs and (table.slots is None or len(keys) == (table.tag is not None)):
+                right, names, more = self._by_value(right, names, own, pairs)
+                keys += more
+            self._attach(right, keys, tests, "", table.rows)
+            self._columns += names
+
+        self._size = self._plan.take(atom)
+        for name, variable in own.items():
+            if name not in self.variables or self.variables[name].column is None:
+                self.variables[name] = variable
+                self._constants.discard(name)
+
+    def _meet(
+        self, atom: Atom, table: Table, slots: list[str]
+    ) -> tuple[dict[str, _Variable], list[tuple[Maybe, str]], list[Maybe]]:
+        """The atom's variables, and the keys and tests that tie them to those that are bound."""
         own: dict[str, _Variable] = {}
         keys: list[tuple[Maybe, str]] = []
         tests: list[Maybe] = []
         for name, slot, kind in zip(atom.variables, slots, table.kinds, strict=True):
-            new = _Variable(value_of(column := formula.column(slot), kind), column, kind)
+            column = formula.column(slot)
             if old := self.variables.get(name) or own.get(name):
                 self._check_kinds(name, old.value, [kind] * (kind != "none"), atom.place)
                 key = self._key(old, kind)
@@ -168,34 +242,23 @@ class Rows:
                     tests.append(op("({0} = {1})", key, column))
                 else:
                     keys.append((key, slot))
-            own.setdefault(name, new)
-        if table.tag is not None and self._source:
-            keys.append((formula.literal(table.tag), names[0]))
-        elif table.tag is not None:
-            tests.append(op("({0} = {1})", table.tag, formula.column(names[0])))
-        if not (self._source or atom.is_negated):
-            self._source, self._columns = right, names
-            self._tests += (Dynamic(flag=test) for test in tests)
-        else:
-            pairs = [sides for item in later if (sides := equal_sides(item, self.variables, own))]
-            head = self._clause.head.variables
-            pairs = [
-                (one, other)
-                for one, other in pairs
-                if needs(one, head) <= self.variables.keys() and needs(other, head) <= own.keys()
-            ]
-            if pairs and not atom.is_negated and table.slots is None:
-                right, names, more = self._by_value(right, names, own, pairs)
-                keys += more
-            self._attach(right, keys, tests, "ANTI" if atom.is_negated else "", table.rows)
-            self._columns += [] if atom.is_negated else names
-        if atom.is_negated:
-            return
-        self._size = self._plan.take(atom)
-        for name, variable in own.items():
-            if name not in self.variables or self.variables[name].column is None:
-                self.variables[name] = variable
-                self._constants.discard(name)
+            own.setdefault(name, _Variable(value_of(column, kind), column, kind))
+        return own, keys, tests
+
+    def _equalities(
+        self, later: Sequence[Item], own: dict[str, _Variable]
+    ) -> tuple[list[tuple[Maybe, str]], list[tuple[Expression, Expression]]]:
+        """Those between what is bound and the atom: as keys for its columns, or as they are."""
+        keys, pairs, head = [], [], self._clause.head.variables
+        for one, other in filter(None, (equal_sides(item, self.variables, own) for item in later)):
+            if not (needs(one, head) <= self.variables.keys() and needs(other, head) <= own.keys()):
+                continue
+            name, value = solved_for(other, one) or ("", one)
+            if name and own[name].kind == "whole" and (column := own[name].column):
+                keys.append((as_key(self._value(value), "whole"), column.operation))
+            else:
+                pairs.append((one, other))
+        return keys, pairs
 
     def _aliased(self, table: Table) -> tuple[str, list[str], list[str]]:
         """Give the table a fresh alias and fresh column names.

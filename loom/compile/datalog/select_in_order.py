@@ -8,11 +8,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from loom.compile.datalog.count_work import round_counter
 from loom.compile.datalog.kinds import SQL_TYPES
 from loom.compile.datalog.select_clause import Rows
 from loom.compile.datalog.select_recursion import Recursion, computed_columns, recursive_query
 from loom.compile.expressions.formula import Maybe, both, exists, literal, make, op, when
-from loom.language.clauses import Assignment, Clause, mentions
+from loom.language.clauses import EXTREMES, Assignment, Clause, mentions
 
 
 def select_in_order(recursion: Recursion) -> str | None:
@@ -25,8 +26,10 @@ def select_in_order(recursion: Recursion) -> str | None:
     if others or not relation.keys or len(relation.keys) + 1 != len(relation.columns):
         return None
     (column,) = set(range(len(relation.columns))).difference(relation.keys)
+    if relation.aggregates[column] not in EXTREMES:
+        return None
     kinds, context, clauses = recursion.kinds, recursion.context, recursion.kinds.clauses
-    steps = {clause: _carriers(clause, column) for clause in clauses if clause.calls([key])}
+    steps = {clause: carriers_of(clause, column) for clause in clauses if clause.calls([key])}
     if not all(steps.values()):
         return None
     types = [SQL_TYPES[kind] for kind in kinds.of[key]]
@@ -54,7 +57,8 @@ def select_in_order(recursion: Recursion) -> str | None:
         return None
     names = [f"c{number}" for number in range(len(types))]
     blank = f"SELECT * REPLACE (CAST(NULL AS {types[column]}) AS c{column}) FROM base"
-    found = recursive_query(types, [], [blank], [step(c, "r") for c in steps])
+    counters = [round_counter(context.is_cancelled)]
+    found = recursive_query(types, [], [blank], [step(c, "r") for c in steps], counters)
     feeds = " UNION ALL ".join(f"({step(clause, 'found', last=1)})" for clause in steps)
     totals = [f"{relation.aggregates[n]}({name})" for n, name in enumerate(names)]
     totals.append(f"sum(c{len(types)})")
@@ -65,17 +69,17 @@ def select_in_order(recursion: Recursion) -> str | None:
         total.removeprefix("(").removesuffix(")") if total[0] == "(" else total for total in totals
     ]
     passes = [step(clause, "r", last=-1) for clause in steps]
-    ordered = recursive_query([*types, "HUGEINT"], keys, [first], passes)
+    ordered = recursive_query([*types, "HUGEINT"], keys, [first], passes, counters)
     base = f"base AS MATERIALIZED ({' UNION ALL '.join(bases)})"
     return f"WITH {base}, found AS MATERIALIZED ({found}) FROM ({ordered})"
 
 
-def _carriers(clause: Clause, column: int) -> set[str]:
+def carriers_of(clause: Clause, column: int) -> set[str]:
     """The variables that carry the value to the head; none if it also goes elsewhere."""
     atom, *others = clause.calls([clause.relation])
     carriers = {atom.variables[column]}
     rest = [item for item in clause.body if item is not atom]
-    while steps := [i for i in rest if isinstance(i, Assignment) and i.expression.names & carriers]:
+    while steps := [i for i in rest if type(i) is Assignment and i.expression.names & carriers]:
         if len(carriers | {step.variable for step in steps}) < len(carriers) + len(steps):
             return set()
         carriers.update(step.variable for step in steps)

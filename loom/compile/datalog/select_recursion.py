@@ -11,16 +11,23 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from loom.compile.datalog.count_work import (
+    DEPTH,
     DERIVATIONS,
     ROUNDS,
     TRIAL,
+    Limit,
     counting_derivations,
+    round_counter,
     row_counters,
 )
 from loom.compile.datalog.infer_kinds import Kinds
 from loom.compile.datalog.kinds import SQL_TYPES, Kind, Table
 from loom.compile.datalog.select_clause import Context, Rows
-from loom.language.clauses import Assignment, Atom, Clause, Datalog, binds
+from loom.compile.datalog.select_relation import aggregated
+from loom.language.clauses import AGREED, Assignment, Atom, Clause, Datalog, binds
+
+_AGREEMENT = ("min", "max", "bool_or")
+"""The query keeps an `agreed` column as its least and greatest values, and whether one was None."""
 
 
 class Recursion:
@@ -31,20 +38,29 @@ class Recursion:
         self._is_tagged = len(stratum) > 1 or not program.relations[stratum[0]].keys
         self.slots: list[tuple[Kind, str, int]] = [("whole", "", -1)] * self._is_tagged
         """For each column of the query its kind, its aggregate, and its number among its like."""
-        self._places: dict[str, tuple[int, ...]] = {}
-        for key in stratum:
-            used, own = Counter[tuple[Kind, str]](), []
-            for form in zip(kinds.of[key], program.relations[key].aggregates, strict=True):
+        self._places = {key: self._place(key) for key in stratum}
+
+    def _place(self, key: str) -> list[list[int]]:
+        """The slots of each of the relation's columns."""
+        used, places = Counter[tuple[Kind, str]](), list[list[int]]()
+        for kind, own in zip(
+            self.kinds.of[key], self.program.relations[key].aggregates, strict=True
+        ):
+            places.append([])
+            for aggregate in _AGREEMENT if own == AGREED else [own]:
+                form: tuple[Kind, str] = ("flag" if aggregate == "bool_or" else kind, aggregate)
                 if (slot := (*form, used[form])) not in self.slots:
                     self.slots.append(slot)
-                own.append(self.slots.index(slot))
+                places[-1].append(self.slots.index(slot))
                 used[form] += 1
-            self._places[key] = tuple(own)
+        return places
 
     @property
     def may_not_end(self) -> bool:
         """Whether a recursive clause computes new values."""
-        return any(c.calls(self.stratum) and computed_columns(c) for c in self.kinds.clauses)
+        relations = self.program.relations
+        clauses = (c for c in self.kinds.clauses if not relations[c.relation].counts_steps)
+        return any(clause.calls(self.stratum) and computed_columns(clause) for clause in clauses)
 
     @property
     def is_linear(self) -> bool:
@@ -53,17 +69,25 @@ class Recursion:
 
     def table(self, key: str, name: str) -> Table:
         tag = self.stratum.index(key) if self._is_tagged else None
-        kinds = tuple(self.kinds.of[key])
-        return Table(name, kinds, math.inf, self._places[key], len(self.slots), tag)
+        agreed = [
+            f"CASE WHEN c{own[0]} = c{own[1]} AND NOT c{own[2]} THEN c{own[0]} END AS c{own[0]}"
+            for own in self._places[key]
+            if len(own) > 1
+        ]
+        if agreed:
+            name = f"(SELECT * REPLACE ({', '.join(agreed)}) FROM {name})"
+        slots = tuple(own[0] for own in self._places[key])
+        return Table(name, tuple(self.kinds.of[key]), math.inf, slots, len(self.slots), tag)
 
     def rows_of(self, key: str, name: str) -> str:
         """The query for one relation, from the table of all."""
         table = self.table(key, name)
-        columns = ", ".join(f"c{slot} AS c{i}" for i, slot in enumerate(self._places[key]))
-        return f"SELECT {columns} FROM {name}" + f" WHERE c0 = {table.tag}" * self._is_tagged
+        columns = ", ".join(f"c{slot} AS c{i}" for i, slot in enumerate(table.slots or ()))
+        query = f"SELECT {columns} FROM {table.name}"
+        return f"{query} WHERE c0 = {table.tag}" if self._is_tagged else query
 
     def query(
-        self, first: str = "", *, known: Mapping[str, Table] = {}, is_trial: bool = False
+        self, first: str = "", *, known: Mapping[str, Table] = {}, trial: Limit | None = None
     ) -> str:
         """Starts from the query `first`, or the `known` rows, or the clauses that need none."""
         # Only with keys does DuckDB keep an index of `recurring`.
@@ -77,11 +101,12 @@ class Recursion:
         for clause in self.kinds.clauses:
             for start in clause.calls(self.stratum):
                 step = self.own_step(clause, self._tables(clause, start, known), start)
-                step = counting_derivations(step, TRIAL) if is_trial else step
+                step = counting_derivations(step, TRIAL) if trial is TRIAL else step
                 steps.append(self._widened(clause.relation, step))
-        kinds, counters = [kind for kind, _, _ in self.slots], []
-        if self.may_not_end:
-            counters = [*row_counters("r", kinds), f"FROM (FROM r LIMIT 1) WHERE {ROUNDS.take_one}"]
+        kinds = [kind for kind, _, _ in self.slots]
+        counters = row_counters("r", kinds) if self.may_not_end else []
+        limits = [ROUNDS] * self.may_not_end + [DEPTH] * (trial is DEPTH)
+        counters.append(round_counter(self.context.is_cancelled, limits))
         types = [SQL_TYPES[kind] for kind in kinds]
         return recursive_query(types, keys * is_keyed, [first] if first else bases, steps, counters)
 
@@ -106,7 +131,8 @@ class Recursion:
         aggregates = self.program.relations[key].aggregates
         if not any(aggregates):
             return f"SELECT DISTINCT * FROM ({union})"
-        columns = ", ".join(f"{own}(c{n}) AS c{n}" for n, own in enumerate(aggregates))
+        forms = enumerate(zip(aggregates, self.kinds.of[key], strict=True))
+        columns = ", ".join(f"{aggregated(f'c{n}', *form)[0]} AS c{n}" for n, form in forms)
         return f"SELECT {columns} FROM ({union}) GROUP BY ALL HAVING count(*) > 0"
 
     def _tables(self, clause: Clause, start: Atom, known: Mapping[str, Table]) -> dict[Atom, Table]:
@@ -120,16 +146,21 @@ class Recursion:
         select = rows.select(self.kinds.head(clause, rows))
         aggregates = self.program.relations[clause.relation].aggregates
         extremes = [f"c{n} IS NOT NULL" for n, aggregate in enumerate(aggregates) if aggregate]
-        return f"SELECT * FROM ({select}) WHERE {' OR '.join(extremes)}" if extremes else select
+        if AGREED in aggregates or not extremes:
+            return select
+        return f"SELECT * FROM ({select}) WHERE {' OR '.join(extremes)}"
 
     def _widened(self, key: str, query: str) -> str:
         """From one relation's columns to those that all share."""
-        if not self._is_tagged:
+        if len(self.slots) == len(self._places[key]) and not self._is_tagged:
             return query
         columns = [f"CAST(NULL AS {SQL_TYPES[kind]})" for kind, _, _ in self.slots]
-        columns[0] = str(self.stratum.index(key))
-        for column, slot in enumerate(self._places[key]):
-            columns[slot] = f"c{column}"
+        if self._is_tagged:
+            columns[0] = str(self.stratum.index(key))
+        for column, slots in enumerate(self._places[key]):
+            values = f"c{column}", f"c{column}", f"c{column} IS NULL"
+            for slot, value in zip(slots, values, strict=False):
+                columns[slot] = value
         return f"SELECT {', '.join(columns)} FROM ({query})"
 
 
@@ -138,7 +169,7 @@ def recursive_query(
     keys: Sequence[str],
     bases: list[str],
     steps: list[str],
-    counters: Sequence[str] = (),
+    counters: Sequence[str],
 ) -> str:
     """Of the table `r`. With `keys`, a row is new if it changes an aggregate."""
     nothing = ", ".join(f"CAST(NULL AS {name})" for name in types)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterator
 
-from loom.language.clauses import EXTREMES, Atom, Clause, Datalog
+from loom.language.clauses import MAY_RECURSE, Atom, Clause, Datalog
 
 
 def strata(program: Datalog) -> list[list[str]]:
@@ -34,7 +34,7 @@ def inner_calls(program: Datalog) -> Iterator[tuple[Clause, Atom]]:
 
 def check_stratified(program: Datalog) -> None:
     for clause, atom in inner_calls(program):
-        whole = sorted(set(program.relations[clause.relation].aggregates) - {"", *EXTREMES})
+        whole = sorted(set(program.relations[clause.relation].aggregates) - {"", *MAY_RECURSE})
         if atom.is_negated or whole:
             cycle = [clause.relation, *_way(program, str(atom.relation), clause.relation)]
             names = [program.relations[key].name for key in cycle]

@@ -83,6 +83,12 @@ def _sum(values: Dynamic, start: Dynamic | None = None) -> Dynamic:
     return arithmetic.fold("sum", values, start or constant(0))
 
 
+def _one_more(*counts: Dynamic) -> Dynamic:
+    """Than the greatest of some small integers."""
+    greatest = reduce(partial(op, "greatest({0}, {1})"), (op("small", n.whole) for n in counts))
+    return Dynamic(whole=op("({0} + 1)", greatest), bits=63)
+
+
 def _listed(values: Sequence[Dynamic]) -> Dynamic:
     return from_items(_balanced("append", [op("single", value.json) for value in values]))
 
@@ -108,7 +114,9 @@ _FUNCTIONS: dict[str, Callable[..., Dynamic]] = {
     "isclose": comparison.is_close,
     "startswith": partial(sequences.has_affix, "startswith"),
     "endswith": partial(sequences.has_affix, "endswith"),
-    # The rest are for what stands in braces. No text can name them.
+    # The rest are for what stands in braces and in clauses. No text can name them.
+    "one more": _one_more,
+    "as key": lambda value: Dynamic(string=comparison.normal_json(value.json)),
     "any holds": lambda *tests: Dynamic(flag=some(*(test.truth for test in tests))),
     "all exist": lambda *values: Dynamic(flag=when(are_valid(*values), TRUE)),
     "is alike": lambda *sides: Dynamic(flag=comparison.equal(*sides, none_is_known=True)),

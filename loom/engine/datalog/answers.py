@@ -87,7 +87,7 @@ class Answers:
         given = {question.asked: [Values(pa.array(c[is_bound]), "whole") for c in asked]}
         solver = Solver(host, self._facts, params, self._functions, given=given)
         few = [question.asked] if VERTICES_PER_QUESTION * len(asked[0]) < store.vertex_count else []
-        rows = solver.answer(self._program.needed_by(question.relation), question.relation, few)
+        (rows,) = solver.answers(self._program, [question.relation], few)
         last = known[question.relation] = _Known(store, asked, rows, local)
         last.evaluations += evaluations
         return rows

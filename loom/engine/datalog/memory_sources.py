@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -15,16 +16,19 @@ from loom.engine.policy import IsoMatchPolicy
 from loom.engine.search import Search
 from loom.engine.terms.search import TermSearch
 from loom.graph.bulk import NO_IDS, NONE, Integers, distinct, run_starts, sorted_rows
+from loom.graph.column import Column
+from loom.graph.delta import Store
 from loom.graph.host import Host
 from loom.graph.memory import MemoryStore
-from loom.language.clauses import Fragment
+from loom.graph.uses import unfolded
+from loom.language.clauses import USES, Fragment, Uses
 from loom.sql.datalog.columns import Values, from_properties
-from loom.sql.datalog.evaluation import Evaluation
+from loom.sql.datalog.workspace import Workspace
 from loom.sql.neighbourhood import Seeds, passing_types
 
 
 def add_memory_sources(
-    evaluation: Evaluation,
+    workspace: Workspace,
     host: Host,
     sources: Iterable[Fragment | Property],
     params: Mapping[str, Any],
@@ -32,8 +36,11 @@ def add_memory_sources(
 ) -> None:
     """With a `region`, matches that have a vertex outside it may be left out."""
     store, found = host.store, dict[Fragment, list[Integers]]()
+    uses = cache(lambda: _all_uses(store))
     for source in sorted(sources, key=lambda source: isinstance(source, Property)):
-        if isinstance(source, Property):
+        if source == USES or (isinstance(source, Property) and source.is_of_use):
+            columns = _of_uses(uses(), source)
+        elif isinstance(source, Property):
             own = store.vertex_ids() if region is None else region
             own = distinct(found[source.within[0]][source.within[1]]) if source.within else own
             own = own[own != NONE]
@@ -43,12 +50,29 @@ def add_memory_sources(
         else:
             found[source] = _matches(host, source, params, region)
             columns = list(map(_ids, found[source]))
-        evaluation.add_columns(source, columns, is_set=True)
+        workspace.add_columns(source, columns, is_set=True)
+
+
+def _all_uses(store: Store) -> tuple[Integers, Integers, Column]:
+    """The source, the target and the properties of each."""
+    inputs = store.inputs(store.vertex_ids())
+    rows, props = unfolded(inputs.props)
+    return inputs.neighbours[rows], inputs.owners[rows], props
+
+
+def _of_uses(uses: tuple[Integers, Integers, Column], source: Fragment | Property) -> list[Values]:
+    sources, targets, props = uses
+    if not isinstance(source, Property):
+        return [_ids(sources), _ids(targets), _ids(np.arange(len(sources)))]
+    values = props.get(source.key)
+    (rows,) = values.present().nonzero()
+    return [_ids(rows), from_properties(values.take(rows))]
 
 
 def _matches(
     host: Host, fragment: Fragment, params: Mapping[str, Any], region: Integers | None
 ) -> list[Integers]:
+    assert not isinstance(fragment, Uses)
     policy = IsoMatchPolicy(induced=False, shared=fragment.names)
     search = new_search(fragment, policy, params=params, every_way=True)
     if isinstance(search, Search):

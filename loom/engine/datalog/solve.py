@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +17,7 @@ from loom.compile.datalog.linearize import linearize
 from loom.compile.datalog.per_graph import GRAPH, per_graph
 from loom.compile.datalog.push_demand import push_demand
 from loom.compile.datalog.select_clause import Property, property_read
+from loom.compile.datalog.split_parts import split_parts
 from loom.engine.datalog.facts import given_columns
 from loom.engine.datalog.memory_sources import add_memory_sources
 from loom.engine.functions import Functions, Parameters
@@ -29,12 +30,27 @@ from loom.language.clauses import Column, Datalog, Fragment
 from loom.language.expression import Expression, Parameter
 from loom.sql.database import Database
 from loom.sql.datalog.columns import Values
-from loom.sql.datalog.evaluation import Evaluation
+from loom.sql.datalog.evaluation import ClauseCost, Evaluation
 from loom.sql.datalog.stored_sources import add_stored_sources
+from loom.sql.datalog.symbols import Coded
+from loom.sql.datalog.workspace import Workspace
 from loom.sql.dialect_groups import stored_groups
 from loom.sql.neighbourhood import reached_from
 from loom.sql.session import own_session
 from loom.sql.stored.rows import GraphRows
+from loom.threads import Job, race
+from loom.thresholds import HEAD_START_SECONDS
+
+
+class Task(NamedTuple):
+    program: Datalog
+    goals: Sequence[str]
+
+
+class Solved(NamedTuple):
+    task: Task
+    tables: list[pa.Table]
+    costs: list[ClauseCost]
 
 
 @dataclass
@@ -50,32 +66,68 @@ class Solver:
     """The rows of given relations, as far as they are known."""
     graphs: list[str] | None = None
     """Of a database, those to read if not all."""
+    costs: list[ClauseCost] | None = None
+    """If it is a list, each clause is measured and added to it."""
 
     @staticmethod
     def subject_of(graph: Any) -> Host | Database | None:
         return graph if graph is None or isinstance(graph, Database) else host_of(graph)
 
-    def answer(self, program: Datalog, goal: str, few: Sequence[str] = ()) -> pa.Table:
-        with_none = self.given_with_none(program.needed_by(goal))
-        program = push_demand(linearize(program), goal, with_none, few=few)
-        if not isinstance(self.subject, Database):
-            (table,) = self.rows(program, [goal])
-            return _named(table, program.relations[goal].columns)
-        names, program = self.subject._names(), per_graph(program, goal)
-        tables = [solver.rows(program, [goal])[0] for solver in self._by_dialect(program, names)]
-        if len(tables) > 1:
-            tables = [pa.concat_tables(tables, promote_options="permissive")]
-            tables = [tables[0].sort_by(tables[0].column_names[0])]
-        table = self.subject._with_names(tables[0], names)
-        return _named(table, program.relations[goal].columns)
-
-    def rows(self, program: Datalog, goals: Sequence[str]) -> list[pa.Table]:
+    def answers(
+        self, program: Datalog, goals: Sequence[str], few: Sequence[str] = ()
+    ) -> list[pa.Table]:
+        """The rows of each goal, from one evaluation."""
         program = program.needed_by(*goals)
+        with_none = self.given_with_none(program)
+        programs = push_demand(linearize(program), goals, with_none, few=few)
+        programs = list(map(split_parts, programs))
+        if isinstance(self.subject, Database):
+            programs = [per_graph(own, goals) for own in programs]
+            tables = self._of_each_graph(programs, goals)
+        else:
+            tables = self.rows([Task(own, goals) for own in programs]).tables
+        columns = (programs[0].relations[goal].columns for goal in goals)
+        return list(map(_named, tables, columns))
+
+    def rows(self, tasks: Sequence[Task]) -> Solved:
+        """Of one task, or of the quicker of two."""
+        with interruptible(), self._job(tasks[0]) as first:
+            if len(tasks) == 1:
+                solved = first.work()
+            else:
+                solved = race(first, self._job(tasks[1]), HEAD_START_SECONDS)
+        if self.costs is not None:
+            self.costs += solved.costs
+        return solved
+
+    def _of_each_graph(self, programs: list[Datalog], goals: Sequence[str]) -> list[pa.Table]:
+        assert isinstance(self.subject, Database)
+        names, tasks = self.subject._names(), [Task(own, goals) for own in programs]
+        groups = [solver.rows(tasks).tables for solver in self._by_dialect(programs[0], names)]
+        tables = []
+        for table, *others in zip(*groups, strict=True):
+            if others:
+                table = pa.concat_tables([table, *others], promote_options="permissive")
+                table = table.sort_by(table.column_names[0])
+            tables.append(self.subject._with_names(table, names))
+        return tables
+
+    @contextmanager
+    def _job(self, task: Task) -> Iterator[Job[Solved]]:
+        program = task.program.needed_by(*task.goals)
         self._read_given(program)
-        with interruptible(), self._evaluation(program) as evaluation:
-            for key in program.relations.keys() - program.clauses:
-                evaluation.add_columns(key, self.given[key], is_set=False)
-            return evaluation.run(program, goals, self.functions)
+        coded = Coded(program, self.given)
+        with self._workspace(program) as workspace:
+
+            def work() -> Solved:
+                for key, columns in coded.given.items():
+                    workspace.add_columns(key, columns, is_set=False)
+                costs = None if self.costs is None else list[ClauseCost]()
+                evaluation = Evaluation(workspace, self.max_iterations, costs)
+                tables = evaluation.run(coded.program, task.goals, self.functions)
+                return Solved(task, list(map(coded.decoded, task.goals, tables)), costs or [])
+
+            yield Job(work, workspace.session.cancel)
 
     def given_with_none(self, program: Datalog) -> set[Column]:
         self._read_given(program)
@@ -115,37 +167,36 @@ class Solver:
             yield replace(self, params=own, given=given, graphs=graphs)
 
     @contextmanager
-    def _evaluation(self, program: Datalog) -> Iterator[Evaluation]:
-        """An `Evaluation` that has been given the parts of the graph that the program reads."""
+    def _workspace(self, program: Datalog) -> Iterator[Workspace]:
+        """One that has been given the parts of the graph that the program reads."""
         subject, sources = self.subject, list(dict.fromkeys(_sources(program)))
         params = Parameters(subject if isinstance(subject, Host) else None, self.params)
-        options = params.__getitem__, self.max_iterations
         if isinstance(subject, Database):
             tables = subject._tables(self.graphs)
             with closing(tables.session):
-                evaluation = Evaluation(tables.session, *options)
-                add_stored_sources(evaluation, tables, sources, params, with_graph=True)
+                workspace = Workspace(tables.session, params)
+                add_stored_sources(workspace, tables, sources, params, with_graph=True)
                 tables.session.execute("COMMIT")
-                yield evaluation
+                yield workspace
             return
         store = subject.store if subject else None
         # Inside a transaction, do not open a session on the database: it would not see the
         # uncommitted rows. Nor run on the transaction's session, as a failed statement ends it.
         is_stored = isinstance(store, GraphRows) and not store.in_transaction
         with closing(store.catalog.session() if is_stored else own_session()) as session:  # type: ignore[union-attr]
-            evaluation = Evaluation(session, *options)
+            workspace = Workspace(session, params)
             if isinstance(store, GraphRows):
                 with store.lock:
                     tables = store.tables(several=True)
                     tables = tables._replace(session=session) if is_stored else tables
-                    add_stored_sources(evaluation, tables, sources, params, with_graph=False)
+                    add_stored_sources(workspace, tables, sources, params, with_graph=False)
             elif subject and isinstance(store, MemoryStore):
                 with store.lock:
                     region = self._region(program, store, params) if sources else NO_IDS
-                    add_memory_sources(evaluation, subject, sources, params, region)
+                    add_memory_sources(workspace, subject, sources, params, region)
             else:
                 _refuse_patterns(program)
-            yield evaluation
+            yield workspace
 
     def _region(self, program: Datalog, store: MemoryStore, params: Parameters) -> Integers | None:
         if (region := find_region(program)) is None:

@@ -9,10 +9,21 @@ from typing import Any
 
 from loom.compile.datalog.add_witnesses import Witness, add_witnesses
 from loom.compile.datalog.push_demand import WANTED, push_demand
-from loom.engine.datalog.solve import Solver
+from loom.engine.datalog.solve import Solver, Task
 from loom.errors import ArgumentError
 from loom.graph.arrow_values import to_python
-from loom.language.clauses import EXTREMES, Assignment, Atom, Clause, Datalog, Item, constant
+from loom.language.clauses import (
+    EXTREMES,
+    Assignment,
+    Atom,
+    Clause,
+    Datalog,
+    Generator,
+    Item,
+    Relation,
+    constant,
+)
+from loom.language.inner_bodies import GUARD, INNER
 from loom.language.read_clauses import GOAL
 from loom.language.read_fragment import PATH
 from loom.values import canonical
@@ -44,8 +55,8 @@ class Derivation:
             note = "  (a fact)" * (step.relation is not None)
             if step in shown:
                 note = "  (see above)"
-            elif step.rule is not None:
-                note = f"  by line {step.line}: {step.rule}"
+            elif step.rule is not None or step.premises:
+                note = f"  by line {step.line}: {step.rule}" if step.rule else ""
                 shown.add(step)
                 waiting += ((premise, depth + 1) for premise in reversed(step.premises))
             lines.append("  " * min(depth, _DEEPEST_INDENT) + step.text + note)
@@ -64,9 +75,12 @@ def why(solver: Solver, program: Datalog, name: str, row: Sequence[Any]) -> Deri
     program.declare(GOAL, variables, relation.place, name)
     program.add(Clause(Atom(GOAL, variables, relation.place), tuple(body), relation.place))
     program = program.needed_by(GOAL)
-    program = push_demand(program, GOAL, solver.given_with_none(program), keeps_shape=True)
-    extended, witnesses = add_witnesses(program)
-    tables = solver.rows(extended, [witness.relation for witness in witnesses])
+    with_none = solver.given_with_none(program)
+    programs = push_demand(program, [GOAL], with_none, keeps_shape=True)
+    extended = [add_witnesses(own, GOAL, with_none) for own in programs]
+    tasks = [Task(own, [witness.relation for witness in listed]) for own, listed in extended]
+    task, tables, _ = solver.rows(tasks)
+    program, witnesses = extended[task is not tasks[0]]
     columns = [[to_python(c.combine_chunks()) for c in table.columns] for table in tables]
     tracer = _Tracer(program, witnesses, columns)
     if not tracer.ways(GOAL, values):
@@ -100,7 +114,10 @@ class _Tracer:
             if (identity := self._identity(key, row)) not in steps:
                 relation = self._program.relations[key]
                 own = () if relation.columns == ("#",) else row
-                steps[identity] = Derivation(_spelt(relation.name, own), relation.name, own)
+                if key.startswith(INNER):
+                    steps[identity] = Derivation(_spelt_inner(relation, row))
+                else:
+                    steps[identity] = Derivation(_spelt(relation.name, own), relation.name, own)
                 waiting.append((steps[identity], key, row))
             return steps[identity]
 
@@ -108,9 +125,10 @@ class _Tracer:
         for step, own_key, own_row in waiting:
             for witness, values in self.ways(own_key, own_row):
                 clause, bound = witness.clause, dict(zip(witness.variables, values, strict=True))
-                if own_key != GOAL and clause.place.find(":-") is None:
-                    continue
-                step.rule, step.line = f"{clause.place.one_line}.", clause.place.error("").line
+                if own_key != GOAL and not own_key.startswith(INNER):
+                    if clause.place.find(":-") is None:
+                        continue
+                    step.rule, step.line = f"{clause.place.one_line}.", clause.place.error("").line
                 for item in _shown(clause, bound):
                     if isinstance(item, Derivation):
                         step.premises.append(item)
@@ -132,11 +150,15 @@ def _shown(clause: Clause, bound: dict[str, Any]) -> Iterator[Atom | Derivation]
             if "#" not in item.variable:
                 own = item.expression
                 parts[own.place.start] = (
-                    f"{item.variable} = {own.text}",
+                    f"{item.variable} {'in' if isinstance(item, Generator) else '='} {own.text}",
                     dict.fromkeys(sorted(own.names)),
                 )
         elif not isinstance(item, Atom):
-            parts[item.place.start] = item.text, dict.fromkeys(sorted(item.names))
+            if item.text:
+                parts[item.place.start] = item.text, dict.fromkeys(sorted(item.names))
+        elif item.is_negated and str(item.relation).startswith(INNER):
+            text = item.place.one_line + ("" if item.place.word(0) == "not" else " is over nothing")
+            parts[item.place.start + 1] = text, dict.fromkeys(item.variables)
         elif (
             item.is_negated or not isinstance(item.relation, str) or item.relation.startswith(PATH)
         ):
@@ -144,8 +166,10 @@ def _shown(clause: Clause, bound: dict[str, Any]) -> Iterator[Atom | Derivation]
             earlier = parts.get(item.place.start)
             names = earlier[1] if isinstance(earlier, tuple) else {}
             parts[item.place.start] = text, names | dict.fromkeys(item.variables)
-        elif not item.relation.endswith(WANTED):
-            parts[item.place.start] = item
+        elif not item.relation.endswith((WANTED, GUARD)):
+            parts[item.place.start + 1 if item.relation.startswith(INNER) else item.place.start] = (
+                item
+            )
     for _, part in sorted(parts.items()):
         if isinstance(part, Atom):
             yield part
@@ -156,3 +180,10 @@ def _shown(clause: Clause, bound: dict[str, Any]) -> Iterator[Atom | Derivation]
 
 def _spelt(name: str, row: Sequence[Any]) -> str:
     return f"{name}({', '.join(map(repr, row))})"
+
+
+def _spelt_inner(relation: Relation, row: Sequence[Any]) -> str:
+    named = [(relation.columns[column], row[column]) for column in relation.keys]
+    values = ", ".join(f"{name} = {value!r}" for name, value in named if "#" not in name)
+    text = f"{relation.name} is {row[-1]!r}" if relation.aggregates[-1] else relation.name
+    return f"{text}, with {values}" if values else text

@@ -6,14 +6,14 @@ the relations have reached, and DuckDB can spill them to disk.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
-from loom.compile.datalog.count_work import ROUNDS, row_counters
+from loom.compile.datalog.count_work import ROUNDS, ROUNDS_RUN, row_counters
 from loom.compile.datalog.kinds import Table
 from loom.compile.datalog.select_recursion import Recursion
 from loom.language.clauses import Atom, Clause
 from loom.sql.session import Session
-from loom.thresholds import STALE_PLAN, THIN_ROUND, THIN_ROUNDS
+from loom.thresholds import STALE_PLAN, THIN_ROUND, THIN_ROUNDS, THIN_ROWS
 
 
 class Rounds:
@@ -34,11 +34,12 @@ class Rounds:
         stratum, thin_rounds = self._recursion.stratum, 0
         new = {key: self._advance(key, self.known) for key in stratum}
         while added := sum(table.rows for table in new.values()):
-            thin_rounds += added * THIN_ROUND < sum(table.rows for table in self.known.values())
+            known = sum(table.rows for table in self.known.values())
+            thin_rounds += added < max(THIN_ROWS, known / THIN_ROUND)
             if while_it_pays and thin_rounds > THIN_ROUNDS:
                 return False
-            if self._recursion.may_not_end:
-                self._session.execute(f"SELECT {ROUNDS.take_one}")
+            limit = ROUNDS.take_one if self._recursion.may_not_end else "FALSE"
+            self._session.execute(f"SELECT nextval('{ROUNDS_RUN}'), {limit}")
             for key in stratum:
                 new[key] = self._advance(key, new)
         return True
@@ -47,14 +48,22 @@ class Rounds:
         """Add what follows from the new rows to one relation. Gives what it has gained."""
         known, steps = self.known[key], list(self._steps(key, new))
         has_extremes = any(self._recursion.program.relations[key].aggregates)
-        found = self._recursion.merged(key, steps + [f"FROM {known.name}"] * has_extremes)
+        if not steps:
+            return known._replace(rows=0)
+        found = self._recursion.merged(key, steps)
+        keys = self._recursion.program.relations[key].keys
+        if has_extremes:
+            rivals = f"FROM {known.name} AS old SEMI JOIN fresh AS found ON {_same(keys)}"
+            best = self._recursion.merged(key, ["FROM fresh", rivals])
+            found = f"WITH fresh AS MATERIALIZED ({found}) {best}"
         gained = self._store(key, "new", _without(found, known))
-        if gained.rows and has_extremes:
-            both = [f"FROM {known.name}", f"FROM {gained.name}"]
-            self.known[key] = self._store(key, "known", self._recursion.merged(key, both))
-        elif gained.rows:
+        if gained.rows:
+            rows = known.rows + gained.rows
+            if has_extremes:
+                beaten = f"{known.name} AS old USING {gained.name} AS found WHERE {_same(keys)}"
+                rows -= self._session.count(f"DELETE FROM {beaten}")
             self._session.execute(f"INSERT INTO {known.name} FROM {gained.name}")
-            self.known[key] = known._replace(rows=known.rows + gained.rows)
+            self.known[key] = known._replace(rows=rows)
         if gained.rows and self._recursion.may_not_end:
             for counter in row_counters(gained.name, gained.kinds):
                 self._session.execute(f"SELECT 1 {counter}")
@@ -88,9 +97,13 @@ def _is_stale(before: Table, now: Table) -> bool:
 
 def _without(query: str, known: Table) -> str:
     """`EXCEPT` alone would hash all the known rows, in each round."""
-    columns = range(len(known.kinds))
-    same = " AND ".join(f"old.c{column} IS NOT DISTINCT FROM found.c{column}" for column in columns)
+    same = _same(range(len(known.kinds)))
     repeated = f"FROM {known.name} AS old SEMI JOIN found ON {same}"
     return (
         f"WITH found AS MATERIALIZED ({query}) FROM found ANTI JOIN ({repeated}) AS old ON {same}"
     )
+
+
+def _same(columns: Iterable[int]) -> str:
+    tests = (f"old.c{column} IS NOT DISTINCT FROM found.c{column}" for column in columns)
+    return " AND ".join(tests) or "TRUE"

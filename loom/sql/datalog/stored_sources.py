@@ -12,16 +12,16 @@ from loom.compile.read_in_sql import Reading
 from loom.compile.scans import scan
 from loom.compile.select_across import Setting, select_every_way
 from loom.compile.syntax import column
-from loom.language.clauses import Fragment
+from loom.language.clauses import USES, Fragment, Uses
 from loom.sql.datalog.columns import Values
-from loom.sql.datalog.evaluation import Evaluation
+from loom.sql.datalog.workspace import Workspace
 from loom.sql.dialect_groups import stored_groups
 from loom.sql.match_across import lending_untagged
 from loom.sql.tables import Tables
 
 
 def add_stored_sources(
-    evaluation: Evaluation,
+    workspace: Workspace,
     tables: Tables,
     sources: Iterable[Fragment | Property],
     params: Mapping[str, Any],
@@ -33,6 +33,7 @@ def add_stored_sources(
     queries: dict[Fragment | Property, tuple[str, list[Kind]]] = {}
 
     def every_way(fragment: Fragment) -> str:
+        assert not isinstance(fragment, Uses)
         if isinstance(fragment, Pattern):
             return select_every_way(fragment, Setting(params), reading, tables.statistics)
         selects = []
@@ -42,11 +43,24 @@ def add_stored_sources(
         reading.layout = tables.layout
         return " UNION ALL ".join(f"({select})" for select in selects)
 
+    def uses() -> str:
+        """Equal uses may swap their numbers from one query to the next, which changes nothing."""
+        names = ["src", "dst", *reading.documents]
+        rows = reading.text(scan(tables.layout, "edge_use", {name: column(name) for name in names}))
+        reading.reads_uses = True
+        number = f"row_number() OVER (ORDER BY graph, {', '.join(names)})"
+        return f"(SELECT *, {number} AS id FROM ({rows}))"
+
     for source in sources:
-        if isinstance(source, Property):
+        if source == USES:
+            rows = f"SELECT graph, src AS n0, dst AS n1, id AS n2 FROM {uses()}"
+            queries[source] = rows, ["whole"] * 3
+        elif isinstance(source, Property):
             columns = {name: column(name) for name in ("id", *reading.documents)}
             vertices = f"({reading.text(scan(tables.layout, 'vertex', columns))}) v"
-            if source.within:
+            if source.is_of_use:
+                vertices = f"{uses()} v"
+            elif source.within:
                 matches = every_way(source.within[0])
                 on = f"m.graph = v.graph AND m.n{source.within[1]} = v.id"
                 vertices += f" SEMI JOIN ({matches}) m ON {on}"
@@ -66,8 +80,8 @@ def add_stored_sources(
             )
             listed = ", ".join(f"{form} AS c{i}" for i, form in enumerate(forms))
             query = f"SELECT {listed} FROM ({rows})"
-            if session is evaluation.session:
-                evaluation.add_query(source, query, kinds)
+            if session is workspace.session:
+                workspace.add_query(source, query, kinds)
             else:
                 arrays = (own.combine_chunks() for own in session.fetch(query, long=True).columns)
-                evaluation.add_columns(source, list(map(Values, arrays, kinds)), is_set=True)
+                workspace.add_columns(source, list(map(Values, arrays, kinds)), is_set=True)
