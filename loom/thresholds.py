@@ -129,3 +129,10 @@ THIN_ROUNDS = 50
 """After so many of those, the rest is likely to be long, and cheaper as one query."""
 STALE_PLAN = 4
 """A clause is planned again once a table is so many times larger or smaller."""
+
+# Saturation
+
+MATCHES_PER_BATCH = 100_000
+"""A rule's matches in an e-graph are handled about so many at a time."""
+WORTH_A_SECOND_START = 50_000
+"""In a smaller e-graph, the search for a cheap form also starts from the graph as it is."""

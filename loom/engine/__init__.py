@@ -15,6 +15,7 @@ from loom.graph.dialect import Dialect, Rewritten
 if TYPE_CHECKING:
     from loom.engine.datalog.why import Derivation
     from loom.engine.runner import RulePhase, Runner
+    from loom.engine.saturation.saturate import Saturation
 
 __all__ = [
     "Derivation",
@@ -28,10 +29,16 @@ __all__ = [
     "RuleFn",
     "RulePhase",
     "Runner",
+    "Saturation",
 ]
 
 # Loaded on first use, so that a match does not wait for Datalog and databases.
-_HOMES = {"Derivation": "datalog.why", "RulePhase": "runner", "Runner": "runner"}
+_HOMES = {
+    "Derivation": "datalog.why",
+    "RulePhase": "runner",
+    "Runner": "runner",
+    "Saturation": "saturation.saturate",
+}
 
 
 def __getattr__(name: str) -> Any:

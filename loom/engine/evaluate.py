@@ -50,9 +50,15 @@ class Computed(NamedTuple):
 class Evaluator:
     """Reads one graph, which must not change meanwhile."""
 
-    def __init__(self, host: Host, params: Mapping[str, Any] | None, functions: Functions) -> None:
+    def __init__(
+        self,
+        host: Host,
+        params: Mapping[str, Any] | None,
+        functions: Functions,
+        reader: ValueReader | None = None,
+    ) -> None:
         self.host, self._given, self._functions = host, params or {}, functions
-        self._reader = ValueReader(host)
+        self._reader = reader or ValueReader(host)
         self._failures = Failures()
         self.unsettled: list[Integers] = []
         """A vertex of each match that has had an answer which a change anywhere may alter."""

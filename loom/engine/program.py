@@ -28,6 +28,8 @@ from loom.engine.policy import IsoMatchPolicy
 from loom.engine.rewrite_stored import rewrite_stored
 from loom.engine.rules import Rule
 from loom.engine.runner import Runner, RunnerResult, Watchers, check_iterations
+from loom.engine.saturation.saturate import Saturation, saturate
+from loom.engine.saturation.theory import effects_in, theory_of
 from loom.engine.why_not import WhyNot, why_not
 from loom.errors import (
     ArgumentError,
@@ -104,6 +106,32 @@ class Program:
         if graphs is not None or dry_run:
             raise ArgumentError("graphs and dry_run are for rewriting a Database")
         return self._rewrite(Runner(snapshot=False), graph, params, max_iterations, facts, only)
+
+    def saturate(
+        self,
+        graph: Any,
+        params: Mapping[str, Any] | None = None,
+        max_nodes: int | None = None,
+        max_iterations: int | None = None,
+        *,
+        facts: Mapping[str, Any] | None = None,
+    ) -> Saturation:
+        """Take the rules for equalities, and put the cheapest equal form in place of the graph.
+
+        Reaching a limit is no error: the best form so far is written. All or nothing.
+        """
+        if isinstance(graph, Database | Partitioned):
+            raise ArgumentTypeError("saturate takes one graph, such as db[name]")
+        check_iterations(max_iterations)
+        check_iterations(max_nodes, "max_nodes")
+        theory = theory_of(self._statements, params, self._functions)
+        host = host_of(graph)
+        host.require_writable()
+        for message in misspelt_types(host, self._statements.rules):
+            warnings.warn(message, UserWarning, stacklevel=2)
+        with interruptible(), host.store.lock:
+            effects = effects_in(self._solver(graph, facts, params, None), self._statements.datalog)
+            return saturate(host, theory, effects, max_nodes, max_iterations)
 
     @overload
     def query(
@@ -211,9 +239,10 @@ class Program:
     def explain(self, params: Mapping[str, Any] | None = None) -> str:
         """Each rule and clause as the engine sees it: its atoms, its conditions and its actions."""
         blocks = []
-        for rule in self._rules(params):
-            lowered = LoweredRule(rule.rewrite_pass.search.body, rule.rewrite_pass.actions)
-            blocks.append("\n".join([f"rule {rule.name}", *print_rule(lowered)]))
+        for statement in self._directions():
+            rule = pass_of(statement, params, self._functions)
+            lowered = LoweredRule(rule.search.body, rule.actions)
+            blocks.append("\n".join([f"rule {statement.name}", *print_rule(lowered)]))
         program = self._statements.datalog
         for clause in program.all_clauses():
             lines = print_clause(clause, program, params)
@@ -224,11 +253,14 @@ class Program:
         self._functions = checked_functions(functions)
         self._statements = read_statements(source, self._functions)
         check_stratified(self._statements.datalog)
-        for statement in self._statements.rules:
+        for statement in self._directions():
             try:
                 pass_of(statement, _AnyParams(), self._functions)
             except (RewriteError, ArgumentError) as error:
                 raise statement.place.error(str(error)) from None
+
+    def _directions(self) -> list[RuleStatement]:
+        return [own for statement in self._statements.rules for own in statement.directions]
 
     def _answers(self, solver: Solver, goals: Sequence[str]) -> list[pa.Table]:
         program, keys = self._statements.datalog.copy(), []
@@ -278,6 +310,10 @@ class Program:
         if only is not None:
             names = {self._rule(name).name for name in ([only] if isinstance(only, str) else only)}
             statements = [statement for statement in statements if statement.name in names]
+        for statement in (statement for statement in statements if statement.reverse):
+            raise statement.place.error(
+                "a rule with `<->` would never settle; use saturate, or --saturate in the shell"
+            )
         return [FileRule(statement, params, functions) for statement in statements]
 
     def _rewrite(

@@ -134,19 +134,23 @@ class Runner(Recording):
         return result
 
 
-def check_iterations(max_iterations: int | None) -> None:
-    if max_iterations is not None and (type(max_iterations) is not int or max_iterations < 1):
-        raise ArgumentError(f"max_iterations must be 1 or more, or None: {max_iterations!r}")
+def check_iterations(limit: int | None, name: str = "max_iterations") -> None:
+    if limit is not None and (type(limit) is not int or limit < 1):
+        raise ArgumentError(f"{name} must be 1 or more, or None: {limit!r}")
 
 
 def labels_of(rules: Iterable[Rule]) -> list[str]:
-    """Their names, with a number after each that is taken."""
+    return unique_labels(map(name_of, rules))
+
+
+def unique_labels(names: Iterable[str]) -> list[str]:
+    """The names, with a number after each that is taken."""
     labels: dict[str, None] = {}
-    for rule in rules:
-        label, copy = name_of(rule), 1
+    for name in names:
+        label, copy = name, 1
         while label in labels:
             copy += 1
-            label = f"{name_of(rule)} ({copy})"
+            label = f"{name} ({copy})"
         labels[label] = None
     return list(labels)
 

@@ -168,6 +168,13 @@ def sort_order(*columns: Integers) -> Integers:
     return _order(columns, [int(column.max()).bit_length() for column in columns])
 
 
+def grouped(count: int, owners: Integers, items: Integers) -> list[list[int]]:
+    """For each owner below `count`, its items in their order."""
+    flat = items[sort_order(owners)].tolist()
+    stops = np.bincount(owners, minlength=count).cumsum().tolist()
+    return list(map(flat.__getitem__, map(slice, [0, *stops], stops)))
+
+
 def row_ranks(*columns: Integers) -> Integers:
     """For each row, how many distinct ones sort before it. No value is negative."""
     order = sort_order(*columns)

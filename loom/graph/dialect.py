@@ -33,6 +33,8 @@ class Dialect:
     """Vertices of these types are never replaced or removed by a term rule."""
     output_keys: ClassVar[Collection[str]] = ()
     """The `_output_keys` of its graphs, for those that a rule file's tests build."""
+    inferred_keys: ClassVar[Collection[str]] = ()
+    """The properties that describe a value and not its operator. `after_pass` computes them."""
     namespace_key: ClassVar[str] = ""
     """The property that sets other makers' operators apart from the `known_types` of their name.
 

@@ -4,27 +4,21 @@ from __future__ import annotations
 
 import numpy as np
 
-from loom.graph.bulk import NONE, Integers, sort_order
+from loom.graph.bulk import NONE, Integers, grouped
 
 
 def immediate_dominators(count: int, root: int, sources: Integers, targets: Integers) -> Integers:
     """For each vertex below `count`. It is NONE for the root, and for what that does not reach."""
-    vertices, parents = _depth_first(root, _lists(count, sources, targets))
+    vertices, parents = _depth_first(root, grouped(count, sources, targets))
     # From here on, a vertex is its place in that order.
     places = np.full(count, NONE)
     places[vertices] = np.arange(len(vertices))
     is_reached = places[sources] != NONE
-    inputs = _lists(len(vertices), places[targets[is_reached]], places[sources[is_reached]])
+    inputs = grouped(len(vertices), places[targets[is_reached]], places[sources[is_reached]])
     nearest = _from_semidominators(parents, inputs)
     result = np.full(count, NONE)
     result[vertices[1:]] = np.array(vertices)[nearest[1:]]
     return result
-
-
-def _lists(count: int, owners: Integers, others: Integers) -> list[list[int]]:
-    flat = others[sort_order(owners)].tolist()
-    stops = np.bincount(owners, minlength=count).cumsum().tolist()
-    return [flat[start:stop] for start, stop in zip([0, *stops], stops, strict=False)]
 
 
 def _depth_first(root: int, outputs: list[list[int]]) -> tuple[list[int], list[int]]:

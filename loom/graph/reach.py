@@ -43,6 +43,16 @@ def components(count: int, sources: Integers, targets: Integers) -> Integers:
     return numbers
 
 
+def least_linked(count: int, first: Integers, second: Integers) -> Integers:
+    """For each vertex below `count`, the least that these links join it to, in either direction."""
+    from scipy.sparse.csgraph import connected_components
+
+    found, labels = connected_components(_matrix(count, first, second), directed=False)
+    least = np.empty(found, np.int64)
+    least[labels[::-1]] = np.arange(count)[::-1]
+    return least[labels]  # type: ignore[no-any-return]
+
+
 def on_cycles(sources: Integers, targets: Integers) -> Flags:
     """Flag the edges that lie on a cycle. Vertices may have any numbers but negative ones."""
     vertices = distinct(sources, targets)

@@ -54,11 +54,10 @@ class Region:
     """
 
     def __init__(
-        self, store: Store, edge_type: str | None, roots: Integers, nesting: Nesting | None = None
+        self, store: Store, roots: Integers, operands: Sequence[Integers], ids: Integers
     ) -> None:
-        """Without `nesting`, only the roots' operands are read."""
-        targets, slots, sources, outputs = _operands(store, edge_type, roots, nesting)
-        ids = distinct(roots, sources)
+        """`operands` are columns of targets, slots, sources and outputs, all among the `ids`."""
+        targets, slots, sources, outputs = operands
         self.ids = np.append(ids, NONE)
         self.types = np.append(store.types_of(ids), NONE)
         place_of = finder(ids, len(roots) + 2 * len(sources))
@@ -75,6 +74,14 @@ class Region:
         is_early = slice(None) if slots.max(initial=0) < 2 else (slots < 2).nonzero()[0]
         self._pairs = np.full(2 * len(self.ids), NONE)
         self._pairs[2 * self._targets[is_early] + slots[is_early]] = self._sources[is_early]
+
+    @staticmethod
+    def under(
+        store: Store, edge_type: str | None, roots: Integers, nesting: Nesting | None = None
+    ) -> Region:
+        """Without `nesting`, only the roots' operands are read."""
+        operands = _operands(store, edge_type, roots, nesting)
+        return Region(store, roots, operands, distinct(roots, operands[2]))
 
     def sources(self, places: Integers, slots: Integers | int) -> Integers:
         """The place of each one's operand in that slot, or NONE."""

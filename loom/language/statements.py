@@ -17,7 +17,7 @@ from loom.language.pattern import Pattern
 from loom.language.questions import Asker, Question
 from loom.language.read_aql import is_spare, new_spare_names, read_aql
 from loom.language.read_clauses import declare_relations, is_datalog, read_clauses
-from loom.language.read_expression import Scope
+from loom.language.read_expression import Scope, read_expression
 from loom.language.replacement import Replacement, read_replacement
 from loom.language.selection import Alternative, Definitions, Selection, spell_out
 from loom.language.split_body import Vocabulary
@@ -47,11 +47,26 @@ class RuleStatement(NamedTuple):
     is_safe: bool
     stage: int
     """How many `then` statements come before it."""
+    reverse: Sides | None = None
+    """Of a rule with `<->`."""
+
+    @property
+    def directions(self) -> list[RuleStatement]:
+        forward = self._replace(reverse=None)
+        return [forward, forward._replace(sides=self.reverse)] if self.reverse else [forward]
+
+
+class CostStatement(NamedTuple):
+    select: Selection
+    where: list[Expression]
+    amount: Expression
 
 
 @dataclass
 class Statements:
     rules: list[RuleStatement] = field(default_factory=list)
+    costs: list[CostStatement] = field(default_factory=list)
+    inferred: list[str] = field(default_factory=list)
     examples: list[Example] = field(default_factory=list)
     """Those of the file itself, and not of the files that it uses."""
     definitions: Definitions = field(default_factory=Definitions)
@@ -75,6 +90,7 @@ def read_statements(source: Source, functions: Collection[str]) -> Statements:
     clauses = list(filter(is_datalog, spans))
     found.datalog, rules = declare_relations(clauses), []
     stage = 0
+    costs = []
     vocabulary = Vocabulary(found.datalog, found.definitions, functions)
     asker = Asker(vocabulary, found.questions)
     for span in (span for span in spans if not is_datalog(span)):
@@ -90,13 +106,17 @@ def read_statements(source: Source, functions: Collection[str]) -> Statements:
                 if len(span) > 1:
                     raise span[1:].expected("a full stop to end the statement")
                 stage += 1
+            case "inferred":
+                found.inferred += map(read_type, span[1:].split(",") or [span[1:]])
+            case "cost":
+                costs.append(span)
             case "test":
                 example = _read_test(span)
                 if span.source is source:
                     found.examples.append(example)
             case _:
                 raise span.expected(
-                    "rule, then, pattern, commutative, input, test, use or a clause"
+                    "rule, then, pattern, commutative, inferred, cost, input, test, use or a clause"
                 )
     for name, alternatives in found.definitions.patterns.items():
         for alternative in alternatives:  # so that one which no rule uses is checked too
@@ -107,10 +127,18 @@ def read_statements(source: Source, functions: Collection[str]) -> Statements:
         if not is_safe and span.word(1) != "rule":
             raise span[1:].expected("'rule'")
         name, body = _named(span if is_safe else span[1:])
-        sides = _read_rule(body, functions, found.definitions, asker)
+        left, right = _around_arrow(body, "->", "<->")
+        sides = _read_rule(left, right, functions, found.definitions, asker)
+        reverse = None
+        if body.word(len(left)) == "<->":
+            terms, condition = _with_condition(left)
+            reverse = _read_rule(right, terms, functions, found.definitions, asker, condition)
         if not is_safe and isinstance(sides.select, Selection):
             raise span.error("only an AQL rule can be unsafe")
-        found.rules.append(RuleStatement(name, _comment_above(span), span, sides, is_safe, stage))
+        found.rules.append(
+            RuleStatement(name, _comment_above(span), span, sides, is_safe, stage, reverse)
+        )
+    found.costs = [_read_cost(span, functions, found.definitions, asker) for span in costs]
     return found
 
 
@@ -192,26 +220,31 @@ def _read_test(span: Span) -> Example:
         braces = span[colon - 1 : colon]
         head = replace(span, tokens=span.tokens[: colon - 1] + span.tokens[colon:])
     name, body = _named(head)
-    return read_example(name, span, braces, *_around_arrow(body))
+    return read_example(name, span, braces, *_around_arrow(body, "->"))
 
 
-def _around_arrow(body: Span) -> tuple[Span, Span]:
-    if (arrow := body.find("->")) is None:
+def _around_arrow(body: Span, *arrows: str) -> tuple[Span, Span]:
+    if (arrow := body.find(*arrows)) is None:
         raise body[len(body) :].expected("'->' and the right side")
     left, right = body[:arrow], body[arrow + 1 :]
-    if (second := right.find("->", ":")) is not None:
+    if (second := right.find("->", "<->", ":")) is not None:
         raise right[second:].expected("a full stop to end the statement")
     return left, right
 
 
 def _read_rule(
-    body: Span, functions: Collection[str], definitions: Definitions, asker: Asker
+    left: Span,
+    right: Span,
+    functions: Collection[str],
+    definitions: Definitions,
+    asker: Asker,
+    given: Span | None = None,
 ) -> Sides:
-    left, right = _around_arrow(body)
+    """`given` is a condition that stands elsewhere."""
     head, *exceptions = left.split("unless") or [left]
     if not right.tokens:
         raise right.expected("the right side")
-    terms, condition = _with_condition(head)
+    terms, condition = _with_condition(head) if given is None else (head, given)
     if not terms.tokens:
         raise terms.expected("a term or a pattern")
     spare_names = new_spare_names()
@@ -230,6 +263,20 @@ def _read_rule(
         where, scope = asker.conditions(condition, scope)
     unless = [read_select(span) for span in exceptions]
     return Sides(select, where, unless, read_right_side(right, select, scope, spare_names))
+
+
+def _read_cost(
+    span: Span, functions: Collection[str], definitions: Definitions, asker: Asker
+) -> CostStatement:
+    if (colon := span.find(":")) is None or colon == 1:
+        raise span[1:].expected("a term and ':', as in `cost Mul(a, b): 4`")
+    term, condition = _with_condition(span[1:colon])
+    select = spell_out(read_terms(term), term.one_line, definitions)
+    if len(select.roots) > 1:
+        raise term.error("a cost is that of one operator")
+    scope = scope_of(select, functions)
+    where = [] if condition is None else asker.conditions(condition, scope)[0]
+    return CostStatement(select, where, read_expression(span[colon + 1 :], scope))
 
 
 def _with_condition(span: Span) -> tuple[Span, Span | None]:

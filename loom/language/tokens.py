@@ -19,7 +19,7 @@ _TOKEN = re.compile(
     |(?P<parameter>\$[^\W\d]\w*)
     |(?P<at>@\w+)
     |(?P<number>\d\w*(?:\.\d\w*)?)
-    |(?P<symbol>\.\.\.|->|:-|=>\+?|[=!<>]=|.)""",
+    |(?P<symbol>\.\.\.|<?->|:-|=>\+?|[=!<>]=|.)""",
     re.VERBOSE | re.DOTALL,
 )
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}

@@ -14,6 +14,7 @@ from loom.engine import Dialect, Rewritten
 class FxDialect(Dialect):
     graph_type = "fx"
     fixed_types = ("Input", "Output")
+    inferred_keys = ("shape", "dtype")
     pinned_key = "pinned"
 
     def known_types(self) -> Collection[str]:

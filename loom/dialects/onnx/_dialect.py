@@ -29,6 +29,7 @@ class OnnxDialect(Dialect):
     graph_type = "onnx"
     fixed_types = ("Input", "Output")
     output_keys = RESULT_KEYS
+    inferred_keys = ("shape", "dtype")
     namespace_key = "domain"
     graph_keys = ("opsets", "opset", SYMBOL_COUNT, GROWTH, NONEMPTY, TRAINED, NOTED)
 

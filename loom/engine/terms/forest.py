@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loom.compile.resolve_pattern import Test
+from loom.compile.resolve_pattern import Operand, Test
 from loom.compile.resolve_term import Branch
 from loom.compile.split_trees import Lookup, Tree
 from loom.engine.bindings import Bindings, Lists, Values
@@ -89,11 +89,18 @@ class Forest:
         else:
             assert lookup.carrier is not None
             fits = outputs == columns.setdefault(lookup.carrier, outputs)
-        if link.count is not None:
-            fits &= region.counts.take(targets) == link.count
-        if link.before_last:
-            fits &= region.widths[targets] > (link.slot or 0) + link.before_last
+        if link.count is not None or link.before_last:
+            fits &= self._has_room(targets, link)
         return columns if fits.all() else {key: own[fits] for key, own in columns.items()}
+
+    def _has_room(self, targets: Integers, link: Operand) -> Flags:
+        """Whether each has the right number of operands."""
+        fits: Flags
+        if link.count is not None:
+            fits = self._region.counts.take(targets) == link.count
+        else:
+            fits = self._region.widths[targets] > (link.slot or 0) + link.before_last
+        return fits
 
     def _first_operands(
         self, columns: Columns, lookup: Lookup, tree: Tree

@@ -102,7 +102,9 @@ class Roots:
         return distinct(*changed)
 
     def forest(self, roots: Integers) -> Forest:
-        return Forest(Region(self._store, self._edge_type, roots, self._nesting), self._allowed)
+        return Forest(
+            Region.under(self._store, self._edge_type, roots, self._nesting), self._allowed
+        )
 
     def matches(self, roots: Integers) -> dict[Branch, Bindings]:
         if not len(roots):

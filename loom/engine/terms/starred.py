@@ -26,7 +26,7 @@ def operand_lists(region: Region, places: Integers, before: int, after: int) -> 
 
 def operands_of(host: Host, vertices: Integers) -> Lists:
     known = distinct(vertices)
-    region = Region(host.store, operand_type(host.graph.pmap), known)
+    region = Region.under(host.store, operand_type(host.graph.pmap), known)
     return operand_lists(region, region.roots[positions_in(known, vertices)], 0, 0)
 
 

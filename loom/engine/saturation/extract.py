@@ -1,0 +1,193 @@
+"""Chooses a value for each class, so that what the graph needs is cheap and has no cycle.
+
+The best choice is NP-hard to find, as a shared value counts once. So classes are first settled from
+the leaves up, where each reader of a class bears its share of the cost. That is exact for a tree.
+Single choices are then changed for as long as the true cost falls.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from heapq import heapify, heappop, heappush
+from typing import NamedTuple
+
+import numpy as np
+
+from loom.engine.saturation.egraph import EGraph
+from loom.engine.saturation.load import Loaded
+from loom.graph.bulk import NONE, Integers, collector_paused, distinct, grouped, integers
+from loom.graph.reach import Floats
+from loom.thresholds import WORTH_A_SECOND_START
+
+_MOST_SWEEPS = 4
+_NOISE = 1e-9
+"""Sums of floats that differ by a smaller share are taken for equal."""
+
+
+class Choice(NamedTuple):
+    values: Integers
+    """For each class that is needed its value, and NONE for the others."""
+    operators: Integers
+    """Those that are needed."""
+    cost: float
+
+
+class _Problem:
+    """The e-graph as lists, which Python reads quickest."""
+
+    def __init__(self, loaded: Loaded, costs: Floats) -> None:
+        egraph: EGraph = loaded.egraph
+        self.original_count = len(loaded.ids)
+        self.costs: list[float] = costs.tolist()
+        (self.fixed,) = loaded.is_fixed.nonzero()
+        self.needed: list[int] = distinct(egraph.class_of(loaded.needed)).tolist()
+        self.owners: list[int] = egraph.owners.tolist()
+        self.classes: list[int] = egraph.classes.tolist()
+
+        # A class that has a fixed operator's value needs no other.
+        is_usable = egraph.is_alive[egraph.owners]
+        fixed_values = egraph.values_of(self.fixed)
+        is_usable &= ~np.isin(egraph.classes, egraph.classes[fixed_values])
+        is_usable[fixed_values] = True
+        (values,) = is_usable.nonzero()
+        self.members = grouped(egraph.value_count, egraph.classes[values], values)
+        self.outputs = grouped(egraph.size, egraph.owners[values], values)
+
+        operators, _, classes = egraph.operands(egraph.is_alive.nonzero()[0])
+        operators, classes = np.divmod(
+            distinct(operators * egraph.value_count + classes), egraph.value_count
+        )
+        self.operands = grouped(egraph.size, operators, classes)
+        self.readers = grouped(egraph.value_count, classes, operators)
+        first_readers = np.bincount(
+            classes[operators < len(loaded.ids)], minlength=egraph.value_count
+        )
+        self.shares: list[float] = (1 / first_readers.clip(1)).tolist()
+        self.alive: list[int] = egraph.is_alive.nonzero()[0].tolist()
+
+
+def extract(loaded: Loaded, costs: Floats) -> Choice | None:
+    """None if nothing is cheaper than the graph as it is."""
+    with collector_paused():
+        problem = _Problem(loaded, costs)
+        best, bound = None, float(costs[: problem.original_count].sum()) * (1 - _NOISE)
+        for keeps_graph in (False, True):
+            if keeps_graph and best and len(problem.alive) > WORTH_A_SECOND_START:
+                break
+            choice = _Search(problem, keeps_graph=keeps_graph).improved()
+            if choice and choice.cost < bound and (best is None or choice.cost <= best.cost):
+                best = choice
+        return best
+
+
+class _Search:
+    def __init__(self, problem: _Problem, *, keeps_graph: bool) -> None:
+        """With `keeps_graph`, it starts from the graph's own operators wherever there are any."""
+        self._problem = problem
+        self._chosen = [NONE] * len(problem.classes)
+        self._ranks = [0] * len(problem.classes)
+        """No class has a lower rank than one that its value reads."""
+        self._class_uses = [0] * len(problem.classes)
+        self._operator_uses = [0] * len(problem.costs)
+        self._settle(keeps_graph)
+
+    def improved(self) -> Choice | None:
+        """None if the rules have made a fixed operator need itself."""
+        problem, chosen, uses = self._problem, self._chosen, self._class_uses
+        read = [own for operator in problem.fixed.tolist() for own in problem.operands[operator]]
+        if any(chosen[own] == NONE for own in (*problem.needed, *read)):
+            return None
+        self._count([*problem.fixed.tolist()], [*problem.needed], 1)
+        contested = [own for own, members in enumerate(problem.members) if len(members) > 1]
+        contested.sort(key=self._ranks.__getitem__)
+        for _ in range(_MOST_SWEEPS):
+            if not sum(self._improve(own) for own in contested if uses[own]):
+                break
+        (operators,) = integers(self._operator_uses).nonzero()
+        values = np.where(integers(uses) > 0, integers(chosen), NONE)
+        return Choice(values, operators, sum(problem.costs[own] for own in operators.tolist()))
+
+    def _settle(self, keeps_graph: bool) -> None:
+        """Dijkstra's algorithm, for operators that wait for all their operands."""
+        problem, chosen, ranks = self._problem, self._chosen, self._ranks
+        outputs, classes, readers, shares = (
+            problem.outputs,
+            problem.classes,
+            problem.readers,
+            problem.shares,
+        )
+        sums, waits = list(problem.costs), list(map(len, problem.operands))
+        # Of equally cheap operators the earliest comes first, so the graph's own stay.
+        first_new = problem.original_count if keeps_graph else len(sums)
+        ready = [(own >= first_new, sums[own], own) for own in problem.alive if not waits[own]]
+        heapify(ready)
+        rank = 0
+        while ready:
+            _, total, operator = heappop(ready)
+            for value in outputs[operator]:
+                if chosen[own := classes[value]] != NONE:
+                    continue
+                chosen[own], ranks[own] = value, (rank := rank + 1)
+                share = total * shares[own] / len(outputs[operator])
+                for reader in readers[own]:
+                    sums[reader] += share
+                    waits[reader] -= 1
+                    if waits[reader]:
+                        continue
+                    for output in outputs[reader]:
+                        if chosen[classes[output]] == NONE:
+                            heappush(ready, (reader >= first_new, sums[reader], reader))
+                            break
+
+    def _improve(self, own: int) -> bool:
+        problem, chosen, is_changed = self._problem, self._chosen, False
+        for value in problem.members[own]:
+            old, new = problem.owners[chosen[own]], problem.owners[value]
+            operands = problem.operands[new]
+            if value == chosen[own] or own in operands or any(chosen[o] == NONE for o in operands):
+                continue
+            added, added_new = self._count([new], [], 1)
+            saved, saved_new = self._count([old], [], -1)
+            is_no_dearer = added <= saved * (1 + _NOISE)
+            is_better = added < saved * (1 - _NOISE) or (is_no_dearer and added_new < saved_new)
+            if is_better and self._goes_above(own, operands):
+                chosen[own], is_changed = value, True
+            else:
+                self._count([old], [], 1)
+                self._count([new], [], -1)
+        return is_changed
+
+    def _count(self, operators: list[int], classes: list[int], step: int) -> tuple[float, int]:
+        """Add a use of each, or take one away. Gives the cost of the operators that come or go,
+        and how many of those are not the graph's own.
+        """
+        problem, class_uses, operator_uses = self._problem, self._class_uses, self._operator_uses
+        turning = max(step, 0)
+        cost, new_ones = 0.0, 0
+        while operators or classes:
+            if classes:
+                class_uses[own := classes.pop()] += step
+                if class_uses[own] == turning:
+                    operators.append(problem.owners[self._chosen[own]])
+                continue
+            operator_uses[operator := operators.pop()] += step
+            if operator_uses[operator] == turning:
+                cost += problem.costs[operator]
+                new_ones += operator >= problem.original_count
+                classes += problem.operands[operator]
+        return cost, new_ones
+
+    def _goes_above(self, own: int, operands: Sequence[int]) -> bool:
+        """Rank the class above these, unless one of them needs it."""
+        problem, ranks = self._problem, self._ranks
+        seen = {other for other in operands if ranks[other] >= ranks[own]}
+        waiting = list(seen)
+        while waiting:
+            if (other := waiting.pop()) == own:
+                return False
+            below = problem.operands[problem.owners[self._chosen[other]]]
+            waiting += (new := {o for o in below if ranks[o] >= ranks[own]} - seen)
+            seen |= new
+        for other in seen:
+            ranks[other] = ranks[own]
+        return True

@@ -1,0 +1,189 @@
+"""Matching in an e-graph. It is the terms' own, but an operand is any member of a class."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from loom.compile.resolve_pattern import Test
+from loom.compile.resolve_term import Branch
+from loom.compile.split_trees import Lookup, Tree
+from loom.engine.bindings import Bindings, Values
+from loom.engine.read_values import ValueReader
+from loom.engine.saturation.egraph import EGraph
+from loom.engine.terms.forest import Columns, Forest, Swap
+from loom.graph.bulk import NONE, Flags, Integers, ranges, repeated, run_starts, sort_order
+from loom.graph.column import Column
+from loom.graph.region import Region
+from loom.language.expression import Read
+from loom.sql.neighbourhood import passing_types
+from loom.thresholds import MATCHES_PER_BATCH
+
+_IS_FRESH = -1
+"""In place of a node, the column that says whether a row has an operator with a later stamp."""
+
+
+class ClassReader(ValueReader):
+    """An inferred property is read from the value's class."""
+
+    def __init__(self, egraph: EGraph) -> None:
+        super().__init__(egraph.scratch)
+        self._egraph = egraph
+
+    def _of_values(self, read: Read, values: Values) -> Column:
+        if read.kind != "value" or not read.key or read.key[0] not in self._egraph.facts:
+            return super()._of_values(read, values)
+        facts = self._egraph.facts[read.key[0]]
+        return facts.column(self._egraph.class_of(values)).get(read.key[1:])
+
+
+class Snapshot:
+    """The e-graph as a round finds it. Operators that the round adds are not in it."""
+
+    def __init__(self, egraph: EGraph, is_fixed: Flags) -> None:
+        self.egraph = egraph
+        (self.alive,) = egraph.is_alive.nonzero()
+        self.is_fixed = np.append(is_fixed, np.zeros(egraph.size - len(is_fixed), bool))
+        operands = egraph.operands(self.alive)
+        values = egraph.values_of(self.alive)
+        owners = egraph.owners[values]
+
+        # A plain name stands for its class's first constant, or else for its first value.
+        has_operands = np.bincount(operands.operators, minlength=egraph.size) > 0
+        order = sort_order(egraph.classes[values], (has_operands | self.is_fixed)[owners] * 1)
+        values, owners = values[order], owners[order]
+        self.member_classes = egraph.classes[values]
+        self.members = Values(owners, egraph.outputs_of(values, owners))
+        (firsts,) = run_starts(self.member_classes).nonzero()
+        self.spokesmen = Values.of(np.full(egraph.value_count, NONE))
+        self.spokesmen.vertices[self.member_classes[firsts]] = owners[firsts]
+        self.spokesmen.outputs[self.member_classes[firsts]] = self.members.outputs[firsts]
+
+        store = egraph.scratch.store
+        self.allowed = cache(partial(passing_types, store))
+        sources, outputs = self.spokesmen.take(operands.classes)
+        columns = [operands.operators, operands.slots, sources, outputs]
+        self.region = Region(store, self.alive, columns, np.arange(egraph.size))
+        self.class_count = len(firsts)
+
+
+class _Members(NamedTuple):
+    """For each class a run of `values`. Its fresh ones come first."""
+
+    starts: Integers
+    sizes: Integers
+    fresh_sizes: Integers
+    values: Values
+
+
+class ClassForest(Forest):
+    def __init__(self, snapshot: Snapshot, since: int, *, with_fixed: bool = False) -> None:
+        """A match is left out if no operator in it has a stamp from the round `since` on."""
+        super().__init__(snapshot.region, snapshot.allowed)
+        self._snapshot, self._with_fixed = snapshot, with_fixed
+        self._is_fresh = snapshot.egraph.stamps[: len(snapshot.is_fixed)] >= since
+        self._members = cache(self._members_of)
+
+    def batches(self, branch: Branch) -> Iterator[Bindings]:
+        tree = branch.tree
+        roots = self._roots_of(tree.tests[tree.root])
+        if not self._with_fixed:
+            roots = roots[~self._snapshot.is_fixed[roots]]
+        chosen = {own.link.source for own in tree.lookups if _is_chosen(own, branch)} - {tree.root}
+        if not chosen:
+            roots = roots[self._is_fresh[roots]]
+        for start in range(0, len(roots), MATCHES_PER_BATCH):
+            own = roots[start : start + MATCHES_PER_BATCH]
+            columns: Columns = {tree.root: own, _IS_FRESH: self._is_fresh[own]}  # type: ignore[dict-item]
+            yield from self._extended(columns, 0, branch, chosen)
+
+    def _extended(
+        self, columns: Columns, step: int, branch: Branch, chosen: set[int]
+    ) -> Iterator[Bindings]:
+        tree = branch.tree
+        if not len(columns[tree.root]):
+            return
+        if step == len(tree.lookups):
+            yield self._named(branch, columns)
+            return
+        lookup = tree.lookups[step]
+        if _is_chosen(lookup, branch):
+            is_last = chosen - columns.keys() == {lookup.link.source}
+            is_operator = lookup.link.source in tree.operators
+            parts = self._chosen(columns, lookup, tree, is_last=is_last, is_operator=is_operator)
+        else:
+            parts = iter([self._looked_up(columns, lookup, tree)])
+        for part in parts:
+            yield from self._extended(part, step + 1, branch, chosen)
+
+    def _first_operands(
+        self, columns: Columns, lookup: Lookup, tree: Tree
+    ) -> tuple[Integers, Integers]:
+        """A batch has only some of the roots, so rules cannot share these."""
+        sources = self._sources(columns, lookup, lookup.swap is not None)
+        return sources, self._region.types.take(sources)
+
+    def _chosen(
+        self, columns: Columns, lookup: Lookup, tree: Tree, *, is_last: bool, is_operator: bool
+    ) -> Iterator[Columns]:
+        """Each row, once for each member of the operand's class that fits."""
+        link, egraph = lookup.link, self._snapshot.egraph
+        if lookup.swap is not None and Swap(lookup.swap) not in columns:
+            columns = {key: column.repeat(2) for key, column in columns.items()}
+            columns[Swap(lookup.swap)] = np.arange(len(columns[tree.root])) & 1
+        targets, slots = columns[link.target], self._slots(columns, lookup)
+        operands = Values(
+            self._region.sources(targets, slots), self._region.outputs(targets, slots)
+        )
+        classes = egraph.class_of(operands)
+        classes[~self._has_room(targets, link)] = NONE
+
+        members = self._members(tree.tests[link.source], link.output, is_operator)
+        sizes = members.sizes.take(classes)
+        if is_last:
+            sizes = np.where(columns[_IS_FRESH], sizes, members.fresh_sizes.take(classes))
+        for rows in _batches_of(sizes):
+            repeats = repeated(rows, sizes[rows])
+            found = members.values.take(ranges(members.starts[classes[rows]], sizes[rows]))
+            part = {key: column.take(repeats) for key, column in columns.items()}
+            part[_IS_FRESH] |= self._is_fresh.take(found.vertices)
+            fits = part.setdefault(link.source, found.vertices) == found.vertices
+            if lookup.carrier is not None:
+                fits &= part.setdefault(lookup.carrier, found.outputs) == found.outputs
+            yield part if fits.all() else {key: column[fits] for key, column in part.items()}
+
+    def _members_of(
+        self, tests: tuple[Test, ...], output: int | None, is_operator: bool
+    ) -> _Members:
+        snapshot = self._snapshot
+        operators, outputs = snapshot.members
+        fits = self._allowed(tests).take(self._region.types[operators])
+        if output is not None:
+            fits &= outputs == output
+        if is_operator and not self._with_fixed:
+            fits &= ~snapshot.is_fixed[operators]
+        classes, values = snapshot.member_classes[fits], snapshot.members.take(fits)
+        is_fresh = self._is_fresh[values.vertices]
+        count = len(snapshot.spokesmen.vertices) + 1  # the last is for NONE
+        sizes, fresh_sizes = (
+            np.bincount(own, minlength=count) for own in (classes, classes[is_fresh])
+        )
+        order = sort_order(classes, ~is_fresh * 1)
+        return _Members(sizes.cumsum() - sizes, sizes, fresh_sizes, values.take(order))
+
+
+def _is_chosen(lookup: Lookup, branch: Branch) -> bool:
+    """Whether it matters which member of its class the operand is."""
+    source = lookup.link.source
+    is_matched = source in branch.inner or source == branch.tree.root
+    return is_matched or bool(branch.tree.tests[source]) or lookup.link.output is not None
+
+
+def _batches_of(sizes: Integers) -> list[Integers]:
+    """The rows whose size is not 0, in groups whose sizes add up to about one batch."""
+    (rows,) = sizes.nonzero()
+    (starts,) = run_starts(sizes[rows].cumsum() // MATCHES_PER_BATCH).nonzero()
+    return np.split(rows, starts[1:]) if len(rows) else []
