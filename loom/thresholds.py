@@ -136,3 +136,5 @@ MATCHES_PER_BATCH = 100_000
 """A rule's matches in an e-graph are handled about so many at a time."""
 WORTH_A_SECOND_START = 50_000
 """In a smaller e-graph, the search for a cheap form also starts from the graph as it is."""
+WORTH_EXACT_NEEDS = 20_000
+"""In a smaller one, it also starts from the sets of operators that classes need: up to 50 MB."""

@@ -2,13 +2,16 @@
 
 The best choice is NP-hard to find, as a shared value counts once. So classes are first settled from
 the leaves up, where each reader of a class bears its share of the cost. That is exact for a tree.
+A small e-graph is also settled by the set of operators that each class needs.
 Single choices are then changed for as long as the true cost falls.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
 from heapq import heapify, heappop, heappush
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +20,7 @@ from loom.engine.saturation.egraph import EGraph
 from loom.engine.saturation.load import Loaded
 from loom.graph.bulk import NONE, Integers, collector_paused, distinct, grouped, integers
 from loom.graph.reach import Floats
-from loom.thresholds import WORTH_A_SECOND_START
+from loom.thresholds import WORTH_A_SECOND_START, WORTH_EXACT_NEEDS
 
 _MOST_SWEEPS = 4
 _NOISE = 1e-9
@@ -71,17 +74,70 @@ def extract(loaded: Loaded, costs: Floats) -> Choice | None:
     with collector_paused():
         problem = _Problem(loaded, costs)
         best, bound = None, float(costs[: problem.original_count].sum()) * (1 - _NOISE)
-        for keeps_graph in (False, True):
-            if keeps_graph and best and len(problem.alive) > WORTH_A_SECOND_START:
+        is_small = len(problem.alive) <= WORTH_A_SECOND_START
+        starts: list[tuple[type[_Shares | _Needs], bool]] = [(_Shares, False), (_Shares, True)]
+        if len(problem.costs) <= WORTH_EXACT_NEEDS:
+            starts.insert(1, (_Needs, False))
+        for estimate, keeps_graph in starts:
+            if best and not is_small:
                 break
-            choice = _Search(problem, keeps_graph=keeps_graph).improved()
+            choice = _Search(problem, estimate(problem), keeps_graph=keeps_graph).improved()
             if choice and choice.cost < bound and (best is None or choice.cost <= best.cost):
                 best = choice
         return best
 
 
+class _Shares:
+    """Estimates in linear time: each reader of a class in the graph bears a share of its cost."""
+
+    def __init__(self, problem: _Problem) -> None:
+        self._problem = problem
+        self._borne = [0.0] * len(problem.classes)
+
+    def total(self, operator: int) -> float:
+        borne = map(self._borne.__getitem__, self._problem.operands[operator])
+        return self._problem.costs[operator] + sum(borne)
+
+    def settle(self, own: int, operator: int, total: float) -> None:
+        problem = self._problem
+        self._borne[own] = total * problem.shares[own] / len(problem.outputs[operator])
+
+
+class _Needs:
+    """Counts once each operator that a class needs, in quadratic time and space.
+
+    Shares know nothing of a new class's readers, so they count twice what a new form shares.
+    """
+
+    def __init__(self, problem: _Problem) -> None:
+        self._problem = problem
+        self._totals = [0.0] * len(problem.classes)
+        self._needs = [0] * len(problem.classes)
+        """For each class, a bit for each of those operators."""
+        self._costs = np.array(problem.costs)
+
+    def total(self, operator: int) -> float:
+        operands = self._problem.operands[operator]
+        if not operands:
+            return self._problem.costs[operator]
+        dearest = max(operands, key=self._totals.__getitem__)
+        total = self._problem.costs[operator] + self._totals[dearest]
+        if others := self._under(operator) & ~self._needs[dearest]:
+            packed = np.frombuffer(others.to_bytes(len(self._costs) // 8 + 1, "little"), np.uint8)
+            is_other = np.unpackbits(packed, count=len(self._costs), bitorder="little")
+            total += float(self._costs[is_other.view(bool)].sum())
+        return total
+
+    def settle(self, own: int, operator: int, total: float) -> None:
+        self._totals[own] = total
+        self._needs[own] = self._under(operator) | 1 << operator
+
+    def _under(self, operator: int) -> int:
+        return reduce(or_, map(self._needs.__getitem__, self._problem.operands[operator]), 0)
+
+
 class _Search:
-    def __init__(self, problem: _Problem, *, keeps_graph: bool) -> None:
+    def __init__(self, problem: _Problem, estimate: _Shares | _Needs, *, keeps_graph: bool) -> None:
         """With `keeps_graph`, it starts from the graph's own operators wherever there are any."""
         self._problem = problem
         self._chosen = [NONE] * len(problem.classes)
@@ -89,7 +145,7 @@ class _Search:
         """No class has a lower rank than one that its value reads."""
         self._class_uses = [0] * len(problem.classes)
         self._operator_uses = [0] * len(problem.costs)
-        self._settle(keeps_graph)
+        self._settle(estimate, keeps_graph)
 
     def improved(self) -> Choice | None:
         """None if the rules have made a fixed operator need itself."""
@@ -107,19 +163,14 @@ class _Search:
         values = np.where(integers(uses) > 0, integers(chosen), NONE)
         return Choice(values, operators, sum(problem.costs[own] for own in operators.tolist()))
 
-    def _settle(self, keeps_graph: bool) -> None:
+    def _settle(self, estimate: _Shares | _Needs, keeps_graph: bool) -> None:
         """Dijkstra's algorithm, for operators that wait for all their operands."""
         problem, chosen, ranks = self._problem, self._chosen, self._ranks
-        outputs, classes, readers, shares = (
-            problem.outputs,
-            problem.classes,
-            problem.readers,
-            problem.shares,
-        )
-        sums, waits = list(problem.costs), list(map(len, problem.operands))
+        outputs, classes, readers = problem.outputs, problem.classes, problem.readers
+        costs, waits = problem.costs, list(map(len, problem.operands))
         # Of equally cheap operators the earliest comes first, so the graph's own stay.
-        first_new = problem.original_count if keeps_graph else len(sums)
-        ready = [(own >= first_new, sums[own], own) for own in problem.alive if not waits[own]]
+        first_new = problem.original_count if keeps_graph else len(costs)
+        ready = [(own >= first_new, costs[own], own) for own in problem.alive if not waits[own]]
         heapify(ready)
         rank = 0
         while ready:
@@ -128,15 +179,14 @@ class _Search:
                 if chosen[own := classes[value]] != NONE:
                     continue
                 chosen[own], ranks[own] = value, (rank := rank + 1)
-                share = total * shares[own] / len(outputs[operator])
+                estimate.settle(own, operator, total)
                 for reader in readers[own]:
-                    sums[reader] += share
                     waits[reader] -= 1
                     if waits[reader]:
                         continue
                     for output in outputs[reader]:
                         if chosen[classes[output]] == NONE:
-                            heappush(ready, (reader >= first_new, sums[reader], reader))
+                            heappush(ready, (reader >= first_new, estimate.total(reader), reader))
                             break
 
     def _improve(self, own: int) -> bool:
