@@ -98,3 +98,49 @@ def test_rewrite_takes_facts(loom, chain):
     arguments = "rewrite", "in.onnx", "--rules", "r.loom", "-o", "out.onnx"
     assert "give --facts a folder with idle.csv" in loom(*arguments)[2]
     assert "5 before, 4 after" in loom(*arguments, "--facts", "facts")[1]
+
+
+def test_several_relations_are_printed_or_go_into_a_folder(loom):
+    Path("facts/edge.csv").write_text("a,b\n1,2\n2,3\n")
+    both = (*ON_FACTS, "path(1, x)", "--show", "edge")
+    status, out, _ = loom(*both)
+    assert status == 0
+    assert out.startswith("path(1, x)\n")
+    assert "\n\nedge\n" in out
+
+    assert loom(*both, "-o", "new/out")[0] == 0
+    assert Path("new/out/path.csv").read_text().replace('"', "").split() == ["x", "2", "3"]
+    assert Path("new/out/edge.csv").read_text().split()[1:] == ["1,2", "2,3"]
+    assert loom(*both, "-o", "new/out", "--format", "parquet")[0] == 0
+    assert pq.read_table("new/out/path.parquet").to_pydict() == {"x": [2, 3]}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["edge", "--format", "csv"], "need a folder"),
+        (["edge", "-o", "r.loom"], "r.loom is a file"),
+        (["edge", "-o", "facts"], "edge.csv"),
+        (["edge", "--why"], "takes one --show"),
+        (["path(1, x)", "-o", "out"], "those must differ"),
+        (["egde", "-o", "out"], "egde"),
+    ],
+)
+def test_nothing_is_written_if_several_relations_are_refused(loom, options, message):
+    Path("facts/edge.csv").write_text("a,b\n1,2\n")
+    status, out, err = loom(*ON_FACTS, "path", "--show", *options)
+    assert status != 0
+    assert out == ""
+    assert message in err
+    assert not Path("out").exists()
+    assert [file.read_text() for file in Path("facts").iterdir()] == ["a,b\n1,2\n"]
+
+
+def test_explain_has_a_row_for_each_clause_that_the_query_needs(rows):
+    Path("facts/edge.csv").write_text("a,b\n1,2\n2,3\n")
+    clauses = rows(*ON_FACTS, "path", "--explain")
+    derived = {clause["place"]: clause["rows"] for clause in clauses}
+    assert derived == {"r.loom, line 4": 2, "r.loom, line 5": 1}
+    rounds = {clause["place"]: clause["rounds"] for clause in clauses}
+    assert rounds["r.loom, line 5"] > rounds["r.loom, line 4"] == 1
+    assert all(clause["ms"] > 0 for clause in clauses)
