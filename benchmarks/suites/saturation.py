@@ -202,7 +202,7 @@ def _endless(options: Options, report: Report) -> None:
         result = options.measure(report, partial(_to_the_limits, text), 60, endless=name)
         row = {"Rules": name, "Time (ms)": outcome(result), "Peak (MB)": megabytes(result.peak)}
         row |= {key: f"{count:,}" for key, count in result.counts.items()}
-        report.add_row("Rules that never saturate, on 300 vertices at the default limits", row)
+        report.add_row("Rules that never saturate, on 1,000 vertices at the default limits", row)
         results.append(result)
     seconds = max(result.median or result.limit for result in results)
     peak = max(result.peak or 0 for result in results)
@@ -219,4 +219,4 @@ def _to_the_limits(text: str) -> Trial:
             raise RuntimeError("the rules were meant never to saturate")
         return {"Nodes": result.nodes, "Iterations": result.iterations}
 
-    return Trial(Program(text).saturate, count, random_dag(300).to_graph, runs=1)
+    return Trial(Program(text).saturate, count, random_dag(1000).to_graph, runs=1)
