@@ -10,7 +10,7 @@ import numpy  # noqa: F401
 from loom.engine.policy import IsoMatchPolicy, MatchPolicy
 from loom.engine.processor import Processor
 from loom.engine.rules import RewriteRule, Rule, RuleFn
-from loom.graph.dialect import Dialect, Rewritten
+from loom.graph.dialect import Dialect, Placement, Rewritten
 
 if TYPE_CHECKING:
     from loom.engine.datalog.why import Derivation
@@ -22,6 +22,7 @@ __all__ = [
     "Dialect",
     "IsoMatchPolicy",
     "MatchPolicy",
+    "Placement",
     "Processor",
     "RewriteRule",
     "Rewritten",

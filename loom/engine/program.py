@@ -38,6 +38,7 @@ from loom.errors import (
     UnknownNameError,
     did_you_mean,
 )
+from loom.graph.dialect import dialect_of
 from loom.graph.host import host_of
 from loom.interrupts import interruptible
 from loom.language.clauses import Relation
@@ -127,6 +128,8 @@ class Program:
         theory = theory_of(self._statements, params, self._functions)
         host = host_of(graph)
         host.require_writable()
+        if (dialect := dialect_of(host.graph)) and dialect.placement:
+            raise ArgumentError("an e-graph has no blocks, and this graph has; use rewrite")
         for message in misspelt_types(host, self._statements.rules):
             warnings.warn(message, UserWarning, stacklevel=2)
         with interruptible(), host.store.lock:

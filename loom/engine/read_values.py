@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from loom.engine.bindings import Bindings, Lists, Values
 from loom.graph.arrow_parts import ArrowPart
+from loom.graph.blocks import Blocks
 from loom.graph.bulk import NONE, Integers, distinct, positions_in, run_starts, sort_order
 from loom.graph.column import Column
 from loom.graph.dialect import Dialect, dialect_of
@@ -82,6 +83,11 @@ class ValueReader:
         if read.key == (INPUTS_KEY,):
             known = distinct(vertices)
             inputs = list(map(sorted, store.inputs(known).lists()))
+            if self.dialect and self.dialect.placement:
+                holders = Blocks(store, self.dialect.placement).holders(known).tolist()
+                inputs = [
+                    [v for v in own if v != h] for own, h in zip(inputs, holders, strict=True)
+                ]
             return Column.of(inputs).take(positions_in(known, vertices))
         props = store.props(vertices)
         column = props.get(read.key)

@@ -25,6 +25,30 @@ class Rewritten(NamedTuple):
     """The vertices that remain, and have lost a consumer."""
 
 
+class Placement(NamedTuple):
+    """How a graph's edges put its operators in blocks.
+
+    A new vertex of a term rule then goes just before its root, and a match is skipped if its result
+    would use a value that does not dominate it. A vertex with the property `isolated: True` holds
+    operators that see no value outside it.
+    """
+
+    holds: str = "holds"
+    """The type of the edges from a block to its operators, and from a function to its arguments and
+    then its blocks. Their order among the holder's outputs is that of the program."""
+    flow: str = "flow"
+    """The type of the edges from a block to those that it may jump to."""
+    phi_types: tuple[str, ...] = ()
+    """Operators that start a block, and take their operands at the ends of earlier blocks."""
+    unplaced_types: tuple[str, ...] = ()
+    """New vertices of these types, such as constants, go in no block."""
+    location_keys: tuple[str, ...] = ()
+    """The properties that a new vertex takes from its root."""
+    type_key: str = ""
+    """The property for a value's type. A new vertex has that of the root if it replaces the root,
+    and otherwise that of its first operand."""
+
+
 class Dialect:
     """A subclass serves each graph whose own `_type` is its `graph_type`."""
 
@@ -52,6 +76,10 @@ class Dialect:
     A term rule skips a match with such an operator or root. AQL in a rule file skips any with one.
     """
 
+    effect_key: ClassVar[str] = ""
+    """A matched operator in which this property is True stays, unless it is the root."""
+    placement: ClassVar[Placement | None] = None
+
     def __init_subclass__(cls) -> None:
         if "graph_type" in vars(cls):
             _by_graph_type[cls.graph_type] = cls
@@ -74,7 +102,9 @@ class Dialect:
     def content(self, vertex: int) -> str | None:
         """What `x._content` is: a text that is equal only for vertices that do the same."""
         props = self.graph.pmap[vertex]
-        text = expression_text({key: props[key] for key in sorted(props, key=str) if key != "name"})
+        ignored = ("name", *(self.placement.location_keys if self.placement else ()))
+        keys = sorted((key for key in props if key not in ignored), key=str)
+        text = expression_text({key: props[key] for key in keys})
         return None if OPAQUE in text else text
 
     def after_pass(self, change: Rewritten) -> None:

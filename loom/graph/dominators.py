@@ -1,10 +1,10 @@
-"""Immediate dominators, by the algorithm of Lengauer and Tarjan with path compression."""
+"""Dominators, by the algorithm of Lengauer and Tarjan with path compression."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from loom.graph.bulk import NONE, Integers, grouped
+from loom.graph.bulk import NONE, Flags, Integers, grouped
 
 
 def immediate_dominators(count: int, root: int, sources: Integers, targets: Integers) -> Integers:
@@ -19,6 +19,23 @@ def immediate_dominators(count: int, root: int, sources: Integers, targets: Inte
     result = np.full(count, NONE)
     result[vertices[1:]] = np.array(vertices)[nearest[1:]]
     return result
+
+
+def dominates(
+    count: int, root: int, edges: tuple[Integers, Integers], firsts: Integers, seconds: Integers
+) -> Flags:
+    """Whether every path from the root to each second vertex has the first, and there is a path."""
+    nearest = immediate_dominators(count, root, *edges)
+    (reached,) = (nearest != NONE).nonzero()
+    vertices, parents = _depth_first(root, grouped(count, nearest[reached], reached))
+    # In that order, the vertices that one dominates follow it.
+    ends = list(range(len(vertices)))
+    for place in range(len(vertices) - 1, 0, -1):
+        ends[parents[place]] = max(ends[parents[place]], ends[place])
+    places, lasts = np.full(count, count), np.full(count, NONE)
+    places[vertices], lasts[vertices] = np.arange(len(vertices)), ends
+    flags: Flags = (places[firsts] <= places[seconds]) & (places[seconds] <= lasts[firsts])
+    return flags
 
 
 def _depth_first(root: int, outputs: list[list[int]]) -> tuple[list[int], list[int]]:

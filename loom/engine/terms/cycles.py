@@ -46,7 +46,7 @@ def foreign_names(variant: Variant, roots: Sequence[str], right: Replacement) ->
         while more := {node for node in whole - harmless if harmless.issuperset(inputs[node])}:
             harmless |= more
         foreign |= {
-            name for name in _made_of(result, right) if nodes.get(name, nodes[root]) not in harmless
+            name for name in made_of(result, right) if nodes.get(name, nodes[root]) not in harmless
         }
     return foreign
 
@@ -72,8 +72,8 @@ def replaced_by(rule: TermPass, found: Bindings, first: int) -> Replaced:
     """The matches are numbered from `first`."""
     parts = []
     for root, result in zip(rule.roots, rule.right.results, strict=True):
-        for name in _made_of(result, rule.right):
-            matches, vertices = _vertices(found, name)
+        for name in made_of(result, rule.right):
+            matches, vertices = bound_vertices(found, name)
             roots = found.values[root].vertices[matches]
             is_foreign = np.full(len(matches), name in rule.foreign)
             parts.append(Replaced(matches + first, roots, vertices, is_foreign))
@@ -92,13 +92,13 @@ def cyclic_groups(host: Host, rows: Replaced) -> list[list[int]]:
     if are_many and not on_cycles(*_old_and_new_edges(host, matches, old, new)).any():
         return []
     # The vertex ~r stands for what replaces the root r. Old edges stay, which only adds cycles.
-    made_of: defaultdict[int, list[int]] = defaultdict(list)
+    parts_of: defaultdict[int, list[int]] = defaultdict(list)
     for root, part in zip(old.tolist(), new.tolist(), strict=True):
-        made_of[root].append(part)
+        parts_of[root].append(part)
     owners = dict(zip(old.tolist(), matches.tolist(), strict=True))
 
     def before(vertex: int) -> list[int]:
-        sources = list(host.sources(vertex)) if vertex >= 0 else made_of[~vertex]
+        sources = list(host.sources(vertex)) if vertex >= 0 else parts_of[~vertex]
         own = owners[~vertex] if vertex < 0 else NONE
         return sources + [~source for source in sources if owners.get(source, own) != own]
 
@@ -121,7 +121,7 @@ def _old_and_new_edges(
     return both, np.append(targets, targets[is_replaced])
 
 
-def _made_of(result: Origin, right: Replacement) -> Iterator[str]:
+def made_of(result: Origin, right: Replacement) -> Iterator[str]:
     def operands(origin: str | int) -> list[str | int]:
         return (
             [] if isinstance(origin, str) else [s.origin for s in right.vertices[origin].operands]
@@ -130,7 +130,7 @@ def _made_of(result: Origin, right: Replacement) -> Iterator[str]:
     return (origin for origin in reached_from(result.origin, operands) if isinstance(origin, str))
 
 
-def _vertices(found: Bindings, name: str) -> tuple[Integers, Integers]:
+def bound_vertices(found: Bindings, name: str) -> tuple[Integers, Integers]:
     """The matches that have the name, and its vertices."""
     matches, values = (
         found.lists[name].flat()

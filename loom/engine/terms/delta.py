@@ -11,8 +11,10 @@ import numpy as np
 
 from loom.engine.bindings import Bindings, Values
 from loom.engine.terms.firing import fixed_among
+from loom.engine.terms.placing import anchors, inherited
 from loom.engine.terms.search import OPERATORS, VARIABLES
 from loom.graph.assign import assigned
+from loom.graph.blocks import Blocks, Insertion
 from loom.graph.bulk import (
     NO_IDS,
     NONE,
@@ -26,7 +28,7 @@ from loom.graph.bulk import (
 )
 from loom.graph.column import Column
 from loom.graph.dialect import Dialect, Rewritten
-from loom.graph.edit import Edit
+from loom.graph.edit import Edit, Settings
 from loom.graph.host import Host
 from loom.graph.operands import new_uses
 from loom.graph.substitution import Substitution, Uses, ValueIndex, substituted
@@ -93,6 +95,7 @@ class TermDelta:
         self.host = host
         self.store = host.store
         self.parts = parts
+        self._placement = dialect.placement if dialect else None
         counts = [len(part.found) for part in parts]
         sizes = [len(part.right.vertices) for part in parts]
         self.starts = [0, *accumulate(counts)]
@@ -147,6 +150,19 @@ class TermDelta:
         looping: Integers = rows[change.new.vertices[rows] == targets[moved]]
         return change.matches[looping]
 
+    def insertion(self) -> Insertion | None:
+        """Of the new vertices into their roots' blocks, if the graph has blocks."""
+        if self._placement is None or not len(self.created):
+            return None
+        blocks = Blocks(self.store, self._placement)
+        roots = np.concatenate([anchors(blocks, *part) for part in self.parts])[self.makers]
+        types, choice = self.resolver.edit.props.get(("_type",)).distinct()
+        is_placed = np.array([own not in self._placement.unplaced_types for own in types])[choice]
+        insertion = Insertion(
+            self.store, self._placement, self.created[is_placed], roots[is_placed]
+        )
+        return insertion if len(insertion.new) else None
+
     def report(self) -> Rewritten:
         change, dead = self._forwarding, self.resolver.dead
         props = self.store.props(change.old.vertices).to_list()
@@ -164,7 +180,7 @@ class TermDelta:
             operands=self._operands,
             operand_type=operand_type(graph_props),
             operators=operators,
-            released=self._removable(fixed_among(self.store, dialect, operators)),
+            released=self._removable(self._kept(dialect)),
         )
         return Edit(
             next_id=self._first + len(self.created),
@@ -208,6 +224,16 @@ class TermDelta:
         order = order[sources.vertices[order] != NONE]
         return sources.take(order), heads[order], np.concatenate(slots)[order]
 
+    def _kept(self, dialect: Dialect | None) -> Integers:
+        """The matched operators that the dialect does not let go."""
+        kept = fixed_among(self.store, dialect, self.operators.vertices)
+        if dialect is None or not dialect.effect_key:
+            return kept
+        inner = distinct(self.operators.vertices)
+        inner = inner.compress(~among(inner, self._forwarding.old.roots))
+        marks, choice = self.store.props(inner).get((dialect.effect_key,)).distinct()
+        return distinct(kept, inner.compress(np.array([mark is True for mark in marks])[choice]))
+
     def _removable(self, fixed: Integers) -> Integers:
         """An operator stays if it is a result, or a variable of each match that has it."""
         matches, operators = self.operators
@@ -247,8 +273,13 @@ class TermDelta:
         typed = Column.of(
             [{} if own.type is None else {"_type": own.type} for _, own, _ in vertices]
         )
+        defaults: list[Settings] = [()] * len(vertices)
+        if placement := self._placement:
+            parts = (part for part in self.parts if part.right.vertices)
+            defaults = [own for part in parts for own in inherited(self.host, placement, *part)]
         pieces = []
         for number, (rows, vertex, found) in enumerate(vertices):
-            values = [(key, found.computed[expression]) for key, expression in vertex.values]
+            stated = [(key, found.computed[expression]) for key, expression in vertex.values]
+            values = [*defaults[number], *stated]
             pieces.append((rows, assigned(typed.take(np.full(len(rows), number)), values)[0]))
         return Column.assembled(len(self.created), pieces)

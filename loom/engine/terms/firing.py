@@ -10,11 +10,13 @@ from loom.engine.bindings import Bindings
 from loom.engine.evaluate import Computed
 from loom.engine.result import Outcome
 from loom.engine.rewrite_pass import not_computed, unpinned
+from loom.engine.terms.placing import NOT_DOMINATED, undominated
 from loom.engine.terms.search import OPERATORS
 from loom.graph.bulk import NO_IDS, NONE, Flags, Integers, among, distinct
 from loom.graph.column import Column
 from loom.graph.delta import Store
 from loom.graph.dialect import Dialect
+from loom.graph.host import Host
 from loom.language.expression import Expression
 from loom.values import canonical
 
@@ -40,7 +42,7 @@ class Firing:
             self.found = self.found.take(~rows)
             self.tiers = self.tiers[~rows]
 
-    def keep_effective(self, store: Store, dialect: Dialect | None) -> None:
+    def keep_effective(self, host: Host, dialect: Dialect | None) -> None:
         """Keep the matches that would replace a root, and are allowed to."""
         for result in self.rule.right.results:
             if isinstance(result.origin, str):
@@ -49,6 +51,7 @@ class Firing:
         self.drop(~np.any(self.replaces(), 0))
         if dialect is None:
             return
+        store, rule = host.store, self.rule
         for number, root in enumerate(self.rule.roots):
             vertices = self.found.values[root].vertices
             is_fixed = among(vertices, fixed_among(store, dialect, vertices))
@@ -59,6 +62,9 @@ class Firing:
             matches, (operators, _) = self.found.lists[OPERATORS].flat()
             self.found = unpinned(store, dialect, self.found, (matches, operators), self.outcome)
             self.tiers = self.tiers[: len(self.found)]
+        if dialect.placement and self.found:
+            fails = undominated(host, dialect.placement, rule.right, rule.roots, self.found)
+            self.drop(fails, NOT_DOMINATED)
 
     def replaces(self) -> list[Flags]:
         """For each root, the matches in which something else takes its place."""

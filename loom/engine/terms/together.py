@@ -22,6 +22,7 @@ from loom.engine.terms.join_parts import Effort
 from loom.engine.terms.search import COUNTED, TESTED, find_ways
 from loom.engine.unsafe_matches import CLOSES_CYCLE
 from loom.graph.bulk import NONE, Flags, Integers, distinct, finder
+from loom.graph.delta import Resolved
 from loom.graph.host import Host
 from loom.language.selection import Condition
 from loom.sql.neighbourhood import Seeds
@@ -75,7 +76,7 @@ class Together:
             if found
         ]
         for firing in self._firings:
-            firing.keep_effective(self._host.store, self._evaluator.dialect)
+            firing.keep_effective(self._host, self._evaluator.dialect)
 
         # Each turn that does not return has dropped some matches.
         while self._count:
@@ -203,6 +204,9 @@ class Together:
 
     def _drop_cyclic(self, is_chosen: Flags) -> bool:
         """Of matches that close a cycle together, all but the first cease to be chosen."""
+        dialect = self._evaluator.dialect
+        if dialect and dialect.placement:
+            return False  # a value that dominates its reader closes no cycle but through a phi
         if not any(firing.rule.foreign for firing in self._firings):
             return False
         rows = Replaced.concat(
@@ -239,8 +243,12 @@ class Together:
         if step:
             self._record(change, step)
         report = change.report() if dialect else None
+        insertion = change.insertion()
         with change.resolver.resolved() as resolved:
             apply_with_initializers(host, resolved)
+        if insertion:
+            edges = insertion.blocks, insertion.new
+            apply_with_initializers(host, Resolved(insertion.delta(), True, lambda: edges))
         if rule.finalize:  # which only a rule on its own has
             found = change.parts[0].found
             made = {name: change.values_of(0, origin) for name, origin in rule.right.names.items()}
