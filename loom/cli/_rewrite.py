@@ -22,6 +22,7 @@ from loom.cli._paths import is_database, is_model, require_readable
 from loom.cli._rewrite_database import rewrite_database
 from loom.cli._rewrite_steps import GraphEdit, one_rule, rule_file
 from loom.cli._rule_files import read_program
+from loom.cli._saturate import SaturateStep
 from loom.cli._sources import read_file
 from loom.cli._writing import check_target
 from loom.errors import ArgumentError
@@ -65,6 +66,13 @@ def rewrite(
     max_iterations: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Stop --rules after so many rounds.")
     ] = None,
+    saturate: Annotated[
+        bool,
+        typer.Option("--saturate", help="Read --rules as equalities, and keep the cheapest form."),
+    ] = False,
+    max_nodes: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Stop --saturate at so many e-nodes.")
+    ] = None,
     check: Annotated[
         bool, typer.Option("--check/--no-check", help="Write only what onnx.checker accepts.")
     ] = True,
@@ -94,14 +102,26 @@ def rewrite(
         for line in read_program(rules).explain(params).split("\n"):
             print(printable(line))
         return
+    saturation = None
+    if saturate:
+        if rules is None:
+            raise typer.BadParameter("--saturate goes with --rules")
+        if facts or snapshots:
+            raise typer.BadParameter("--saturate does not go with --facts or --snapshots")
+        saturation = SaturateStep(read_program(rules), params, max_nodes, max_iterations)
+    elif max_nodes:
+        raise typer.BadParameter("--max-nodes goes with --saturate")
     if is_database(source):
         others = (output, select, rewrite, where, unless or None, safe, snapshots, compare or None)
         if rules is None or any(option is not None for option in others):
             raise typer.BadParameter(
                 f"{source} is a database, which --rules changes in place. With that go only "
-                "--graph, --dry-run, --param, --facts and --max-iterations"
+                "--graph, --dry-run, --param, --facts, --max-iterations, --saturate and --max-nodes"
             )
-        rewrite_database(source, graph or None, rules, params, facts, max_iterations, dry_run)
+        if saturation:
+            saturation.change_database(source, graph or None, dry_run)
+        else:
+            rewrite_database(source, graph or None, rules, params, facts, max_iterations, dry_run)
         return
     if graph:
         raise ArgumentError(f"--graph chooses within a database, and {source} is not one")
@@ -116,7 +136,10 @@ def rewrite(
             raise typer.BadParameter(
                 "--rules does not go with --select, --rewrite, --where, --unless or --safe"
             )
-        step = rule_file(rules, params, facts, max_iterations, snapshots)
+        if saturation:
+            step: GraphEdit = saturation.change_graph
+        else:
+            step = rule_file(rules, params, facts, max_iterations, snapshots)
     elif select is None or rewrite is None:
         raise typer.BadParameter("give --rules, or both --select and --rewrite")
     elif facts:

@@ -48,7 +48,7 @@ def rule_file(
         if facts:  # facts may hold vertex IDs, which would mean other vertices in a body
             rewrite("", graph)
         else:
-            _with_bodies(graph, rewrite)
+            with_bodies(graph, rewrite)
         rows = [(name, f"{record.matches:,}") for name, record in records.items()]
         print_table(["rule", "rewrites"], rows, sys.stdout)
         print_skips(records)
@@ -90,7 +90,7 @@ def one_rule(select: str, rewrite: str, snapshots: Path | None, **options: Any) 
             for skip in result.skipped[: _SKIPS_SHOWN - len(skips)]:
                 skips.append(f"  {place}{_label(skip.match, names)}: {skip.reason}")
 
-        _with_bodies(graph, run)
+        with_bodies(graph, run)
         print(f"{counts['applied']:,} applied, {counts['skipped']:,} skipped")
         for line in skips:
             print(printable(line))
@@ -102,7 +102,7 @@ def one_rule(select: str, rewrite: str, snapshots: Path | None, **options: Any) 
     return apply
 
 
-def _with_bodies(graph: Graph, change: Callable[[str, Graph], None]) -> None:
+def with_bodies(graph: Graph, change: Callable[[str, Graph], None]) -> None:
     """Bodies come first, so that none sees an outer constant that the rule has changed already.
 
     The graph itself has the path "".

@@ -17,6 +17,9 @@ from loom.errors import ArgumentError, LoomError
 def test(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Rule files.")],
     param: ParamOption = None,
+    saturate: Annotated[
+        bool, typer.Option("--saturate", help="Read the rules as equalities, as `rewrite` can.")
+    ] = False,
 ) -> None:
     """Run the `test` statements of rule files."""
     params = parse_parameters(param or [])
@@ -29,8 +32,9 @@ def test(
         raise ArgumentError("there are no tests; write one as `test name: Neg(Neg(x)) -> x.`")
     failed = 0
     for program, example in examples:
+        apply = program.saturate if saturate else program.rewrite
         try:
-            fault = run_example(example, partial(program.rewrite, params=params), params)
+            fault = run_example(example, partial(apply, params=params), params)
         except LoomError as error:
             fault = described(error)
         if fault:
