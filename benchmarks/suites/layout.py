@@ -54,7 +54,7 @@ def _saturate(source: Path, before: Path, after: Path) -> dict[str, str]:
     from loom import Program
     from loom.dialects.onnx import load, optimize, save
 
-    optimize(graph := load(source))
+    graph = optimize(source).graph
     save(graph, before)
     graph = load(before)
     start = time.perf_counter()

@@ -57,7 +57,7 @@ def transposes(model):
 
 def test_a_channels_last_block_keeps_only_its_first_transpose():
     original = model(BLOCK)
-    optimize(graph := load(original))
+    graph = optimize(original).graph
     assert transposes(save(graph)) == 4
     assert Program(LAYOUT).saturate(graph).stop == "saturated"
     saved = save(graph, check=True)
