@@ -16,7 +16,17 @@ from loom.engine.bindings import Values
 from loom.engine.saturation.facts import Facts
 from loom.engine.saturation.labels import Labels
 from loom.engine.saturation.row_table import Rows, RowTable
-from loom.graph.bulk import NO_IDS, NONE, Flags, Integers, distinct, ranges, repeated, with_room
+from loom.graph.bulk import (
+    NO_IDS,
+    NONE,
+    Flags,
+    Integers,
+    distinct,
+    positions_in,
+    ranges,
+    repeated,
+    with_room,
+)
 from loom.graph.host import Host
 from loom.graph.reach import Floats, least_linked
 
@@ -28,6 +38,14 @@ class Operands(NamedTuple):
     operators: Integers
     slots: Integers
     classes: Integers
+
+
+class _Reads(NamedTuple):
+    """The operands of the first `size` operators. Those that have long been dead are left out."""
+
+    size: int
+    operators: Integers
+    cells: Integers
 
 
 class EGraph:
@@ -44,11 +62,13 @@ class EGraph:
         self._starts = np.zeros(1, np.int64)
         self._firsts = np.zeros(1, np.int64)
         self._classes = np.full(1, NONE)
+        self._owners = np.full(1, NONE)
         self._is_alive: Flags = np.zeros(1, bool)
         self._stamps = np.zeros(1, np.int64)
         self._deaths: list[tuple[Integers, Integers]] = []
         self._equal: list[tuple[Integers, Integers]] = []
         self._unfiled: list[Integers] = []
+        self._reads = _Reads(0, NO_IDS, NO_IDS)
 
     @property
     def is_alive(self) -> Flags:
@@ -68,7 +88,7 @@ class EGraph:
     @property
     def owners(self) -> Integers:
         """For each value, its operator."""
-        return repeated(np.arange(self.size), np.diff(self._firsts[: self.size + 1]))
+        return self._owners[: self.value_count]
 
     def output_counts(self, operators: Integers) -> Integers:
         return self._firsts[operators + 1] - self._firsts[operators]
@@ -123,7 +143,10 @@ class EGraph:
         self.size, self.value_count = stop, self.value_count + len(values)
         self._classes = with_room(self._classes, self.value_count, NONE)
         self._classes[values] = values
-        return np.arange(first, stop)
+        operators = np.arange(first, stop)
+        self._owners = with_room(self._owners, self.value_count, 0)
+        self._owners[values] = operators.repeat(outputs)
+        return operators
 
     def find_or_add(self, rows: Rows, homes: Integers | None) -> tuple[Integers, Integers]:
         """The operator for each row, and for each new operator a row that it was made for.
@@ -157,10 +180,9 @@ class EGraph:
     def touch(self, classes: Integers) -> None:
         """Conditions may now read something else of these classes."""
         if len(classes):
-            is_touched = np.zeros(self.value_count + 1, bool)
-            is_touched[classes] = True
-            self.stamps[self.owners[is_touched[self.classes]]] = self.round
-            self.stamps[self._readers(is_touched)[0]] = self.round
+            is_touched = self._flags(classes)
+            self._stamps[self.owners[is_touched.take(self.classes)]] = self.round
+            self._stamps[self._readers(is_touched)[0]] = self.round
 
     def rebuild(self) -> None:
         """Merge the classes that are equal, and then the operators that this makes equal."""
@@ -175,31 +197,46 @@ class EGraph:
     def _merge_classes(self) -> None:
         first, second = map(np.concatenate, zip((NO_IDS, NO_IDS), *self._equal, strict=True))
         self._equal.clear()
-        if not (first != second).any():
+        (differ,) = (first != second).nonzero()
+        if not len(differ):
             return
-        leaders = least_linked(self.value_count, first, second)
-        is_gone = np.append(leaders != np.arange(self.value_count), False)
-        self.stamps[self.owners[is_gone[self.classes]]] = self.round
-        self.classes[:] = leaders[self.classes]
+        first, second = first[differ], second[differ]
+        merged = distinct(first, second)
+        ends = positions_in(merged, first), positions_in(merged, second)
+        leaders = merged[least_linked(len(merged), *ends)]
+        gone, leaders = merged[leaders != merged], leaders[leaders != merged]
+
+        is_gone = self._flags(gone)
+        (values,) = is_gone.take(self.classes).nonzero()
+        self._stamps[self._owners[values]] = self.round
+        # A class is its own first value's, so that is where its leader is looked up.
+        self._classes[gone] = leaders
+        self._classes[values] = self._classes.take(self._classes[values])
 
         readers, cells = self._readers(is_gone)
-        self._cells[cells] = leaders[self._cells[cells]]
-        self.stamps[readers] = self.round
+        self._cells[cells] = self._classes[self._cells[cells]]
+        self._stamps[readers] = self.round
         self._unfiled.append(readers)
-        (gone,) = is_gone.nonzero()
         for key, facts in self.facts.items():
-            self.learn(key, leaders[gone], facts.numbers_of(gone))
+            self.learn(key, leaders, facts.numbers_of(gone))
+
+    def _flags(self, classes: Integers) -> Flags:
+        """The last entry is for NONE."""
+        flags = np.zeros(self.value_count + 1, bool)
+        flags[classes] = True
+        return flags
 
     def _readers(self, is_read: Flags) -> tuple[Integers, Integers]:
         """The operators that have a flagged class as an operand, and the cells that say so."""
-        starts = self._starts[: self.size + 1]
-        is_hit = is_read.take(self._cells[: starts[-1]], mode="clip") & (
-            self._cells[: starts[-1]] >= 0
-        )
-        for column in range(HEAD):
-            is_hit[starts[:-1] + column] = False
-        (cells,) = is_hit.nonzero()
-        return starts.searchsorted(cells, "right") - 1, cells
+        listed, readers, cells = self._reads
+        if listed < self.size:
+            new = self.operands(listed + self._is_alive[listed : self.size].nonzero()[0])
+            stays = self._is_alive.take(readers)
+            readers = np.append(readers[stays], new.operators)
+            cells = np.append(cells[stays], self._starts[new.operators] + HEAD + new.slots)
+            self._reads = _Reads(self.size, readers, cells)
+        (hits,) = is_read.take(self._cells.take(cells)).nonzero()
+        return readers[hits], cells[hits]
 
     def _rows_by_width(self, operators: Integers) -> Iterator[tuple[Integers, Rows]]:
         widths = self._starts[operators + 1] - self._starts[operators]

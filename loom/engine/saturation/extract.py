@@ -8,6 +8,7 @@ Single choices are then changed for as long as the true cost falls.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import reduce
 from heapq import heapify, heappop, heappush
@@ -16,9 +17,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loom.engine.saturation.egraph import EGraph
 from loom.engine.saturation.load import Loaded
-from loom.graph.bulk import NONE, Integers, collector_paused, distinct, grouped, integers
+from loom.graph.bulk import NONE, Integers, among, collector_paused, distinct, grouped, integers
 from loom.graph.reach import Floats
 from loom.thresholds import WORTH_A_SECOND_START, WORTH_EXACT_NEEDS
 
@@ -36,45 +36,62 @@ class Choice(NamedTuple):
 
 
 class _Problem:
-    """The e-graph as lists, which Python reads quickest."""
+    """The e-graph as lists, which Python reads quickest.
+
+    Most operators of a large e-graph are dead. So the living, their classes and their values are
+    numbered anew, in the same order.
+    """
 
     def __init__(self, loaded: Loaded, costs: Floats) -> None:
-        egraph: EGraph = loaded.egraph
-        self.original_count = len(loaded.ids)
-        self.costs: list[float] = costs.tolist()
-        (self.fixed,) = loaded.is_fixed.nonzero()
-        self.needed: list[int] = distinct(egraph.class_of(loaded.needed)).tolist()
-        self.owners: list[int] = egraph.owners.tolist()
-        self.classes: list[int] = egraph.classes.tolist()
+        egraph = self._egraph = loaded.egraph
+        (self._alive,) = egraph.is_alive.nonzero()
+        place_of = egraph.is_alive.cumsum() - 1
+        is_class = egraph.classes == np.arange(egraph.value_count)
+        (self._leaders,) = is_class.nonzero()
+        number_of = is_class.cumsum() - 1
+        count = self.class_count = len(self._leaders)
+
+        self.original_count = int(self._alive.searchsorted(len(loaded.ids)))
+        self.costs: list[float] = costs[self._alive].tolist()
+        (fixed,) = loaded.is_fixed.nonzero()
+        self.fixed: list[int] = place_of[fixed].tolist()
+        self.needed: list[int] = distinct(number_of[egraph.class_of(loaded.needed)]).tolist()
 
         # A class that has a fixed operator's value needs no other.
-        is_usable = egraph.is_alive[egraph.owners]
-        fixed_values = egraph.values_of(self.fixed)
-        is_usable &= ~np.isin(egraph.classes, egraph.classes[fixed_values])
-        is_usable[fixed_values] = True
-        (values,) = is_usable.nonzero()
-        self.members = grouped(egraph.value_count, egraph.classes[values], values)
-        self.outputs = grouped(egraph.size, egraph.owners[values], values)
+        fixed_values = egraph.values_of(fixed)
+        values = egraph.values_of(self._alive)
+        is_taken = among(egraph.classes[values], distinct(egraph.classes[fixed_values]))
+        self._values = values[~is_taken | among(values, fixed_values)]
+        owners = place_of[egraph.owners[self._values]]
+        classes = number_of[egraph.classes[self._values]]
+        self.owners: list[int] = owners.tolist()
+        self.classes: list[int] = classes.tolist()
+        self.members = grouped(count, classes, np.arange(len(classes)))
+        sizes = np.bincount(owners, minlength=len(self._alive))
+        self.first_values: list[int] = np.append(0, sizes.cumsum()).tolist()
+        """An operator's values end where those of the next begin."""
 
-        operators, _, classes = egraph.operands(egraph.is_alive.nonzero()[0])
-        operators, classes = np.divmod(
-            distinct(operators * egraph.value_count + classes), egraph.value_count
-        )
-        self.operands = grouped(egraph.size, operators, classes)
-        self.readers = grouped(egraph.value_count, classes, operators)
-        first_readers = np.bincount(
-            classes[operators < len(loaded.ids)], minlength=egraph.value_count
-        )
+        operators, _, classes = egraph.operands(self._alive)
+        pairs = distinct(place_of[operators] * count + number_of[classes])
+        operators, classes = np.divmod(pairs, max(count, 1))
+        self.operands = grouped(len(self._alive), operators, classes)
+        self.readers = grouped(count, classes, operators)
+        first_readers = np.bincount(classes[operators < self.original_count], minlength=count)
         self.shares: list[float] = (1 / first_readers.clip(1)).tolist()
-        self.alive: list[int] = egraph.is_alive.nonzero()[0].tolist()
+
+    def in_egraph(self, choice: Choice) -> Choice:
+        """The same, by the e-graph's numbers."""
+        values = np.full(self._egraph.value_count, NONE)
+        values[self._leaders] = np.append(self._values, NONE)[choice.values]
+        return Choice(values, self._alive[choice.operators], choice.cost)
 
 
 def extract(loaded: Loaded, costs: Floats) -> Choice | None:
     """None if nothing is cheaper than the graph as it is."""
     with collector_paused():
         problem = _Problem(loaded, costs)
-        best, bound = None, float(costs[: problem.original_count].sum()) * (1 - _NOISE)
-        is_small = len(problem.alive) <= WORTH_A_SECOND_START
+        best, bound = None, float(costs[: len(loaded.ids)].sum()) * (1 - _NOISE)
+        is_small = len(problem.costs) <= WORTH_A_SECOND_START
         starts: list[tuple[type[_Shares | _Needs], bool]] = [(_Shares, False), (_Shares, True)]
         if len(problem.costs) <= WORTH_EXACT_NEEDS:
             starts.insert(1, (_Needs, False))
@@ -84,7 +101,7 @@ def extract(loaded: Loaded, costs: Floats) -> Choice | None:
             choice = _Search(problem, estimate(problem), keeps_graph=keeps_graph).improved()
             if choice and choice.cost < bound and (best is None or choice.cost <= best.cost):
                 best = choice
-        return best
+        return best and problem.in_egraph(best)
 
 
 class _Shares:
@@ -92,15 +109,18 @@ class _Shares:
 
     def __init__(self, problem: _Problem) -> None:
         self._problem = problem
-        self._borne = [0.0] * len(problem.classes)
+        self._borne = [0.0] * problem.class_count
 
     def total(self, operator: int) -> float:
-        borne = map(self._borne.__getitem__, self._problem.operands[operator])
-        return self._problem.costs[operator] + sum(borne)
+        total = self._problem.costs[operator]
+        for own in self._problem.operands[operator]:
+            total += self._borne[own]
+        return total
 
     def settle(self, own: int, operator: int, total: float) -> None:
         problem = self._problem
-        self._borne[own] = total * problem.shares[own] / len(problem.outputs[operator])
+        outputs = problem.first_values[operator + 1] - problem.first_values[operator]
+        self._borne[own] = total * problem.shares[own] / outputs
 
 
 class _Needs:
@@ -111,8 +131,8 @@ class _Needs:
 
     def __init__(self, problem: _Problem) -> None:
         self._problem = problem
-        self._totals = [0.0] * len(problem.classes)
-        self._needs = [0] * len(problem.classes)
+        self._totals = [0.0] * problem.class_count
+        self._needs = [0] * problem.class_count
         """For each class, a bit for each of those operators."""
         self._costs = np.array(problem.costs)
 
@@ -140,20 +160,20 @@ class _Search:
     def __init__(self, problem: _Problem, estimate: _Shares | _Needs, *, keeps_graph: bool) -> None:
         """With `keeps_graph`, it starts from the graph's own operators wherever there are any."""
         self._problem = problem
-        self._chosen = [NONE] * len(problem.classes)
-        self._ranks = [0] * len(problem.classes)
+        self._chosen = [NONE] * problem.class_count
+        self._ranks = [0] * problem.class_count
         """No class has a lower rank than one that its value reads."""
-        self._class_uses = [0] * len(problem.classes)
+        self._class_uses = [0] * problem.class_count
         self._operator_uses = [0] * len(problem.costs)
         self._settle(estimate, keeps_graph)
 
     def improved(self) -> Choice | None:
         """None if the rules have made a fixed operator need itself."""
         problem, chosen, uses = self._problem, self._chosen, self._class_uses
-        read = [own for operator in problem.fixed.tolist() for own in problem.operands[operator]]
+        read = [own for operator in problem.fixed for own in problem.operands[operator]]
         if any(chosen[own] == NONE for own in (*problem.needed, *read)):
             return None
-        self._count([*problem.fixed.tolist()], [*problem.needed], 1)
+        self._count([*problem.fixed], [*problem.needed], 1)
         contested = [own for own, members in enumerate(problem.members) if len(members) > 1]
         contested.sort(key=self._ranks.__getitem__)
         for _ in range(_MOST_SWEEPS):
@@ -166,16 +186,17 @@ class _Search:
     def _settle(self, estimate: _Shares | _Needs, keeps_graph: bool) -> None:
         """Dijkstra's algorithm, for operators that wait for all their operands."""
         problem, chosen, ranks = self._problem, self._chosen, self._ranks
-        outputs, classes, readers = problem.outputs, problem.classes, problem.readers
+        firsts, classes, readers = problem.first_values, problem.classes, problem.readers
         costs, waits = problem.costs, list(map(len, problem.operands))
         # Of equally cheap operators the earliest comes first, so the graph's own stay.
         first_new = problem.original_count if keeps_graph else len(costs)
-        ready = [(own >= first_new, costs[own], own) for own in problem.alive if not waits[own]]
+        ready = [(own >= first_new, costs[own], own) for own, n in enumerate(waits) if not n]
         heapify(ready)
+        best_offers = [(True, math.inf, len(costs))] * problem.class_count
         rank = 0
         while ready:
             _, total, operator = heappop(ready)
-            for value in outputs[operator]:
+            for value in range(firsts[operator], firsts[operator + 1]):
                 if chosen[own := classes[value]] != NONE:
                     continue
                 chosen[own], ranks[own] = value, (rank := rank + 1)
@@ -184,10 +205,13 @@ class _Search:
                     waits[reader] -= 1
                     if waits[reader]:
                         continue
-                    for output in outputs[reader]:
-                        if chosen[classes[output]] == NONE:
-                            heappush(ready, (reader >= first_new, estimate.total(reader), reader))
-                            break
+                    for other in classes[firsts[reader] : firsts[reader + 1]]:
+                        if chosen[other] != NONE:
+                            continue
+                        offer = reader >= first_new, estimate.total(reader), reader
+                        if offer < best_offers[other]:
+                            best_offers[other] = offer
+                            heappush(ready, offer)
 
     def _improve(self, own: int) -> bool:
         problem, chosen, is_changed = self._problem, self._chosen, False

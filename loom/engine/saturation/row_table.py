@@ -5,12 +5,12 @@ Arrow and DuckDB would hash all the known rows again for each batch. This table 
 
 from __future__ import annotations
 
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 
-from loom.graph.bulk import NONE, Integers
+from loom.graph.bulk import NONE, Flags, Integers
 
 Rows: TypeAlias = npt.NDArray[np.int32]
 
@@ -47,7 +47,7 @@ class RowTable:
                 firsts.append(waiting[winners])
                 found[free] = self._slots[places[free]]
             entries[waiting] = found
-            (others,) = (_whole(self._rows.take(found, axis=0)) != _whole(rows)).nonzero()
+            (others,) = _differ(self._rows.take(found, axis=0), rows).nonzero()
             waiting, rows = waiting[others], rows.take(others, axis=0)
             places = (places[others] + 1) & (len(self._slots) - 1)
         return entries, np.concatenate(firsts)
@@ -67,11 +67,21 @@ class RowTable:
         self._rows = np.empty((size, rows.shape[1]), np.int32)
         self._slots = np.full(_SLOTS_PER_ROW * size, NONE, np.int32)
         self.owners = np.empty(size, np.int64)
-        self.count = 0
-        order = self.entries(rows)[1]  # which numbers the entries anew
-        self.owners[: len(rows)] = owners[order]
+        self._rows[: self.count], self.owners[: self.count] = rows, owners
+        waiting, places = np.arange(self.count, dtype=np.int32), self._places(rows)
+        # No two are equal. So each turn gives every free place to one of those that want it.
+        while len(waiting):
+            (free,) = (self._slots.take(places) == NONE).nonzero()
+            self._slots[places[free]] = waiting[free]
+            (others,) = (self._slots.take(places) != waiting).nonzero()
+            waiting, places = waiting[others], (places[others] + 1) & (len(self._slots) - 1)
 
 
-def _whole(rows: Rows) -> npt.NDArray[Any]:
-    """Each row as one item, since NumPy is slow to reduce along a short axis."""
-    return np.ascontiguousarray(rows).view(f"S{4 * rows.shape[1]}").ravel()
+def _differ(first: Rows, second: Rows) -> Flags:
+    """A row's flags are read as one item, since NumPy is slow to reduce along a short axis."""
+    width = first.shape[1]
+    flags = np.not_equal(first, second, order="C")
+    is_integer = width in (2, 4, 8)
+    items = flags.view(f"u{width}" if is_integer else f"S{width}").ravel()
+    differ: Flags = items != (0 if is_integer else b"")
+    return differ
