@@ -90,18 +90,18 @@ def extract(loaded: Loaded, costs: Floats) -> Choice | None:
     """None if nothing is cheaper than the graph as it is."""
     with collector_paused():
         problem = _Problem(loaded, costs)
-        best, bound = None, float(costs[: len(loaded.ids)].sum()) * (1 - _NOISE)
+        best, before = None, float(costs[: len(loaded.ids)].sum())
         is_small = len(problem.costs) <= WORTH_A_SECOND_START
         starts: list[tuple[type[_Shares | _Needs], bool]] = [(_Shares, False), (_Shares, True)]
         if len(problem.costs) <= WORTH_EXACT_NEEDS:
             starts.insert(1, (_Needs, False))
         for estimate, keeps_graph in starts:
-            if best and not is_small:
-                break
             choice = _Search(problem, estimate(problem), keeps_graph=keeps_graph).improved()
-            if choice and choice.cost < bound and (best is None or choice.cost <= best.cost):
+            if choice and (best is None or choice.cost <= best.cost):
                 best = choice
-        return best and problem.in_egraph(best)
+            if best and best.cost <= before * (1 + _NOISE) and not is_small:
+                break
+        return problem.in_egraph(best) if best and best.cost < before * (1 - _NOISE) else None
 
 
 class _Shares:

@@ -16,7 +16,7 @@ from loom.engine.saturation.row_table import Rows
 from loom.engine.saturation.write_back import substituting
 from loom.engine.terms.rewrite_pass import TermPass
 from loom.graph.assign import assigned
-from loom.graph.bulk import NO_IDS, NONE, Flags, Integers, distinct, row_ranks
+from loom.graph.bulk import NO_IDS, NONE, Flags, Integers, distinct, positions_in, row_ranks
 from loom.graph.column import Column
 from loom.graph.delta import Delta
 from loom.graph.dialect import Dialect, Rewritten
@@ -78,9 +78,11 @@ class Grower:
     ) -> Integers:
         """One vertex of the right side, for each match."""
         egraph, vertex = self._egraph, rule.right.vertices[number]
-        props = Column.repeated({} if vertex.type is None else {"_type": vertex.type}, len(found))
+        # Without braces, one row of properties serves all the matches.
+        count = len(found) if vertex.values else 1
+        props = Column.repeated({} if vertex.type is None else {"_type": vertex.type}, count)
         props = assigned(props, [(key, found.computed[own]) for key, own in vertex.values])[0]
-        labels = egraph.labels.of_props(props)
+        labels = np.broadcast_to(egraph.labels.of_props(props), len(found))
         homes = None if root is None else egraph.class_of(root)
         if self._dialect and homes is not None and not vertex.operands:
             # A dialect may give a constant its root's type.
@@ -95,10 +97,11 @@ class Grower:
             operators[matches], makers = egraph.find_or_add(
                 rows, None if homes is None else homes[matches]
             )
-            if len(makers := np.arange(len(found))[matches][makers] if len(makers) else NO_IDS):
+            if len(makers):
+                makers = makers if isinstance(matches, slice) else matches[makers]
                 changes[makers] = True
                 replaced = root.take(makers) if root and not vertex.operands else None
-                self._to_scratch(snapshot, first, props.take(makers), replaced)
+                self._to_scratch(snapshot, first, props.take(makers % count), replaced)
         return operators
 
     def _rows(
@@ -150,10 +153,9 @@ class Grower:
         operands = egraph.operands(created)
         owners = egraph.owners[operands.classes]
         sources = Values(owners, egraph.outputs_of(operands.classes, owners))
-        (known,) = (operands.classes < len(snapshot.spokesmen.vertices)).nonzero()
-        sources.vertices[known], sources.outputs[known] = snapshot.spokesmen.take(
-            operands.classes[known]
-        )
+        numbers = positions_in(snapshot.leaders, operands.classes)
+        (known,) = (numbers != NONE).nonzero()
+        sources.vertices[known], sources.outputs[known] = snapshot.spokesmen.take(numbers[known])
         apply_edit(
             scratch, substituting(scratch, props, sources, operands.operators, operands.slots)
         )

@@ -15,7 +15,18 @@ from loom.engine.bindings import Bindings, Values
 from loom.engine.read_values import ValueReader
 from loom.engine.saturation.egraph import EGraph
 from loom.engine.terms.forest import Columns, Forest, Swap
-from loom.graph.bulk import NONE, Flags, Integers, ranges, repeated, run_starts, sort_order
+from loom.graph.bulk import (
+    NONE,
+    Flags,
+    Integers,
+    among,
+    distinct,
+    finder,
+    ranges,
+    repeated,
+    run_starts,
+    sort_order,
+)
 from loom.graph.column import Column
 from loom.graph.region import Region
 from loom.language.expression import Read
@@ -41,33 +52,56 @@ class ClassReader(ValueReader):
 
 
 class Snapshot:
-    """The e-graph as a round finds it. Operators that the round adds are not in it."""
+    """The e-graph as a round finds it. Operators that the round adds are not in it.
+
+    Most operators of a large e-graph are dead. So here an operator is known by its place among
+    `alive`, and a class by its place among `leaders`.
+    """
 
     def __init__(self, egraph: EGraph, is_fixed: Flags) -> None:
         self.egraph = egraph
         (self.alive,) = egraph.is_alive.nonzero()
-        self.is_fixed = np.append(is_fixed, np.zeros(egraph.size - len(is_fixed), bool))
-        operands = egraph.operands(self.alive)
-        values = egraph.values_of(self.alive)
-        owners = egraph.owners[values]
+        self.is_fixed = among(self.alive, is_fixed.nonzero()[0])
+        counts = egraph.output_counts(self.alive)
+        owners = np.arange(len(self.alive)).repeat(counts)
+        firsts = counts.cumsum() - counts
+        classes = egraph.classes.take(egraph.values_of(self.alive))
+        self.leaders = distinct(classes)
+        number_of = finder(self.leaders, 3 * len(classes))
+        classes = number_of(classes)
+        self._firsts, self._classes = np.append(firsts, NONE), np.append(classes, NONE)
 
         # A plain name stands for its class's first constant, or else for its first value.
-        has_operands = np.bincount(operands.operators, minlength=egraph.size) > 0
-        order = sort_order(egraph.classes[values], (has_operands | self.is_fixed)[owners] * 1)
-        values, owners = values[order], owners[order]
-        self.member_classes = egraph.classes[values]
-        self.members = Values(owners, egraph.outputs_of(values, owners))
-        (firsts,) = run_starts(self.member_classes).nonzero()
-        self.spokesmen = Values.of(np.full(egraph.value_count, NONE))
-        self.spokesmen.vertices[self.member_classes[firsts]] = owners[firsts]
-        self.spokesmen.outputs[self.member_classes[firsts]] = self.members.outputs[firsts]
+        operands = egraph.operands(self.alive)
+        is_constant = ~among(self.alive, distinct(operands.operators)) & ~self.is_fixed
+        order = sort_order(classes, ~is_constant.take(owners) * 1)
+        self.member_classes, owners = classes.take(order), owners.take(order)
+        self.members = Values(owners, order - firsts.take(owners))
+        places, outputs = self.members.take(run_starts(self.member_classes).nonzero()[0])
+        self.spokesmen = Values(self.alive.take(places), outputs)
 
         store = egraph.scratch.store
         self.allowed = cache(partial(passing_types, store))
-        sources, outputs = self.spokesmen.take(operands.classes)
+        sources, outputs = self.spokesmen.take(number_of(operands.classes))
         columns = [operands.operators, operands.slots, sources, outputs]
-        self.region = Region(store, self.alive, columns, np.arange(egraph.size))
-        self.class_count = len(firsts)
+        self.region = Region(store, self.alive, columns, self.alive)
+        self.fitting = cache(self._fitting)
+
+    def class_of(self, values: Values) -> Integers:
+        return self._classes.take(self._firsts.take(values.vertices) + values.outputs)
+
+    def _fitting(
+        self, tests: tuple[Test, ...], output: int | None, *, with_fixed: bool
+    ) -> tuple[Integers, Values]:
+        """The members that pass, by class, with their classes."""
+        operators, outputs = self.members
+        fits = self.allowed(tests).take(self.region.types.take(operators))
+        if output is not None:
+            fits &= outputs == output
+        if not with_fixed:
+            fits &= ~self.is_fixed.take(operators)
+        (rows,) = fits.nonzero()
+        return self.member_classes.take(rows), self.members.take(rows)
 
 
 class _Members(NamedTuple):
@@ -84,7 +118,7 @@ class ClassForest(Forest):
         """A match is left out if no operator in it has a stamp from the round `since` on."""
         super().__init__(snapshot.region, snapshot.allowed)
         self._snapshot, self._with_fixed = snapshot, with_fixed
-        self._is_fresh = snapshot.egraph.stamps[: len(snapshot.is_fixed)] >= since
+        self._is_fresh = snapshot.egraph.stamps.take(snapshot.alive) >= since
         self._members = cache(self._members_of)
 
     def batches(self, branch: Branch) -> Iterator[Bindings]:
@@ -130,7 +164,7 @@ class ClassForest(Forest):
         self, columns: Columns, lookup: Lookup, tree: Tree, *, is_last: bool, is_operator: bool
     ) -> Iterator[Columns]:
         """Each row, once for each member of the operand's class that fits."""
-        link, egraph = lookup.link, self._snapshot.egraph
+        link = lookup.link
         if lookup.swap is not None and Swap(lookup.swap) not in columns:
             columns = {key: column.repeat(2) for key, column in columns.items()}
             columns[Swap(lookup.swap)] = np.arange(len(columns[tree.root])) & 1
@@ -138,7 +172,7 @@ class ClassForest(Forest):
         operands = Values(
             self._region.sources(targets, slots), self._region.outputs(targets, slots)
         )
-        classes = egraph.class_of(operands)
+        classes = self._snapshot.class_of(operands)
         classes[~self._has_room(targets, link)] = NONE
 
         members = self._members(tree.tests[link.source], link.output, is_operator)
@@ -147,7 +181,7 @@ class ClassForest(Forest):
             sizes = np.where(columns[_IS_FRESH], sizes, members.fresh_sizes.take(classes))
         for rows in _batches_of(sizes):
             repeats = repeated(rows, sizes[rows])
-            found = members.values.take(ranges(members.starts[classes[rows]], sizes[rows]))
+            found = members.values.take(ranges(members.starts.take(classes[rows]), sizes[rows]))
             part = {key: column.take(repeats) for key, column in columns.items()}
             part[_IS_FRESH] |= self._is_fresh.take(found.vertices)
             fits = part.setdefault(link.source, found.vertices) == found.vertices
@@ -159,15 +193,10 @@ class ClassForest(Forest):
         self, tests: tuple[Test, ...], output: int | None, is_operator: bool
     ) -> _Members:
         snapshot = self._snapshot
-        operators, outputs = snapshot.members
-        fits = self._allowed(tests).take(self._region.types[operators])
-        if output is not None:
-            fits &= outputs == output
-        if is_operator and not self._with_fixed:
-            fits &= ~snapshot.is_fixed[operators]
-        classes, values = snapshot.member_classes[fits], snapshot.members.take(fits)
+        with_fixed = self._with_fixed or not is_operator
+        classes, values = snapshot.fitting(tests, output, with_fixed=with_fixed)
         is_fresh = self._is_fresh[values.vertices]
-        count = len(snapshot.spokesmen.vertices) + 1  # the last is for NONE
+        count = len(snapshot.leaders) + 1  # the last is for NONE
         sizes, fresh_sizes = (
             np.bincount(own, minlength=count) for own in (classes, classes[is_fresh])
         )

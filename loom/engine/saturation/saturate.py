@@ -26,7 +26,7 @@ from loom.engine.saturation.search import Hunt, find_matches
 from loom.engine.saturation.write_back import write_back
 from loom.engine.terms.rewrite_pass import TermPass
 from loom.errors import RewriteError
-from loom.graph.bulk import NO_IDS, Integers
+from loom.graph.bulk import NO_IDS, NONE, Integers, positions_in
 from loom.graph.column import Column
 from loom.graph.dialect import dialect_of
 from loom.graph.host import Host
@@ -102,7 +102,7 @@ def saturate(
     return Saturation(
         stop=stop,
         nodes=len(snapshot.alive),
-        classes=snapshot.class_count,
+        classes=len(snapshot.leaders),
         cost=(_plain(before), _plain(after)),
         iterations=run.egraph.round,
         modified=after < before,
@@ -128,7 +128,8 @@ class _Run:
         size = len(self.loaded.ids)
         self._max_nodes = max_nodes or _SPARE_NODES + _NODES_PER_VERTEX * size
         self._schedules = [_Schedule(*own, _FIRST_MATCHES + 2 * size) for own in theory.rules]
-        self._spokesmen = NO_IDS
+        self._spokesmen = NO_IDS, NO_IDS
+        """The last snapshot's classes, and the operator that stood for each."""
 
     def evaluator(self) -> Evaluator:
         theory = self._theory
@@ -139,9 +140,11 @@ class _Run:
     def snapshot(self) -> Snapshot:
         snapshot = Snapshot(self.egraph, self.loaded.is_fixed)
         # A class that has gained a constant shows conditions another value.
-        now = snapshot.spokesmen.vertices
-        self.egraph.touch((now[: len(self._spokesmen)] != self._spokesmen).nonzero()[0])
-        self._spokesmen = now
+        leaders, before = self._spokesmen
+        numbers = positions_in(snapshot.leaders, leaders)
+        has_another = (numbers != NONE) & (snapshot.spokesmen.vertices[numbers] != before)
+        self.egraph.touch(leaders[has_another])
+        self._spokesmen = snapshot.leaders, snapshot.spokesmen.vertices
         return snapshot
 
     def to_saturation(self, max_iterations: int, progress: Progress) -> Stop:
@@ -191,7 +194,8 @@ class _Run:
         if is_full:
             return "max_nodes"
         paused = [own for own in self._schedules if own.since < egraph.round]
-        if not matches.total():
+        are_all_paused = all(own.paused_until > egraph.round for own in self._schedules)
+        if are_all_paused or not matches.total():
             for own in paused:  # as no other rule wants a turn
                 own.paused_until = 0
         return None if paused or matches.total() else "saturated"
