@@ -35,6 +35,15 @@ class Grower:
         self._egraph, self._dialect = egraph, dialect
         self.written: list[Column] = []
         """The properties of the new operators as the rules gave them, without a dialect's."""
+        self._unstored: list[Column] = []
+
+    def end_round(self) -> None:
+        """Store the new operators together. Only a dialect needs them any sooner."""
+        egraph, scratch = self._egraph, self._egraph.scratch
+        if self._unstored:
+            created = np.arange(scratch.next_id, egraph.size)
+            scratch.apply(Delta(egraph.size, created, Column.concat(self._unstored)))
+            self._unstored.clear()
 
     def grow(self, snapshot: Snapshot, rule: TermPass, found: Bindings) -> Growth:
         egraph, right = self._egraph, rule.right
@@ -145,11 +154,11 @@ class Grower:
         self, snapshot: Snapshot, first: int, props: Column, replaced: Values | None
     ) -> None:
         egraph, scratch = self._egraph, self._egraph.scratch
-        created = np.arange(first, egraph.size)
         self.written.append(props)
         if self._dialect is None:
-            scratch.apply(Delta(egraph.size, created, props))
+            self._unstored.append(props)
             return
+        created = np.arange(first, egraph.size)
         operands = egraph.operands(created)
         owners = egraph.owners[operands.classes]
         sources = Values(owners, egraph.outputs_of(operands.classes, owners))

@@ -88,7 +88,8 @@ class Snapshot:
         self.fitting = cache(self._fitting)
 
     def class_of(self, values: Values) -> Integers:
-        return self._classes.take(self._firsts.take(values.vertices) + values.outputs)
+        numbers: Integers = self._firsts.take(values.vertices) + values.outputs
+        return self._classes.take(numbers)
 
     def _fitting(
         self, tests: tuple[Test, ...], output: int | None, *, with_fixed: bool

@@ -178,6 +178,7 @@ class _Run:
         ]
         egraph.round += 1
         matches, is_full = self._apply(snapshot, active, hunts)
+        self.grower.end_round()
         egraph.rebuild()
 
         for name in {own.name for own in active}:
