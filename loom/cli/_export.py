@@ -11,7 +11,7 @@ import typer
 
 from loom.cli._import_names import RECORD_KEY
 from loom.cli._options import GraphsOption, SourceArgument
-from loom.cli._paths import is_database
+from loom.cli._paths import code_dialect, is_code, is_database
 from loom.cli._sources import open_database, open_graph
 from loom.cli._writing import check_target
 from loom.errors import ArgumentError
@@ -40,12 +40,15 @@ def export(
         typer.Option("--output", "-o", metavar="PATH", help="A file, or a folder for tables."),
     ] = None,
 ) -> None:
-    """Write graphs as JSON, CSV, Parquet, ONNX or a corpus for Spark."""
+    """Write graphs as JSON, CSV, Parquet, ONNX, a compiler's IR or a corpus for Spark."""
     if format is GraphFormat.CORPUS:
         _add_to_corpus(source, graph, output)
         return
     if output is not None:
         check_target(output, source)
+        if format is None and is_code(output):
+            code_dialect(output).save(_load(source, graph or []), output)
+            return
         format = format or GraphFormat.__members__.get(output.suffix[1:].upper())
         if format is None:
             raise typer.BadParameter(

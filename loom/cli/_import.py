@@ -16,7 +16,7 @@ import typer
 from loom.cli._import_file import FileResult, FileTask, cause_of, prepare
 from loom.cli._import_names import ImportNames
 from loom.cli._output import print_error, with_progress
-from loom.cli._paths import LLVM_SUFFIXES, files_of, identity, is_database, require_readable
+from loom.cli._paths import CODE_SUFFIXES, files_of, identity, is_database, require_readable
 from loom.errors import FileError, LoomError
 
 if TYPE_CHECKING:
@@ -119,7 +119,7 @@ def _search(folder: Path) -> Iterator[Path]:
     for parent, folders, files in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith(".")]
         for name in files:
-            if name.lower().endswith((".onnx", *LLVM_SUFFIXES)) and not name.startswith("."):
+            if name.lower().endswith((".onnx", *CODE_SUFFIXES)) and not name.startswith("."):
                 yield Path(parent, name)
 
 

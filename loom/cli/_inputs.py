@@ -11,7 +11,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from loom.cli._paths import files_of, is_database, is_llvm, is_model
+from loom.cli._paths import files_of, is_code, is_database, is_model
 from loom.cli._rule_files import read_program, rule_path
 from loom.cli._sources import open_database, read_file
 from loom.errors import FileError
@@ -57,7 +57,7 @@ def named_by_source(source: Path) -> Iterator[Input]:
     elif is_model(source):
         for file in _weight_files(source):
             yield Input(file, f"a file of weights of {source}")
-    elif not is_llvm(source):
+    elif not is_code(source):
         yield from _named_by_graph_file(source)
 
 

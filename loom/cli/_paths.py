@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from loom.errors import FileError
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
-LLVM_SUFFIXES = (".ll", ".bc")
+CODE_SUFFIXES = {".ll": "llvm", ".bc": "llvm"}
+"""Of compilers' files, each with the dialect that loads and saves them."""
 
 
 def require_readable(path: Path) -> None:
@@ -29,18 +32,22 @@ def is_database(path: Path) -> bool:
         return file.read(12)[8:] == b"DUCK" or path.suffix.lower() in (".duckdb", ".db")
 
 
-def is_llvm(path: Path) -> bool:
-    return not path.is_dir() and path.suffix.lower() in LLVM_SUFFIXES
+def is_code(path: Path) -> bool:
+    return not path.is_dir() and path.suffix.lower() in CODE_SUFFIXES
+
+
+def code_dialect(path: Path) -> ModuleType:
+    return import_module(f"loom.dialects.{CODE_SUFFIXES[path.suffix.lower()]}")
 
 
 def is_model(path: Path) -> bool:
     """Anything that is of no other kind is tried as ONNX, which has several suffixes in use."""
-    others = (".json", ".graphml", *TABLE_SUFFIXES, *LLVM_SUFFIXES)
+    others = (".json", ".graphml", *TABLE_SUFFIXES, *CODE_SUFFIXES)
     return not path.is_dir() and path.suffix.lower() not in others
 
 
 def name_of(path: Path) -> str:
-    if is_model(path) or is_llvm(path):
+    if is_model(path) or is_code(path):
         return path.stem
 
     from loom.graph.files import graph_name

@@ -18,7 +18,14 @@ from loom.cli._options import (
     parse_parameters,
 )
 from loom.cli._output import printable
-from loom.cli._paths import is_database, is_model, require_readable
+from loom.cli._paths import (
+    CODE_SUFFIXES,
+    code_dialect,
+    is_code,
+    is_database,
+    is_model,
+    require_readable,
+)
 from loom.cli._rewrite_database import rewrite_database
 from loom.cli._rewrite_steps import GraphEdit, one_rule, rule_file
 from loom.cli._rule_files import read_program
@@ -157,7 +164,7 @@ def rewrite(
 
         step(loaded := read_file(source))
         if output is not None:
-            write_graph(loaded, output)
+            (code_dialect(output).save if is_code(output) else write_graph)(loaded, output)
 
 
 def _check_paths(
@@ -175,8 +182,9 @@ def _check_paths(
         raise typer.BadParameter("--snapshots and --output name the same file")
     if is_model(source) and not is_model(output):
         raise typer.BadParameter("a model is written as a model: give an output such as out.onnx")
-    if not is_model(source) and output.suffix.lower() not in (".json", ".csv", ".parquet"):
-        raise typer.BadParameter("give an output named .json, .csv or .parquet")
+    suffixes = (*CODE_SUFFIXES, ".json", ".csv", ".parquet")
+    if not is_model(source) and output.suffix.lower() not in suffixes:
+        raise typer.BadParameter(f"give an output whose name ends in one of {', '.join(suffixes)}")
 
 
 def _rewrite_model(

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from loom.cli._paths import is_database, is_llvm, is_model, name_of, require_readable
+from loom.cli._paths import code_dialect, is_code, is_database, is_model, name_of, require_readable
 from loom.errors import ArgumentError
 
 if TYPE_CHECKING:
@@ -24,10 +24,9 @@ def read_file(path: Path, graphs: Sequence[str] = (), *, whole: bool = False) ->
     require_readable(path)
     if graphs:
         raise ArgumentError(f"--graph chooses within a database, and {path} is not one")
-    if is_llvm(path):
-        from loom.dialects import llvm
-
-        return llvm.load(path)
+    if is_code(path):
+        code: Graph = code_dialect(path).load(path)
+        return code
     if not is_model(path):
         from loom.graph.files import read_graph
 

@@ -129,15 +129,12 @@ def _without_name(attribute: Any) -> Any:
 def _as_code(code: Structure) -> None:
     """A constant is its name, and so is a function or global that is only declared."""
     for props, content in zip(code.props, code.contents, strict=True):
-        for key in ("function", "block", "callee"):
+        for key in ("function", "block", "callee", "file", "line", "column"):
             content.pop(key, None)
         if props.get("_type") in ("constant", "asm") or props.get("defined") is False:
             content["name"] = props.get("name")
-    counts, ids = Counter[int](), np.array(code.ids)
-    for source, target, content in list(code.uses):
-        if code.props[target].get("_type") == "argument":
-            code.contents[target]["position"] = counts[source]
-            counts[source] += 1
+    ids = np.array(code.ids)
+    for _, target, content in list(code.uses):
         if (block := content.pop("incoming", None)) is not None:
             (position,) = positions_in(ids, np.array([block])).tolist()
             if position != NONE:

@@ -50,7 +50,7 @@ class Graph(Styled):
         self._initialize()
 
     @staticmethod
-    def from_arrow(vertices: Any, edges: Any = None) -> Graph:
+    def from_arrow(vertices: Any, edges: Any = None, *, loops: bool = False) -> Graph:
         """Build a graph from tables with the columns `id`, and `src` and `dst`.
 
         Other columns become properties, where null means absent. Row order is port order.
@@ -59,7 +59,9 @@ class Graph(Styled):
         """
         from loom.graph.arrow import from_arrow
 
-        return Graph._of(from_arrow(vertices, edges))
+        graph = Graph._of(from_arrow(vertices, edges))
+        graph._loops |= bool(loops)
+        return graph
 
     def to_arrow(self) -> tuple[pa.Table, pa.Table]:
         """The tables of vertices and of edges from which `from_arrow` builds the same graph."""

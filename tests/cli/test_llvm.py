@@ -45,7 +45,11 @@ def test_commands_that_write(loom, rows, source, tmp_path):
     (tmp_path / "mine.loom").write_text("rule zero: add(x, c) if c.value == 0 -> x.")
     assert loom("rewrite", source, "--rules", "mine.loom", "-o", "new.json")[0] == 0
     assert read_graph("new.json").num_vx == read_graph("code.json").num_vx - 1
-    status, _, error = loom("rewrite", source, "--rules", "mine.loom", "-o", "new.ll")
+    assert loom("rewrite", source, "--rules", "mine.loom", "-o", "new.ll")[0] == 0
+    assert "%again = call i32 @f(i32 %x)" in (tmp_path / "new.ll").read_text()
+    assert loom("export", "new.json", "-o", "again.ll")[0] == 0
+    assert (tmp_path / "again.ll").read_text() == (tmp_path / "new.ll").read_text()
+    status, _, error = loom("rewrite", source, "--rules", "mine.loom", "-o", "new.txt")
     assert status == 2 and ".json" in error
 
 

@@ -42,11 +42,20 @@ def by_name(graph):
 def test_vertices_keep_their_properties(load):
     found = by_name(load(COUNT))
     place = {"function": "count", "block": "loop"}
+    shown = {key: value for key, value in found["more"].items() if key == "_type" or key[0] != "_"}
     assert (
-        found["more"] == {"_type": "icmp", "name": "more", "type": "i1", "predicate": "slt"} | place
+        shown
+        == {"_type": "icmp", "name": "more", "type": "i1", "predicate": "slt", "flags": []} | place
     )
     assert (found["2"]["callee"], found["2"]["block"]) == ("count", "done")
-    assert found["n"] == {"_type": "argument", "name": "n", "type": "i32", "function": "count"}
+    assert found["n"] == {
+        "_type": "argument",
+        "name": "n",
+        "type": "i32",
+        "function": "count",
+        "position": 0,
+        "effect": True,
+    }
     symbols = [found[name] for name in ("total", "report", "count")]
     assert [(own["_type"], own["linkage"], own["defined"]) for own in symbols] == [
         ("global", "internal", True),
@@ -146,10 +155,12 @@ def test_each_kind_of_callee(load):
     ]
 
 
-@pytest.mark.parametrize(("text", "count"), [("", 0), ("declare void @f()\0@g = global i8 0", 2)])
-def test_a_module_without_code(load, text, count):
+@pytest.mark.parametrize(
+    ("text", "sizes"), [("", (1, 0)), ("declare void @f()\0@g = global i8 0", (4, 1))]
+)
+def test_a_module_without_code(load, text, sizes):
     graph = load(text)
-    assert (graph.num_vx, graph.num_edges) == (count, 0)
+    assert (graph.num_vx, graph.num_edges) == sizes
     assert not Program('use "loom/llvm.loom".').query(graph, "loop")
 
 

@@ -1,4 +1,4 @@
-"""LLVM IR as a graph, to be matched and analysed. It needs the `llvm` extra."""
+"""LLVM IR as a graph, to be matched, analysed and rewritten. It needs the `llvm` extra."""
 
 from loom.errors import MissingExtraError
 
@@ -7,6 +7,8 @@ try:
 except ImportError as error:
     raise MissingExtraError("Reading LLVM IR", "llvm") from error
 
+from loom.dialects.llvm._dialect import LlvmDialect  # noqa: F401 - which registers it
 from loom.dialects.llvm._load import load
+from loom.dialects.llvm._save import save
 
-__all__ = ["load"]
+__all__ = ["load", "save"]

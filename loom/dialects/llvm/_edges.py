@@ -11,8 +11,15 @@ from loom.dialects.llvm._vertices import Vertices
 from loom.dialects.llvm._walk import NONE, Integers, Members, Values, listed
 
 
-def edge_table(values: Values, vertices: Vertices) -> pa.Table:
-    uses = _in_written_order(values.operands, vertices)
+def all_uses(values: Values, vertices: Vertices) -> Members:
+    """Those of instructions, of constants and of globals: by reader, and then in order."""
+    own = _in_written_order(values.operands, vertices)
+    uses = Members(*map(np.append, own, vertices.unheld.uses.T))
+    order = np.argsort(uses.owners, kind="stable")
+    return Members(*(column[order] for column in uses))
+
+
+def edge_table(values: Values, vertices: Vertices, uses: Members) -> pa.Table:
     is_phi = vertices.kinds.among("phi")
     incoming = np.full(len(uses.ids), NONE)
     incoming[is_phi[uses.owners]] = _incoming_blocks(values, np.flatnonzero(is_phi))
@@ -27,7 +34,12 @@ def edge_table(values: Values, vertices: Vertices) -> pa.Table:
         _edges("call", *_distinct(vertices.functions[calls], vertices.callees[calls])),
         *(_edges("holds", members.owners, members.ids) for members in held),
     ]
-    return pa.concat_tables(tables, promote_options="default")
+    edges = pa.concat_tables(tables, promote_options="default")
+    # A block may be an operand of its own jump. The one edge for both must be in the order of what
+    # the block holds, so those rows go first. Among a vertex's inputs, the operands still do.
+    edges = edges.append_column("_in_port", pa.array(np.arange(len(edges))))
+    others = len(edges) - sum(len(members.ids) for members in held)
+    return pa.concat_tables([edges.slice(others), edges.slice(0, others)])
 
 
 def _edges(kind: str, sources: Integers, targets: Integers) -> pa.Table:

@@ -6,8 +6,8 @@ call does. No lock is needed here: each module that Loom reads has an LLVM conte
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from ctypes import PYFUNCTYPE, addressof, c_char_p, c_int, c_void_p, string_at
+from collections.abc import Callable
+from ctypes import PYFUNCTYPE, addressof, c_char_p, c_int, c_void_p
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -44,15 +44,10 @@ name_of: Callable[[Address], bytes] = _function("GetValueName", c_char_p)
 type_of: Callable[[Address], Address] = _function("TypeOf")
 is_declaration: Callable[[Address], int] = _function("IsDeclaration", c_int)
 
-_opcode_name, _dispose_string = _function("GetOpcodeName"), _function("DisposeString", None)
 
-
-def opcodes_of(instructions: Iterable[Address]) -> list[bytes]:
-    opcodes = []
-    for text in map(_opcode_name, instructions):
-        opcodes.append(string_at(text))
-        _dispose_string(text)
-    return opcodes
+def type_text(address: Address) -> str:
+    """A named struct is printed with its definition, which is left out."""
+    return str(as_type(address)).partition(" = type ")[0]
 
 
 def address_of(module: ModuleRef) -> Address:
