@@ -17,12 +17,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from loom.engine.bindings import Values
 from loom.engine.saturation.load import Loaded
 from loom.graph.bulk import NONE, Integers, among, collector_paused, distinct, grouped, integers
 from loom.graph.reach import Floats
 from loom.thresholds import WORTH_A_SECOND_START, WORTH_EXACT_NEEDS
 
 _MOST_SWEEPS = 4
+_FEW_CHANGES = 0.01
+"""A sweep that changes no greater share of the choices is the last."""
 _NOISE = 1e-9
 """Sums of floats that differ by a smaller share are taken for equal."""
 
@@ -61,7 +64,11 @@ class _Problem:
         fixed_values = egraph.values_of(fixed)
         values = egraph.values_of(self._alive)
         is_taken = among(egraph.classes[values], distinct(egraph.classes[fixed_values]))
-        self._values = values[~is_taken | among(values, fixed_values)]
+        # Nor can a class be computed from itself.
+        operators, _, read = egraph.operands(self._alive)
+        loops = distinct(operators[egraph.class_of(Values.of(operators)) == read])
+        is_loop = among(values, egraph.values_of(loops[egraph.output_counts(loops) == 1]))
+        self._values = values[~(is_taken | is_loop) | among(values, fixed_values)]
         owners = place_of[egraph.owners[self._values]]
         classes = number_of[egraph.classes[self._values]]
         self.owners: list[int] = owners.tolist()
@@ -71,8 +78,12 @@ class _Problem:
         self.first_values: list[int] = np.append(0, sizes.cumsum()).tolist()
         """An operator's values end where those of the next begin."""
 
-        operators, _, classes = egraph.operands(self._alive)
-        pairs = distinct(place_of[operators] * count + number_of[classes])
+        is_contested = np.bincount(classes, minlength=count) > 1
+        self.contested: list[int] = is_contested.nonzero()[0].tolist()
+        rivals = distinct(owners[is_contested[classes]])
+        self.has_rival: list[bool] = among(np.arange(len(self._alive)), rivals).tolist()
+
+        pairs = distinct(place_of[operators] * count + number_of[read])
         operators, classes = np.divmod(pairs, max(count, 1))
         self.operands = grouped(len(self._alive), operators, classes)
         self.readers = grouped(count, classes, operators)
@@ -174,28 +185,36 @@ class _Search:
         if any(chosen[own] == NONE for own in (*problem.needed, *read)):
             return None
         self._count([*problem.fixed], [*problem.needed], 1)
-        contested = [own for own, members in enumerate(problem.members) if len(members) > 1]
-        contested.sort(key=self._ranks.__getitem__)
+        contested = sorted(problem.contested, key=self._ranks.__getitem__)
         for _ in range(_MOST_SWEEPS):
-            if not sum(self._improve(own) for own in contested if uses[own]):
+            changes = [self._improve(own) for own in contested if uses[own]]
+            if sum(changes) <= _FEW_CHANGES * len(changes):
                 break
         (operators,) = integers(self._operator_uses).nonzero()
         values = np.where(integers(uses) > 0, integers(chosen), NONE)
-        return Choice(values, operators, sum(problem.costs[own] for own in operators.tolist()))
+        return Choice(values, operators, sum(map(problem.costs.__getitem__, operators.tolist())))
 
     def _settle(self, estimate: _Shares | _Needs, keeps_graph: bool) -> None:
         """Dijkstra's algorithm, for operators that wait for all their operands."""
         problem, chosen, ranks = self._problem, self._chosen, self._ranks
         firsts, classes, readers = problem.first_values, problem.classes, problem.readers
-        costs, waits = problem.costs, list(map(len, problem.operands))
+        costs, has_rival = problem.costs, problem.has_rival
+        waits = list(map(len, problem.operands))
         # Of equally cheap operators the earliest comes first, so the graph's own stay.
         first_new = problem.original_count if keeps_graph else len(costs)
-        ready = [(own >= first_new, costs[own], own) for own, n in enumerate(waits) if not n]
+        leaves = [own for own, count in enumerate(waits) if not count]
+        ready = [(own >= first_new, costs[own], own) for own in leaves if has_rival[own]]
         heapify(ready)
+        # An operator without a rival need not wait its turn.
+        certain = [own for own in leaves if not has_rival[own]]
         best_offers = [(True, math.inf, len(costs))] * problem.class_count
         rank = 0
-        while ready:
-            _, total, operator = heappop(ready)
+        while certain or ready:
+            if certain:
+                operator = certain.pop()
+                total = estimate.total(operator)
+            else:
+                _, total, operator = heappop(ready)
             for value in range(firsts[operator], firsts[operator + 1]):
                 if chosen[own := classes[value]] != NONE:
                     continue
@@ -204,6 +223,9 @@ class _Search:
                 for reader in readers[own]:
                     waits[reader] -= 1
                     if waits[reader]:
+                        continue
+                    if not has_rival[reader]:
+                        certain.append(reader)
                         continue
                     for other in classes[firsts[reader] : firsts[reader + 1]]:
                         if chosen[other] != NONE:
@@ -218,7 +240,7 @@ class _Search:
         for value in problem.members[own]:
             old, new = problem.owners[chosen[own]], problem.owners[value]
             operands = problem.operands[new]
-            if value == chosen[own] or own in operands or any(chosen[o] == NONE for o in operands):
+            if value == chosen[own] or own in operands or NONE in map(chosen.__getitem__, operands):
                 continue
             added, added_new = self._count([new], [], 1)
             saved, saved_new = self._count([old], [], -1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +37,7 @@ class Grower:
         self.written: list[Column] = []
         """The properties of the new operators as the rules gave them, without a dialect's."""
         self._unstored: list[Column] = []
+        self._typed = cache(_typed)  # since a column of many parts is slow to read
 
     def end_round(self) -> None:
         """Store the new operators together. Only a dialect needs them any sooner."""
@@ -89,7 +91,7 @@ class Grower:
         egraph, vertex = self._egraph, rule.right.vertices[number]
         # Without braces, one row of properties serves all the matches.
         count = len(found) if vertex.values else 1
-        props = Column.repeated({} if vertex.type is None else {"_type": vertex.type}, count)
+        props = self._typed(vertex.type).take(np.zeros(count, np.int64))
         props = assigned(props, [(key, found.computed[own]) for key, own in vertex.values])[0]
         labels = np.broadcast_to(egraph.labels.of_props(props), len(found))
         homes = None if root is None else egraph.class_of(root)
@@ -176,6 +178,10 @@ class Grower:
         self._dialect.after_pass(Rewritten(created.tolist(), roots, []))
         egraph.relabel(created, labels_of(egraph, created))
         learn_from_scratch(egraph, created)
+
+
+def _typed(kind: str | None) -> Column:
+    return Column.repeated({} if kind is None else {"_type": kind}, 1)
 
 
 def _values_of(source: Origin, found: Bindings, made: list[Integers]) -> Values:

@@ -22,6 +22,7 @@ from loom.graph.bulk import (
     among,
     distinct,
     finder,
+    positions_in,
     ranges,
     repeated,
     run_starts,
@@ -82,7 +83,9 @@ class Snapshot:
 
         store = egraph.scratch.store
         self.allowed = cache(partial(passing_types, store))
-        sources, outputs = self.spokesmen.take(number_of(operands.classes))
+        self._readers = positions_in(self.alive, operands.operators)
+        self._read = number_of(operands.classes)
+        sources, outputs = self.spokesmen.take(self._read)
         columns = [operands.operators, operands.slots, sources, outputs]
         self.region = Region(store, self.alive, columns, self.alive)
         self.fitting = cache(self._fitting)
@@ -90,6 +93,14 @@ class Snapshot:
     def class_of(self, values: Values) -> Integers:
         numbers: Integers = self._firsts.take(values.vertices) + values.outputs
         return self._classes.take(numbers)
+
+    def readers_of(self, is_flagged: Flags) -> Flags:
+        """The operators that have an operand whose class has a flagged member."""
+        has_one = np.zeros(len(self.leaders), bool)
+        has_one[self.member_classes.compress(is_flagged.take(self.members.vertices))] = True
+        is_reader = np.zeros(len(self.alive), bool)
+        is_reader[self._readers.compress(has_one.take(self._read))] = True
+        return is_reader
 
     def _fitting(
         self, tests: tuple[Test, ...], output: int | None, *, with_fixed: bool
@@ -121,6 +132,7 @@ class ClassForest(Forest):
         self._snapshot, self._with_fixed = snapshot, with_fixed
         self._is_fresh = snapshot.egraph.stamps.take(snapshot.alive) >= since
         self._members = cache(self._members_of)
+        self._near_fresh = [self._is_fresh]
 
     def batches(self, branch: Branch) -> Iterator[Bindings]:
         tree = branch.tree
@@ -128,12 +140,18 @@ class ClassForest(Forest):
         if not self._with_fixed:
             roots = roots[~self._snapshot.is_fixed[roots]]
         chosen = {own.link.source for own in tree.lookups if _is_chosen(own, branch)} - {tree.root}
-        if not chosen:
-            roots = roots[self._is_fresh[roots]]
+        roots = roots.compress(self._above_fresh(len(chosen)).take(roots))
         for start in range(0, len(roots), MATCHES_PER_BATCH):
             own = roots[start : start + MATCHES_PER_BATCH]
             columns: Columns = {tree.root: own, _IS_FRESH: self._is_fresh[own]}  # type: ignore[dict-item]
             yield from self._extended(columns, 0, branch, chosen)
+
+    def _above_fresh(self, levels: int) -> Flags:
+        """The operators that are at most so many levels above a fresh one."""
+        near = self._near_fresh
+        while len(near) <= levels:
+            near.append(near[-1] | self._snapshot.readers_of(near[-1]))
+        return near[levels]
 
     def _extended(
         self, columns: Columns, step: int, branch: Branch, chosen: set[int]
