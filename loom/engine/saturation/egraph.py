@@ -32,6 +32,7 @@ from loom.graph.reach import Floats, least_linked
 
 HEAD = 2
 """A row starts with the label and the number of outputs. The operands' classes follow."""
+_ENTRIES_PER_OPERATOR = 2
 
 
 class Operands(NamedTuple):
@@ -102,7 +103,8 @@ class EGraph:
     def class_of(self, values: Values) -> Integers:
         """NONE for an absent operand, and for an output that the operator does not have."""
         operators, outputs = values
-        numbers = self._firsts.take(operators) + outputs
+        is_one_each = self.value_count == self.size
+        numbers = (operators if is_one_each else self._firsts.take(operators)) + outputs
         if operators.min(initial=0) == NONE or outputs.any():
             numbers[(operators == NONE) | (outputs >= self.output_counts(operators))] = NONE
         return self._classes.take(numbers)
@@ -192,6 +194,13 @@ class EGraph:
             operators = distinct(NO_IDS, *self._unfiled)
             self._unfiled.clear()
             for own, rows in self._rows_by_width(operators[self._is_alive[operators]]):
+                self._file(own, rows)
+
+        # The tables keep the rows that operators had before, which slow each lookup.
+        entries = sum(table.count for table in self._tables.values())
+        if entries > _ENTRIES_PER_OPERATOR * np.count_nonzero(self.is_alive):
+            self._tables.clear()
+            for own, rows in self._rows_by_width(self.is_alive.nonzero()[0]):
                 self._file(own, rows)
 
     def _merge_classes(self) -> None:
