@@ -157,6 +157,18 @@ class Evaluator:
             _raise_first(computed.values)
         return results
 
+    def within_limits(self, jobs: Sequence[tuple[Condition, Bindings]]) -> list[Computed]:
+        """Like `computed_each`, but a value beyond the limits of expressions only fails."""
+        results = []
+        for values, fails, cause in self._outcomes(jobs):
+            is_failed = _failed(values)
+            for failure in values.take(is_failed).to_list():
+                if not failure.is_limit:
+                    raise failure.error
+                cause = "it passes a limit of expressions"
+            results.append(Computed(values, fails | is_failed, cause))
+        return results
+
     def _outcomes(self, jobs: Sequence[tuple[Condition, Bindings]]) -> list[Computed]:
         """Some values may be a `Failure`."""
         direct = [self._direct(*condition, found) for condition, found in jobs]

@@ -20,6 +20,8 @@ class Failure:
     """In place of a value."""
 
     error: Exception
+    is_limit: bool = False
+    """Whether it is one of the limits of expressions, and not what a function raised."""
 
 
 class FailedExpression(QueryError):
@@ -36,16 +38,18 @@ class Failures:
     """Gives exceptions texts with which they can pass through SQL."""
 
     def __init__(self) -> None:
-        self._errors: list[Exception] = []
+        self._failures: list[Failure] = []
 
     def text(self, failure: Failure) -> str:
-        self._errors.append(failure.error)
-        return f"{FAILED}{len(self._errors) - 1}{FAILED}"
+        self._failures.append(failure)
+        return f"{FAILED}{len(self._failures) - 1}{FAILED}"
 
     def of(self, text: str) -> Failure:
         """For a text from `text`, or one in which an expression has put its own message."""
         message = text.strip(FAILED)
-        return Failure(self._errors[int(message)] if message.isdigit() else QueryError(message))
+        if message.isdigit():
+            return self._failures[int(message)]
+        return Failure(QueryError(message), is_limit=True)
 
 
 def called(name: str, function: Callable[..., Any], arguments: Sequence[Any]) -> Any:

@@ -161,3 +161,19 @@ def test_a_matrix_chain_reaches_the_optimum(count):
     [root] = graph.in_vx(product + 1)
     assert factors_and_work(root) == (list(range(count)), least(0, count))
     assert result.cost[1] == least(0, count)
+
+
+def test_constants_that_outgrow_expressions_are_skipped():
+    square = "c {Const} -> Root(Const() {value: c.value * c.value})"
+    graph = build(Graph, [{"_type": "Const", "value": 3}, "Output"], [(0, 1)])
+    result = Program(f"rule square: {square}.").saturate(graph)
+    assert (result.stop, result.modified) == ("saturated", False)
+    assert result.rules["square"].matches == 6  # 3 ** 128 has over 128 bits
+    assert "a limit of expressions" in result.rules["square"].reason
+
+
+def test_what_a_function_raises_still_ends_the_run():
+    graph = build(Graph, [{"_type": "Const", "value": 0}, "Output"], [(0, 1)])
+    rule = "rule r: c {Const} -> Const() {value: 1 + inverse(c.value)}."
+    with pytest.raises(ZeroDivisionError):
+        Program(rule, {"inverse": lambda value: 1 / value}).saturate(graph)

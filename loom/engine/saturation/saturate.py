@@ -231,7 +231,8 @@ class _Run:
                 for (_, found), values in zip(due, wanted, strict=True)
                 for e in values
             ]
-            results = iter(evaluator.computed_each(jobs))
+            # Constants that fold into ever greater ones must not end the run.
+            results = iter(evaluator.within_limits(jobs))
             for position, ((own, found), values) in enumerate(zip(due, wanted, strict=True)):
                 fails = np.zeros(len(found), bool)
                 for expression, computed in zip(values, results, strict=False):
