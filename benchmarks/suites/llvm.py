@@ -1,4 +1,4 @@
-"""Real C programs as LLVM IR: loading, matching and Datalog."""
+"""Real C programs as LLVM IR: loading, saving, matching, Datalog and rewriting."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
+from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,7 @@ import numpy as np
 
 from benchmarks.options import Options
 from benchmarks.peers.backtracker import Backtracker
-from benchmarks.real_code import PACKAGES, linked_module
+from benchmarks.real_code import PACKAGES, linked_module, package_module
 from benchmarks.report import Ratio, Report, cell, milliseconds
 from benchmarks.timing import timed
 from benchmarks.workload import Arrays
@@ -40,7 +41,8 @@ QUESTIONS = {
     "frees": ('c {call, callee: "free"}', None),
 }
 RELATIONS = ("recursive", "unreachable", "loop", "idom", "redundant", "reducible")
-PARTS = ("load", "patterns", "questions", "datalog")
+PEEPHOLES = Path(__file__).parents[2] / "examples" / "peepholes.loom"
+PARTS = ("load", "patterns", "questions", "datalog", "sqlite")
 CHOICES = (*PARTS, *PATTERNS, *QUESTIONS, *RELATIONS)
 NOTE = (
     f"The programs are {', '.join(PACKAGES)}, compiled with clang -O2 and linked. Loom's load "
@@ -59,13 +61,40 @@ def run(options: Options) -> Report:
     report, parts = Report(title, NOTE, graph.num_vx >= 1_000_000), options.choose(PARTS)
     if "load" in parts:
         _compare_load(report, path, seconds)
+        with TemporaryDirectory() as folder:
+            saving, _ = _once(partial(llvm.save, graph, Path(folder, "saved.bc")))
+        report.add_row("Saving (ms)", {"loom": milliseconds(saving)})
+        report.at_most("save / load", Ratio(saving / seconds), 2)
     if "patterns" in parts:
         _compare_patterns(report, graph, options.choose(PATTERNS))
     if "questions" in parts:
         _compare_questions(report, graph, path, options.choose(QUESTIONS))
     if "datalog" in parts:
         _time_relations(report, graph, options.choose(RELATIONS))
+    if "sqlite" in parts:
+        _work_on_sqlite(report)
     return report
+
+
+def _work_on_sqlite(report: Report) -> None:
+    from benchmarks.sqlite_check import answers
+    from loom import Program
+    from loom.dialects import llvm
+
+    graph, analyses = llvm.load(package_module("sqlite")), Program('use "loom/llvm.loom".')
+    for relation in ("target", "known"):
+        seconds, rows = _once(partial(analyses.query, graph, relation))
+        row = {"Work": relation, "Count": f"{len(rows):,}", "loom": milliseconds(seconds)}
+        report.add_row("On SQLite alone (ms)", row)
+    with TemporaryDirectory() as folder:
+        llvm.save(graph, old := Path(folder, "old.ll"))
+        seconds, result = _once(partial(Program.read(PEEPHOLES).rewrite, graph))
+        llvm.save(graph, new := Path(folder, "new.ll"))
+        if answers(new) != answers(old):
+            raise RuntimeError("the rewritten SQLite gives other answers")
+    count = sum(record.matches for record in result.rules.values())
+    row = {"Work": "peepholes.loom", "Count": f"{count:,}", "loom": milliseconds(seconds)}
+    report.add_row("On SQLite alone (ms)", row)
 
 
 def _compare_load(report: Report, path: Path, loading: float) -> None:

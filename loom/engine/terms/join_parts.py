@@ -35,14 +35,18 @@ class Effort:
 
 
 def join_parts(
-    parts: Sequence[Bindings], conditions: Sequence[Condition], evaluator: Evaluator, effort: Effort
+    parts: Sequence[Bindings],
+    roots: Sequence[str],
+    conditions: Sequence[Condition],
+    evaluator: Evaluator,
+    effort: Effort,
 ) -> Bindings:
     """The combinations that could pass the conditions."""
     found, *waiting = parts
     while waiting and len(found):
         # A part that shares nothing yet would multiply the rows.
         position = next((i for i, part in enumerate(waiting) if _shared(found, part)), 0)
-        found = _join(found, waiting.pop(position), conditions, evaluator, effort)
+        found = _join(found, waiting.pop(position), roots, conditions, evaluator, effort)
     return found
 
 
@@ -77,6 +81,7 @@ def _compared(condition: Condition, found: Bindings, evaluator: Evaluator) -> Fl
 def _join(
     left: Bindings,
     right: Bindings,
+    roots: Sequence[str],
     conditions: Sequence[Condition],
     evaluator: Evaluator,
     effort: Effort,
@@ -87,7 +92,8 @@ def _join(
         plain = [condition for condition in conditions if not condition.expression.calls_python]
         groups = _Groups(left, right, plain, evaluator)
     if groups.pairs > few:
-        # Python for each row is still quicker than for each pair.
+        # Python for each row is still quicker than for each pair. Most rows need none.
+        left, right = groups.with_partners(left, right, roots)
         left, right = (_able(part, conditions, evaluator) for part in (left, right))
         groups = _Groups(left, right, conditions, evaluator)
 
@@ -129,6 +135,27 @@ class _Groups:
     @property
     def pairs(self) -> int:
         return int(self._sizes[self._left_groups].sum())
+
+    def with_partners(
+        self, left: Bindings, right: Bindings, roots: Sequence[str]
+    ) -> tuple[Bindings, Bindings]:
+        """The rows that meet one with another root. A row that meets itself is no match."""
+        sizes = self._sizes[self._left_groups]
+        has_partner = sizes > 0
+        ours = [root for root in roots if root in left.values and root not in right.values]
+        theirs = [root for root in roots if root in right.values and root not in left.values]
+        if ours and theirs:
+            (single,) = (sizes == 1).nonzero()
+            partners = self._rights[(self._sizes.cumsum() - 1)[self._left_groups[single]]]
+            sides = (
+                left.values[ours[0]].take(self._lefts[single]),
+                right.values[theirs[0]].take(partners),
+            )
+            has_partner[single] = np.any(np.not_equal(*sides), 0)
+        is_met = np.zeros(len(self._sizes), bool)
+        is_met[self._left_groups[has_partner]] = True
+        rights = np.sort(self._rights[is_met.repeat(self._sizes)])
+        return left.take(self._lefts[has_partner]), right.take(rights)
 
     def keep_first(self, count: int) -> None:
         """Keep only so many left rows of each group."""

@@ -115,7 +115,7 @@ class TermSearch(Request):
         effort: Effort,
     ) -> Bindings:
         """The matches of a form's roots together, as far as they could pass the conditions."""
-        found = join_parts(parts, conditions, evaluator, effort)
+        found = join_parts(parts, self.body.roots, conditions, evaluator, effort)
         if not len(found):
             return found
         for one, other in combinations(self.body.roots, 2):
