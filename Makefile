@@ -49,7 +49,7 @@ clean:
 	@touch $@
 
 .venv/.has-dev: .venv/.created pyproject.toml
-	.venv/bin/python $(INSTALL) '.[dev,llvm,onnx,spark,view]'
+	.venv/bin/python $(INSTALL) '.[dev,llvm,mlir,onnx,spark,view]'
 	@touch $@
 
 .env-conda/.created: environment.yml
@@ -61,9 +61,9 @@ clean:
 
 # The tests compare Loom's results with graphite-ir's.
 .env-conda/.has-dev: .env-conda/.created pyproject.toml
-	.env-conda/bin/python $(INSTALL) '.[dev,fx,heterograph,llvm,onnx,spark,view]' graphite-ir
+	.env-conda/bin/python $(INSTALL) '.[dev,fx,heterograph,llvm,mlir,onnx,spark,view]' graphite-ir
 	@touch $@
 
 .env-conda/.has-bench: .env-conda/.created pyproject.toml
-	.env-conda/bin/python $(INSTALL) '.[bench,fx,heterograph,llvm,onnx,spark]'
+	.env-conda/bin/python $(INSTALL) '.[bench,fx,heterograph,llvm,mlir,onnx,spark]'
 	@touch $@

@@ -40,6 +40,7 @@ MODULES = [
     "loom.sql.spark",
     "loom.dialects.onnx",
     "loom.dialects.llvm",
+    "loom.dialects.mlir",
     "loom.dialects.fx",
     "loom.dialects.hypergraph",
     "loom.dialects.tensor",

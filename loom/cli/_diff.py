@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 def diff(
     old: Annotated[
         Path,
-        typer.Argument(metavar="OLD", help="An ONNX model, LLVM IR, a graph file or a database."),
+        typer.Argument(
+            metavar="OLD", help="An ONNX model, LLVM IR, MLIR, a graph file or a database."
+        ),
     ],
     new: Annotated[Path, typer.Argument(metavar="NEW", help="The same, after the change.")],
     graph: Annotated[

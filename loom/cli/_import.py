@@ -41,7 +41,7 @@ def import_(
         typer.Argument(
             metavar="PATH...",
             readable=False,
-            help="ONNX models, LLVM IR, graph files, or folders of them.",
+            help="ONNX models, LLVM IR, MLIR, graph files, or folders of them.",
         ),
     ],
     db: Annotated[Path, typer.Option("--db", metavar="FILE", help="The database; made if absent.")],

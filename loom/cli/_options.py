@@ -19,7 +19,9 @@ class Format(StrEnum):
 
 SourceArgument = Annotated[
     Path,
-    typer.Argument(metavar="SOURCE", help="An ONNX model, LLVM IR, a graph file or a database."),
+    typer.Argument(
+        metavar="SOURCE", help="An ONNX model, LLVM IR, MLIR, a graph file or a database."
+    ),
 ]
 GraphOption = Annotated[
     str | None, typer.Option("--graph", metavar="NAME", help="The graph to use, in a database.")

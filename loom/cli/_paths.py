@@ -9,7 +9,7 @@ from types import ModuleType
 from loom.errors import FileError
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
-CODE_SUFFIXES = {".ll": "llvm", ".bc": "llvm"}
+CODE_SUFFIXES = {".ll": "llvm", ".bc": "llvm", ".mlir": "mlir"}
 """Of compilers' files, each with the dialect that loads and saves them."""
 
 

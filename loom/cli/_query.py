@@ -47,7 +47,7 @@ def query(
     source: Annotated[
         Path | None,
         typer.Argument(
-            metavar="[SOURCE]", help="An ONNX model, LLVM IR, a graph file or a database."
+            metavar="[SOURCE]", help="An ONNX model, LLVM IR, MLIR, a graph file or a database."
         ),
     ] = None,
     graph: GraphOption = None,

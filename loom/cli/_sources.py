@@ -17,7 +17,7 @@ _NAMES_SHOWN = 8
 
 
 def read_file(path: Path, graphs: Sequence[str] = (), *, whole: bool = False) -> Graph:
-    """The graph in a model, LLVM IR or a graph file. `graphs` is what the user gave as `--graph`.
+    """The graph in a model, LLVM IR, MLIR or a graph file. `graphs` is the user's `--graph`.
 
     Only a `whole` graph keeps its model, with the weights and bodies.
     """

@@ -71,7 +71,7 @@ def structure_of(graph: Any, *, with_data: bool = True) -> Structure:
         if with_data:
             _add_data(structure, graph)
         _as_model(structure)
-    elif kind == "llvm":
+    elif kind in ("llvm", "mlir"):
         _as_code(structure)
     return structure
 

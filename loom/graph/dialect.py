@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from loom.values import OPAQUE, Props, expression_text
 
-_BUILT_IN = {kind: f"loom.dialects.{kind}" for kind in ("onnx", "llvm")}
+_BUILT_IN = {kind: f"loom.dialects.{kind}" for kind in ("onnx", "llvm", "mlir")}
 """Imported once a graph of that kind is met."""
 
 _by_graph_type: dict[str, type[Dialect]] = {}
