@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from loom.cli._cost import cost
 from loom.cli._diff import diff
 from loom.cli._export import export
 from loom.cli._import import import_
@@ -39,6 +40,7 @@ app.command()(query)
 app.command()(test)
 app.command()(sql)
 app.command()(stats)
+app.command()(cost)
 app.command()(mine)
 app.command()(view)
 app.command()(diff)

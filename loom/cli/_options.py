@@ -41,6 +41,10 @@ ParamOption = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME=VALUE", help="The value of $NAME, as JSON or text. Repeatable."),
 ]
+SizeOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=N", help="The number for an input's named size. Repeatable."),
+]
 FactsOption = Annotated[
     Path | None,
     typer.Option(metavar="FOLDER", help="Has NAME.csv, .parquet or .facts for each input."),
@@ -68,3 +72,15 @@ def parse_parameters(pairs: list[str]) -> dict[str, Any]:
         except (ValueError, RecursionError):
             params[name] = text
     return params
+
+
+def parse_sizes(pairs: list[str]) -> dict[str, int]:
+    sizes: dict[str, int] = {}
+    for pair in pairs:
+        name, _, digits = pair.rpartition("=")
+        if not name or not digits.isdecimal():
+            raise typer.BadParameter(f"--size takes NAME=N, such as batch=1, not {pair!r}")
+        if name in sizes:
+            raise typer.BadParameter(f"--size {name} is given twice")
+        sizes[name] = int(digits)
+    return sizes

@@ -14,6 +14,7 @@ import typer
 
 from loom.cli._destination import Destination
 from loom.cli._formats import write_text
+from loom.cli._functions import FunctionsOption
 from loom.cli._options import (
     FactsOption,
     Format,
@@ -53,6 +54,7 @@ def query(
     graph: GraphOption = None,
     facts: FactsOption = None,
     param: ParamOption = None,
+    functions: FunctionsOption = None,
     why: Annotated[
         bool, typer.Option("--why", help="Print how the row in --show is derived.")
     ] = False,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from loom.cli._compare import comparison
+from loom.cli._functions import FunctionsOption, registered
 from loom.cli._options import (
     FactsOption,
     GraphsOption,
@@ -61,6 +62,7 @@ def rewrite(
     where: WhereOption = None,
     unless: UnlessOption = None,
     param: ParamOption = None,
+    functions: FunctionsOption = None,
     facts: FactsOption = None,
     safe: Annotated[
         bool | None,
@@ -155,6 +157,7 @@ def rewrite(
         raise typer.BadParameter("--max-iterations goes with --rules; --select is one pass")
     else:
         options = {"where": where, "unless": unless or None, "params": params}
+        options["functions"] = registered().functions
         step = one_rule(select, rewrite, snapshots, safe=safe, **options)
 
     if is_onnx:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from loom.cli._functions import registered
+
 if TYPE_CHECKING:
     from loom import Program
 
@@ -12,7 +14,7 @@ if TYPE_CHECKING:
 def read_program(path: Path) -> Program:
     from loom import Program
 
-    return Program.read(rule_path(path))
+    return Program.read(rule_path(path), registered().functions)
 
 
 def rule_path(path: Path) -> Path:

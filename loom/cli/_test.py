@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from loom.cli._functions import FunctionsOption
 from loom.cli._options import ParamOption, parse_parameters
 from loom.cli._output import described, printable
 from loom.cli._rule_files import read_program
@@ -17,6 +18,7 @@ from loom.errors import ArgumentError, LoomError
 def test(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Rule files.")],
     param: ParamOption = None,
+    functions: FunctionsOption = None,
     saturate: Annotated[
         bool, typer.Option("--saturate", help="Read the rules as equalities, as `rewrite` can.")
     ] = False,

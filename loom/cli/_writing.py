@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from loom.cli._functions import registered
 from loom.cli._inputs import Input, named_by_rules, named_by_source, parts_of_source
 from loom.cli._paths import is_database
 from loom.errors import FileError
@@ -32,7 +33,7 @@ def check_target(
         _refuse_overlap(target, named_by_source(source))
     for file in rules:
         _refuse_overlap(target, named_by_rules(file, facts))
-    files = filter(Path.is_file, others)
+    files = filter(Path.is_file, filter(None, [*others, registered().file]))
     _refuse_overlap(target, (Input(file, "a file that the command reads") for file in files))
 
 

@@ -21,7 +21,15 @@ from loom.engine.result import CONFLICT, Matches, Outcome
 from loom.engine.rewrite_delta import RewriteDelta
 from loom.engine.search import Search
 from loom.engine.snapshots import EditRecorder
-from loom.engine.unsafe_matches import CUTS_OFF, MIXES, cutting, mixing, unsafe_together
+from loom.engine.unsafe_matches import (
+    CHANGES_OUTPUT,
+    CUTS_OFF,
+    MIXES,
+    changing_outputs,
+    cutting,
+    mixing,
+    unsafe_together,
+)
 from loom.errors import ArgumentError, RewriteError
 from loom.graph.bulk import NONE, Flags, Integers, collector_paused, distinct
 from loom.graph.delta import Store
@@ -172,6 +180,9 @@ class EditPass(RewritePass):
             is_missing = ~host.store.props(found.columns[item.node]).get(item.key).present()
             reason = f"{self.search.names[item.node]}{spelt_steps(item.key)} cannot be computed"
             found = outcome.without(found, is_missing, reason)
+        if found and (dialect := self._dialect(host)) and dialect.result_type:
+            fails = changing_outputs(host, dialect, self.search.query, self.rewrite, found)
+            found = outcome.without(found, fails, CHANGES_OUTPUT)
         if found and self.values:
             found = self._with_values(evaluator, found, outcome)
         if found:

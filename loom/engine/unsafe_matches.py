@@ -22,14 +22,16 @@ from loom.graph.bulk import (
     run_starts,
     sort_order,
 )
+from loom.graph.dialect import Dialect
 from loom.graph.host import Host
 from loom.graph.reach import reached
 from loom.graph.uses import unfolded
-from loom.values import source_keys
+from loom.values import canonical, source_keys
 
 CUTS_OFF = "it would cut off a consumer outside the match"
 MIXES = "it would take two different results of a vertex for one"
 MERGES = "it would merge two edges whose properties differ"
+CHANGES_OUTPUT = "it would change an output of the graph, and its pattern does not say so"
 CLOSES_CYCLE = "it would close a cycle"
 
 
@@ -63,6 +65,23 @@ def cutting(host: Host, query: Query, rewrite: Rewrite, matches: Matches) -> Fla
     fails[cutter[~among(consumer, dying[order])]] = True
     deleters = order[rows] % len(matches)
     return reached(fails, deleters, cutter[at])
+
+
+def changing_outputs(
+    host: Host, dialect: Dialect, query: Query, rewrite: Rewrite, matches: Matches
+) -> Flags:
+    """The matches that change an output, by a node that could stand for any other vertex too."""
+    fails, text = np.zeros(len(matches), bool), str(canonical(dialect.result_type))
+    if (code := host.store.codes.by_text.get(text)) is None:
+        return fails
+    keys = {"_type", "name", *dialect.inferred_keys}
+    written = rewrite.node_assignments.items()
+    changed = [node for node, own in written if any(key[0] in keys for key, _ in own)]
+    for node in {*rewrite.deleted, *changed} - {*rewrite.created}:
+        types = (test for test in query.tests[node] if test.is_on_type and test.operator == ":")
+        if not any(text in test.operands for test in types):
+            fails |= host.store.types_of(matches.columns[node]) == code
+    return fails
 
 
 def mixing(host: Host, query: Query, rewrite: Rewrite, matches: Matches) -> Flags:

@@ -55,6 +55,9 @@ class Dialect:
     graph_type: ClassVar[str] = ""
     fixed_types: ClassVar[Collection[str]] = ()
     """Vertices of these types are never replaced or removed by a term rule."""
+    result_type: ClassVar[str] = ""
+    """The type of the graph's outputs. An AQL rule removes such a vertex, or changes its type, name
+    or inferred properties, only if its pattern gives this type."""
     output_keys: ClassVar[Collection[str]] = ()
     """The `_output_keys` of its graphs, for those that a rule file's tests build."""
     inferred_keys: ClassVar[Collection[str]] = ()

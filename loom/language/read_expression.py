@@ -253,6 +253,7 @@ class _Reader:
         if name not in BUILT_INS:
             name = name or getattr(node.func, "attr", "this")
             advice = did_you_mean(name, [*BUILT_INS, *self._scope.functions])
+            advice = advice or "; give your own to a rule as functions=, or with --functions FILE"
             raise self._error(node, f"there is no function {name!r}{advice}")
         least, most = BUILT_INS[name]
         if not least <= len(arguments) <= most:

@@ -18,6 +18,7 @@ from loom.dialects.onnx._infer import (
     result_type,
     result_types,
     set_result_types,
+    value_name,
 )
 from loom.dialects.onnx._infer_items import constant_items
 from loom.dialects.onnx._load import BOUNDARY_TYPES
@@ -54,6 +55,11 @@ def complete(graph: Any, change: Rewritten) -> None:
         if is_constant(props):
             props.pop("items", None)
             props.update({} if is_trained(graph, props) else constant_items(props))
+        elif props.get("_type") == "Input" and 0 in roots[vertex] and is_new:
+            known = result_type(*roots[vertex][0]) | {"name": value_name(*roots[vertex][0])}
+            props.update(
+                {k: known[k] for k in ("name", "dtype", "shape") if k in known} | dict(props)
+            )
         elif props.get("_type") not in BOUNDARY_TYPES:
             with suppress(ValueError):  # `save` reports such a node, unless a later rule mends it
                 _complete_node(graph, vertex, roots[vertex] if is_new else None)
@@ -108,7 +114,7 @@ def _complete_constant(props: Props, roots: Roots) -> None:
     props.update(shown if is_shown else hidden)
     props["shape"] = list(array.shape)
     with_scalar(props)
-    name = _value_name(*root) if root else ""
+    name = value_name(*root) if root else ""
     if props["_type"] == "Initializer":
         props.setdefault("name", name)
     else:
@@ -152,13 +158,8 @@ def _complete_node(graph: Any, vertex: int, roots: Roots | None) -> None:
 
 def _result_names(props: Props, roots: Roots, count: int) -> Iterator[str]:
     for output in range(count):
-        name = _value_name(*roots[output]) if output in roots else ""
+        name = value_name(*roots[output]) if output in roots else ""
         yield name or f"{props['name'] or props.get('_type')}_output_{output}"
-
-
-def _value_name(props: Props, output: int) -> str:
-    names = props.get("outputs") or [props.get("name")]
-    return str(names[output] or "") if output < len(names) else ""
 
 
 def _reweighed(graph: Any, change: Rewritten) -> Iterator[int]:

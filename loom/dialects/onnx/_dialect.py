@@ -28,6 +28,7 @@ RANDOM_OPERATORS = {"Bernoulli", "Dropout", "Multinomial"} | {
 class OnnxDialect(Dialect):
     graph_type = "onnx"
     fixed_types = ("Input", "Output")
+    result_type = "Output"
     output_keys = RESULT_KEYS
     inferred_keys = ("shape", "dtype")
     namespace_key = "domain"

@@ -37,6 +37,11 @@ def result_type(props: Mapping[str, Any], output: int) -> Known:
     return {key: props[key] for key in RESULT_KEYS if props.get(key) is not None}
 
 
+def value_name(props: Mapping[str, Any], output: int) -> str:
+    names = props.get("outputs") or [props.get("name")]
+    return str(names[output] or "") if output < len(names) else ""
+
+
 def result_types(props: Mapping[str, Any]) -> list[Known]:
     return [result_type(props, output) for output in range(len(props.get("outputs") or [""]))]
 

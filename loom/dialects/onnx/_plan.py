@@ -11,6 +11,7 @@ import onnx
 from loom import topological_order
 from loom.dialects.onnx._attributes import AttributeReader, domain_name, is_implied
 from loom.dialects.onnx._constants import is_constant_node, stated_tensor
+from loom.dialects.onnx._infer import result_type, type_proto, value_name
 from loom.dialects.onnx._load import BOUNDARY_TYPES, describe_node
 from loom.dialects.onnx._operands import Value, check_arity, operand_slots, uses_of
 from loom.dialects.onnx._protos import (
@@ -32,7 +33,7 @@ _KEYS = {
     "input": _DESCRIBING | {"has_default"},
     "initializer": _DESCRIBING | {"value", "scalar"},
     "node": _DESCRIBING | {"domain", "attrs", "outputs"},
-    "output": {"name"},
+    "output": _DESCRIBING,
 }
 """The properties that each kind of part is built from, or that only describe its results."""
 
@@ -101,13 +102,13 @@ class Plan:
         if expected == "node":
             self._node(part, props, uses)
         elif expected == "output":
-            if proto is None or part.name != proto.name:
-                raise ValueError("a model's outputs cannot be added or renamed")
             if len(uses) != 1:
                 raise ValueError(f"an output needs one value, and it has {len(uses)}")
             part.operands = [uses[0].value]
-            shown = describe_type(proto.type)
-            part.unsaved = [key for key in part.unsaved if not same(props[key], shown.get(key))]
+            source = self.props[uses[0].value.vertex]
+            known = result_type(source, uses[0].value.output) if proto is None else {}
+            part.name = part.name or value_name(source, uses[0].value.output)
+            _overlay_type(part, known | dict(props))
         else:
             if uses:
                 raise ValueError(f"it can have no operands, and reads {uses[0].value.vertex}")
@@ -115,7 +116,7 @@ class Plan:
                 part.old_results = [getattr(proto, "values", proto).name]
             part.results = [part.name or "constant"]
             if expected == "input":
-                _overlay_input(part, props)
+                _overlay_type(part, props)
             else:
                 part.proto, is_original = stated_tensor(self.source, props, self.weights)
                 part.changed = not is_original
@@ -218,7 +219,7 @@ class Plan:
                 if schema is not None and key not in declared:
                     if is_implied(key, value):
                         continue
-                    raise ValueError(f"{schema.name} has no attribute {key!r}")
+                    raise ValueError(f"{schema.name} has no attribute {key!r}{_fate(schema, key)}")
                 kind = written[key].type if key in written else None
                 kind = int(declared[key].type) if schema else kind
                 attributes.append(make_attribute(key, value, kind))
@@ -255,12 +256,8 @@ class Plan:
                 yield vertex, "it has the name of an input, and another value"
             if seen.setdefault(part.name, value) != value:
                 yield vertex, "it has the name of another output, and another value"
-        positions = [part.position for _, part in self.of_kind("output")]
-        if len(kept := set(positions)) < len(positions):
-            yield None, "an output has been copied"
-        for position, output in enumerate(self.source.model.graph.output):
-            if position not in kept:
-                yield None, f"the output {output.name!r} has been removed"
+        if self.source.model.graph.output and not seen:
+            yield None, "all its outputs have been removed"
 
     def _sort(self) -> Iterator[tuple[int, str]]:
         """Depth first, so that a sorted model keeps its order and new nodes precede their use."""
@@ -276,13 +273,37 @@ def _result_name(part: ModelPart, index: int) -> str:
     return f"{part.name or part.proto.op_type}_output_{index}"
 
 
-def _overlay_input(part: ModelPart, props: Mapping[str, Any]) -> None:
+def _fate(schema: onnx.defs.OpSchema, key: str) -> str:
+    """What has become of an attribute in another opset."""
+    versions = (own for own in onnx.defs.get_all_schemas_with_history() if own.name == schema.name)
+    has_it = [
+        own.since_version
+        for own in versions
+        if own.domain == schema.domain and key in own.attributes
+    ]
+    operands = [operand.name for operand in schema.inputs]
+    if not has_it or key not in operands:
+        return (
+            f"; it has one from opset {min(has_it)} on"
+            if min(has_it, default=0) > schema.since_version
+            else ""
+        )
+    later = range(max(has_it), schema.since_version + 1)
+    schemas = (onnx.defs.get_schema(schema.name, opset, schema.domain) for opset in later)
+    since = next(own.since_version for own in schemas if key not in own.attributes)
+    return f"; since opset {since} it is the operand in slot {operands.index(key)}, so pass a constant there"
+
+
+def _overlay_type(part: ModelPart, props: Mapping[str, Any]) -> None:
+    """Of an input or an output."""
     if not part.name:
-        raise ValueError("an input needs a name")
-    stated = {key: props[key] for key in ("dtype", "shape") if key in props}
+        raise ValueError(f"an {part.kind} needs a name")
+    stated = {key: props[key] for key in ("dtype", "shape") if props.get(key) is not None}
+    if part.proto is None and "dtype" not in stated:
+        raise ValueError(f"a new {part.kind} needs a dtype and a shape")
     if part.proto is None or not same(stated, describe_type(part.proto.type)):
         old, part.changed = part.proto, True
-        code = dtype_code(stated.get("dtype"))
-        part.proto = onnx.helper.make_tensor_value_info(part.name, code, stated.get("shape"))
+        dtype_code(stated.get("dtype"))  # which refuses one that is missing or unknown
+        part.proto = onnx.helper.make_value_info(part.name, type_proto(stated))
         if old is not None:
             copy_except(old, part.proto, "type")

@@ -256,7 +256,7 @@ class _Builder:
     def _add_outputs(self) -> None:
         copied = set()
         for _, part in self._plan.of_kind("output"):
-            self._graph.output.append(part.proto)
+            _add_copy(self._graph.output, part.proto).name = part.name
             name = self._values[part.reads()[0]]
             if name != part.name and part.name not in copied:  # a value has only one name
                 copied.add(part.name)

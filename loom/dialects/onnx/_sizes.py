@@ -145,6 +145,16 @@ def substituted(size: Size, values: dict[str, int]) -> Size:
     return total
 
 
+def names_in(size: Size) -> set[str]:
+    if not isinstance(size, str):
+        return set()
+    names = set()
+    for factor in {factor for factors in _terms(size) for factor in factors}:
+        call = _as_call(factor)
+        names |= names_in(call[1]) | names_in(call[2]) if call else {factor}
+    return names
+
+
 def _substituted_factor(factor: str, values: dict[str, int]) -> Size:
     if factor in values or (call := _as_call(factor)) is None:
         return values.get(factor, factor)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -36,7 +36,7 @@ class Walk:
         while len(self.found) and (ready := [f for f in waiting if self._is_ready(f)]):
             waiting.remove(fact := ready[0])
             if isinstance(fact, Typed):
-                self.typed(fact)
+                self.typed(fact, [own for own in ready[1:] if isinstance(own, Typed)])
             elif isinstance(fact, Same):
                 self._same(fact)
             elif isinstance(fact, Output):
@@ -49,10 +49,12 @@ class Walk:
                 self._applied(fact)
         return self
 
-    def typed(self, fact: Typed) -> None:
-        vertices = self.found.values[fact.value].vertices
-        types, choice = self.host.store.props(vertices).get(("_type",)).distinct()
-        fits = np.array([isinstance(t, str) and t in fact.types for t in types], bool)[choice]
+    def typed(self, fact: Typed, others: Sequence[Typed] = ()) -> None:
+        """A row that fails is the nearer, the more of the `others` it would pass.
+
+        So of two commutative operands, the one that fits is not blamed for the other.
+        """
+        fits = self._has_type(fact)
         if fact.is_excluded:  # another form has these
             self.found, self.steps = self.found.take(~fits), self.steps + 1
             return
@@ -62,7 +64,13 @@ class Walk:
             subject = f"{self._label(row[user])} takes" if user else "the root is"
             return f"{subject} {self._label(row[fact.value])}, where the term has {wanted}"
 
-        self._require(fits, reason)
+        passed = (self._has_type(own) for own in others if not own.is_excluded)
+        self._require(fits, reason, credits=sum(passed, np.zeros(len(fits), np.int64)))
+
+    def _has_type(self, fact: Typed) -> Flags:
+        vertices = self.found.values[fact.value].vertices
+        types, choice = self.host.store.props(vertices).get(("_type",)).distinct()
+        return np.array([isinstance(t, str) and t in fact.types for t in types], bool).take(choice)
 
     def _is_ready(self, fact: Fact) -> bool:
         if isinstance(fact, Same):
@@ -124,14 +132,23 @@ class Walk:
         if like in self._users:
             self._users[name] = self._users[like]
 
-    def _require(self, fits: Flags, reason: Callable[[_Row], str], steps: int = 1) -> None:
+    def _require(
+        self,
+        fits: Flags,
+        reason: Callable[[_Row], str],
+        steps: int = 1,
+        credits: Integers | None = None,
+    ) -> None:
         def reasons(found: Bindings) -> list[str]:
             return [
                 reason({n: (int(v[row]), int(o[row])) for n, (v, o) in found.values.items()})
                 for row in range(len(found))
             ]
 
-        self.faults.append(Faults(Kind.PART, self.found.take(~fits), reasons, -self.steps))
+        credits = np.zeros(len(fits), np.int64) if credits is None or not self.steps else credits
+        for credit in range(int(credits.max(initial=0)) + 1):
+            failing = self.found.take(~fits & (credits == credit))
+            self.faults.append(Faults(Kind.PART, failing, reasons, -self.steps - credit))
         self.found, self.steps = self.found.take(fits), self.steps + steps
 
     def _label(self, value: tuple[int, int]) -> str:

@@ -19,6 +19,10 @@ except ImportError as error:
 _FREE_SIZES = (3, 1)
 """Tried in turn for open sizes: 1 hides faults of broadcasting, but some models allow no other."""
 _FATAL_ONLY = 4
+_ROUNDING_ADVICE = {
+    False: ". If that is only rounding, raise --tolerance",
+    True: ". It is float16, which has only three digits: try --tolerance 1e-2",
+}
 
 
 def compare(original: Path, optimized: bytes, tolerance: float) -> float:
@@ -92,10 +96,11 @@ def _difference(name: str, expected: Any, found: Any, tolerance: float) -> float
         if not np.array_equal(expected, found):
             raise RewriteError(f"the output {name!r} differs")
         return 0.0
+    advice = _ROUNDING_ADVICE[expected.dtype == np.float16]
     same = (expected == found) | (np.isnan(expected) & np.isnan(found))
     expected, found = (array[~same].astype(np.float64) for array in (expected, found))
     gaps = np.abs(expected - found)
     largest = float(gaps.max(initial=0))
     if not np.isfinite(largest) or (gaps > tolerance * np.maximum(1, np.abs(expected))).any():
-        raise RewriteError(f"the output {name!r} differs by up to {largest:.3g}")
+        raise RewriteError(f"the output {name!r} differs by up to {largest:.3g}{advice}")
     return largest

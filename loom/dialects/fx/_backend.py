@@ -1,0 +1,62 @@
+"""Rules as a backend of `torch.compile`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import torch
+from torch._guards import detect_fake_mode
+from torch.fx import GraphModule
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.fx.experimental.symbolic_shapes import guard_scalar
+
+from loom import Program
+from loom.dialects.fx._load import load
+
+Backend: TypeAlias = Callable[[GraphModule, Sequence[Any]], Callable[..., Any]]
+
+
+def backend(
+    program: Program, params: Mapping[str, Any] | None = None, *, then: Backend | None = None
+) -> Backend:
+    """Rewrites each graph that `torch.compile` captures. `then` is a backend for the results.
+
+    Rules run before autograd, so gradients are those of the rewritten code.
+    """
+
+    def compile(module: GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
+        graph = load(_in_aten(module))
+        if program.rewrite(graph, params)["modified"]:
+            module = graph.to_module()
+        return then(module, inputs) if then else module.forward
+
+    return compile
+
+
+def _in_aten(module: GraphModule) -> GraphModule:
+    """With the operators that `torch.export` would give, and the sizes that Dynamo has."""
+    placeholders = module.graph.find_nodes(op="placeholder")
+    values = [node.meta["example_value"] for node in placeholders]
+    _fix_floats(module)
+    with detect_fake_mode(values) or torch._subclasses.FakeTensorMode():
+        traced: GraphModule = make_fx(module, pre_dispatch=True)(*values)
+    return traced
+
+
+def _fix_floats(module: GraphModule) -> None:
+    """With `dynamic=True`, even a constant such as 0.5 arrives as an input, where no rule sees it.
+
+    Each becomes a number again, with a guard that compiles the code anew if it changes.
+    """
+    for node in module.graph.find_nodes(op="call_method", target="item"):
+        value = node.meta.get("example_value")
+        if isinstance(value, torch.SymFloat) and value.node.hint is not None:
+            number = guard_scalar(value)
+            for user in list(node.users):
+                user.args, user.kwargs = torch.fx.map_arg(
+                    (user.args, user.kwargs),
+                    lambda own: number if own is node else own,  # noqa: B023
+                )
+            module.graph.erase_node(node)
+    module.recompile()
