@@ -37,7 +37,7 @@ def _register(context: typer.Context, file: Path | None) -> Path | None:
 
 
 def _public_functions(file: Path) -> dict[str, Callable[..., Any]]:
-    """Those in its `__all__`, or else those that it defines. What it imports could hide a built-in."""
+    """Those in `__all__`, or else those that it defines: an import could hide a built-in."""
     require_readable(file)
     try:
         names = runpy.run_path(str(file), run_name=_MODULE_NAME)

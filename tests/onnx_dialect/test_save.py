@@ -48,9 +48,9 @@ def test_unsorted_nodes_are_sorted():
     ("damage", "message"),
     [
         (lambda g: g.rm_vx(find(g, "Initializer")), "no edge gives its operand 1"),
-        (lambda g: g.rm_vx(find(g, "Output")), "'y' has been removed"),
+        (lambda g: g.rm_vx(find(g, "Output")), "all its outputs have been removed"),
         (lambda g: g.rm_vx(find(g, "Identity")), "needs one value"),
-        (lambda g: props(g, "Output").update(name="z"), "renamed"),
+        (lambda g: props(g, "Output").update(name="x"), "has the name of an input"),
         (lambda g: props(g, "Add").update(_type="Gelu"), "opset 18 has no operator Gelu"),
         (lambda g: props(g, "Add").update(_type="Concat"), "needs the attribute 'axis'"),
         (lambda g: props(g, "Add")["attrs"].update(axis=1), "no attribute 'axis'"),

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import torch
-from torch._guards import detect_fake_mode
+from torch._guards import TracingContext
 from torch.fx import GraphModule
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.experimental.symbolic_shapes import guard_scalar
@@ -26,7 +26,7 @@ def backend(
     """
 
     def compile(module: GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
-        graph = load(_in_aten(module))
+        graph = load(_in_aten(module, inputs))
         if program.rewrite(graph, params)["modified"]:
             module = graph.to_module()
         return then(module, inputs) if then else module.forward
@@ -34,13 +34,20 @@ def backend(
     return compile
 
 
-def _in_aten(module: GraphModule) -> GraphModule:
+def _in_aten(module: GraphModule, inputs: Sequence[Any]) -> GraphModule:
     """With the operators that `torch.export` would give, and the sizes that Dynamo has."""
-    placeholders = module.graph.find_nodes(op="placeholder")
-    values = [node.meta["example_value"] for node in placeholders]
     _fix_floats(module)
-    with detect_fake_mode(values) or torch._subclasses.FakeTensorMode():
-        traced: GraphModule = make_fx(module, pre_dispatch=True)(*values)
+    context = TracingContext.get()
+    mode = context.fake_mode
+    assert mode is not None
+
+    def fake(value: Any) -> Any:
+        if not isinstance(value, torch.Tensor):
+            return value
+        return mode.from_tensor(value, symbolic_context=context.tensor_to_context.get(value))
+
+    with mode:
+        traced: GraphModule = make_fx(module, pre_dispatch=True)(*map(fake, inputs))
     return traced
 
 

@@ -77,6 +77,8 @@ class Body:
         formal = [value.name for value in old.input[: self._formal_count]]
         if wrong := (given - {value.name for value in old.input}) | (set(formal) - given):
             raise GraphError(f"a body's input cannot be added, renamed or removed: {min(wrong)!r}")
+        if [value.name for value in new.output] != [value.name for value in old.output]:
+            raise GraphError("a body's outputs cannot be added, renamed or removed")
         self._outer.weights = Weights(self._outer.weights, built.result.weights)
         opsets = {domain_name(entry.domain): entry.version for entry in built.model.opset_import}
         opsets.pop(_REFERRING, None)

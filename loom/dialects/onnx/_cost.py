@@ -34,7 +34,8 @@ WITH sizes AS (
         CASE WHEN w.v IS NULL THEN 0 ELSE w.n END AS weight_bytes,
         CASE WHEN own.v IS NULL THEN s.n ELSE 0 END AS result_bytes
     FROM ({_OPERATORS}) o
-    LEFT JOIN (SELECT graph, v, max(n) AS n FROM flops GROUP BY ALL) f ON f.graph = o.graph AND f.v = id
+    LEFT JOIN (SELECT graph, v, max(n) AS n FROM flops GROUP BY ALL) f
+        ON f.graph = o.graph AND f.v = id
     LEFT JOIN weights w ON w.graph = o.graph AND w.v = id
     LEFT JOIN sizes s ON s.graph = o.graph AND s.v = id
     LEFT JOIN weight own ON own.graph = o.graph AND own.v = id
@@ -55,7 +56,7 @@ WITH turns AS (
     FROM bytes b JOIN turns t ON t.graph = b.graph AND t.id = b.v
     ANTI JOIN weight w ON w.graph = b.graph AND w.v = b.v
     LEFT JOIN (
-        SELECT e.graph, src, max(CASE WHEN t.type = 'Output' THEN 1::BIGINT << 62 ELSE turn END) AS last
+        SELECT e.graph, src, max(if(t.type = 'Output', 1::BIGINT << 62, turn)) AS last
         FROM edges e JOIN turns t ON t.graph = e.graph AND t.id = dst GROUP BY ALL
     ) r ON r.graph = b.graph AND r.src = b.v
 ), changes AS (
@@ -63,6 +64,10 @@ WITH turns AS (
 )
 SELECT graph, CASE WHEN count(n) = count(*) THEN max(live) END::BIGINT
 FROM (SELECT *, sum(n) OVER (PARTITION BY graph ORDER BY turn) AS live FROM changes) GROUP BY ALL
+"""
+
+_UNORDERED = """
+SELECT DISTINCT graph FROM edges JOIN graphs g USING (graph) WHERE src > dst AND g.type = 'onnx'
 """
 
 
@@ -107,8 +112,7 @@ def _reordered(db: Database) -> pa.Table:
     """For the graphs whose IDs are no order to run in, as after a rewrite, each vertex's turn."""
     schema = pa.schema({"graph": pa.string(), "id": pa.int64(), "turn": pa.int64()})
     tables = [schema.empty_table()]
-    unordered = "SELECT DISTINCT graph FROM edges JOIN graphs g USING (graph) WHERE src > dst AND g.type = 'onnx'"
-    for (name,) in db.sql(unordered).fetchall():
+    for (name,) in db.sql(_UNORDERED).fetchall():
         ids = topological_order(db[name].load())
         tables.append(pa.table([[name] * len(ids), ids, np.arange(len(ids))], schema=schema))
     return pa.concat_tables(tables)

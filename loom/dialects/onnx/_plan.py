@@ -282,16 +282,15 @@ def _fate(schema: onnx.defs.OpSchema, key: str) -> str:
         if own.domain == schema.domain and key in own.attributes
     ]
     operands = [operand.name for operand in schema.inputs]
+    if has_it and min(has_it) > schema.since_version:
+        return f"; it has one from opset {min(has_it)} on"
     if not has_it or key not in operands:
-        return (
-            f"; it has one from opset {min(has_it)} on"
-            if min(has_it, default=0) > schema.since_version
-            else ""
-        )
+        return ""
     later = range(max(has_it), schema.since_version + 1)
     schemas = (onnx.defs.get_schema(schema.name, opset, schema.domain) for opset in later)
     since = next(own.since_version for own in schemas if key not in own.attributes)
-    return f"; since opset {since} it is the operand in slot {operands.index(key)}, so pass a constant there"
+    slot = operands.index(key)
+    return f"; since opset {since} it is the operand in slot {slot}, so pass a constant there"
 
 
 def _overlay_type(part: ModelPart, props: Mapping[str, Any]) -> None:

@@ -64,8 +64,11 @@ class Walk:
             subject = f"{self._label(row[user])} takes" if user else "the root is"
             return f"{subject} {self._label(row[fact.value])}, where the term has {wanted}"
 
-        passed = (self._has_type(own) for own in others if not own.is_excluded)
-        self._require(fits, reason, credits=sum(passed, np.zeros(len(fits), np.int64)))
+        credits = np.zeros(len(fits), np.int64)
+        for other in others:
+            if not other.is_excluded:
+                credits[self._has_type(other)] += 1
+        self._require(fits, reason, credits=credits)
 
     def _has_type(self, fact: Typed) -> Flags:
         vertices = self.found.values[fact.value].vertices
