@@ -5,6 +5,7 @@ import itertools
 import os
 import shutil
 import signal
+import subprocess
 import sys
 
 import pytest
@@ -41,6 +42,20 @@ def _optional(name):
     except ImportError as error:
         stop = pytest.fail if os.environ.get("CI") else pytest.skip
         stop(f"{name} cannot be imported: {error}")
+
+
+@pytest.fixture(scope="session")
+def tool():
+    """Runs one of LLVM's programs, and gives what it reports."""
+
+    def run(name, *arguments):
+        if not (path := shutil.which(f"{name}-19")):
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name}-19 is not on PATH")
+        done = subprocess.run([path, *arguments], capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stderr
+
+    return run
 
 
 @pytest.fixture(scope="session")

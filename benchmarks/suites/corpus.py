@@ -1,8 +1,11 @@
-"""Importing, rewriting and mining many ONNX models."""
+"""Importing, rewriting, mining and costing many ONNX models."""
 
 from __future__ import annotations
 
+import json
 import shutil
+import subprocess
+import sys
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
@@ -17,7 +20,7 @@ from benchmarks.report import Report, megabytes, outcome, ratio
 
 LIMIT = 1800.0
 RULES = Path(__file__).parent.parent / "onnx_rules.loom"
-CHOICES = ("import", "rewrite", "mine", "loom", "peer")
+CHOICES = ("import", "rewrite", "mine", "cost", "loom", "peer")
 NOTE = (
     f"{model_collection.NOTE} The import is the whole command, with a worker for each core. The "
     "thirty rules of onnx_rules.loom run to a fixed point. Loom's time has opening the database "
@@ -29,12 +32,12 @@ _NOT_OPERATORS = ("Input", "Initializer", "Output", "Constant")
 def run(options: Options) -> Report:
     """Measure each piece of work in a new process."""
     report = Report("Many models", NOTE, not options.size)
-    works, with_peers = options.choose(CHOICES[:3]), "peer" in options.choose(CHOICES[3:])
+    works, with_peers = options.choose(CHOICES[:4]), "peer" in options.choose(CHOICES[4:])
 
     def measure(work: str, engine: str, set_up: Callable[[], Trial]) -> Measurement:
         result = options.measure(report, set_up, LIMIT, work=work, engine=engine)
         row = {"Work": work, "Engine": engine, "Time (ms)": outcome(result)}
-        if work != "import":  # Loom's is in other processes
+        if work not in ("import", "cost"):  # Loom's is in other processes
             row["Peak memory (MB)"] = megabytes(result.peak)
         report.add_row(f"{len(paths):,} models, {len({p.resolve() for p in paths})} distinct", row)
         return result
@@ -58,6 +61,8 @@ def run(options: Options) -> Report:
             if loom.median and loom.peak:
                 report.add_target("mine", f"{loom.median:.1f} s", "under 60 s", loom.median < 60)
                 report.add_target("mine", f"{loom.peak / 1e9:.2f} GB", "2 GB", loom.peak < 2e9)
+        if "cost" in works:
+            measure("cost", "loom", partial(_cost, file))
     return report
 
 
@@ -121,3 +126,15 @@ def _mine(file: Path) -> Trial:
         return {"patterns": len(found)}
 
     return Trial(mine, check, runs=1)
+
+
+def _cost(file: Path) -> Trial:
+    """The whole command. Sizes that it does not bind stay open."""
+    sizes = ["--size", "batch_size=1", "--size", "sequence_length=128"]
+    command = [sys.executable, "-m", "loom", "cost", str(file), *sizes, "--format", "json"]
+
+    def cost(_: None) -> list[dict[str, Any]]:
+        rows: list[dict[str, Any]] = json.loads(subprocess.check_output(command))
+        return rows
+
+    return Trial(cost, lambda _, rows: {"operators": sum(row["count"] for row in rows)}, runs=1)

@@ -73,6 +73,14 @@ def test_a_true_match_is_no_miss_and_the_furthest_comes_first():
     ]
 
 
+@pytest.mark.parametrize("operands", [("A", "C"), ("C", "A")])
+@pytest.mark.parametrize("term", ["Add(_ {A}, _ {B})", "Add(_ {B}, _ {A})"])
+def test_of_commutative_operands_the_one_that_fits_is_not_blamed(operands, term):
+    graph = graph_of(Graph, ("Add", *operands), "B")
+    (miss,) = Program(f"commutative Add. rule r: {term} -> Z().").why_not(graph, "r")
+    assert f"takes C #{operands.index('C')}, where the term has B" in miss.reason
+
+
 def test_a_processor_explains_terms_and_gives_hints(processor):
     graph = graph_of(Graph, LINEAR)
     result = processor.why_not(graph, "Add(Matmul(x, w), b)", where="x.shap")
