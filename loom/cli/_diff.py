@@ -86,20 +86,23 @@ def _structures(paths: list[Path], graphs: list[str], *, with_data: bool) -> lis
     if len(graphs) > databases:
         raise typer.BadParameter("give --graph at most once for each database")
     structures, names = [], iter(graphs * 2)
-    has_bodies = not databases and all(map(is_model, paths))
-    for path in paths:
-        with ExitStack() as stack:
+    with ExitStack() as stack:
+        sides = []
+        for path in paths:
             if is_database(path):
                 _, graph = stack.enter_context(open_graph(path, [next(names)] if graphs else []))
             else:
                 graph = read_file(path, whole=True)
+            sides.append((path, graph))
+        has_bodies = all(is_model(path) or getattr(graph, "bodies", None) for path, graph in sides)
+        for path, graph in sides:
             with _reading_data(path, with_data):
                 read = structure_with_bodies if has_bodies else structure_of
                 structure = read(graph, with_data=with_data)
             is_onnx = graph.pmap.get("_type") == "onnx"
-        if is_onnx and not has_bodies and any(any(body_paths(p)) for p in structure.props):
-            print_error(f"the bodies in {path} are compared only by their size", "warning")
-        structures.append(structure)
+            if is_onnx and not has_bodies and any(any(body_paths(p)) for p in structure.props):
+                print_error(f"the bodies in {path} are compared only by their size", "warning")
+            structures.append(structure)
     return structures
 
 

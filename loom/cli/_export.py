@@ -11,8 +11,9 @@ import typer
 
 from loom.cli._import_names import RECORD_KEY
 from loom.cli._options import GraphsOption, SourceArgument
+from loom.cli._output import print_error
 from loom.cli._paths import code_dialect, is_code, is_database
-from loom.cli._sources import open_database, open_graph
+from loom.cli._sources import open_database, open_graph, open_with_bodies
 from loom.cli._writing import check_target
 from loom.errors import ArgumentError
 
@@ -94,7 +95,13 @@ def _write_model(source: Path, graphs: list[str], output: Path) -> None:
 
 
 def _load(source: Path, graphs: list[str]) -> Graph:
-    with open_graph(source, graphs) as (_, graph):
+    with open_with_bodies(source, graphs) as ((_, graph), *bodies):
+        if bodies:
+            print_error(
+                "a graph file holds one graph, so the bodies and functions are left out; "
+                "ONNX and a corpus keep them",
+                "note",
+            )
         loaded: Graph = graph.load() if is_database(source) else graph  # type: ignore[attr-defined]
     for key in (RECORD_KEY, "_source"):
         loaded.pmap.pop(key, None)  # the exporter's own paths are nothing to pass on

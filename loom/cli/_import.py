@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 _Fail = Callable[[Path, str], None]
 
-_OUTCOMES = ("added", "replaced", "unchanged", "failed")
+_OUTCOMES = ("added", "replaced", "given their bodies", "unchanged", "failed")
 _CRASHED = "the process that read it died, perhaps for lack of memory"
 _HOW_TO_REPLACE = "give --replace to discard the stored graph"
 _FILES_PER_WORKER = 4
@@ -57,6 +57,7 @@ def import_(
     """Store models and graph files in a database."""
     from loom import Database
     from loom.cli._workers import core_count, results_of
+    from loom.sql.stored.bodies import LackingBodiesWarning
 
     outcomes: Counter[str] = Counter()
 
@@ -66,6 +67,7 @@ def import_(
 
     if files := _collect(paths, fail):  # a mistyped path leaves no empty database behind
         workers = min(jobs or core_count(), len(files) // _FILES_PER_WORKER)
+        warnings.simplefilter("ignore", LackingBodiesWarning)  # this command is the remedy
         with Database(db) as database:
             names, batch = ImportNames(database, db, files), _Batch(database, outcomes, fail)
             tasks = [
@@ -81,7 +83,11 @@ def import_(
                         fail(file, error)
                     elif rows is None:
                         names.follow(file)
-                        outcomes["unchanged"] += 1
+                        try:
+                            is_new = names.complete(file)
+                            outcomes["given their bodies" if is_new else "unchanged"] += 1
+                        except LoomError as refusal:
+                            fail(file, cause_of(refusal))
                     elif not replace and (loss := names.loss(file)):
                         fail(file, f"{file} has changed, but {loss}; {_HOW_TO_REPLACE}")
                     else:

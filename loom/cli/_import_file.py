@@ -50,18 +50,19 @@ def _recorded_rows(task: FileTask) -> Packed:
     """The file's graph, with the record of its import among its properties."""
     from loom.codec import from_row
     from loom.graph.host import host_of
+    from loom.sql.stored.bodies import pack_model
     from loom.sql.stored.digest import packed_digest
     from loom.sql.stored.packed import encoded_own
-    from loom.sql.stored.weights import pack_with_checksums
 
     graph = read_file(task.file, whole=True)
     if hasattr(source := graph.pmap.get("_source", ""), "model"):
         digest = source.checksum
     else:
         digest = _digest(task.file)
-    rows = pack_with_checksums(host_of(graph))
+    rows = pack_model(host_of(graph))
     own = from_row(*rows.header.own_props)
-    contents = contents_digest(own, packed_digest(rows))
+    digests = map(packed_digest, (rows, *(rows.bodies or {}).values()))
+    contents = contents_digest(own, " ".join(digests))
     record = {**task.place, "digest": digest, "contents": contents}
     header = rows.header._replace(own_props=encoded_own({**own, RECORD_KEY: record}))
     return rows._replace(header=header)

@@ -43,8 +43,8 @@ class ImportNames:
 
     def __init__(self, db: Database, db_path: Path, files: Sequence[Path]) -> None:
         records = db.sql(_RECORDS).to_arrow_table().to_pylist()
-        self._db = db
-        self._folder, self._taken = db_path.resolve().parent, set(db.names)
+        self._db, self._lacking = db, set(db._lacking_bodies())
+        self._folder, self._taken = db_path.resolve().parent, set(db._numbers)
         self._records = {record["graph"]: record for record in records}
         self._by_path: defaultdict[str, list[str]] = defaultdict(list)
         self._moved: defaultdict[str, list[str]] = defaultdict(list)
@@ -67,15 +67,13 @@ class ImportNames:
 
     def loss(self, file: Path) -> str | None:
         """What storing this file again might discard, if anything."""
-        from loom.sql.stored.digest import stored_digest
-
         if (name := self.known(file)) is None:
             return None
         graph = self._db[name]
         imported = graph.pmap[RECORD_KEY].get("contents")
         if imported is None:
             return f"an earlier Loom stored the graph {name!r}, which may have been rewritten since"
-        if imported != contents_digest(graph.pmap, stored_digest(graph._rows)):
+        if imported != self._contents(name):
             return f"the graph {name!r} has been rewritten or edited since its import"
         return None
 
@@ -97,10 +95,35 @@ class ImportNames:
         """Tell an unchanged file's graph where the file is now, if it has moved."""
         place, name = self.place(file), self.known(file)
         if name is not None and self._records[name]["path"] != place["path"]:
-            own = self._db[name].pmap
-            own[RECORD_KEY] = {**own[RECORD_KEY], **place}
-            if own.get("_source"):
-                own["_source"] = os.path.abspath(file)
+            graph = self._db[name]
+            graph.pmap[RECORD_KEY] = {**graph.pmap[RECORD_KEY], **place}
+            for part in (graph, *graph.bodies.values()):
+                if part.pmap.get("_source"):
+                    part.pmap["_source"] = os.path.abspath(file)
+
+    def complete(self, file: Path) -> bool:
+        """Add the bodies of an unchanged file, if its graph lacks them. Says whether it had any."""
+        if (name := self.known(file)) not in self._lacking:
+            return False
+
+        from loom.dialects.onnx._source import source_of
+        from loom.sql.stored.bodies import detach_model
+
+        is_as_imported = self.loss(file) is None
+        graph = self._db[name].load()
+        graph.pmap["_source"] = source_of(graph)
+        detach_model(graph)
+        stored = self._db.add(name, graph, replace=True)
+        if is_as_imported:
+            stored.pmap[RECORD_KEY] = {**stored.pmap[RECORD_KEY], "contents": self._contents(name)}
+        return bool(stored.bodies)
+
+    def _contents(self, name: str) -> str:
+        from loom.sql.stored.digest import stored_digest
+
+        graph = self._db[name]
+        digests = (stored_digest(part._rows) for part in (graph, *graph.bodies.values()))
+        return contents_digest(graph.pmap, " ".join(digests))
 
     def place(self, file: Path) -> dict[str, str]:
         path = identity(file)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -23,15 +24,14 @@ from loom.cli._options import (
     WhereOption,
     parse_parameters,
 )
-from loom.cli._output import print_error
+from loom.cli._output import print_error, printable
 from loom.cli._pandas import without_pandas
 from loom.cli._paths import is_database, is_model
-from loom.cli._sources import open_database, open_graph, read_file
+from loom.cli._sources import open_database, open_with_bodies
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from loom import Graph
     from loom.language.read_options import Select
 
 
@@ -98,16 +98,17 @@ def match(
     if isinstance(select, Pattern) and not is_database(source):
         context.with_resource(starting_duckdb())  # while the file is read
     processor = Processor(IsoMatchPolicy(induced=induced), snapshot=False)
-    if why_not:
-        given = context.get_parameter_source("limit")
-        limit = _MISSES_SHOWN if given is None or given.name == "DEFAULT" else limit
-        with open_graph(source, graphs) as (_, host), destination.text() as file:
-            print(processor.why_not(host, select, limit=limit, **options), file=file)
-        return
-    if sql or explain:
-        with open_graph(source, graphs) as (_, host), destination.text() as file:
-            describe = processor.to_sql if sql else processor.explain
-            print(describe(host, select, **options), file=file)
+    if why_not or sql or explain:
+        describe: Callable[..., object] = processor.to_sql if sql else processor.explain
+        if why_not:
+            given = context.get_parameter_source("limit")
+            limit = _MISSES_SHOWN if given is None or given.name == "DEFAULT" else limit
+            describe = partial(processor.why_not, limit=limit)
+        with open_with_bodies(source, graphs) as parts, destination.text() as file:
+            for path, part in parts:
+                if path:
+                    print(f"\n-- In {printable(path)}:", file=file)
+                print(describe(part, select, **options), file=file)
         return
     limit = 0 if count else destination.row_limit(limit)
     with _finder(source, graphs, select, options) as find:
@@ -142,26 +143,19 @@ def _finder(
         return described_from_database(db, matches) if described else matches
 
     def in_file(induced: bool, max_n: int, described: bool) -> pa.Table:
-        found: list[tuple[str | None, pa.Table]] = []
+        found = []
         processor = Processor(IsoMatchPolicy(induced=induced), snapshot=False)
-
-        def search(path: str | None, graph: Graph) -> None:
-            matches = processor.match(graph, select, max_n=max_n, **options)
-            found.append((path, described_from_graph(graph, matches) if described else matches))
-
-        search(None, main)
-        if is_model(source):
-            from loom.dialects.onnx import visit_bodies
-
-            visit_bodies(main, search)
-        return by_body(found) if len(found) > 1 else found[0][1]
+        for path, part in parts:
+            matches = processor.match(part, select, max_n=max_n, **options)
+            found.append((path, described_from_graph(part, matches) if described else matches))
+        return by_body(found)
 
     if is_database(source):
         with open_database(source) as db:
             yield in_database
     else:
-        main = read_file(source, graphs, whole=True)
-        yield in_file
+        with open_with_bodies(source, graphs) as parts:
+            yield in_file
 
 
 def _hint_at_more(find: _Find, count: int) -> None:

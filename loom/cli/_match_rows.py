@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
+from loom.sql.corpus.common_schema import common_schema, conformed, telling_schema
 from loom.values import spelt_out
 
 if TYPE_CHECKING:
@@ -66,14 +67,23 @@ def _described(
     return pa.table({k: v for k, v in columns.items() if has_own_ids or not k.endswith(".id")})
 
 
-def by_body(found: list[tuple[str | None, pa.Table]]) -> pa.Table:
-    """One table, whose first column has each match's body: null for the main graph."""
+def by_body(found: list[tuple[str, pa.Table]]) -> pa.Table:
+    """One table. If there are bodies, its first column has each row's: null for the main graph."""
+    if len(found) == 1:
+        return found[0][1]
     tables = [
-        matches.add_column(0, "_body", pa.repeat(pa.scalar(path, pa.string()), matches.num_rows))
-        for path, matches in found
+        rows.add_column(0, "_body", pa.repeat(pa.scalar(path or None, pa.string()), len(rows)))
+        if rows.num_columns
+        else pa.table({"_body": pa.array([path or None] * len(rows), pa.string())})
+        for path, rows in found
     ]
-    # A table without rows has integers even for a starred name.
-    return pa.concat_tables([table for table in tables if table.num_rows] or tables[:1])
+    # A table without rows says nothing of its columns' types.
+    tables = [table for table in tables if table.num_rows] or tables[:1]
+    if all(table.schema == tables[0].schema for table in tables):
+        return pa.concat_tables(tables)
+    schema = common_schema(list(map(telling_schema, tables)))
+    batches = (batch for table in tables for batch in table.to_batches())
+    return pa.Table.from_batches([conformed(batch, schema) for batch in batches])
 
 
 def labelled(described: pa.Table) -> pa.Table:

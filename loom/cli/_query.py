@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -28,12 +28,16 @@ from loom.cli._options import (
 from loom.cli._output import printable
 from loom.cli._paths import is_database
 from loom.cli._rule_files import read_program
-from loom.cli._sources import open_database, open_graph
+from loom.cli._sources import open_database, open_with_bodies
+from loom.errors import ArgumentError
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from loom import Database, Graph
+    from loom import Database, Graph, Program
+
+    _Subjects = Sequence[tuple[str, Graph | Database | None]]
+    """What a query runs on, each with its path. Only a body's is not empty."""
 
 
 def query(
@@ -84,20 +88,28 @@ def query(
     params, row = parse_parameters(param or []), _row(goals[0]) if why else None
 
     from loom.cli._fact_files import FactFiles
+    from loom.cli._match_rows import by_body
 
     program = read_program(rules)
     tables = FactFiles(program, facts)
     options: dict[str, Any] = {"params": params, "max_iterations": max_iterations}
-    with _subject(source, graph, is_one=why) as subject:
+    with _subjects(source, graph, is_one=why) as subjects:
+        facts_of = {
+            path: program._facts_in_bodies(tables) if path else tables for path, _ in subjects
+        }
         if row:
-            derivation = program.why(subject, *row, tables, params=params)
+            derivation = _derivation(program, subjects, row, facts_of, params)
             with destinations[0].text() as file:
-                print(*map(printable, str(derivation).split("\n")), sep="\n", file=file)
+                print(*map(printable, derivation.split("\n")), sep="\n", file=file)
             return
-        if explain:
-            results = {"": program.profile(subject, goals, tables, **options)}
-        else:
-            results = program.query(subject, goals, tables, **options)
+        found: list[tuple[str, dict[str, pa.Table]]] = []
+        for path, subject in subjects:
+            if explain:
+                own = {"": program.profile(subject, goals, facts_of[path], **options)}
+            else:
+                own = program.query(subject, goals, facts_of[path], **options)
+            found.append((path, own))
+    results = {goal: by_body([(path, own[goal]) for path, own in found]) for goal in found[0][1]}
     if output is not None and len(results) > 1:
         output.mkdir(parents=True, exist_ok=True)
     for number, (goal, rows) in enumerate(results.items()):
@@ -129,18 +141,35 @@ def _row(show: str) -> tuple[str, list[Any]]:
     raise typer.BadParameter("--why needs a row of constants, such as --show 'reach(0, 5)'")
 
 
+def _derivation(
+    program: Program,
+    subjects: _Subjects,
+    row: tuple[str, list[Any]],
+    facts_of: Mapping[str, Mapping[str, Any]],
+    params: Mapping[str, Any],
+) -> str:
+    """In the first graph in which the row holds. If there is none, the main graph says so."""
+    refusals = []
+    for path, subject in subjects:
+        try:
+            derivation = program.why(subject, *row, facts_of[path], params=params)
+        except ArgumentError as error:
+            refusals.append(error)
+        else:
+            return f"In {path}:\n{derivation}" if path else str(derivation)
+    raise refusals[0]
+
+
 @contextmanager
-def _subject(
-    source: Path | None, graph: str | None, *, is_one: bool
-) -> Iterator[Graph | Database | None]:
+def _subjects(source: Path | None, graph: str | None, *, is_one: bool) -> Iterator[_Subjects]:
     if source is None:
-        yield None
+        yield [("", None)]
     elif graph is None and not is_one and is_database(source):
         with open_database(source) as db:
-            yield db
+            yield [("", db)]
     else:
-        with open_graph(source, [] if graph is None else [graph]) as (_, one):
-            yield one
+        with open_with_bodies(source, [] if graph is None else [graph]) as parts:
+            yield parts
 
 
 def _write(rows: pa.Table, destination: Destination, limit: int) -> None:

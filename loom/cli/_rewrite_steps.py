@@ -41,14 +41,12 @@ def rule_file(
 
         def rewrite(body: str, own: Graph) -> None:
             used = Runner(snapshot=False) if body else runner
-            result = program._rewrite(used, own, params, max_iterations, tables)
+            given = program._facts_in_bodies(tables) if body else tables
+            result = program._rewrite(used, own, params, max_iterations, given)
             for name, record in result.rules.items():
                 records[name].add(record)
 
-        if facts:  # facts may hold vertex IDs, which would mean other vertices in a body
-            rewrite("", graph)
-        else:
-            with_bodies(graph, rewrite)
+        with_bodies(graph, rewrite)
         rows = [(name, f"{record.matches:,}") for name, record in records.items()]
         print_table(["rule", "rewrites"], rows, sys.stdout)
         print_skips(records)

@@ -53,11 +53,13 @@ class SaturateStep:
             return results[name].modified
 
         with Database(path, read_only=dry_run) as db:
+            owners = {name: label.owner for name, label in db._labels.items()}
             change_stored(db, graphs, saturate, dry_run=dry_run)
         _print_results(results)
-        changed = sum(result.modified for result in results.values())
+        models = {owners[name] for name in results}
+        changed = len({owners[name] for name, result in results.items() if result.modified})
         outcome = "would change; nothing was written" if dry_run else "changed"
-        print(f"\n{changed:,} of {len(results):,} graphs {outcome}.")
+        print(f"\n{changed:,} of {len(models):,} graphs {outcome}.")
 
     def _saturate(self, graph: Graph) -> Saturation:
         return self.program.saturate(graph, self.params, self.max_nodes, self.max_iterations)

@@ -42,8 +42,9 @@ def read_file(path: Path, graphs: Sequence[str] = (), *, whole: bool = False) ->
 
 @contextmanager
 def open_database(path: Path, graphs: Sequence[str] = ()) -> Iterator[Database]:
-    """A database, read-only; for any other file, one in memory that holds its graph."""
+    """A database, read-only; for any other file, one in memory that holds its graph and bodies."""
     from loom import Database
+    from loom.sql.stored.bodies import detach_model
 
     if is_database(path):
         with Database(path, read_only=True) as db:
@@ -51,7 +52,9 @@ def open_database(path: Path, graphs: Sequence[str] = ()) -> Iterator[Database]:
                 db[name]  # an unknown name is refused, with the nearest known ones
             yield db
     else:
-        graph = read_file(path, graphs)
+        graph = read_file(path, graphs, whole=True)
+        if is_model(path):
+            detach_model(graph)  # or else its files of weights would be read, for their checksums
         with Database() as db:
             db.add(name_of(path), graph)
             yield db
@@ -67,6 +70,22 @@ def open_graph(path: Path, graphs: Sequence[str] = ()) -> Iterator[tuple[str, Gr
     else:
         graph = read_file(path, graphs)
         yield name_of(path), graph
+
+
+@contextmanager
+def open_with_bodies(path: Path, graphs: Sequence[str] = ()) -> Iterator[list[tuple[str, Graph]]]:
+    """One graph, under the path "", and then its bodies and functions. They are for reading."""
+    if is_database(path):
+        with open_database(path) as db:
+            stored = db[_only(path, graphs or db.names)]
+            yield [("", stored), *stored.bodies.items()]
+        return
+    found = [("", main := read_file(path, graphs, whole=True))]
+    if is_model(path):
+        from loom.dialects.onnx import visit_bodies
+
+        visit_bodies(main, lambda *body: found.append(body))
+    yield found
 
 
 def _only(path: Path, names: Sequence[str]) -> str:

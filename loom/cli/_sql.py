@@ -44,11 +44,10 @@ def sql(
     destination = Destination(source, format, output, others=files.read)
     limit = destination.row_limit(limit)
 
-    from loom import query
-
     with open_database(source, [] if graph is None else [graph]) as db, _as_query_error():
         name = graph if is_database(source) else db.names[0]
-        relation = db.sql(text) if name is None else query(db[name], text)
+        only = None if name is None else db._chosen(name)
+        relation = db._run(text, None, {}, only)
         if relation is None:
             return
         json_columns = [i for i, kind in enumerate(relation.types) if str(kind) == "JSON"]

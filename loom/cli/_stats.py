@@ -29,9 +29,12 @@ WITH operators AS MATERIALIZED (
     LEFT JOIN cyclic s ON s.graph = e.graph AND s.id = src
     LEFT JOIN cyclic d ON d.graph = e.graph AND d.id = dst
     WHERE src <> dst
-), counted AS (
+), by_graph AS (
     SELECT graph, 'operator' AS kind, type AS name, count(*) AS count FROM operators GROUP BY ALL
     UNION ALL {chains}
+), counted AS (
+    SELECT shown AS graph, kind, name, sum(count) AS count
+    FROM by_graph JOIN chosen USING (graph) GROUP BY shown, kind, name
 )
 SELECT graph, kind, name, sum(count)::BIGINT AS count, count(*) AS graphs
 FROM counted GROUP BY GROUPING SETS ((graph, kind, name), (kind, name))
@@ -68,7 +71,11 @@ def stats(
 
     with open_database(source, graph or []) as db:
         names = set(graph or db.names)
-        chosen = pa.table({"graph": pa.array(names, pa.string())})
+        # A body counts towards its model, unless only the body was chosen.
+        shown = {name: name for name in names}
+        shown |= {body: name for name in names for body in db._bodies.get(name, ())}
+        columns = [pa.array(own, pa.string()) for own in (list(shown), list(shown.values()))]
+        chosen = pa.table(columns, ["graph", "shown"])
         cyclic = _cyclic_vertices(db, chosen)
         text = _STATISTICS.format(chains=_chains(length), top=top)
         table = db.sql(text, chosen=chosen, cyclic=cyclic).to_arrow_table()

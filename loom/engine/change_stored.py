@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from itertools import chain
 
 from loom.errors import LoomError
 from loom.graph.graph import Graph
 from loom.graph.host import host_of
-from loom.graph.tracked import plain_copy
 from loom.interrupts import interruptible
 from loom.sql.database import Database
 from loom.sql.stored.packed import pack
@@ -20,11 +20,10 @@ def change_stored(
     *,
     dry_run: bool,
 ) -> None:
-    """`change` gets each graph's name and a copy of it, and says whether to store that copy."""
+    """`change` gets the name and a copy of each graph and body, and says whether to store that."""
     with interruptible(), db._side_by_side(graphs, writes=not dry_run) as stored:
-        for member in stored.members:
-            graph = Graph._holding(stored.read([member]), loops=member.loops)
-            graph.pmap = plain_copy(member.own_props)
+        for member in chain.from_iterable(stored.stages()):
+            graph = stored.graph(member)
             try:
                 is_changed = change(member.name, graph)
             except LoomError as error:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
+from collections import ChainMap
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any, overload
 
 import pyarrow as pa
 
+from loom.compile.datalog.find_uses import inputs_of_vertices
 from loom.compile.datalog.stratify import check_stratified
 from loom.compile.print_rule import print_clause, print_rule
 from loom.compile.rule import Rule as LoweredRule
@@ -88,7 +90,8 @@ class Program:
         that, rules that never settle raise `RewriteError`. `only` names the rules to apply.
 
         Of a `Database`, all graphs are rewritten, or those that `graphs` names. The result's
-        `graphs` then says how often each rule fired in each. With `dry_run`, nothing is stored.
+        `graphs` then says how often each rule fired in each and its bodies.
+        With `dry_run`, nothing is stored.
         A `SparkCorpus` stays as it is: its rewritten graphs go to the new folder `output`.
         """
         if isinstance(graph, Partitioned):
@@ -100,9 +103,13 @@ class Program:
         if isinstance(graph, Database):
             check_iterations(max_iterations)
             rules, statements = self._rules(params, facts, only), self._statements.rules
+
+            def body_rules() -> list[FileRule]:
+                return self._rules(params, self._facts_in_bodies(facts), only)
+
             with interruptible():
                 return rewrite_stored(
-                    graph, graphs, rules, statements, max_iterations, dry_run=dry_run
+                    graph, graphs, rules, body_rules, statements, max_iterations, dry_run=dry_run
                 )
         if graphs is not None or dry_run:
             raise ArgumentError("graphs and dry_run are for rewriting a Database")
@@ -296,6 +303,13 @@ class Program:
         check_iterations(max_iterations)
         facts = checked_facts(self._statements.datalog, facts)
         return Solver(Solver.subject_of(graph), facts, params, self._functions, max_iterations)
+
+    def _facts_in_bodies(self, facts: Mapping[str, Any] | None) -> Mapping[str, Any]:
+        """An ID in a fact names a vertex of the main graph, so in a body its input is empty."""
+        program, given = self._statements.datalog, facts or {}
+        asked = [question.asked for question in self._statements.questions.values()]
+        empty = {name: () for name in inputs_of_vertices(program, asked) if name in given}
+        return ChainMap(empty, given)  # type: ignore[arg-type]
 
     def _all_functions(self, facts: Mapping[str, Any] | None) -> Functions:
         """The registered ones, and one for each question that a rule asks of the relations."""

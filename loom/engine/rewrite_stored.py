@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -35,17 +35,23 @@ def rewrite_stored(
     db: Database,
     graphs: Iterable[str] | str | None,
     rules: Sequence[FileRule],
+    body_rules: Callable[[], Sequence[FileRule]],
     statements: Sequence[RuleStatement],
     max_iterations: int | None,
     *,
     dry_run: bool,
 ) -> RunnerResult:
-    """`statements` are all of the program's, and `rules` those that are to be applied."""
+    """`statements` are all of the program's, and `rules` those that are to be applied.
+
+    `body_rules` gives the same rules, with the facts that hold in a body.
+    """
     together = all(is_separable(rule.rewrite_pass) for rule in rules)
     with db._side_by_side(graphs, writes=not dry_run) as stored:
         run = _Run(stored, rules, statements, max_iterations, dry_run)
-        for batch in _batches(stored.members, together):
-            run.rewrite(batch)
+        for members in filter(None, stored.stages()):
+            run.rules = body_rules() if members[0].is_body else rules
+            for batch in _batches(members, together):
+                run.rewrite(batch)
         for message in run.doubts or ():
             warnings.warn(message, UserWarning, stacklevel=3)
     return run.result
@@ -84,14 +90,14 @@ class _Run:
         max_iterations: int | None,
         dry_run: bool,
     ) -> None:
-        self._stored, self._rules, self._statements = stored, rules, statements
+        self._stored, self.rules, self._statements = stored, rules, statements
         self._max_iterations, self._dry_run = max_iterations, dry_run
         self.doubts: list[str] | None = None
         """The warnings about misspelt types that every batch has given."""
         self.result = RunnerResult(iterations=1, modified=False)
         self.result.converged = True
         self.result.rules = {label: RuleRecord() for label in labels_of(rules)}
-        self.result.graphs = {member.name: {} for member in stored.members}
+        self.result.graphs = {member.label.owner: {} for member in stored.members()}
 
     def rewrite(self, batch: Sequence[Member]) -> None:
         try:
@@ -111,7 +117,7 @@ class _Run:
         union = GraphUnion(batch, self._stored.read(batch), shared or {})
         doubts = list(misspelt_types(union.host, self._statements))
         runner, counter = Runner(snapshot=False), _Counter(union)
-        for rule in self._rules:
+        for rule in self.rules:
             runner.add_rule(rule)
         watchers = Watchers(counter, None if self._max_iterations else Convergence(union.host))
         result = runner._execute(union.graph, union.host, self._max_iterations, program=watchers)
@@ -134,7 +140,8 @@ class _Run:
             )
             total.rules[label].add(own)
             for position in counts.nonzero()[0].tolist():
-                total.graphs[batch[position].name][label] = int(counts[position])
+                fired = total.graphs[batch[position].label.owner]
+                fired[label] = fired.get(label, 0) + int(counts[position])
 
 
 class _Counter:

@@ -113,6 +113,14 @@ class Dialect:
     def after_pass(self, change: Rewritten) -> None:
         """Complete the new vertices, or tidy up. If this raises, the pass is undone."""
 
+    def _bodies(self) -> Mapping[str, Any]:
+        """The graphs inside this one, by path, for a database to store with it."""
+        return {}
+
+    def _settle(self, bodies: Mapping[str, Any]) -> list[str]:
+        """Bring this graph and its stored bodies into step, and name the bodies that remain."""
+        return list(bodies)
+
 
 def register(dialects: Mapping[str, type[Dialect]]) -> None:
     """For another process, which has not run the code that defines them."""

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import atexit
 import os
+import threading
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from types import TracebackType
@@ -26,11 +27,13 @@ from loom.errors import (
     UnknownNameError,
     did_you_mean,
 )
+from loom.graph.delta import Changes
 from loom.graph.host import host_of
 from loom.interrupts import Shield, interruptible
 from loom.sql.match_across import match_across
 from loom.sql.matcher import checked_limit
 from loom.sql.session import Session
+from loom.sql.stored.bodies import body_name, lacking_bodies, pack_model, warn_of_lacking
 from loom.sql.stored.catalog import Catalog
 from loom.sql.stored.counts import read_statistics
 from loom.sql.stored.graph import StoredGraph
@@ -38,17 +41,17 @@ from loom.sql.stored.ingest import ingest_staged
 from loom.sql.stored.operand_batches import operand_batches
 from loom.sql.stored.packed import (
     Header,
+    Label,
     Packed,
     delete_graphs,
     insert_headers,
     insert_packed,
 )
 from loom.sql.stored.rows import GraphRows
-from loom.sql.stored.schema import views
+from loom.sql.stored.schema import GRAPH_ROWS, graphs_view, views
 from loom.sql.stored.side_by_side import SideBySide
 from loom.sql.stored.spill import Spill
 from loom.sql.stored.stage import Staged
-from loom.sql.stored.weights import pack_with_checksums
 from loom.sql.tables import Tables
 
 _Writer = Callable[[Session, list[int]], dict[int, Header]]
@@ -71,13 +74,23 @@ class Database:
         file = None if in_memory else Path(os.fspath(path or "")).expanduser().resolve()
         self._process = os.getpid()
         self._catalog = Catalog(file, read_only, memory_limit)
-        self._numbers: dict[str, int] = dict(
-            self._catalog.main.execute("SELECT name, graph FROM _loom.graph")
-        )
+        self._numbers: dict[str, int] = {}
+        self._labels: dict[str, Label] = {}
+        self._bodies: dict[str, list[str]] = {}
+        """The names of each model's bodies, if it has any."""
+        listing = f"SELECT graph, name, model FROM {GRAPH_ROWS} ORDER BY graph"
+        for number, name, model in self._catalog.main.execute(listing):
+            self._enter(number, Label(name, model))
+        self._edits: dict[str, Changes] = {}
+        """For each open graph of a model with bodies, those since the model was last settled."""
+        self._settling = threading.Lock()
         self._open: dict[str, StoredGraph] = {}
         self._busy: set[str] = set()
         self._statistics: tuple[Any, Statistics] | None = None
         _unclosed.add(self)
+        if file:
+            remedy = "import the files again to add them, which keeps your rewrites"
+            warn_of_lacking(self._lacking_bodies(), file.name, remedy)
 
     def __del__(self) -> None:
         if hasattr(self, "_open"):
@@ -96,9 +109,9 @@ class Database:
         if self._catalog.closed or self._process != os.getpid():  # a forked child must not write
             return
         failures = []
-        for graph in list(self._open.values()):
+        for write in [*(graph.flush for graph in self._open.values()), self._settle]:
             try:
-                graph.flush()
+                write()
             except Exception as error:  # the other graphs are still written
                 failures.append(error)
         self._catalog.close()
@@ -108,36 +121,39 @@ class Database:
 
     @property
     def names(self) -> list[str]:
-        """The names of the graphs, sorted."""
+        """The names of the graphs, sorted. A model's bodies are not among them."""
         with self._catalog.lock:
-            return sorted(self._numbers)
+            return sorted(name for name in self._labels if name in self)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.names)
 
     def __len__(self) -> int:
-        return len(self._numbers)
+        return len(self.names)
 
     def __contains__(self, name: object) -> bool:
-        return name in self._numbers
+        return isinstance(name, str) and name in self._labels and self._owner(name) == name
 
     def __getitem__(self, name: str) -> StoredGraph:
         with self._catalog.lock:
             self._catalog.require_open()
             if name not in self._open:
-                self._open[name] = StoredGraph(GraphRows(self._catalog, self._number(name)), self)
+                rows = GraphRows(self._catalog, self._number(name))
+                self._open[name] = StoredGraph(rows, self, name)
+                if self._owner(name) in self._bodies:
+                    self._edits[name] = rows.watch()
             return self._open[name]
 
     def __delitem__(self, name: str) -> None:
         self._number(name)
-        self._replace([name], None, replace=True)
+        self._replace([Label(name, name)], None, replace=True)
 
     def add(self, name: str, graph: Any, *, replace: bool = False) -> StoredGraph:
-        """Store a copy of a graph of any kind, with its IDs, port order and properties."""
+        """Store a copy of a graph of any kind, with its IDs, port order, properties and bodies."""
         host = host_of(graph)
         self._check_name(name, replace)
         with interruptible():
-            self._add_packed({name: pack_with_checksums(host)}, replace=replace)
+            self._add_packed({name: pack_model(host)}, replace=replace)
         return self[name]
 
     def add_arrow(
@@ -155,7 +171,7 @@ class Database:
             def write(session: Session, numbers: list[int]) -> dict[int, Header]:
                 return {number: ingest_staged(session, number, staged, types) for number in numbers}
 
-            self._replace([name], write, replace)
+            self._replace([Label(name, name)], write, replace)
         return self[name]
 
     def sql(self, text: str, params: Any = None, **tables: Any) -> duckdb.DuckDBPyRelation:
@@ -181,7 +197,7 @@ class Database:
         """The matches in all graphs, or in those named, found by one query.
 
         The table has the column `_graph` and one for each name. Graphs come in the order in which
-        they were added.
+        they were added, each before its bodies.
         """
         request = Across(select, where, unless, params, induced)
         found = match_across(self._tables(graphs), request, deduplicate, checked_limit(max_n))
@@ -198,10 +214,43 @@ class Database:
         from loom.sql.corpus.export import export  # Parquet is slow to import
 
         self._flush()
+        if graphs is not None:
+            graphs = [graphs] if isinstance(graphs, str) else list(graphs)
+            for name in graphs:
+                self._refuse_body(Label(name, name))
         session = self._catalog.session()
         with session.transaction():
             place = Path(folder).expanduser()
-            return export(session, self._chosen(graphs), place)
+            added = export(session, self._chosen(graphs), place)
+        return list(dict.fromkeys(map(self._owner, added)))
+
+    def _owner(self, name: str) -> str:
+        """The model that has this body, or else the graph itself."""
+        return self._labels[name].owner
+
+    def _with_bodies(self, names: Iterable[str]) -> list[str]:
+        return [own for name in names for own in (name, *self._bodies.get(name, ()))]
+
+    def _lacking_bodies(self) -> list[str]:
+        if all(label.model for label in self._labels.values()):
+            return []
+        with closing(self._catalog.session()) as session:
+            return lacking_bodies(session)
+
+    def _enter(self, number: int, label: Label) -> None:
+        self._numbers[label.name], self._labels[label.name] = number, label
+        if label.owner != label.name:
+            self._bodies.setdefault(label.owner, []).append(label.name)
+
+    def _forget(self, name: str) -> None:
+        if (handle := self._open.pop(name, None)) is not None:
+            handle._rows.deleted = True
+        self._edits.pop(name, None)
+        del self._numbers[name]
+        if (model := self._labels.pop(name).owner) != name:
+            self._bodies[model].remove(name)
+            if not self._bodies[model]:
+                del self._bodies[model]
 
     def _names(self) -> dict[int, str]:
         with self._catalog.lock:
@@ -216,10 +265,12 @@ class Database:
 
     def _chosen(self, graphs: Iterable[str] | str | None) -> tuple[int, ...] | None:
         names = [graphs] if isinstance(graphs, str) else graphs
-        return None if names is None else tuple(sorted(set(map(self._number, names))))
+        if names is None:
+            return None
+        return tuple(sorted(set(map(self._number, self._with_bodies(names)))))
 
     def _run(
-        self, text: str, params: Any, tables: Mapping[str, Any], only: int | None = None
+        self, text: str, params: Any, tables: Mapping[str, Any], only: Sequence[int] | None = None
     ) -> duckdb.DuckDBPyRelation:
         """Run the query on a connection of its own, since a relation runs only when it is read.
 
@@ -230,6 +281,8 @@ class Database:
         try:
             if only is not None:
                 connection.execute(views(only))
+            elif self._catalog.is_outdated:
+                connection.execute(graphs_view("TEMP VIEW"))
             for name, table in tables.items():
                 connection.register(name, table)
             return connection.sql(text, params=params)
@@ -255,11 +308,29 @@ class Database:
         return Tables(session, JsonLayout(numbers, several=True), known[1], range(0))
 
     def _add_packed(self, graphs: Mapping[str, Packed], *, replace: bool) -> None:
+        labelled: list[tuple[Label, Packed]] = []
+        for name, rows in graphs.items():
+            labelled.append((Label(name, None if rows.bodies is None else name), rows))
+            for path, body in (rows.bodies or {}).items():
+                labelled.append((Label(body_name(name, path), name), body))
+
         def write(session: Session, numbers: list[int]) -> dict[int, Header]:
-            numbered = dict(zip(numbers, graphs.values(), strict=True))
+            numbered = dict(zip(numbers, (rows for _, rows in labelled), strict=True))
             return insert_packed(session, self._catalog, numbered)
 
-        self._replace(list(graphs), write, replace)
+        self._replace([label for label, _ in labelled], write, replace)
+
+    def _refuse_body(self, label: Label) -> None:
+        """A name stays with its model."""
+        known = self._labels.get(label.name, label)
+        if known.owner == label.name != label.owner:
+            raise ArgumentError(
+                f"a body of {label.owner!r} needs the name of the graph {label.name!r}"
+            )
+        if known.owner != label.owner:
+            raise ArgumentError(
+                f"{label.name!r} is a body of {known.owner!r}, and comes and goes only with that"
+            )
 
     def _check_name(self, name: str, replace: bool) -> None:
         self._catalog.require_writable()
@@ -268,46 +339,52 @@ class Database:
         if name in self._busy or (name in self._numbers and not replace):
             raise ArgumentError(f"there is a graph named {name!r} already; pass replace=True")
 
-    def _replace(self, names: list[str], write: _Writer | None, replace: bool) -> None:
-        """In one transaction, remove the graphs of these names, and `write` new ones if given."""
+    def _replace(self, labels: list[Label], write: _Writer | None, replace: bool) -> None:
+        """In one transaction, remove these graphs and their bodies, and perhaps `write` new ones."""
         session = self._catalog.session()
-        with Shield(self._renaming(session, names, replace, write is not None)) as (old, new):
+        with Shield(self._renaming(session, labels, replace, write is not None)) as (old, new):
             delete_graphs(session, old)
             if write is not None:
                 insert_headers(session, new, write(session, list(new)))
 
     @contextmanager
     def _renaming(
-        self, session: Session, names: list[str], replace: bool, stay: bool
-    ) -> Iterator[tuple[list[int], dict[int, str]]]:
+        self, session: Session, labels: list[Label], replace: bool, stay: bool
+    ) -> Iterator[tuple[list[int], dict[int, Label]]]:
         """A transaction that moves names from their old graph numbers to new ones, or drops them.
 
         Use it inside a `Shield`, so that Ctrl-C cannot come between the commit and the new names.
         """
-        catalog = self._catalog
-        with self._reserved(names, replace):
-            old = [self._numbers[name] for name in names if name in self._numbers]
-            new = {catalog.new_graph_number(): name for name in names}
+        catalog, given = self._catalog, [label.name for label in labels]
+        if len(set(given)) < len(given):
+            raise ArgumentError("a graph has the name that a body of another one needs")
+        for label in labels:
+            self._refuse_body(label)
+        with self._reserved(names := list(dict.fromkeys(self._with_bodies(given))), replace):
+            old = {name: self._numbers[name] for name in names if name in self._numbers}
+            new = {catalog.new_graph_number(): label for label in labels}
             with catalog.transaction(session):
-                yield old, new
+                yield list(old.values()), new
             with catalog.lock:
-                for number, name in new.items():
-                    if (handle := self._open.pop(name, None)) is not None:
-                        handle._rows.deleted = True
-                    self._numbers.pop(name, None)
-                    if stay:
-                        self._numbers[name] = number
+                for name in old:
+                    self._forget(name)
+                for number, label in new.items() if stay else ():
+                    self._enter(number, label)
 
     @contextmanager
     def _operands(
         self, graphs: Iterable[str] | None
-    ) -> Iterator[tuple[Iterator[pa.Table], Mapping[str, int]]]:
-        """The operands of these graphs at one moment, and the code of each type's JSON."""
+    ) -> Iterator[tuple[Iterator[pa.Table], Mapping[str, int], Mapping[int, int]]]:
+        """The operands of these graphs at one moment, and the code of each type's JSON.
+
+        The third item has the number of each graph's model.
+        """
         self._flush()
-        session, numbers = self._catalog.session(), self._chosen(graphs)
+        session, numbers, names = self._catalog.session(), self._chosen(graphs), self._names()
+        models = {number: self._numbers[self._owner(name)] for number, name in names.items()}
         with session.transaction():
-            batches = operand_batches(session, list(self._names()) if numbers is None else numbers)
-            yield batches, dict(self._catalog.types.by_text)
+            batches = operand_batches(session, list(names) if numbers is None else numbers)
+            yield batches, dict(self._catalog.types.by_text), models
 
     def _side_by_side(
         self, graphs: Iterable[str] | str | None, *, writes: bool
@@ -322,7 +399,8 @@ class Database:
 
     @contextmanager
     def _replacing_rows(self, graphs: Mapping[int, str], writes: bool) -> Iterator[SideBySide]:
-        session, names = self._catalog.session(), list(graphs.values()) if writes else []
+        models = dict.fromkeys(map(self._owner, graphs.values())) if writes else ()
+        session, names = self._catalog.session(), self._with_bodies(models)
         with self._reserved(names, replace=True), ExitStack() as locks:
             for handle in filter(None, map(self._open.get, names)):
                 locks.enter_context(handle._rows.lock)
@@ -333,8 +411,13 @@ class Database:
                 handle.flush()
             with self._catalog.transaction(session):
                 yield (stored := SideBySide(session, self._catalog, list(graphs)))
+            with self._catalog.lock:
+                for name in stored.removed:
+                    self._forget(name)
             for handle in filter(None, map(self._open.get, stored.written)):
                 handle._read_again()
+            for name in self._edits.keys() & names:
+                self._edits[name].clear()
 
     @contextmanager
     def _reserved(self, names: list[str], replace: bool) -> Iterator[None]:
@@ -352,6 +435,26 @@ class Database:
         self._catalog.require_open()
         for graph in list(self._open.values()):
             graph._overlay.flush_for_query()
+        self._settle()
+
+    def _settle(self) -> None:
+        """Carry edits of single graphs to the rest of their models, unless those are in use."""
+        edited = {self._owner(name) for name, edits in list(self._edits.items()) if edits}
+        if not edited or not self._settling.acquire(blocking=False):
+            return
+        try:
+            models = [model for model in edited if self._is_idle(model)]
+            chosen = {self._numbers[model]: model for model in models}
+            with Shield(self._replacing_rows(chosen, writes=True)) as stored:
+                stored.settle(models)
+        finally:
+            self._settling.release()
+
+    def _is_idle(self, model: str) -> bool:
+        names = self._with_bodies([model])
+        handles = filter(None, map(self._open.get, names))
+        is_changing = any(handle._rows.in_transaction for handle in handles)
+        return not is_changing and self._busy.isdisjoint(names)
 
     def _number(self, name: str) -> int:
         if name not in self._numbers:

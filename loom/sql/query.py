@@ -44,7 +44,7 @@ def query(graph: Any, text: str, params: Any = None, **tables: Any) -> duckdb.Du
         in_place = host.tables is not None and not store.in_transaction
         stored = host.graph if in_place else _copy_of(host.in_memory())
     database: Database = stored._database
-    return database._run(text, params, tables, only=stored._rows.number)
+    return database._run(text, params, tables, only=[stored._rows.number])
 
 
 def _copy_of(host: Host) -> StoredGraph:

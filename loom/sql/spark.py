@@ -27,6 +27,7 @@ from loom.sql.corpus.partitioned import Partitioned, T
 from loom.sql.database import Database
 from loom.sql.dialect_groups import OwnProps, dialect_groups
 from loom.sql.matcher import checked_limit
+from loom.sql.stored.bodies import warn_of_lacking
 
 try:
     from pyspark.errors import AnalysisException
@@ -69,6 +70,9 @@ class SparkCorpus(Partitioned):
         if ":/" not in place:  # Spark would start from the folder in which Java was launched
             place = os.path.abspath(os.path.expanduser(place))
         self._session, self._frames = session, Frames(session, place)
+        if not self._frames.knows_bodies:
+            remedy = "import the files into their database again, and export that to this folder"
+            warn_of_lacking(self._frames.lacking_bodies(), place, remedy)
 
     def __loom_graph__(self) -> NoReturn:
         raise ArgumentTypeError(f"use SparkCorpus.match to match on Spark; {_NO_REWRITES}")
@@ -158,7 +162,7 @@ class SparkCorpus(Partitioned):
 
     @cached_property
     def _all_own_props(self) -> list[OwnProps]:
-        return [OwnProps(*row) for row in self._frames.views()["graphs"].collect()]
+        return [OwnProps(*row) for row in self._frames.views()["graphs"].drop("model").collect()]
 
     def _graph_types(self) -> list[str | None]:
         return list({own.type for own in self._all_own_props})
@@ -172,15 +176,17 @@ class SparkCorpus(Partitioned):
         return Partitions(self._session, self._frames, None).rows(work)
 
     def _checked(self, graphs: Iterable[str] | str | None) -> list[str] | None:
+        """These names, and those of their bodies."""
         if graphs is None:
             return None
         names = list(dict.fromkeys([graphs] if isinstance(graphs, str) else graphs))
-        known = self._frames.files["graphs"].select("graph")
-        found = {name for (name,) in known.where(known["graph"].isin(names)).collect()}
+        known = self._frames.views()["graphs"]
+        is_chosen = known["graph"].isin(names) | known["model"].isin(names)
+        found = [name for (name,) in known.where(is_chosen).select("graph").collect()]
         for name in names:
             if name not in found:
                 raise UnknownNameError(f"there is no graph named {name!r} in the corpus")
-        return names
+        return found
 
 
 def _without_ending(text: str) -> str:

@@ -51,7 +51,7 @@ def test_version_1_is_migrated_when_opened_for_writing(stored):
     with Database(stored) as db:
         db.add("looped", Graph(loops=True))
     with Database(stored, read_only=True) as db:
-        assert db.sql("FROM _loom.format").fetchall() == [(2,)]
+        assert db.sql("FROM _loom.format").fetchall() == [(3,)]
         assert [db[name].loops for name in db] == [False, True, False]
         assert contents(db["sample"]) == contents(sample())
 

@@ -1,15 +1,21 @@
 """Datalog and rule files on Spark give what they give in one database."""
 
+import shutil
+import warnings
+
 import duckdb
 import pyarrow as pa
 import pytest
 
 from loom import Database, Graph, Program
+from loom.cli._import import import_
 from loom.dialects import onnx
 from loom.engine import Dialect
 from loom.errors import FileError, GraphError, QueryError
 from loom.sql.corpus.common_schema import common_schema, conformed, telling_schema
+from tests.cli.make_without_bodies import ARCHIVE
 from tests.onnx_dialect.models import model
+from tests.onnx_dialect.test_bodies import NESTED, TWICE
 from tests.support.graphs import build
 
 ANALYSIS = """
@@ -43,6 +49,7 @@ def db():
             "g (float[2] x) => (float[2] y) <float c = {2}> { a = Neg(x) b = Neg(a) y = Mul(b, c) }"
         )
         database.add("model", onnx.load(model(text)))
+        database.add("nested", onnx.load(model(NESTED)))
         yield database
 
 
@@ -68,7 +75,7 @@ def test_a_query_gives_the_rows_of_the_database(db, corpus):
     expected = program.query(db, "fact", **arguments).to_pylist()
     found = [row.asDict() for row in program.query(corpus, "fact", **arguments).collect()]
     assert sorted(map(str, found)) == sorted(map(str, expected))
-    assert {row["_graph"] for row in found} == {"ports", "gaps", "model"}
+    assert {row["_graph"] for row in found} >= {"ports", "gaps", "model", "nested::y.body"}
 
 
 def test_a_rewrite_gives_the_graphs_of_the_database(db, corpus, tmp_path, open_corpus):
@@ -81,16 +88,43 @@ def test_a_rewrite_gives_the_graphs_of_the_database(db, corpus, tmp_path, open_c
     program, params = Program(RULES), {"scale": 4.0}
     result = program.rewrite(corpus, params, output=tmp_path / "new" / "corpus")
     with Database() as copy:
-        for name in ("ports", "gaps", "empty", "model"):
+        for name in ("ports", "gaps", "empty", "model", "nested"):
             copy.add(name, db[name])
         expected = program.rewrite(copy, params)
         copy.export_parquet(tmp_path / "expected")
     fired = {"ports": {"swap": 1}, "gaps": {"twice": 1}, "empty": {}, "model": {"twice": 1}}
+    fired["nested"] = {"twice": 3}
     assert list(result.graphs.items()) == list(fired.items())
-    assert (result, result.rules["twice"].matches) == (expected, 2)
+    assert (result, result.rules["twice"].matches) == (expected, 5)
     assert stored_rows(tmp_path / "new" / "corpus") == stored_rows(tmp_path / "expected")
     assert len(list((tmp_path / "new" / "corpus").iterdir())) > 1
     assert [path.name for path in (tmp_path / "new").iterdir()] == ["corpus"]
+
+
+def test_a_chosen_model_brings_its_bodies(db, corpus):
+    found = corpus.match("a {Neg} => b {Neg}", "nested").collect()
+    expected = db.match("a {Neg} => b {Neg}", "nested").to_pylist()
+    assert sorted(map(tuple, found)) == sorted(tuple(row.values()) for row in expected)
+    assert len(found) == 3
+
+
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_an_old_corpus_says_that_it_lacks_bodies(version, tmp_path, open_corpus):
+    shutil.unpack_archive(ARCHIVE, tmp_path, filter="data")
+    with pytest.warns(UserWarning, match="lacks any bodies and functions of 'functions' and 1"):
+        old = open_corpus(tmp_path / f"{version}.corpus")
+    query = "SELECT count(*) FROM vertices JOIN graphs USING (graph) WHERE model = 'nested'"
+    assert old.sql(query).collect()[0][0] == 7
+
+
+def test_bodies_can_join_their_model_in_a_later_part(tmp_path, open_corpus):
+    shutil.unpack_archive(ARCHIVE, tmp_path, filter="data")
+    with warnings.catch_warnings():
+        import_([tmp_path / "nested.onnx", tmp_path / "functions.onnx"], tmp_path / "v2.duckdb")
+    with Database(tmp_path / "v2.duckdb") as db:
+        assert sorted(db.export_parquet(tmp_path / "v2.corpus")) == ["functions", "nested"]
+    result = Program(TWICE).rewrite(open_corpus(tmp_path / "v2.corpus"), dry_run=True)
+    assert result.graphs == {"nested": {"twice": 3}, "functions": {"twice": 1}, "looped": {}}
 
 
 def test_a_failed_rewrite_writes_nothing_and_names_the_graph(corpus, tmp_path):

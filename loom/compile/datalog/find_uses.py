@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any, TypeAlias
@@ -24,6 +24,7 @@ class Mark(Enum):
     MEETS_NUMBER = auto()
     COMPUTED_WITH = auto()
     ORDERED = auto()
+    MEETS_VERTEX = auto()
 
 
 @dataclass
@@ -35,9 +36,31 @@ class Use:
 
 
 def uses_of_inputs(program: Datalog) -> dict[Column, Use]:
+    return _uses(program, _declared(program))
+
+
+def inputs_of_vertices(program: Datalog, asked: Iterable[str]) -> set[str]:
+    """Those with a column of vertex IDs. The `asked` relations have the vertices of matches."""
+    uses = _uses(program, _vertices(program, asked))
+    return {name for (name, _), use in uses.items() if Mark.MEETS_VERTEX in use.marks}
+
+
+def _vertices(program: Datalog, asked: Iterable[str]) -> Iterator[_Meeting]:
+    for key in asked:
+        for position in range(len(program.relations[key].columns)):
+            yield (key, position), Mark.MEETS_VERTEX
+    for clause in program.all_clauses():
+        patterns = (atom for atom in clause.atoms if not isinstance(atom.relation, str))
+        names = [name for atom in patterns for name in atom.variables]
+        inputs = (input for own in clause.expressions for input in own.all_inputs())
+        names += [input.name for input in inputs if isinstance(input, Read) and input.key]
+        yield from (((clause, name), Mark.MEETS_VERTEX) for name in names)
+
+
+def _uses(program: Datalog, known: Iterable[_Meeting]) -> dict[Column, Use]:
     alike = Groups()
     leader = alike.leader
-    meetings = list(_declared(program))
+    meetings = list(known)
     meetings += (own for clause in program.all_clauses() for own in _meetings(program, clause))
     for member, other in meetings:
         if not isinstance(other, Mark):

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Collection, Iterator
+from typing import Any, NamedTuple
 
 import onnx
 
 from loom import Graph
 from loom.dialects.onnx._attributes import read_attributes
 from loom.dialects.onnx._body import Body, Outer
+from loom.dialects.onnx._captures import PATH, owners_by_origin, release
 from loom.dialects.onnx._dialect import OnnxDialect
-from loom.dialects.onnx._operands import edge_uses, set_uses
 from loom.dialects.onnx._scopes import all_graphs
 from loom.dialects.onnx._source import Source, source_of
 from loom.dialects.onnx._wiring import bodies, captured_names
@@ -22,82 +22,122 @@ from loom.errors import ArgumentTypeError, LoomError
 Visit = Callable[[str, Graph], object]
 
 
+class Place(NamedTuple):
+    """Where a body is, within the graph around it."""
+
+    step: list[str]
+    """Its node's origin and its attribute, or a function's position and ""."""
+    label: str
+    owner: int | None
+    """The vertex that has the body, or None for a function."""
+
+
 def visit_bodies(graph: Graph, visit: Visit) -> None:
     """Call `visit(path, body)` for each body and function of a model, inner ones first.
 
     Each is a graph of its own. What the call changes in it becomes part of `graph`, unless any
-    call raises.
+    call raises. A stored model's bodies are stored graphs, and each change to those stays.
     """
     if not isinstance(graph, Graph):
         raise ArgumentTypeError(f"expected a graph from load, not {type(graph).__name__}")
-    _Walk(graph, visit, "").run()
+    if stored := getattr(graph, "bodies", None):
+        for body in stored.values():
+            visit(body.pmap[PATH], body)
+        return
+    if getattr(graph.pmap.get("_source"), "bodies", None):
+        from loom.dialects.onnx._stored_bodies import restore_bodies  # which imports this module
+
+        restore_bodies(graph)
+    _visit_within(graph, visit, "")
 
 
-class _Walk:
-    """The bodies directly inside one graph. This recurses only on their nesting."""
+def _visit_within(graph: Graph, visit: Visit, prefix: str) -> None:
+    """This recurses only on the nesting of bodies."""
 
-    def __init__(self, graph: Graph, visit: Visit, prefix: str) -> None:
-        self._graph, self._visit, self._prefix = graph, visit, prefix
-        self._outer = Outer(graph, source_of(graph))
+    def enter(place: Place, body: Body) -> None:
+        path = prefix + place.label
+        _visit_within(body.graph, visit, f"{path}/")
+        visit(path, body.graph)
+        body.put_back()
 
-    def run(self) -> None:
-        source, nodes, functions = self._outer.source, {}, {}
-        for vertex, position, old in list(_owners(self._graph, source)):
-            (node := onnx.NodeProto()).CopyFrom(old)
-            for label, proto in _labelled_bodies(node):
-                self._enter(label, proto, vertex)
-            if node != old:
-                nodes[vertex] = position, node
-        for position, old in enumerate(() if self._prefix else source.model.functions):
-            (function := onnx.FunctionProto()).CopyFrom(old)
-            name = ".".join(filter(None, (old.domain, old.name)))
-            self._enter(f"{name}:{old.overload}" if old.overload else name, function, None)
-            if function != old:
-                functions[position] = function
-        if nodes or functions:
-            self._take_in(nodes, functions)
+    change_bodies(graph, enter, prefix)
 
-    def _enter(self, label: str, proto: Any, owner: int | None) -> None:
-        path = self._prefix + label
+
+def change_bodies(
+    graph: Graph,
+    change: Callable[[Place, Body], object],
+    prefix: str,
+    *,
+    only: Collection[list[str]] | None = None,
+    into: Graph | None = None,
+) -> None:
+    """Call `change` for each body directly inside a graph, or for those at the steps in `only`.
+
+    What it puts back goes `into` a graph of the same model, by default this one. The main graph has
+    the `prefix` "", and the functions.
+    """
+    outer, nodes, functions = Outer(graph, source_of(graph)), {}, {}
+
+    def enter(place: Place, proto: Any) -> None:
+        if only is not None and place.step not in only:
+            return
         try:
-            body = Body(self._outer, proto, owner)
+            change(place, Body(outer, proto, place.owner))
         except LoomError as error:
-            error.add_note(f"in {path}")
-            raise
-        _Walk(body.graph, self._visit, f"{path}/").run()
-        try:
-            self._visit(path, body.graph)
-            body.put_back()
-        except LoomError as error:
-            error.add_note(f"in {path}")
+            note = f"in {prefix}{place.label}"
+            if not any(own.startswith(f"{note}/") for own in getattr(error, "__notes__", ())):
+                error.add_note(note)
             raise
 
-    def _take_in(
-        self, nodes: dict[int, tuple[int, onnx.NodeProto]], functions: dict[int, onnx.FunctionProto]
-    ) -> None:
-        """Put the changed nodes and functions into the graph's model.
+    for vertex, position, old in list(_owners(graph, outer.source)):
+        (node := onnx.NodeProto()).CopyFrom(old)
+        name = next(filter(None, (node.name, *node.output, node.op_type)))
+        for attribute, proto in _named_bodies(node):
+            enter(Place([f"node/{position}", attribute], f"{name}.{attribute}", vertex), proto)
+        if node != old:
+            nodes[position] = node
+    for position, old in enumerate(() if prefix else outer.source.model.functions):
+        (function := onnx.FunctionProto()).CopyFrom(old)
+        name = ".".join(filter(None, (old.domain, old.name)))
+        label = f"{name}:{old.overload}" if old.overload else name
+        enter(Place([f"function/{position}", ""], label, None), function)
+        if function != old:
+            functions[position] = function
+    if nodes or functions:
+        _take_in(graph if into is None else into, outer, nodes, functions)
 
-        Copies of the graph share that model, so the changes go into a new one.
-        """
-        graph, old = self._graph, self._outer.source
-        (model := onnx.ModelProto()).CopyFrom(old.model)
-        for position, function in functions.items():
-            model.functions[position].CopyFrom(function)
-        released: set[int] = set()
-        for vertex, (position, node) in nodes.items():
-            model.graph.node[position].CopyFrom(node)
-            shown = read_attributes(a for a in node.attribute if a.HasField("g") or a.graphs)
+
+def _take_in(
+    graph: Graph,
+    outer: Outer,
+    nodes: dict[int, onnx.NodeProto],
+    functions: dict[int, onnx.FunctionProto],
+) -> None:
+    """Put the changed nodes and functions, by position, into the graph's model.
+
+    Copies of the graph share that model, so the changes go into a new one.
+    """
+    old = outer.source
+    (model := onnx.ModelProto()).CopyFrom(old.model)
+    for position, function in functions.items():
+        model.functions[position].CopyFrom(function)
+    released: set[int] = set()
+    owners = owners_by_origin(graph, [f"node/{position}" for position in nodes])
+    for position, node in nodes.items():
+        model.graph.node[position].CopyFrom(node)
+        shown = read_attributes(a for a in node.attribute if a.HasField("g") or a.graphs)
+        for vertex in owners[f"node/{position}"]:
             graph.pmap[vertex]["attrs"] = graph.pmap[vertex]["attrs"] | shown
-            released.update(_release(graph, vertex, set(captured_names(node))))
-        source = old.with_model(model, self._outer.weights)
-        source.types, source.digests, source.has_new_bodies = old.types, old.digests, True
-        opsets = self._outer.opsets | graph.pmap["opsets"]
-        graph.pmap.update(_source=source, _checksum=None, opsets=opsets)
-        # Earlier versions would list a body's initializers among its inputs.
-        inner = (g for _, node in nodes.values() for own in bodies(node) for g in all_graphs(own))
-        if graph.pmap["ir_version"] < 4 and any(own.initializer for own in inner):
-            graph.pmap["ir_version"] = 4
-        OnnxDialect(graph).after_pass(Rewritten([], [], sorted(released)))
+            released.update(release(graph, vertex, set(captured_names(node))))
+    source = old.with_model(model, outer.weights)
+    source.types, source.digests, source.has_new_bodies = old.types, old.digests, True
+    opsets = outer.opsets | graph.pmap["opsets"]
+    graph.pmap.update(_source=source, _checksum=None, opsets=opsets)
+    # Earlier versions would list a body's initializers among its inputs.
+    inner = (g for node in nodes.values() for own in bodies(node) for g in all_graphs(own))
+    if graph.pmap["ir_version"] < 4 and any(own.initializer for own in inner):
+        graph.pmap["ir_version"] = 4
+    OnnxDialect(graph).after_pass(Rewritten([], [], sorted(released)))
 
 
 def _owners(graph: Graph, source: Source) -> Iterator[tuple[int, int, onnx.NodeProto]]:
@@ -113,26 +153,9 @@ def _owners(graph: Graph, source: Source) -> Iterator[tuple[int, int, onnx.NodeP
                 yield vertex, position, node
 
 
-def _labelled_bodies(node: onnx.NodeProto) -> Iterator[tuple[str, onnx.GraphProto]]:
-    name = next(filter(None, (node.name, *node.output, node.op_type)))
+def _named_bodies(node: onnx.NodeProto) -> Iterator[tuple[str, onnx.GraphProto]]:
     for attribute in node.attribute:
         if attribute.HasField("g"):
-            yield f"{name}.{attribute.name}", attribute.g
+            yield attribute.name, attribute.g
         for number, body in enumerate(attribute.graphs):
-            yield f"{name}.{attribute.name}[{number}]", body
-
-
-def _release(graph: Graph, vertex: int, captured: set[str]) -> Iterator[int]:
-    """Drop the uses of values that the bodies no longer read, and give their producers."""
-    for producer in list(graph.in_vx(vertex)):
-        uses = edge_uses(graph, producer, vertex)
-        kept = [
-            {key: use[key] for key in use if key != "_also"}
-            for use in uses
-            if "captured" not in use or use["captured"] in captured
-        ]
-        if not kept:
-            graph.rm_edge((producer, vertex))
-            yield producer
-        elif len(kept) < len(uses):
-            set_uses(graph, producer, vertex, kept)
+            yield f"{attribute.name}[{number}]", body

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import onnx
 
@@ -51,6 +51,8 @@ class Body:
         self._outer, self._proto = outer, proto
         self._model = model = onnx.ModelProto(ir_version=max(4, outer.graph.pmap["ir_version"]))
         self._lent: dict[str, onnx.TensorProto] = {}
+        self.captured: set[str] = set()
+        """The names of the outer values that it reads."""
         if isinstance(proto, onnx.FunctionProto):
             self._read_function(proto)
         elif owner is not None:
@@ -67,6 +69,11 @@ class Body:
             elif props["_type"] == "Initializer" and props["name"] in self._lent:
                 props[IS_CAPTURED] = True
 
+    def stand_in(self, graph: Graph, lent: Collection[str]) -> None:
+        """Take a stored form of this body. Only the constants in `lent` are still shared."""
+        self.graph = graph
+        self._lent = {name: tensor for name, tensor in self._lent.items() if name in lent}
+
     def put_back(self) -> None:
         """Change the message that the body was read from."""
         built, proto = Built(self.graph, convert=False), self._proto
@@ -75,7 +82,7 @@ class Body:
             return
         given = {value.name for value in new.input}
         formal = [value.name for value in old.input[: self._formal_count]]
-        if wrong := (given - {value.name for value in old.input}) | (set(formal) - given):
+        if wrong := (given - self.captured) ^ set(formal):
             raise GraphError(f"a body's input cannot be added, renamed or removed: {min(wrong)!r}")
         if [value.name for value in new.output] != [value.name for value in old.output]:
             raise GraphError("a body's outputs cannot be added, renamed or removed")
@@ -112,6 +119,7 @@ class Body:
         for (vertex, output), _, name in uses_of(outer.graph, owner, outer.graph.pmap):
             if name is None or name not in captured:
                 continue
+            self.captured.add(name)
             props, tensor = outer.graph.pmap[vertex], None
             if is_constant(props) and not is_trained(outer.graph, props):
                 tensor, _ = stated_tensor(outer.source, props, outer.weights)

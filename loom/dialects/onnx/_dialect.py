@@ -9,6 +9,7 @@ from typing import Any
 import onnx
 
 from loom import Graph
+from loom.dialects.onnx._captures import settle
 from loom.dialects.onnx._complete import complete
 from loom.dialects.onnx._constants import constant_array, constant_digest, is_constant
 from loom.dialects.onnx._fixed import GROWTH, FixedArrays, most_growth
@@ -16,7 +17,7 @@ from loom.dialects.onnx._infer import result_type
 from loom.dialects.onnx._load import BOUNDARY_TYPES, IS_NOTED, NOTED, TRAINED
 from loom.dialects.onnx._operands import Value
 from loom.dialects.onnx._operator import NONEMPTY, SYMBOL_COUNT, opset_of
-from loom.dialects.onnx._source import Source, source_of
+from loom.dialects.onnx._source import STEPS, Source, source_of
 from loom.dialects.onnx._tensors import RESULT_KEYS
 from loom.engine import Dialect, Rewritten
 
@@ -78,6 +79,14 @@ class OnnxDialect(Dialect):
         ]
         if unused:
             graph.rm_vx(unused)
+
+    def _bodies(self) -> Mapping[str, Graph]:
+        from loom.dialects.onnx._stored_bodies import read_bodies  # which imports this module
+
+        return {} if STEPS in self.graph.pmap else read_bodies(self.graph, self._source)
+
+    def _settle(self, bodies: Mapping[str, Graph]) -> list[str]:
+        return settle(self, bodies)
 
     def _source_for(self, props: Mapping[str, Any]) -> Source:
         """A graph that a test built has none."""

@@ -107,7 +107,12 @@ def in_memory(graph: Any) -> Any:
         graph = graph.__loom_graph__()
     if not hasattr(graph, "pmap"):
         raise ArgumentTypeError(f"expected a graph from load, not {type(graph).__name__}")
-    return graph.load() if hasattr(graph, "load") else graph
+    graph = graph.load() if hasattr(graph, "load") else graph
+    if getattr(graph.pmap.get("_source"), "bodies", None):
+        from loom.dialects.onnx._stored_bodies import restore_bodies  # which imports this module
+
+        restore_bodies(graph := graph.copy())
+    return graph
 
 
 def _describe_fault(plan: Plan) -> str:

@@ -27,6 +27,8 @@ from loom.errors import ArgumentTypeError, FileError, GraphError
 from loom.threads import beside
 
 _PARTS = ("input", "initializer", "sparse_initializer", "node", "output")
+STEPS = "_steps"
+"""A stored body's property that says where in its model it is."""
 
 
 class Source(str):
@@ -44,6 +46,8 @@ class Source(str):
     loaded: onnx.ModelProto
     """The whole model as it was read, before any change."""
     has_new_bodies = False
+    bodies: Mapping[str, Any] | None = None
+    """The graphs of its bodies, if they came out of a database and are not yet part of `model`."""
 
     def with_model(self, model: onnx.ModelProto, weights: Weights) -> Source:
         """Another model that no file holds, whose external weights are found from this path."""
@@ -151,6 +155,11 @@ def source_of(graph: Any) -> Source:
             "weights would go unnoticed; loom import --replace stores one",
             stacklevel=2,
         )
+    if STEPS in graph.pmap:
+        from loom.dialects.onnx._stored_bodies import source_of_body  # which imports this module
+
+        return source_of_body(source, graph.pmap[STEPS])
+    source.bodies = getattr(path, "bodies", None)
     return source
 
 

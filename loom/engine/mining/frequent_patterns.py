@@ -33,8 +33,8 @@ def frequent_patterns(
     db: Database, graphs: Iterable[str] | None, size: int, top: int, *, by_graphs: bool
 ) -> list[Frequent]:
     """The `top` commonest of each size from 2 to `size`, by places or by graphs."""
-    with db._operands(graphs) as (batches, type_codes):
-        operators = Operators(batches, type_codes)
+    with db._operands(graphs) as (batches, type_codes, models):
+        operators = Operators(batches, type_codes, models)
     return _Search(operators, size, top, by_graphs).run()
 
 
@@ -77,7 +77,7 @@ class _Search:
     def _offer(self, tree: Tree, roots: Integers) -> None:
         """`roots` ascend. Of trees that are as common, larger ones go first, to end the search."""
         if self._is_within_limits(tree):
-            graphs = 1 + int(np.count_nonzero(np.diff(self._operators.graph[roots])))
+            graphs = 1 + int(np.count_nonzero(np.diff(self._operators.model[roots])))
             rank = (-graphs, -len(roots)) if self._by_graphs else (-len(roots), -graphs)
             heapq.heappush(self._queue, (rank, -len(tree), tree, graphs, len(roots)))
 

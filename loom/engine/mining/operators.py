@@ -35,7 +35,11 @@ class Signature(NamedTuple):
 class Operators:
     """Vertices are numbered from 0, graph after graph. A signature is known by its position."""
 
-    def __init__(self, batches: Iterable[pa.Table], type_codes: Mapping[str, int]) -> None:
+    def __init__(
+        self, batches: Iterable[pa.Table], type_codes: Mapping[str, int], models: Mapping[int, int]
+    ) -> None:
+        """`models` has the number of each graph's model. A model's graphs follow one another."""
+        self._models = models
         self._types = {
             code: json.loads(text) for text, code in type_codes.items() if text[0] == '"'
         }
@@ -43,7 +47,7 @@ class Operators:
         self._vertex_count = self._slot_count = 0
         empty = [np.zeros(0, np.int32)] * 5
         columns = zip(empty, *(self._arrays(rows) for rows in batches if len(rows)), strict=True)
-        self.graph, self.signature, self._first_slot, self._source, self._output = map(
+        self.model, self.signature, self._first_slot, self._source, self._output = map(
             np.concatenate, columns
         )
         self.signatures = list(self._positions)
@@ -86,7 +90,9 @@ class Operators:
         self._vertex_count += len(vertices)
         self._slot_count += len(sources)
         signatures = self._signatures(codes, widths, gaps)
-        arrays = vertices // len(ids), signatures, first_slots, sources, outputs
+        graphs, places = np.unique(vertices // len(ids), return_inverse=True)
+        models = np.array([self._models[number] for number in graphs.tolist()])
+        arrays = models[places], signatures, first_slots, sources, outputs
         return [array.astype(np.int32) for array in arrays]
 
     def _signatures(self, codes: Integers, widths: Integers, gaps: Integers) -> Integers:

@@ -12,8 +12,9 @@ from pathlib import Path
 from loom.atomic import draft_beside, sync
 from loom.errors import FileError, LoomError
 
-FORMAT_VERSION = VERSION_WITH_LOOPS = 2
-"""A part without self-loops has version 1, which spares queries the checks for them."""
+FORMAT_VERSION = VERSION_WITH_BODIES = 3
+VERSION_WITH_LOOPS = 2
+"""A part has the lowest version that can hold it. Version 1 spares queries the checks for loops."""
 FORMAT_FILE = "format.json"
 
 
@@ -51,11 +52,23 @@ def parts_of(folder: Path) -> dict[int, Path]:
     return parts
 
 
-def write_format(draft: Path, *, loops: bool) -> None:
+def has_loops(text: str) -> bool:
+    """Whether a part whose `FORMAT_FILE` has this text may have a self-loop."""
+    stated = json.loads(text)
+    return bool(stated.get("loops", stated["loom_corpus"] == VERSION_WITH_LOOPS))
+
+
+def knows_bodies(text: str) -> bool:
+    """Whether its graphs have the column `model`."""
+    return json.loads(text).get("models") is True
+
+
+def write_format(draft: Path, *, loops: bool, bodies: bool) -> None:
     version = VERSION_WITH_LOOPS if loops else 1
-    (draft / FORMAT_FILE).write_text(
-        json.dumps({"loom_corpus": version, "restorable": True}) + "\n"
-    )
+    if bodies:
+        version = VERSION_WITH_BODIES
+    stated = {"loom_corpus": version, "restorable": True, "loops": loops, "models": True}
+    (draft / FORMAT_FILE).write_text(json.dumps(stated) + "\n")
 
 
 @contextmanager

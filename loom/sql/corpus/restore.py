@@ -9,13 +9,13 @@ import pyarrow.compute as pc
 
 from loom.sql.database import Database
 from loom.sql.session import Session
-from loom.sql.stored.packed import Header
+from loom.sql.stored.packed import Header, Label
 
 _DOCUMENTS = ("coalesce(_props, props) AS props", "_exact AS exact")
 COLUMNS = {
     "graph": (
         "graphs",
-        ("graph AS name", *_DOCUMENTS, "_next_id", "_vertices", "_edges", "_loops"),
+        ("graph AS name", *_DOCUMENTS, "_next_id", "_vertices", "_edges", "_loops", "_model"),
     ),
     "vertex": ("vertices", ("id", "_type AS type", "in_degree", "out_degree", *_DOCUMENTS)),
     "edge": (
@@ -51,7 +51,8 @@ def restored(rows: pa.Table, hashes: Mapping[str, int]) -> Database:
                 session.execute(f"INSERT INTO _loom.{table} {_select(table)}")
         return {}  # the headers were among the rows
 
-    db._replace(graphs["name"].to_pylist(), write, replace=False)
+    labels = map(Label, graphs["name"].to_pylist(), graphs["_model"].to_pylist())
+    db._replace(list(labels), write, replace=False)
     return db
 
 

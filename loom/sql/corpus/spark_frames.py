@@ -11,7 +11,14 @@ from pyspark.sql import DataFrame, SparkSession
 
 from loom.compile.statistics import Statistics
 from loom.errors import FileError
-from loom.sql.corpus.folder import FORMAT_FILE, VERSION_WITH_LOOPS, check_format, is_restorable
+from loom.sql.corpus.folder import (
+    FORMAT_FILE,
+    check_format,
+    has_loops,
+    is_restorable,
+    knows_bodies,
+)
+from loom.sql.stored.bodies import TYPES_WITH_BODIES, may_have_functions
 from loom.sql.stored.counts import summed_statistics
 
 
@@ -21,6 +28,7 @@ def graph_number(file: str) -> str:
 
 
 GRAPH_NUMBER = f"{graph_number('graphs')} AS graph"
+MODEL = "coalesce(_model, graph)"
 
 _ENDS = ("src", "dst", "_src_type AS src_type", "_dst_type AS dst_type")
 _RELATIONS = {
@@ -37,7 +45,7 @@ _TERM_RELATIONS = {
     "output_keys": ("graphs", (_OUTPUT_KEYS,)),
 }
 _VIEWS = {
-    "graphs": ("graphs", ("graph", "type", "props")),
+    "graphs": ("graphs", ("graph", "type", "props", f"{MODEL} AS model")),
     "vertices": ("vertices", ("graph", "id", "type", "props")),
     "edges": ("edges", ("graph", "src", "dst", "type", "props")),
     "degrees": ("vertices", ("graph", "id", "in_degree", "out_degree")),
@@ -71,7 +79,25 @@ class Frames:
         return self._selected(_TERM_RELATIONS, graphs)
 
     def views(self) -> dict[str, DataFrame]:
-        return {view: self.files[file].select(*columns) for view, (file, columns) in _VIEWS.items()}
+        return {
+            view: self.files[file].selectExpr(*columns) for view, (file, columns) in _VIEWS.items()
+        }
+
+    def lacking_bodies(self) -> list[str]:
+        """The models that were exported without their bodies, and seem to have some."""
+        graphs = self.files["graphs"]
+        unsure = graphs.where("_model IS NULL AND type = 'onnx'").select("graph", "props").collect()
+        if not unsure:
+            return []
+        vertices = self.files["vertices"]
+        owners = vertices.where(vertices["type"].isin(list(TYPES_WITH_BODIES))).select("graph")
+        with_bodies = {name for (name,) in owners.distinct().collect()}
+        whole = {name for (name,) in graphs.select("_model").distinct().collect()}
+        return sorted(
+            name
+            for name, props in unsure
+            if name not in whole and (name in with_bodies or may_have_functions(props))
+        )
 
     def _selected(
         self, relations: Mapping[str, tuple[str, Sequence[str]]], graphs: Sequence[str] | None
@@ -86,7 +112,10 @@ class Frames:
 
     def _read(self, name: str) -> DataFrame:
         files = (self._glob(part, f"{name}.parquet") for part in self._numbers)
-        frame: DataFrame = self._reader().parquet(*files)
+        may_differ = name == "graphs" and not self.knows_bodies
+        frame: DataFrame = self._reader().option("mergeSchema", may_differ).parquet(*files)
+        if may_differ and "_model" not in frame.columns:
+            return frame.selectExpr("*", "CAST(NULL AS STRING) AS _model")
         return frame
 
     def _parts(self) -> list[int]:
@@ -99,8 +128,10 @@ class Frames:
             ) from error
         except IllegalArgumentException as error:
             raise FileError(f"Spark cannot read {self.path}; no folder may have a colon") from error
-        versions = [check_format(text, f"{self.path}/part={part}") for text, part in formats]
-        self._loops = max(versions) >= VERSION_WITH_LOOPS
+        for text, part in formats:
+            check_format(text, f"{self.path}/part={part}")
+        self._loops = any(has_loops(text) for text, _ in formats)
+        self.knows_bodies = all(knows_bodies(text) for text, _ in formats)
         self.is_restorable = all(is_restorable(text) for text, _ in formats)
         return sorted(part for _, part in formats)
 

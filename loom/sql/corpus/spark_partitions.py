@@ -17,7 +17,7 @@ from loom.errors import ArgumentError, FileError, LoomError
 from loom.sql.corpus.common_schema import common_schema, conformed, plain_type, telling_schema
 from loom.sql.corpus.partitioned import T
 from loom.sql.corpus.restore import COLUMNS, restored
-from loom.sql.corpus.spark_frames import GRAPH_NUMBER, Frames, graph_number
+from loom.sql.corpus.spark_frames import GRAPH_NUMBER, MODEL, Frames, graph_number
 from loom.sql.database import Database
 
 PARTITION_ROWS = 1_000_000
@@ -31,7 +31,7 @@ Work = Callable[[Database], tuple[Any, Iterable[pa.RecordBatch]]]
 
 
 class Partitions:
-    """Runs of graphs, in the order in which they were added."""
+    """Runs of graphs, in the order in which they were added. A model stays with its bodies."""
 
     def __init__(self, session: SparkSession, frames: Frames, graphs: Sequence[str] | None) -> None:
         if not frames.is_restorable:
@@ -42,14 +42,18 @@ class Partitions:
         self._session, self._frames = session, frames
         listed = frames.files["graphs"]
         listed = listed if graphs is None else listed.where(listed["graph"].isin(list(graphs)))
-        sizes = listed.selectExpr(GRAPH_NUMBER, "_vertices + _edges + 1").toArrow().sort_by("graph")
-        rows, cores = sizes[1].to_numpy(), session.sparkContext.defaultParallelism
-        share = min(PARTITION_ROWS, int(rows.sum()) // cores + 1)
-        starts, partitions = np.unique((rows.cumsum() - rows) // share, return_inverse=True)
-        self._count, self._assigned = (
-            len(starts),
-            pa.table([sizes[0], partitions], ["number", "at"]),
+        columns = GRAPH_NUMBER, "graph AS name", f"{MODEL} AS model"
+        sizes = (
+            listed.selectExpr(*columns, "_vertices + _edges + 1 AS size").toArrow().sort_by("graph")
         )
+        if alone := set(sizes["model"].to_pylist()) - set(sizes["name"].to_pylist()):
+            raise ArgumentError(f"a body is rewritten with its model; choose {min(alone)!r}")
+        models = sizes["model"].combine_chunks().dictionary_encode().indices.to_numpy()
+        rows = np.bincount(models, sizes["size"].to_numpy()).astype(np.int64)
+        share = min(PARTITION_ROWS, int(rows.sum()) // session.sparkContext.defaultParallelism + 1)
+        starts, partitions = np.unique((rows.cumsum() - rows) // share, return_inverse=True)
+        self._count = len(starts)
+        self._assigned = pa.table([sizes["graph"], partitions[models]], ["number", "at"])
 
     def results(self, work: Callable[[Database], T]) -> list[T]:
         if not self._count:

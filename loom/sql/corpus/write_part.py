@@ -51,7 +51,9 @@ def write_part(session: Session, graphs: Mapping[str, tuple[int, str]], part: Pa
     }
     with session.lend(lent):
         loops = "SELECT count(*) FROM _loom.edge SEMI JOIN chosen USING (graph) WHERE src = dst"
-        write_format(part, loops=session.count(loops) > 0)
+        chosen = f"{GRAPH_ROWS} r SEMI JOIN chosen USING (graph)"
+        bodies = f"SELECT count(*) FROM {chosen} WHERE model <> r.name"
+        write_format(part, loops=session.count(loops) > 0, bodies=session.count(bodies) > 0)
         for name, query in _queries().items():
             session.stream(query, _ROW_GROUP, partial(_write, path=part / f"{name}.parquet"))
 
@@ -74,7 +76,7 @@ def _queries() -> dict[str, str]:
     return {
         "graphs": f"""SELECT c.name AS graph, r.props ->> '_type' AS type, {props},
             r.graph AS _number, digest AS _digest, {stored}, next_id AS _next_id,
-            vertices AS _vertices, edges AS _edges, loops AS _loops
+            vertices AS _vertices, edges AS _edges, loops AS _loops, model AS _model
             FROM {PLACELESS_GRAPHS} r {named} ORDER BY _number""",
         "vertices": f"""SELECT c.name AS graph, id, text ->> '$' AS type, {props},
             fan_in AS in_degree, fan_out AS out_degree, r.graph AS _number, hash AS _type,

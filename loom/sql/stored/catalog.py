@@ -17,7 +17,7 @@ from loom.graph.type_codes import TypeCodes
 from loom.sql.optimizers import Optimizers
 from loom.sql.session import Session, base_config, spill_folder
 from loom.sql.stored import file
-from loom.sql.stored.schema import FORMAT_VERSION, MIGRATIONS
+from loom.sql.stored.schema import FORMAT_VERSION, migration_to
 
 
 class Catalog:
@@ -69,11 +69,12 @@ class Catalog:
     def _upgrade(self) -> None:
         """Migrate the file to today's format. One that is only read stays as it is."""
         version = self.main.count("SELECT max(version) FROM _loom.format")
+        self.is_outdated = self.read_only and version < FORMAT_VERSION
         if self.read_only or version == FORMAT_VERSION:
             return
         with self.main.transaction():
             for newer in range(version + 1, FORMAT_VERSION + 1):
-                self.main.execute(MIGRATIONS[newer])
+                self.main.execute(migration_to(newer))
             self.main.execute(f"UPDATE _loom.format SET version = {FORMAT_VERSION}")
 
     def _note_writer(self, change: int) -> None:

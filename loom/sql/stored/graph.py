@@ -13,6 +13,7 @@ from loom.graph.host import Exposure, GraphHost
 from loom.graph.property_map import PropertyMap
 from loom.graph.style import copy_styles
 from loom.graph.tracked import plain_copy
+from loom.sql.stored.bodies import attach_bodies, body_name
 from loom.sql.stored.paging import PagedOverlay
 from loom.sql.stored.rows import GraphRows
 from loom.values import Element, Props
@@ -71,8 +72,9 @@ class StoredGraph(Graph):
     _host_type = StoredHost
     _overlay: PagedOverlay
 
-    def __init__(self, rows: GraphRows, database: Any) -> None:
+    def __init__(self, rows: GraphRows, database: Any, name: str) -> None:
         self._database = database  # which stays open for as long as its graphs are in use
+        self._name = name
         self._ginit = self._vinit = self._einit = None
         self._rows, self._loops = rows, rows.loops
         self._overlay = PagedOverlay(rows, lambda: dict(self._pmap))
@@ -81,13 +83,26 @@ class StoredGraph(Graph):
         self.read_only = rows.catalog.read_only
         self._reset_styles()
 
+    @property
+    def bodies(self) -> dict[str, StoredGraph]:
+        """A model's bodies and functions by path, inner ones first."""
+        self._rows.require_present()
+        self._database._flush()
+        prefix, names = body_name(self._name, ""), self._database._bodies.get(self._name, ())
+        return {name.removeprefix(prefix): self._database[name] for name in names}
+
     def load(self) -> Graph:
-        """A copy in memory, with the same IDs, port order and properties."""
+        """A copy in memory, with the same IDs, port order and properties, and with its bodies."""
+        stored = self.bodies if self._name in self._database._bodies else {}
+        bodies = {path: body.load() for path, body in stored.items()}
         with self._rows.lock:
             self.flush()
             graph = Graph._holding(self._rows.whole(), loops=self._loops)
         graph.pmap = plain_copy(dict(self._pmap))
         copy_styles(self, graph)
+        is_whole = self._database._labels[self._name].model == self._name
+        if bodies or (is_whole and isinstance(graph.pmap.get("_source"), str)):
+            attach_bodies(graph, bodies)
         return graph
 
     def flush(self) -> None:

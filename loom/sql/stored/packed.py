@@ -43,6 +43,19 @@ class Packed(NamedTuple):
     header: Header
     vertices: dict[str, Any]
     edges: dict[str, Any]
+    bodies: Mapping[str, Packed] | None = None
+    """By path. None if it is unknown whether there are any."""
+
+
+class Label(NamedTuple):
+    """The columns `name` and `model` of `_loom.graph`."""
+
+    name: str
+    model: str | None
+
+    @property
+    def owner(self) -> str:
+        return self.model or self.name
 
 
 def encoded_own(props: Props, *, lossy: bool = False) -> tuple[str, str | None]:
@@ -75,7 +88,7 @@ def insert_packed(
 ) -> dict[int, Header]:
     """Write the rows of graphs, given by number, in the caller's transaction."""
     headers, vertex_tables, edge_tables = {}, [], []
-    for number, (header, vertices, edges) in graphs.items():
+    for number, (header, vertices, edges, _) in graphs.items():
         codes = _codes_in(catalog, header.statistics)
         headers[number] = header._replace(statistics=_recoded(header.statistics, codes.tolist()))
         vertex_tables.append(_sorted_table(number, vertices, codes, "type"))
@@ -90,11 +103,11 @@ def insert_packed(
 
 
 def insert_headers(
-    session: Session, names: Mapping[int, str], headers: Mapping[int, Header]
+    session: Session, labels: Mapping[int, Label], headers: Mapping[int, Header]
 ) -> None:
     write_statistics(session, {number: header.statistics for number, header in headers.items()})
     rows = [
-        (number, names[number], *own_props, *sizes, statistics.loops)
+        (number, labels[number].name, *own_props, *sizes, statistics.loops, labels[number].model)
         for number, (own_props, *sizes, statistics) in headers.items()
     ]
     session.insert("_loom.graph", rows)
