@@ -87,14 +87,15 @@ def _structures(paths: list[Path], graphs: list[str], *, with_data: bool) -> lis
         raise typer.BadParameter("give --graph at most once for each database")
     structures, names = [], iter(graphs * 2)
     with ExitStack() as stack:
-        sides = []
+        sides, has_bodies = [], True
         for path in paths:
             if is_database(path):
                 _, graph = stack.enter_context(open_graph(path, [next(names)] if graphs else []))
+                has_bodies &= bool(getattr(graph, "bodies", None))
             else:
                 graph = read_file(path, whole=True)
+                has_bodies &= is_model(path)
             sides.append((path, graph))
-        has_bodies = all(is_model(path) or getattr(graph, "bodies", None) for path, graph in sides)
         for path, graph in sides:
             with _reading_data(path, with_data):
                 read = structure_with_bodies if has_bodies else structure_of

@@ -139,7 +139,8 @@ class _Batch:
 
     def add(self, name: str, file: Path, rows: Packed) -> None:
         self._graphs[name] = file, rows
-        self._rows += rows.header.vertices + rows.header.edges
+        for part in (rows, *(rows.bodies or {}).values()):
+            self._rows += part.header.vertices + part.header.edges
         if self._rows >= _BATCH_ROWS or time.monotonic() - self._started >= _BATCH_SECONDS:
             self.commit()
 

@@ -65,7 +65,7 @@ def _recorded_rows(task: FileTask) -> Packed:
     contents = contents_digest(own, " ".join(digests))
     record = {**task.place, "digest": digest, "contents": contents}
     header = rows.header._replace(own_props=encoded_own({**own, RECORD_KEY: record}))
-    return rows._replace(header=header)
+    return rows._replace(header=header, bodies=rows.bodies or {})  # a graph file has no more
 
 
 def _is_current(file: Path, stored: Stored) -> bool:

@@ -16,7 +16,7 @@ from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from loom.cli._paths import identity, name_of
+from loom.cli._paths import identity, is_model, name_of
 
 if TYPE_CHECKING:
     from loom import Database
@@ -103,7 +103,7 @@ class ImportNames:
 
     def complete(self, file: Path) -> bool:
         """Add the bodies of an unchanged file, if its graph lacks them. Says whether it had any."""
-        if (name := self.known(file)) not in self._lacking:
+        if (name := self.known(file)) not in self._lacking or not is_model(file):
             return False
 
         from loom.dialects.onnx._source import source_of

@@ -17,8 +17,8 @@ from loom.cli._sources import open_database, read_file
 from loom.errors import FileError
 
 _STORED_MODELS = """
-SELECT DISTINCT props ->> '_source' AS file, props ->> '_weight_checksums' AS weights
-FROM graphs WHERE type = 'onnx' AND file <> ''
+SELECT DISTINCT props ->> '_source' AS model, props ->> '_weight_checksums' AS weights
+FROM graphs WHERE type = 'onnx' AND model <> ''
 """
 _BARE_FILE_NAME = re.compile(r"\w+(\.\w+)+")
 

@@ -48,7 +48,7 @@ from loom.sql.stored.packed import (
     insert_packed,
 )
 from loom.sql.stored.rows import GraphRows
-from loom.sql.stored.schema import GRAPH_ROWS, graphs_view, views
+from loom.sql.stored.schema import GRAPH_ROWS, owners_view, views
 from loom.sql.stored.side_by_side import SideBySide
 from loom.sql.stored.spill import Spill
 from loom.sql.stored.stage import Staged
@@ -175,7 +175,7 @@ class Database:
         return self[name]
 
     def sql(self, text: str, params: Any = None, **tables: Any) -> duckdb.DuckDBPyRelation:
-        """Run SQL on the views `graphs`, `vertices`, `edges` and `degrees`.
+        """Run SQL on the views `graphs`, `vertices`, `edges`, `degrees` and `owners`.
 
         Keyword arguments lend it Arrow tables, such as the result of `match`.
         """
@@ -282,7 +282,7 @@ class Database:
             if only is not None:
                 connection.execute(views(only))
             elif self._catalog.is_outdated:
-                connection.execute(graphs_view("TEMP VIEW"))
+                connection.execute(owners_view("TEMP VIEW"))
             for name, table in tables.items():
                 connection.register(name, table)
             return connection.sql(text, params=params)
@@ -340,7 +340,7 @@ class Database:
             raise ArgumentError(f"there is a graph named {name!r} already; pass replace=True")
 
     def _replace(self, labels: list[Label], write: _Writer | None, replace: bool) -> None:
-        """In one transaction, remove these graphs and their bodies, and perhaps `write` new ones."""
+        """In one transaction, remove these graphs with their bodies, and `write` any new ones."""
         session = self._catalog.session()
         with Shield(self._renaming(session, labels, replace, write is not None)) as (old, new):
             delete_graphs(session, old)

@@ -117,7 +117,7 @@ class SparkCorpus(Partitioned):
         return found.join(names, "graph").select("name", *nodes).toDF("_graph", *request.names)
 
     def sql(self, text: str, params: Any = None, **tables: DataFrame) -> DataFrame:
-        """Run a Spark SQL query on the views `graphs`, `vertices`, `edges` and `degrees`.
+        """Run a Spark SQL query on the views `graphs`, `vertices`, `edges`, `degrees` and `owners`.
 
         Keyword arguments lend it DataFrames, such as the result of `match`.
         """
@@ -162,7 +162,7 @@ class SparkCorpus(Partitioned):
 
     @cached_property
     def _all_own_props(self) -> list[OwnProps]:
-        return [OwnProps(*row) for row in self._frames.views()["graphs"].drop("model").collect()]
+        return [OwnProps(*row) for row in self._frames.views()["graphs"].collect()]
 
     def _graph_types(self) -> list[str | None]:
         return list({own.type for own in self._all_own_props})
@@ -180,7 +180,7 @@ class SparkCorpus(Partitioned):
         if graphs is None:
             return None
         names = list(dict.fromkeys([graphs] if isinstance(graphs, str) else graphs))
-        known = self._frames.views()["graphs"]
+        known = self._frames.views()["owners"]
         is_chosen = known["graph"].isin(names) | known["model"].isin(names)
         found = [name for (name,) in known.where(is_chosen).select("graph").collect()]
         for name in names:

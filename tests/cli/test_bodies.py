@@ -109,7 +109,7 @@ def test_facts_reach_bodies(loom, tmp_path):
 def test_an_import_adds_bodies_to_an_old_database(loom, rows, tmp_path, old):
     shutil.unpack_archive(ARCHIVE, tmp_path, filter="data")
     before = (tmp_path / old).read_bytes()
-    _, out, err = loom("sql", old, "select model from graphs where graph = 'nested'")
+    _, out, err = loom("sql", old, "select model from owners where graph = 'nested'")
     assert "nested" in out
     assert "lacks any bodies and functions of 'functions' and 1 more" in err
     assert (tmp_path / old).read_bytes() == before

@@ -49,7 +49,7 @@ def test_bodies_belong_to_their_model(db, add):
     assert (db.names, len(db), list(stored.bodies)) == (["m"], 1, PATHS)
     assert db.match("Neg(Neg(x))", "m")["_graph"].to_pylist() == names
     assert db.match("Neg(Neg(x))", names[2])["_graph"].to_pylist() == names[2:]
-    assert db.sql("SELECT DISTINCT model FROM graphs").fetchall() == [("m",)]
+    assert db.sql("SELECT DISTINCT model FROM owners").fetchall() == [("m",)]
     rows = Program("neg(v) :- v {Neg}.").query(db, "neg")
     assert sorted(set(rows["_graph"].to_pylist())) == sorted(names)
     assert save(stored) == model(NESTED)

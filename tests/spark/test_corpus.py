@@ -124,6 +124,6 @@ def test_a_folder_that_is_not_a_corpus_of_this_version_is_refused(tmp_path, open
     with pytest.raises(LoomError, match="is not a Loom corpus"):
         open_corpus(tmp_path)
     write_corpus(tmp_path)
-    (tmp_path / "part=2" / "format.json").write_text(json.dumps({"loom_corpus": 3}))
-    with pytest.raises(LoomError, match="part=2 has format version 3"):
+    (tmp_path / "part=2" / "format.json").write_text(json.dumps({"loom_corpus": 4}))
+    with pytest.raises(LoomError, match="part=2 has format version 4"):
         open_corpus(tmp_path)

@@ -102,8 +102,8 @@ def test_a_folder_that_is_not_a_corpus_of_this_version_is_left_alone(db, tmp_pat
     (part := tmp_path / "part=1").mkdir()
     with pytest.raises(LoomError, match="is not a Loom corpus"):
         db.export_parquet(tmp_path)
-    (part / "format.json").write_text(json.dumps({"loom_corpus": 3}))
-    with pytest.raises(LoomError, match="format version 3"):
+    (part / "format.json").write_text(json.dumps({"loom_corpus": 4}))
+    with pytest.raises(LoomError, match="format version 4"):
         db.export_parquet(tmp_path)
     assert {path.name for path in tmp_path.rglob("*")} == {"notes.txt", "part=1", "format.json"}
 

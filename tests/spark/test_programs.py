@@ -45,11 +45,11 @@ def db():
             gaps.add_edge(vertex, vertex + 1)
         database.add("gaps", gaps)
         database.add("empty", Graph(loops=True))
+        database.add("nested", onnx.load(model(NESTED)))
         text = (
             "g (float[2] x) => (float[2] y) <float c = {2}> { a = Neg(x) b = Neg(a) y = Mul(b, c) }"
         )
         database.add("model", onnx.load(model(text)))
-        database.add("nested", onnx.load(model(NESTED)))
         yield database
 
 
@@ -88,12 +88,12 @@ def test_a_rewrite_gives_the_graphs_of_the_database(db, corpus, tmp_path, open_c
     program, params = Program(RULES), {"scale": 4.0}
     result = program.rewrite(corpus, params, output=tmp_path / "new" / "corpus")
     with Database() as copy:
-        for name in ("ports", "gaps", "empty", "model", "nested"):
+        for name in ("ports", "gaps", "empty", "nested", "model"):
             copy.add(name, db[name])
         expected = program.rewrite(copy, params)
         copy.export_parquet(tmp_path / "expected")
-    fired = {"ports": {"swap": 1}, "gaps": {"twice": 1}, "empty": {}, "model": {"twice": 1}}
-    fired["nested"] = {"twice": 3}
+    fired = {"ports": {"swap": 1}, "gaps": {"twice": 1}, "empty": {}}
+    fired |= {"nested": {"twice": 3}, "model": {"twice": 1}}
     assert list(result.graphs.items()) == list(fired.items())
     assert (result, result.rules["twice"].matches) == (expected, 5)
     assert stored_rows(tmp_path / "new" / "corpus") == stored_rows(tmp_path / "expected")
@@ -108,12 +108,11 @@ def test_a_chosen_model_brings_its_bodies(db, corpus):
     assert len(found) == 3
 
 
-@pytest.mark.parametrize("version", ["v1", "v2"])
-def test_an_old_corpus_says_that_it_lacks_bodies(version, tmp_path, open_corpus):
+def test_an_old_corpus_says_that_it_lacks_bodies(tmp_path, open_corpus):
     shutil.unpack_archive(ARCHIVE, tmp_path, filter="data")
     with pytest.warns(UserWarning, match="lacks any bodies and functions of 'functions' and 1"):
-        old = open_corpus(tmp_path / f"{version}.corpus")
-    query = "SELECT count(*) FROM vertices JOIN graphs USING (graph) WHERE model = 'nested'"
+        old = open_corpus(tmp_path / "v1.corpus")
+    query = "SELECT count(*) FROM vertices JOIN owners USING (graph) WHERE model = 'nested'"
     assert old.sql(query).collect()[0][0] == 7
 
 

@@ -45,7 +45,8 @@ _TERM_RELATIONS = {
     "output_keys": ("graphs", (_OUTPUT_KEYS,)),
 }
 _VIEWS = {
-    "graphs": ("graphs", ("graph", "type", "props", f"{MODEL} AS model")),
+    "graphs": ("graphs", ("graph", "type", "props")),
+    "owners": ("graphs", ("graph", f"{MODEL} AS model")),
     "vertices": ("vertices", ("graph", "id", "type", "props")),
     "edges": ("edges", ("graph", "src", "dst", "type", "props")),
     "degrees": ("vertices", ("graph", "id", "in_degree", "out_degree")),

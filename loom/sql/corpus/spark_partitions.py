@@ -43,9 +43,8 @@ class Partitions:
         listed = frames.files["graphs"]
         listed = listed if graphs is None else listed.where(listed["graph"].isin(list(graphs)))
         columns = GRAPH_NUMBER, "graph AS name", f"{MODEL} AS model"
-        sizes = (
-            listed.selectExpr(*columns, "_vertices + _edges + 1 AS size").toArrow().sort_by("graph")
-        )
+        size = "_vertices + _edges + 1 AS size"
+        sizes = listed.selectExpr(*columns, size).toArrow().sort_by("graph")
         if alone := set(sizes["model"].to_pylist()) - set(sizes["name"].to_pylist()):
             raise ArgumentError(f"a body is rewritten with its model; choose {min(alone)!r}")
         models = sizes["model"].combine_chunks().dictionary_encode().indices.to_numpy()

@@ -23,6 +23,7 @@ SELECT name, props, graph IN (
     WHERE rows > 0 AND (text ->> '$') IN {TYPES_WITH_BODIES}
 )
 FROM {GRAPH_ROWS} WHERE model IS NULL AND (props ->> '_type') = 'onnx'
+    AND (props ->> '_source') <> ''
     AND name NOT IN (SELECT model FROM {GRAPH_ROWS} WHERE model IS NOT NULL)
 ORDER BY name
 """
@@ -105,7 +106,7 @@ def settle_bodies(main: Graph, bodies: Mapping[str, Graph]) -> list[str]:
 
 def _bodies_of(graph: Any) -> Mapping[str, Graph] | None:
     """None if the graph has only the path of its model."""
-    if "_checksum" not in graph.pmap and "_source" not in graph.pmap:
+    if "_source" not in graph.pmap:
         return {}
     source = graph.pmap.get("_source")
     bodies: Mapping[str, Graph] | None = getattr(source, "bodies", None)

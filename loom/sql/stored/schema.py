@@ -63,14 +63,13 @@ def migration_to(version: int) -> str:
     """What makes this version from the one before."""
     return {
         2: "ALTER TABLE _loom.graph ADD COLUMN loops BOOLEAN DEFAULT false",
-        3: f"ALTER TABLE _loom.graph ADD COLUMN model TEXT; {graphs_view('OR REPLACE VIEW')}",
+        3: f"ALTER TABLE _loom.graph ADD COLUMN model TEXT; {owners_view('VIEW IF NOT EXISTS')}",
     }[version]
 
 
-def graphs_view(kind: str, chosen: str = "true") -> str:
-    return f"""CREATE {kind} graphs AS
-        SELECT r.name AS graph, r.props ->> '_type' AS type, {VISIBLE_PROPS}::JSON AS props,
-            coalesce(r.model, r.name) AS model
+def owners_view(kind: str, chosen: str = "true") -> str:
+    return f"""CREATE {kind} owners AS
+        SELECT r.name AS graph, coalesce(r.model, r.name) AS model
         FROM {GRAPH_ROWS} r WHERE {chosen};"""
 
 
@@ -82,7 +81,10 @@ def views(only: Sequence[int] | None = None) -> str:
     props = f"{VISIBLE_PROPS}::JSON AS props"
     named = "JOIN _loom.graph g ON g.graph = r.graph"
     return f"""
-    {graphs_view(kind, chosen)}
+    CREATE {kind} graphs AS
+        SELECT r.name AS graph, r.props ->> '_type' AS type, {props}
+        FROM _loom.graph r WHERE {chosen};
+    {owners_view(kind, chosen)}
     CREATE {kind} vertices AS
         SELECT g.name AS graph, r.id, t.name AS type, {props}
         FROM _loom.vertex r {named}
