@@ -28,6 +28,7 @@ from loom.errors import (
     did_you_mean,
 )
 from loom.graph.delta import Changes
+from loom.graph.graph import Graph
 from loom.graph.host import host_of
 from loom.interrupts import Shield, interruptible
 from loom.sql.match_across import match_across
@@ -230,6 +231,15 @@ class Database:
 
     def _with_bodies(self, names: Iterable[str]) -> list[str]:
         return [own for name in names for own in (name, *self._bodies.get(name, ()))]
+
+    def _loaded_bodies(self, model: str) -> dict[str, Graph]:
+        """Copies in memory, by path."""
+        if model not in self._bodies:
+            return {}
+        prefix = body_name(model, "")
+        with self._side_by_side(model, writes=False) as stored:
+            bodies = (member for member in stored.members() if member.is_body)
+            return {body.name.removeprefix(prefix): stored.graph(body) for body in bodies}
 
     def _lacking_bodies(self) -> list[str]:
         if all(label.model for label in self._labels.values()):

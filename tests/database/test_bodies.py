@@ -106,6 +106,15 @@ def test_a_body_does_not_keep_the_old_data_of_a_captured_constant(db, add):
     checked(branch("t = Mul(x, c)", constants="<float c = {3}>"), stored)
 
 
+def test_what_followed_from_a_changed_constant_is_forgotten(db, add):
+    text = "s = Concat<axis = 0>(c, c) r = Expand(x, s) t = Identity(x)"
+    stored = add(branch(text, constants="<int64[1] c = {2}>"))
+    assert db.match("Concat(a, b) as s", where="s.items == [2, 2]")
+    Program("rule r: c {Initializer} if c.value == [2] -> c {value: [1]}.").rewrite(stored)
+    assert not db.match("Concat(a, b) as s", where="s.items == [2, 2]")
+    assert not db.match("Expand(a, b) as r", where="r.shape == [2, 2]")
+
+
 def test_a_rule_changes_a_captured_constant_once(db, add):
     add(branch("t = Mul(x, c)", "d = Mul(x, c)", "<float c = {2}>"))
     rule = "rule r: c {Initializer} if c.value == 2 -> c {value: 3.0}."

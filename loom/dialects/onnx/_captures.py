@@ -15,10 +15,11 @@ import numpy as np
 
 from loom import Graph
 from loom.dialects.onnx._constants import is_constant
-from loom.dialects.onnx._infer import result_type
+from loom.dialects.onnx._infer import contradicts, result_type
 from loom.dialects.onnx._load import BOUNDARY_TYPES
 from loom.dialects.onnx._operands import Value, edge_uses, set_uses
 from loom.dialects.onnx._protos import HIDDEN_VALUE, IS_CAPTURED
+from loom.dialects.onnx._prove import update_readers
 from loom.dialects.onnx._source import STEPS
 from loom.engine import Dialect, Rewritten
 
@@ -82,7 +83,8 @@ def owners_by_origin(graph: Graph, origins: Collection[str]) -> dict[str, list[i
     owners: dict[str, list[int]] = {origin: [] for origin in origins}
     for vertex in graph.vertices if origins else ():
         props = graph.pmap[vertex]
-        if props.get("_origin") in owners and any(map(_is_body, props.get("attrs", {}).values())):
+        attributes = (props.get("attrs") or {}).values()
+        if props.get("_origin") in owners and any(map(_is_body, attributes)):
             owners[props["_origin"]].append(vertex)
     return owners
 
@@ -119,10 +121,12 @@ def _take_outer_changes(body: Graph, outer: Graph, owner: int) -> None:
         if "dtype" not in known:
             known = result_type(body.pmap[vertex], 0)
         stated = {key: known[key] for key in ("dtype", "shape") if key in known}
-        old = body.pmap[vertex]
+        old = dict(body.pmap[vertex])
         origin = {"_origin": old["_origin"]} if old["_type"] == "Input" and "_origin" in old else {}
         body.pmap[vertex] = {"_type": "Input", "name": name, **stated, **origin}
         noted[name]["outer"] = now
+        is_outdated = is_constant(old) or contradicts(result_type(old, 0), stated)
+        update_readers(body, {vertex: is_outdated})
 
 
 def _keep_what_is_read(body: Graph) -> set[str]:

@@ -93,8 +93,8 @@ class StoredGraph(Graph):
 
     def load(self) -> Graph:
         """A copy in memory, with the same IDs, port order and properties, and with its bodies."""
-        stored = self.bodies if self._name in self._database._bodies else {}
-        bodies = {path: body.load() for path, body in stored.items()}
+        self._rows.require_present()
+        bodies = self._database._loaded_bodies(self._name)
         with self._rows.lock:
             self.flush()
             graph = Graph._holding(self._rows.whole(), loops=self._loops)
