@@ -120,7 +120,7 @@ def _take_outer_changes(body: Graph, outer: Graph, owner: int) -> None:
         known = result_type(outer.pmap[value.vertex], value.output)
         if "dtype" not in known:
             known = result_type(body.pmap[vertex], 0)
-        stated = {key: known[key] for key in ("dtype", "shape") if key in known}
+        stated = {key: known[key] for key in known if key in ("dtype", "shape")}
         old = dict(body.pmap[vertex])
         origin = {"_origin": old["_origin"]} if old["_type"] == "Input" and "_origin" in old else {}
         body.pmap[vertex] = {"_type": "Input", "name": name, **stated, **origin}
