@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import compileall
 import subprocess
 import sys
 import time
@@ -13,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import onnx
 
+import loom
 from benchmarks import light_models, real_models
 from benchmarks.options import Options
 from benchmarks.report import Ratio, Report, milliseconds
@@ -50,6 +52,7 @@ class _Result(NamedTuple):
 
 def run(options: Options) -> Report:
     """Run every tool on every model."""
+    compileall.compile_dir(Path(loom.__file__).parent, quiet=1)  # as the peers' installation did
     report, gains = Report("Optimizing ONNX models", NOTE), []
     asked = [name for name in light_models.NAMES if name in options.only and name not in MODELS]
     for name in [name for name in MODELS if name in options.only] + asked or MODELS:

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from loom.cli._compare import comparison
+from loom.cli._functions import FunctionsOption, registered
+from loom.cli._options import SizeOption, parse_sizes
 from loom.cli._output import print_table, printable
 from loom.cli._writing import check_target
 from loom.errors import ArgumentError
@@ -22,8 +24,10 @@ if TYPE_CHECKING:
 def _list_rules(asked: bool) -> None:
     if asked:
         from loom.dialects.onnx import RULES
+        from loom.dialects.onnx.optimizer._branches import DESCRIPTION, INLINE_BRANCHES
 
         rules = {rule.name: rule.description for rule in RULES}
+        rules[INLINE_BRANCHES] = DESCRIPTION
         print_table(["rule", "effect"], rules.items(), sys.stdout)
         raise typer.Exit
 
@@ -41,6 +45,11 @@ def optimize(
         list[Path] | None,
         typer.Option(metavar="FILE", help="A rule file to run as well; may be repeated."),
     ] = None,
+    functions: FunctionsOption = None,
+    size: SizeOption = None,
+    opset: Annotated[
+        int | None, typer.Option(metavar="N", help="Convert to exactly this opset, or refuse.")
+    ] = None,
     convert: Annotated[
         bool, typer.Option(help="Raise the opset for fusions, and assume that no size is 0.")
     ] = False,
@@ -56,16 +65,25 @@ def optimize(
     ] = False,
 ) -> None:
     """Simplify an ONNX model and fuse its operators."""
+    sizes = parse_sizes(size or [])
     if output is not None:
         check_target(output, model, rules=rules or ())
 
     from loom.dialects import onnx
     from loom.dialects.onnx._save import Built
 
-    require_agreement = comparison(model, tolerance) if check else None
+    require_agreement = comparison(model, tolerance, sizes) if check else None
     graph = onnx.load(model)
     try:
-        result = onnx.optimize(graph, skip=skip or (), convert=convert, rules=rules or ())
+        result = onnx.optimize(
+            graph,
+            skip=skip or (),
+            convert=convert,
+            rules=rules or (),
+            functions=registered().functions,
+            sizes=sizes,
+            opset=opset,
+        )
     except ArgumentError as error:
         raise typer.BadParameter(str(error)) from error
     built = Built(result.graph)

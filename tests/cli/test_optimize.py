@@ -93,3 +93,17 @@ def test_a_valid_model_is_never_written_as_an_invalid_one(loom, tmp_path, output
     found, _, err = loom("optimize", "in.onnx", "--rules", "wrong.loom", "-o", "out.onnx")
     assert (found, "a rule is wrong" in err) == (status, bool(status))
     assert (tmp_path / "out.onnx").exists() != status
+
+
+def test_sizes_an_opset_and_functions(loom):
+    onnx.save(model("g (float[n] x) => (float[n] y) { y = Elu(x) }", opset=13), "in.onnx")
+    Path("my.py").write_text("def one():\n    return 1.0\n")
+    Path("my.loom").write_text("rule celu: Elu(x) -> Celu(x) {attrs.alpha: one()}.")
+    options = ["--size", "n=5", "--opset", "17", "--rules", "my.loom", "--functions", "my.py"]
+    status, out, err = loom("optimize", "in.onnx", "-o", "out.onnx", "--check", *options)
+    assert (status, err, operators("out.onnx")) == (0, "", ["Celu"])
+    assert "Converted from opset 13 to 17" in out
+    assert onnx.load("out.onnx").graph.output[0].type.tensor_type.shape.dim[0].dim_value == 5
+    status, _, err = loom("optimize", "in.onnx", "--size", "batch=1")
+    assert status == 2
+    assert "their sizes are 'n'" in err

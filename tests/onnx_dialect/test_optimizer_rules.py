@@ -65,7 +65,7 @@ DROPOUT = """g (float[8] x) => (float[8] y) <float r = {0}, bool t = {0}> {
 TRANSPOSES = """g (float[2,2,2] x) => (float[2,2,2] y) {
     a = Transpose<perm=[1,2,0]>(x) b = Transpose<perm=[0,2,1]>(a) y = Neg(b) }"""
 SPLIT = {"float[2,4] x": "float[4,4] z", "d = Div": "other, x = Split(z) d = Div"}
-CAPTURE = """yes = Constant<value=bool {1}>() z = If(yes) <
+CAPTURE = """top = ReduceMax<keepdims=0>(x) yes = Cast<to=9>(top) z = If(yes) <
     then_branch = t () => (float[2,4] o) { o = Neg(e) },
     else_branch = f () => (float[2,4] q) { q = Abs(e) }> m = Mul"""
 

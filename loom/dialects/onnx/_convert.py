@@ -1,4 +1,4 @@
-"""Raise a model's opset with ONNX's version converter, where that keeps the model's meaning."""
+"""Change a model's opset, where that keeps its meaning. ONNX's version converter raises it."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ import onnx.version_converter
 from loom.dialects.onnx._attributes import domain_name
 from loom.dialects.onnx._call import Known
 from loom.dialects.onnx._infer import type_proto
+from loom.dialects.onnx._lower_nodes import Lowering
 from loom.dialects.onnx._protos import operator_schema
 from loom.dialects.onnx._scopes import (
     all_graphs,
@@ -75,6 +76,26 @@ def convert(model: onnx.ModelProto, target: int, known: Mapping[str, Known] | No
             _convert_function(function, model.ir_version, max(target, version))
 
 
+def convert_exactly(model: onnx.ModelProto, target: int, known: Mapping[str, Known]) -> None:
+    """As `convert`, but down as well as up."""
+    version = _opset(model)
+    convert(model, target, known)
+    if version < target < _opset(model):
+        raise ConversionError("Softmax or LogSoftmax over several axes needs opset 14")
+    obstacles: set[str] = set()
+    owners: list[onnx.ModelProto | onnx.FunctionProto] = [model, *model.functions]
+    for owner in owners:
+        if _opset(owner) > target:
+            lowering = Lowering(_opset(owner), target, model.ir_version)
+            if isinstance(owner, onnx.ModelProto):
+                obstacles.update(lowering.lower(owner.graph, known, {}))
+            else:
+                obstacles.update(lowering.lower(owner, {}, {}))
+            _set_opset(owner, target)
+    if obstacles:
+        raise ConversionError(f"these operators are in the way: {', '.join(sorted(obstacles))}")
+
+
 def _opset(owner: onnx.ModelProto | onnx.FunctionProto) -> int:
     return max((e.version for e in owner.opset_import if not domain_name(e.domain)), default=0)
 
@@ -103,7 +124,7 @@ def _convert_function(function: onnx.FunctionProto, ir_version: int, target: int
 def _convert_graph(outline: onnx.ModelProto, target: int) -> None:
     """The converter drops what it does not know, so only its nodes and new constants are taken."""
     version, graph = _opset(outline), outline.graph
-    _refuse_risks(graph, version)
+    _refuse_risks(graph, version, target)
     names = all_names(graph)
     set_aside = _set_aside(outline, version, target)
     with _explained():
@@ -198,13 +219,18 @@ def _explained() -> Iterator[None]:
         raise ConversionError(reason) from error
 
 
-def _refuse_risks(graph: onnx.GraphProto, version: int) -> None:
+def _refuse_risks(graph: onnx.GraphProto, version: int, target: int) -> None:
     if version < 7:
         raise ConversionError("broadcasting had another meaning before opset 7")
-    for node in all_nodes(graph):
-        if not domain_name(node.domain) and version < _REDEFINED_IN.get(node.op_type, 0):
-            raise ConversionError(f"{node.op_type} changed in opset {_REDEFINED_IN[node.op_type]}")
-    if version < 12 and _reads_dropout_mask(graph):
+    operators = {node.op_type for node in all_nodes(graph) if not domain_name(node.domain)}
+    redefined = [
+        f"{operator} changed in opset {opset}"
+        for operator, opset in _REDEFINED_IN.items()
+        if operator in operators and version < opset <= target
+    ]
+    if redefined:
+        raise ConversionError(", and ".join(redefined))
+    if version < 12 <= target and _reads_dropout_mask(graph):
         raise ConversionError("the mask of Dropout is read, and changed in opset 12")
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import onnx
 
 from loom.dialects.onnx._call import Known
-from loom.dialects.onnx._convert import ConversionError, convert
+from loom.dialects.onnx._convert import ConversionError, convert, convert_exactly
 from loom.dialects.onnx._scopes import all_nodes, replace_all
 from loom.dialects.onnx._verify import verify
 from loom.errors import GraphError
@@ -36,9 +36,30 @@ def make_room(
     model: onnx.ModelProto, known: Mapping[str, Known], original: onnx.ModelProto
 ) -> None:
     """Raise the opset until no node waits, in the main graph, a body or a function."""
+    if operators := waiting_operators(model):
+        _admit(model, known, operators)
+        last = max(operators)
+        with _needed_by(operators[last], last):
+            verify(model, original)
+
+
+def reach_opset(
+    model: onnx.ModelProto, known: Mapping[str, Known], original: onnx.ModelProto, target: int
+) -> None:
+    """Likewise, but end at exactly this opset."""
     operators = waiting_operators(model)
-    if not operators:
-        return
+    try:
+        if (last := max(operators, default=0)) > target:
+            raise ConversionError(f"a rule's {operators[last]} needs opset {last}")
+        _admit(model, known, operators)
+        convert_exactly(model, target, known)
+        verify(model, original)
+    except (ConversionError, GraphError) as error:
+        reason = error.__cause__ if isinstance(error, GraphError) else error
+        raise GraphError(f"the model cannot be converted to opset {target}: {reason}") from error
+
+
+def _admit(model: onnx.ModelProto, known: Mapping[str, Known], operators: dict[int, str]) -> None:
     owners: list[onnx.ModelProto | onnx.FunctionProto] = [model, *model.functions]
     for owner in owners:
         for opset in operators:
@@ -52,9 +73,6 @@ def make_room(
     for owner in owners:
         imports = owner.opset_import
         replace_all(imports, (entry for entry in imports if not awaited_opset(entry.domain)))
-    last = max(operators)
-    with _needed_by(operators[last], last):
-        verify(model, original)
 
 
 @contextmanager

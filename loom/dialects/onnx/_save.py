@@ -20,7 +20,7 @@ from loom.dialects.onnx._names import name_nodes, name_values, rename_in_bodies
 from loom.dialects.onnx._operands import Value
 from loom.dialects.onnx._plan import ModelPart, Plan
 from loom.dialects.onnx._protos import copy_except
-from loom.dialects.onnx._raise_opset import make_room, waiting_domain
+from loom.dialects.onnx._raise_opset import make_room, reach_opset, waiting_domain
 from loom.dialects.onnx._scopes import all_graphs, unlist_initializers
 from loom.dialects.onnx._source import source_of
 from loom.dialects.onnx._wiring import bodies
@@ -58,18 +58,19 @@ def save(
     return built.model
 
 
-def reloaded(graph: Any) -> Graph:
+def reloaded(graph: Any, opset: int | None = None) -> Graph:
     """`load(save(graph))`, but the two graphs share their weights."""
-    return build_graph(Built(graph).result)
+    return build_graph(Built(graph, opset=opset).result)
 
 
 class Built:
     """The model that a graph stands for, with its large weights still held beside it.
 
-    Without `convert`, the nodes of a later opset are left waiting for it.
+    Without `convert`, the nodes of a later opset are left waiting for it. With `opset`, the
+    model is converted to exactly that one.
     """
 
-    def __init__(self, graph: Any, *, convert: bool = True) -> None:
+    def __init__(self, graph: Any, *, convert: bool = True, opset: int | None = None) -> None:
         graph = in_memory(graph)
         self._source = source_of(graph)
         plan = Plan(graph, self._source)
@@ -79,7 +80,9 @@ class Built:
         builder = _Builder(plan)
         self.model = builder.build(graph.pmap)
         has_later = any(part.later_opset for part in plan.parts.values())
-        if convert and (has_later or self._source.has_new_bodies):
+        if opset is not None:
+            reach_opset(self.model, builder.types(), self._source.loaded, opset)
+        elif convert and (has_later or self._source.has_new_bodies):
             make_room(self.model, builder.types(), self._source.loaded)
         self.result = self._source.with_model(self.model, plan.weights)
 

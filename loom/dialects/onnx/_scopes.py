@@ -5,12 +5,17 @@ These recurse only on the nesting of bodies, which protobuf bounds.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, TypeAlias
 
 import onnx
 
+from loom.dialects.onnx._attributes import domain_name
+from loom.dialects.onnx._tensors import is_small
 from loom.dialects.onnx._wiring import bodies, initializer_names
+
+Owner: TypeAlias = onnx.GraphProto | onnx.FunctionProto
+Constants: TypeAlias = Mapping[str, onnx.TensorProto]
 
 
 def all_graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
@@ -21,16 +26,32 @@ def all_graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
             yield from all_graphs(body)
 
 
-def all_nodes(owner: onnx.GraphProto | onnx.FunctionProto) -> Iterator[onnx.NodeProto]:
+def all_nodes(owner: Owner) -> Iterator[onnx.NodeProto]:
     for node in owner.node:
         yield node
         for body in bodies(node):
             yield from all_nodes(body)
 
 
-def own_names(graph: onnx.GraphProto) -> set[str]:
-    results = (name for node in graph.node for name in node.output if name)
-    return {*(value.name for value in graph.input), *initializer_names(graph), *results}
+def own_names(owner: Owner) -> set[str]:
+    results = (name for node in owner.node for name in node.output if name)
+    if isinstance(owner, onnx.FunctionProto):
+        return {*owner.input, *results}
+    return {*(value.name for value in owner.input), *initializer_names(owner), *results}
+
+
+def visible_constants(owner: Owner, outer: Constants, ir_version: int) -> Constants:
+    """The small tensors that its nodes can read, by name. A default of an input is none."""
+    hidden = own_names(owner)
+    found = {name: tensor for name, tensor in outer.items() if name not in hidden}
+    if isinstance(owner, onnx.GraphProto):
+        inputs = {value.name for value in owner.input} if ir_version >= 4 else set()
+        found |= {tensor.name: tensor for tensor in owner.initializer if tensor.name not in inputs}
+    for node in owner.node:
+        if node.op_type == "Constant" and not domain_name(node.domain):
+            tensors = (own.t for own in node.attribute if own.HasField("t"))
+            found.update(zip(node.output, tensors, strict=False))
+    return {name: tensor for name, tensor in found.items() if is_small(tensor)}
 
 
 def all_names(graph: onnx.GraphProto) -> set[str]:

@@ -33,6 +33,10 @@ class Budget:
         yield
         self._bodies_after += _weight(body)
 
+    def excuse(self, old: Graph, new: Graph) -> None:
+        """What comes out of a body into the main graph is no growth."""
+        self._before += _weight(new) - _weight(old)
+
     def allows(self, graph: Graph) -> bool:
         after = _weight(graph) + self._bodies_after
         return after <= self._before * (1 + _SPARE_SHARE) + _SPARE_BYTES

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import onnx
 
@@ -17,6 +18,13 @@ from loom.dialects.onnx._protos import LATER_OPSET
 from loom.dialects.onnx._raise_opset import waiting_operators
 from loom.dialects.onnx._save import reloaded
 from loom.dialects.onnx._source import source_of
+from loom.dialects.onnx.optimizer._bind_sizes import bind_inputs, bind_outputs
+from loom.dialects.onnx.optimizer._branches import (
+    INLINE_BRANCHES,
+    has_decided_if,
+    has_inner_if,
+    inline_branches,
+)
 from loom.dialects.onnx.optimizer._budget import GROWTH_LIMITS, Budget, count_nodes
 from loom.dialects.onnx.optimizer._functions import FUNCTIONS
 from loom.dialects.onnx.optimizer._run import Run
@@ -71,11 +79,18 @@ class Optimized:
     rewrites: dict[str, int]
     """For each rule that was not skipped, how many matches it rewrote."""
     converted: tuple[int, int] | None
-    """The opset before and after, if a fusion needed a later one."""
+    """The opset before and after, if they differ."""
     left_out: dict[str, str]
     """The rules that would fire at a later opset, each with why the model stayed below it."""
     gain: Gain | None = None
     """What `convert=True` would bring, if it was not given and a fusion waits for it."""
+
+
+class _Goal(NamedTuple):
+    """Which opset the result is to have. With neither field, it keeps its own."""
+
+    opset: int | None
+    follows_fusions: bool
 
 
 def optimize(
@@ -84,61 +99,119 @@ def optimize(
     skip: Iterable[str] = (),
     convert: bool = False,
     rules: Iterable[str | os.PathLike[str]] | str | os.PathLike[str] = (),
+    functions: Mapping[str, Callable[..., Any]] | None = None,
+    sizes: Mapping[str, int] | None = None,
+    opset: int | None = None,
 ) -> Optimized:
     """Apply `RULES`, except those named in `skip`, to a copy of a model.
 
-    With `convert`, the opset is raised when a fusion that needs a later one has a match.
-    `rules` names further rule files, which run beside the optimizer's own.
+    `sizes` gives numbers to sizes that the inputs name. The result has exactly `opset`, or else
+    `GraphError` is raised. Without that, `convert` raises the opset as far as fusions need it.
+    `rules` names further rule files, which run beside the optimizer's own and may call `functions`.
     """
+    _check_opset(opset)
     original = _own_graph(model)
     paths = [rules] if isinstance(rules, str | os.PathLike) else rules
-    programs = [_PROGRAM, *(Program.read(path, FUNCTIONS) for path in paths)]
+    programs = [
+        _PROGRAM,
+        *(Program.read(path, {**FUNCTIONS, **(functions or {})}) for path in paths),
+    ]
     names = _chosen_rules(programs, skip)
     if source_of(original).model.training_info:
         reason = "the model has training information, which may read or change any value"
+        if sizes or opset not in (None, opset_of(original)):
+            raise GraphError(f"neither sizes nor the opset can be changed: {reason}")
         return Optimized(original, dict.fromkeys(names, 0), None, dict.fromkeys(names, reason))
+    if sizes:
+        bind_inputs(original, sizes)
+    goal = _Goal(opset, follows_fusions=convert and opset is None)
     # If the model has outgrown its budget, start again and let each rewrite add less.
     for growth in GROWTH_LIMITS:
         run = Run(programs, names, growth, is_nonempty=convert)
         budget = Budget(original)
-        graph, left_out = _rewritten(original.copy(), run, budget, convert)
+        graph, left_out = _rewritten(original.copy(), run, budget, goal)
         if budget.allows(graph):
             break
-    if convert:
-        opsets = opset_of(original), opset_of(graph)
-        return Optimized(graph, run.rewrites, opsets if opsets[0] != opsets[1] else None, left_out)
-    left_out, gain = _forgone(graph, Run(programs, names, growth, is_nonempty=True))
-    return Optimized(graph, run.rewrites, None, left_out, gain)
+    if sizes:
+        bind_outputs(graph, sizes)
+    gain = None
+    if not convert:
+        trial = Run(programs, names, growth, is_nonempty=True)
+        left_out, gain = _forgone(graph, trial, opset or _fusion_opset(graph))
+    before, after = opset_of(original), opset_of(graph)
+    return Optimized(
+        graph, run.rewrites, (before, after) if before != after else None, left_out, gain
+    )
+
+
+def _check_opset(opset: int | None) -> None:
+    latest = onnx.defs.onnx_opset_version()
+    if opset is not None and (type(opset) is not int or not 1 <= opset <= latest):
+        raise ArgumentError(f"the opset must be a number from 1 to {latest}, not {opset!r}")
 
 
 def _chosen_rules(programs: Sequence[Program], skip: Iterable[str]) -> list[str]:
     skipped = {skip} if isinstance(skip, str) else set(skip)
     names = list(dict.fromkeys(rule.name for program in programs for rule in program.rules))
+    names.append(INLINE_BRANCHES)
     if unknown := sorted(map(repr, skipped.difference(names))):
         raise ArgumentError(f"no rule {', '.join(unknown)}; the rules are {', '.join(names)}")
     return [name for name in names if name not in skipped]
 
 
-def _rewritten(
-    graph: Graph, run: Run, budget: Budget, convert: bool
-) -> tuple[Graph, dict[str, str]]:
+def _rewritten(graph: Graph, run: Run, budget: Budget, goal: _Goal) -> tuple[Graph, dict[str, str]]:
     """The optimized graph, and the reason for each fusion that no conversion made room for."""
+    while True:  # each turn leaves fewer Ifs
+        _simplify(graph, run, goal)
+        if has_decided_if(graph) and (inlined := _inlined(graph, run, budget)):
+            graph = inlined
+            continue
+        graph, left_out = _finished(graph, run, budget, goal)
+        may_inline = has_inner_if(graph) or has_decided_if(graph)
+        if not (may_inline and (inlined := _inlined(graph, run, budget))):
+            return graph, left_out
+        graph = inlined
+
+
+def _simplify(graph: Graph, run: Run, goal: _Goal) -> None:
     run.prepare(graph)
-    run.apply(graph, [name for name in run.rewrites if name not in (*_FUSION_OPSETS, _LAST)])
-    unfused = sum(run.rewrites.values())
+    names = [name for name in run.rewrites if name not in (*_FUSION_OPSETS, _LAST)]
+    # On the way down, no rule should make what only the later opset has.
+    run.apply(graph, names, opset=min(opset_of(graph), goal.opset or opset_of(graph)))
+
+
+def _inlined(graph: Graph, run: Run, budget: Budget) -> Graph | None:
+    if INLINE_BRANCHES not in run.rewrites:
+        return None
+    inlined, count = inline_branches(graph)
+    if not count:
+        return None
+    run.count({INLINE_BRANCHES: count})
+    budget.excuse(graph, inlined)
+    return inlined
+
+
+def _finished(graph: Graph, run: Run, budget: Budget, goal: _Goal) -> tuple[Graph, dict[str, str]]:
+    """Fuse and convert a simplified graph, and optimize its bodies."""
+    unfused, opset = sum(run.rewrites.values()), opset_of(graph)
     left_out: dict[str, str] = {}
-    if convert:
+    if goal.follows_fusions:
         graph, left_out = _converted_and_fused(graph, run)
     else:
-        run.apply(graph, _fusions(run))
+        run.apply(graph, _fusions(run), opset=goal.opset or opset)
+    if goal.opset not in (None, opset):
+        graph = reloaded(graph, goal.opset)
+        run.prepare(graph)
     visit_bodies(graph, lambda _, body: _optimize_body(body, run, budget))
-    if sum(run.rewrites.values()) > unfused:
+    if sum(run.rewrites.values()) > unfused or opset_of(graph) != opset:
         run.apply(graph, list(run.rewrites))
     elif _LAST in run.rewrites:
         run.apply(graph, [_LAST])
     # Only a user's rule can have made a node that is still waiting.
     if waiting := _later_operators(graph):
-        if not convert:
+        if goal.opset:
+            return reloaded(graph, goal.opset), left_out  # which refuses, and names that node
+        if not goal.follows_fusions:
             opset = max(waiting)
             raise GraphError(
                 f"a rule's {waiting[opset]} needs opset {opset}, and the model has "
@@ -216,11 +289,11 @@ def _converted_and_fused(graph: Graph, run: Run) -> tuple[Graph, dict[str, str]]
         return fused, left_out
 
 
-def _forgone(graph: Graph, trial: Run) -> tuple[dict[str, str], Gain | None]:
-    """The fusions that a conversion would allow, and their gain, as tried on a copy."""
+def _forgone(graph: Graph, trial: Run, ceiling: int) -> tuple[dict[str, str], Gain | None]:
+    """The fusions that `convert` would allow up to an opset, and their gain, as tried on a copy."""
     copy, opset = graph.copy(), opset_of(graph)
     trial.prepare(copy)
-    fired = trial.fired(copy, _fusions(trial), opset=_fusion_opset(graph))
+    fired = trial.fired(copy, _fusions(trial), opset=ceiling)
     if not fired:
         return {}, None
     reasons = {}

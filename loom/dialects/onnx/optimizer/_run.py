@@ -24,8 +24,8 @@ class Run:
     def prepare(self, graph: Graph) -> None:
         infer_shapes(graph, self._growth, is_nonempty=self._is_nonempty)
 
-    def apply(self, graph: Graph, names: Sequence[str]) -> None:
-        self.count(self.fired(graph, names))
+    def apply(self, graph: Graph, names: Sequence[str], **params: Any) -> None:
+        self.count(self.fired(graph, names, **params))
 
     def fired(self, graph: Graph, names: Sequence[str], **params: Any) -> dict[str, int]:
         """Run these rules to a fixed point, and give the counts of those that did something."""

@@ -25,13 +25,13 @@ _ROUNDING_ADVICE = {
 }
 
 
-def compare(original: Path, optimized: bytes, tolerance: float) -> float:
+def compare(original: Path, optimized: bytes, tolerance: float, sizes: Mapping[str, int]) -> float:
     """The largest difference between the outputs; `RewriteError` if it is beyond the tolerance.
 
     The tolerance is absolute up to 1 and relative above. Both models find their external weights
-    in the folder of the original.
+    in the folder of the original. `sizes` has the numbers for some of its open sizes.
     """
-    feeds, expected = _run_original(original)
+    feeds, expected = _run_original(original, sizes)
     try:
         found = _run(_session(optimized, original.parent), feeds)
     except Exception as error:  # onnxruntime's errors have no common base
@@ -41,14 +41,14 @@ def compare(original: Path, optimized: bytes, tolerance: float) -> float:
     return max((_difference(n, expected[n], found[n], tolerance) for n in expected), default=0.0)
 
 
-def _run_original(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+def _run_original(path: Path, sizes: Mapping[str, int]) -> tuple[dict[str, Any], dict[str, Any]]:
     try:
         session = _session(str(path), path.parent)
     except Exception as error:
         raise RewriteError(f"cannot check: onnxruntime does not load {path}: {error}") from error
     for size in _FREE_SIZES:
         random = np.random.default_rng(0)
-        feeds = {value.name: _sample(value, size, random) for value in session.get_inputs()}
+        feeds = {value.name: _sample(value, sizes, size, random) for value in session.get_inputs()}
         try:
             return feeds, _run(session, feeds)
         except Exception as error:
@@ -72,12 +72,15 @@ def _run(session: Any, feeds: Mapping[str, Any]) -> dict[str, Any]:
     return dict(zip(names, session.run(None, feeds), strict=True))
 
 
-def _sample(value: Any, free_size: int, random: np.random.Generator) -> Any:
+def _sample(
+    value: Any, sizes: Mapping[str, int], free_size: int, random: np.random.Generator
+) -> Any:
     element = value.type.removeprefix("tensor(").removesuffix(")").upper()
     if element == "STRING" or element not in dict(onnx.TensorProto.DataType.items()):
         raise RewriteError(f"cannot check: the input {value.name!r} is a {value.type}")
     dtype = onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.DataType.Value(element))
-    shape = [size if isinstance(size, int) and size >= 0 else free_size for size in value.shape]
+    bound = (sizes.get(size, size) for size in value.shape)
+    shape = [size if isinstance(size, int) and size >= 0 else free_size for size in bound]
     # 0 and 1 are valid as token IDs, masks and most indices.
     numbers = random.integers(0, 2, shape) if dtype.kind in "biu" else random.normal(size=shape)
     return np.asarray(numbers).astype(dtype)
