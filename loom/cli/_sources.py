@@ -19,7 +19,7 @@ _NAMES_SHOWN = 8
 def read_file(path: Path, graphs: Sequence[str] = (), *, whole: bool = False) -> Graph:
     """The graph in a model, LLVM IR, MLIR or a graph file. `graphs` is the user's `--graph`.
 
-    Only a `whole` graph keeps its model, with the weights and bodies.
+    Only a `whole` graph keeps its model, with the weights. Another has its bodies ready to store.
     """
     require_readable(path)
     if graphs:
@@ -33,10 +33,11 @@ def read_file(path: Path, graphs: Sequence[str] = (), *, whole: bool = False) ->
         return read_graph(path)
 
     from loom.dialects.onnx import load
+    from loom.sql.stored.bodies import detach_model
 
     graph = load(path)
     if not whole:
-        graph.pmap["_source"] = str.__str__(graph.pmap["_source"])  # the path, without the model
+        detach_model(graph)
     return graph
 
 
@@ -44,7 +45,6 @@ def read_file(path: Path, graphs: Sequence[str] = (), *, whole: bool = False) ->
 def open_database(path: Path, graphs: Sequence[str] = ()) -> Iterator[Database]:
     """A database, read-only; for any other file, one in memory that holds its graph and bodies."""
     from loom import Database
-    from loom.sql.stored.bodies import detach_model
 
     if is_database(path):
         with Database(path, read_only=True) as db:
@@ -52,9 +52,7 @@ def open_database(path: Path, graphs: Sequence[str] = ()) -> Iterator[Database]:
                 db[name]  # an unknown name is refused, with the nearest known ones
             yield db
     else:
-        graph = read_file(path, graphs, whole=True)
-        if is_model(path):
-            detach_model(graph)  # or else its files of weights would be read, for their checksums
+        graph = read_file(path, graphs)
         with Database() as db:
             db.add(name_of(path), graph)
             yield db
