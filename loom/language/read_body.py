@@ -276,8 +276,9 @@ def relation_at(program: Datalog, span: Span) -> Relation:
     if (name := span.word(0)) not in program.relations:
         known = [key for key in program.relations if "#" not in key]
         advice = did_you_mean(name, known) or (
-            f"; declare it with `input {name}(...)`, or for a term add `as` and a name"
+            f"; declare it with `input {name}(...)`, or for a term add `as` and a name."
         )
+        advice += " A function of your own needs functions=, or --functions FILE"
         raise span.error(f"there is no relation {name!r}{advice}")
     return program.relations[name]
 

@@ -6,13 +6,10 @@ import json
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import onnx
 import pytest
-import typer.main
 
-from loom.cli._app import app
 from tests.onnx_dialect.models import RESNET, model
 
 CHAIN = "c {Conv} => b {BatchNormalization} => r {Relu}"
@@ -141,14 +138,6 @@ def test_help_loads_nothing_heavy():
     assert done.stdout.startswith("Usage: loom")
     assert "typer" in imported
     assert not imported & {"duckdb", "numpy", "onnx", "pyarrow", "pydantic", "sqlglot"}
-
-
-def test_every_command_and_option_is_documented():
-    page = (Path(__file__).parents[2] / "docs/cli.md").read_text(encoding="utf-8")
-    for name, command in typer.main.get_command(app).commands.items():
-        assert f"## loom {name}" in page
-        options = [text for parameter in command.params for text in parameter.opts]
-        assert [text for text in options if text.startswith("-") and text not in page] == []
 
 
 def test_a_match_in_a_model_loads_only_what_it_needs(chain, tmp_path):

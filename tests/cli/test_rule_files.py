@@ -117,7 +117,8 @@ def test_a_term_is_matched_with_starred_and_absent_operands(loom, rows):
 
 def test_the_librarys_own_tests_pass(loom):
     files = {f"loom/{path.name}" for path in LIBRARY.glob("*.loom")}
-    assert loom("test", *sorted(files - {"loom/layout.loom"})) == (0, "3 passed\n", "")
+    files -= {"loom/layout.loom", "loom/cost.loom"}  # they need --saturate, and `loom cost`
+    assert loom("test", *sorted(files)) == (0, "3 passed\n", "")
     assert loom("test", "loom/layout.loom", "--saturate") == (0, "10 passed\n", "")
 
 
