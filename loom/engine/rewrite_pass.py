@@ -22,9 +22,11 @@ from loom.engine.rewrite_delta import RewriteDelta
 from loom.engine.search import Search
 from loom.engine.snapshots import EditRecorder
 from loom.engine.unsafe_matches import (
+    CHANGES_INTERFACE,
     CHANGES_OUTPUT,
     CUTS_OFF,
     MIXES,
+    changing_interface,
     changing_outputs,
     cutting,
     mixing,
@@ -183,6 +185,9 @@ class EditPass(RewritePass):
         if found and (dialect := self._dialect(host)) and dialect.result_type:
             fails = changing_outputs(host, dialect, self.search.query, self.rewrite, found)
             found = outcome.without(found, fails, CHANGES_OUTPUT)
+        if found and (dialect := self._dialect(host)) and dialect.interface_key:
+            fails = changing_interface(host, dialect, self.rewrite, found)
+            found = outcome.without(found, fails, CHANGES_INTERFACE)
         if found and self.values:
             found = self._with_values(evaluator, found, outcome)
         if found:

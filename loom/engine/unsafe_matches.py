@@ -32,6 +32,7 @@ CUTS_OFF = "it would cut off a consumer outside the match"
 MIXES = "it would take two different results of a vertex for one"
 MERGES = "it would merge two edges whose properties differ"
 CHANGES_OUTPUT = "it would change an output of the graph, and its pattern does not say so"
+CHANGES_INTERFACE = "it would change an input or output of a body"
 CLOSES_CYCLE = "it would close a cycle"
 
 
@@ -74,14 +75,26 @@ def changing_outputs(
     fails, text = np.zeros(len(matches), bool), str(canonical(dialect.result_type))
     if (code := host.store.codes.by_text.get(text)) is None:
         return fails
-    keys = {"_type", "name", *dialect.inferred_keys}
-    written = rewrite.node_assignments.items()
-    changed = [node for node, own in written if any(key[0] in keys for key, _ in own)]
-    for node in {*rewrite.deleted, *changed} - {*rewrite.created}:
+    for node in _redefined(dialect, rewrite):
         types = (test for test in query.tests[node] if test.is_on_type and test.operator == ":")
         if not any(text in test.operands for test in types):
             fails |= host.store.types_of(matches.columns[node]) == code
     return fails
+
+
+def changing_interface(host: Host, dialect: Dialect, rewrite: Rewrite, matches: Matches) -> Flags:
+    fails = np.zeros(len(matches), bool)
+    for node in _redefined(dialect, rewrite):
+        fails |= host.store.props(matches.columns[node]).get((dialect.interface_key,)).present()
+    return fails
+
+
+def _redefined(dialect: Dialect, rewrite: Rewrite) -> set[int]:
+    """The matched nodes that go, or get another type, name or inferred property."""
+    keys = {"_type", "name", *dialect.inferred_keys}
+    written = rewrite.node_assignments.items()
+    changed = [node for node, own in written if any(key[0] in keys for key, _ in own)]
+    return {*rewrite.deleted, *changed} - {*rewrite.created}
 
 
 def mixing(host: Host, query: Query, rewrite: Rewrite, matches: Matches) -> Flags:

@@ -58,6 +58,8 @@ class Dialect:
     result_type: ClassVar[str] = ""
     """The type of the graph's outputs. An AQL rule removes such a vertex, or changes its type, name
     or inferred properties, only if its pattern gives this type."""
+    interface_key: ClassVar[str] = ""
+    """The property of a vertex that no AQL rule changes in that way, whatever its pattern."""
     output_keys: ClassVar[Collection[str]] = ()
     """The `_output_keys` of its graphs, for those that a rule file's tests build."""
     inferred_keys: ClassVar[Collection[str]] = ()

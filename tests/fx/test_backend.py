@@ -55,3 +55,35 @@ def test_a_number_that_a_rule_saw_is_guarded(torch, fx, layers):
     compiled(x)
     layers.factor = 0.25
     torch.testing.assert_close(compiled(x), layers(x))
+
+
+@pytest.mark.parametrize("kind", ["function", "hook", "checkpoint"])
+def test_a_backward_pass_of_the_users_own_is_kept(torch, fx, kind):
+    class Rounded(torch.autograd.Function):
+        forward = staticmethod(lambda context, x: x.round())
+        backward = staticmethod(lambda context, gradient: gradient * 7)
+
+    def code(x):
+        y = x * 2
+        if kind == "function":
+            y = Rounded.apply(y)
+        elif kind == "hook":
+            y.register_hook(lambda gradient: gradient * 3)
+        else:
+            y = torch.utils.checkpoint.checkpoint(torch.sin, y, use_reentrant=False)
+        return (y.tanh() * 0.5).sum()
+
+    def gradient(function):
+        x = torch.linspace(-1, 1, 5, requires_grad=True)
+        function(x).backward()
+        return x.grad
+
+    def keep(module, inputs):
+        seen.append(module.code)
+        return module
+
+    seen = []
+    torch.compiler.reset()
+    backend = fx.backend(Program(RULE), {"divisor": 2.0}, then=keep)
+    torch.testing.assert_close(gradient(torch.compile(code, backend=backend)), gradient(code))
+    assert any("aten.div.Tensor" in text for text in seen)

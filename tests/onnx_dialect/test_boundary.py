@@ -3,10 +3,10 @@
 import onnx
 import pytest
 
-from loom import Program
-from loom.dialects.onnx import save
+from loom import Database, Program
+from loom.dialects.onnx import load, save, visit_bodies
 from loom.errors import GraphError
-from tests.onnx_dialect.models import find, load_text, props
+from tests.onnx_dialect.models import find, load_text, model, props
 
 TEXT = "g (float[N] x) => (float[N] y, float[N] z) { a = Neg(x) y = Abs(a) z = Relu(a) }"
 
@@ -59,3 +59,23 @@ def test_an_attribute_that_became_an_operand_says_when():
     props(graph, "ReduceMean")["attrs"]["axes"] = [0]
     with pytest.raises(GraphError, match="since opset 18 it is the operand in slot 1"):
         save(graph)
+
+
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_an_edit_of_the_models_boundary_leaves_that_of_its_bodies(is_stored, tmp_path):
+    text = """g (float[N] x, bool k) => (float[N] y, float[N] z) { z = Neg(x) y = If(k) <
+        then_branch = a () => (float[N] t) { t = Abs(x) },
+        else_branch = b () => (float[N] e) { e = Exp(x) } > }"""
+    onnx.save(model(text), tmp_path / "m.onnx")
+    graph = load(tmp_path / "m.onnx")
+    program = Program("""
+        rule rename: i {Input, name: x} -> i {name: features}.
+        rule drop: o {Output, name != y} -> 0.
+    """)
+    with Database() as db:
+        if is_stored:
+            graph = db.add("m", graph)
+        else:
+            visit_bodies(graph, lambda _, body: program.rewrite(body))
+        program.rewrite(db if is_stored else graph)
+        assert boundary(graph) == ["%features[FLOAT, N]", "%k[BOOL, scalar]", "%y[FLOAT, N]"]

@@ -6,8 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import torch
+from torch._dynamo.backends.common import aot_autograd
+from torch._functorch.aot_autograd import make_boxed_func
 from torch._guards import TracingContext
-from torch.fx import GraphModule
+from torch._ops import HigherOrderOperator
+from torch.fx import GraphModule, Node
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.experimental.symbolic_shapes import guard_scalar
 
@@ -15,23 +18,42 @@ from loom import Program
 from loom.dialects.fx._load import load
 
 Backend: TypeAlias = Callable[[GraphModule, Sequence[Any]], Callable[..., Any]]
+_AUTOGRAD_METHODS = ("register_hook", "retain_grad", "backward")
 
 
 def backend(
     program: Program, params: Mapping[str, Any] | None = None, *, then: Backend | None = None
 ) -> Backend:
-    """Rewrites each graph that `torch.compile` captures. `then` is a backend for the results.
+    """Rewrites each graph that `torch.compile` captures. `then` is a backend for the results."""
 
-    Rules run before autograd, so gradients are those of the rewritten code.
-    """
-
-    def compile(module: GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
-        graph = load(_in_aten(module, inputs))
+    def rewritten(module: GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
+        graph = load(module)
         if program.rewrite(graph, params)["modified"]:
             module = graph.to_module()
         return then(module, inputs) if then else module.forward
 
+    def after_autograd(module: GraphModule, inputs: Sequence[Any]) -> Any:
+        return make_boxed_func(rewritten(module, inputs))
+
+    def compile(module: GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
+        if not any(map(_steers_autograd, module.graph.nodes)):
+            return rewritten(_in_aten(module, inputs), inputs)
+        compiled: Callable[..., Any] = aot_autograd(fw_compiler=after_autograd)(module, inputs)
+        return compiled
+
     return compile
+
+
+def _steers_autograd(node: Node) -> bool:
+    """Whether it may have a backward pass of its own, which tracing its operators would lose."""
+    if node.op == "call_module" or isinstance(node.target, HigherOrderOperator):
+        return True
+    if node.op != "call_function":
+        return node.op == "call_method" and node.target in _AUTOGRAD_METHODS
+    home = getattr(node.target, "__module__", None) or "torch"
+    if home.startswith(("torch.autograd", "torch._dynamo")):
+        return True
+    return home.partition(".")[0] not in ("torch", "_operator", "math", "builtins")
 
 
 def _in_aten(module: GraphModule, inputs: Sequence[Any]) -> GraphModule:

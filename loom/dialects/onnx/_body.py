@@ -13,7 +13,7 @@ from loom.dialects.onnx._infer import result_type, type_proto
 from loom.dialects.onnx._load import build_graph
 from loom.dialects.onnx._operands import uses_of
 from loom.dialects.onnx._operator import is_trained, opset_of
-from loom.dialects.onnx._protos import IS_CAPTURED, LATER_OPSET
+from loom.dialects.onnx._protos import IS_CAPTURED, IS_INTERFACE, LATER_OPSET
 from loom.dialects.onnx._raise_opset import awaited_opset
 from loom.dialects.onnx._save import Built
 from loom.dialects.onnx._scopes import (
@@ -68,6 +68,8 @@ class Body:
                 props.update({"domain": "", LATER_OPSET: opset})
             elif props["_type"] == "Initializer" and props["name"] in self._lent:
                 props[IS_CAPTURED] = True
+            elif props["_type"] in ("Input", "Output"):
+                props[IS_INTERFACE] = True
 
     def stand_in(self, graph: Graph, lent: Collection[str]) -> None:
         """Take a stored form of this body. Only the constants in `lent` are still shared."""

@@ -18,7 +18,7 @@ from loom.dialects.onnx._constants import is_constant
 from loom.dialects.onnx._infer import contradicts, result_type
 from loom.dialects.onnx._load import BOUNDARY_TYPES
 from loom.dialects.onnx._operands import Value, edge_uses, set_uses
-from loom.dialects.onnx._protos import HIDDEN_VALUE, IS_CAPTURED
+from loom.dialects.onnx._protos import HIDDEN_VALUE, IS_CAPTURED, IS_INTERFACE
 from loom.dialects.onnx._prove import update_readers
 from loom.dialects.onnx._source import STEPS
 from loom.engine import Dialect, Rewritten
@@ -124,6 +124,7 @@ def _take_outer_changes(body: Graph, outer: Graph, owner: int) -> None:
         old = dict(body.pmap[vertex])
         origin = {"_origin": old["_origin"]} if old["_type"] == "Input" and "_origin" in old else {}
         body.pmap[vertex] = {"_type": "Input", "name": name, **stated, **origin}
+        body.pmap[vertex][IS_INTERFACE] = True
         noted[name]["outer"] = now
         is_outdated = is_constant(old) or contradicts(result_type(old, 0), stated)
         update_readers(body, {vertex: is_outdated})

@@ -17,6 +17,7 @@ from loom.dialects.onnx._infer import result_type
 from loom.dialects.onnx._load import BOUNDARY_TYPES, IS_NOTED, NOTED, TRAINED
 from loom.dialects.onnx._operands import Value
 from loom.dialects.onnx._operator import NONEMPTY, SYMBOL_COUNT, opset_of
+from loom.dialects.onnx._protos import IS_INTERFACE
 from loom.dialects.onnx._source import STEPS, Source, source_of
 from loom.dialects.onnx._tensors import RESULT_KEYS
 from loom.engine import Dialect, Rewritten
@@ -30,6 +31,7 @@ class OnnxDialect(Dialect):
     graph_type = "onnx"
     fixed_types = ("Input", "Output")
     result_type = "Output"
+    interface_key = IS_INTERFACE
     output_keys = RESULT_KEYS
     inferred_keys = ("shape", "dtype")
     namespace_key = "domain"

@@ -18,6 +18,8 @@ HIDDEN_VALUE = "_value"
 """Holds the array of a constant that a rule made, if it is too large to be its `value`."""
 LATER_OPSET = "_opset"
 """On a node that a rule made, the opset that it needs, if that is later than the model's."""
+IS_INTERFACE = "_is_interface"
+"""Marks an input or output of a body, which must stay as the graph around it expects."""
 IS_CAPTURED = "_is_captured"
 """On a constant in a body, if it belongs to an outer graph, and may have other readers there."""
 
