@@ -12,6 +12,7 @@ from loom.cli._compare import comparison
 from loom.cli._functions import FunctionsOption, registered
 from loom.cli._options import SizeOption, parse_sizes
 from loom.cli._output import print_table, printable
+from loom.cli._pandas import without_pandas
 from loom.cli._writing import check_target
 from loom.errors import ArgumentError
 
@@ -33,6 +34,7 @@ def _list_rules(asked: bool) -> None:
 
 
 def optimize(
+    context: typer.Context,
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="An ONNX file.")],
     output: Annotated[
         Path | None,
@@ -66,6 +68,8 @@ def optimize(
 ) -> None:
     """Simplify an ONNX model and fuse its operators."""
     sizes = parse_sizes(size or [])
+    if functions is None:  # only the user's own code could need pandas
+        context.with_resource(without_pandas())
     if output is not None:
         check_target(output, model, rules=rules or ())
 

@@ -5,13 +5,17 @@ SciPy is slow to import, so it is loaded by the first question that needs it.
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 
 from loom.graph.bulk import Flags, Integers, distinct, integers, positions_in, sort_order
+from loom.thresholds import EDGES_WORTH_SCIPY
 
 Floats: TypeAlias = npt.NDArray[np.float64]
 
@@ -33,6 +37,9 @@ def components(count: int, sources: Integers, targets: Integers) -> Integers:
     """The strongly connected component of each vertex below `count`. No edge leads to a lower."""
     if (sources <= targets).all():
         return np.arange(count)
+    if len(sources) < EDGES_WORTH_SCIPY and "scipy.sparse.csgraph" not in sys.modules:
+        with suppress(CycleError):
+            return _topological_numbers(count, sources, targets)
     from scipy.sparse.csgraph import connected_components
 
     found, labels = connected_components(_matrix(count, sources, targets), connection="strong")
@@ -41,6 +48,13 @@ def components(count: int, sources: Integers, targets: Integers) -> Integers:
     if (numbers[sources] > numbers[targets]).any():
         raise RuntimeError("this release of SciPy does not give components in topological order")
     return numbers
+
+
+def _topological_numbers(count: int, sources: Integers, targets: Integers) -> Integers:
+    before: dict[int, list[int]] = {vertex: [] for vertex in range(count)}
+    for source, target in zip(sources.tolist(), targets.tolist(), strict=True):
+        before[target].append(source)
+    return np.argsort(list(TopologicalSorter(before).static_order()))
 
 
 def least_linked(count: int, first: Integers, second: Integers) -> Integers:

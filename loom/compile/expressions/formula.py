@@ -148,7 +148,7 @@ def let(value: Maybe, function: Callable[[Maybe], Maybe], *, always: bool = Fals
 def select(columns: Mapping[str, Maybe], source: str, spellings: Spellings) -> str:
     """A SELECT of these formulas, which name the columns of `source`."""
     printer = _Printer([formula for formula in columns.values() if formula], spellings)
-    for layer in printer.layers(None):
+    for layer in printer.layers(None, printer.order):
         texts = [printer.text(formula) for formula in layer]
         names = [printer.name(formula, "{}") for formula in layer]
         added = ", ".join(f"{text} AS {name}" for text, name in zip(texts, names, strict=True))
@@ -168,26 +168,27 @@ class _Printer:
     def __init__(self, roots: Sequence[Formula], spellings: Spellings) -> None:
         self._spellings, self._uses = spellings, Counter(roots)
         self._names: dict[Formula, str] = {}
-        self._order: list[Formula] = []
+        self.order: list[Formula] = []
         self._numbers = count()
         seen, waiting = set(), [(root, False) for root in roots]
         while waiting:
             formula, is_done = waiting.pop()
             if is_done:
-                self._order.append(formula)
+                self.order.append(formula)
             elif formula not in seen:
                 seen.add(formula)
                 waiting += [(formula, True), *((a, False) for a in formula.arguments)]
                 for argument in self._mentions(formula):
                     self._uses[argument] += 1
+        self._positions = {formula: position for position, formula in enumerate(self.order)}
 
-    def layers(self, variable: int | None) -> list[list[Formula]]:
+    def layers(self, variable: int | None, parts: Sequence[Formula]) -> list[list[Formula]]:
         """The shared parts of one scope. Those of a layer use only those of earlier layers."""
         levels: dict[Formula, int] = {}
         costs: dict[Formula, int] = {}
         layers: list[list[Formula]] = []
         worth = _WORTH_A_COLUMN if variable is None else _WORTH_A_FIELD
-        for formula in self._order:
+        for formula in parts:
             level = cost = 0
             if formula.arguments and formula not in self._names:
                 level = max(levels[argument] for argument in formula.arguments)
@@ -200,6 +201,16 @@ class _Printer:
                 level, cost = level + 1, 0
             levels[formula], costs[formula] = level, cost
         return layers
+
+    def _parts(self, root: Formula) -> list[Formula]:
+        """What its SQL spells out or names, with each part after its arguments."""
+        found, waiting = {root}, [root]
+        while waiting:
+            if (formula := waiting.pop()) not in self._names:
+                new = set(formula.arguments) - found
+                found |= new
+                waiting += new
+        return sorted(found, key=self._positions.__getitem__)
 
     def _mentions(self, formula: Formula) -> Iterator[Formula]:
         """Each argument, as often as the SQL has it."""
@@ -230,7 +241,7 @@ class _Printer:
         items, body = self.text(formula.arguments[0]), formula.arguments[1]
         variable, item = make("variable", datum=formula.datum), f"_v{next(self._numbers)}"
         self._names[variable], kept = item, [variable]
-        for layer in self.layers(formula.datum):
+        for layer in self.layers(formula.datum, self._parts(body)):
             texts = [self.text(part) for part in (*kept, *layer)]
             kept, row = [*kept, *layer], f"_v{next(self._numbers)}"
             fields = [self.name(part, f"{row}.{{}}") for part in kept]

@@ -19,6 +19,7 @@ from loom.dialects.onnx._operands import Value
 from loom.dialects.onnx._operator import NONEMPTY, SYMBOL_COUNT, opset_of
 from loom.dialects.onnx._protos import IS_INTERFACE
 from loom.dialects.onnx._source import STEPS, Source, source_of
+from loom.dialects.onnx._sweep import SWEPT, sweep
 from loom.dialects.onnx._tensors import RESULT_KEYS
 from loom.engine import Dialect, Rewritten
 
@@ -71,6 +72,10 @@ class OnnxDialect(Dialect):
     def after_pass(self, change: Rewritten) -> None:
         graph = self.graph
         vars(self).pop("_fixed", None)
+        if SWEPT in graph.pmap:
+            released = sweep(graph, change.released)
+            created = [vertex for vertex in change.created if graph.check_vx(vertex)]
+            change = Rewritten(created, change.replaced, released)
         complete(graph, change)
         unused = [
             vertex

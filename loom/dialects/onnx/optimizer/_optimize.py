@@ -110,7 +110,7 @@ def optimize(
     `rules` names further rule files, which run beside the optimizer's own and may call `functions`.
     """
     _check_opset(opset)
-    original = _own_graph(model)
+    original = _as_graph(model)
     paths = [rules] if isinstance(rules, str | os.PathLike) else rules
     programs = [
         _PROGRAM,
@@ -121,15 +121,18 @@ def optimize(
         reason = "the model has training information, which may read or change any value"
         if sizes or opset not in (None, opset_of(original)):
             raise GraphError(f"neither sizes nor the opset can be changed: {reason}")
-        return Optimized(original, dict.fromkeys(names, 0), None, dict.fromkeys(names, reason))
-    if sizes:
-        bind_inputs(original, sizes)
+        return Optimized(
+            original.copy(), dict.fromkeys(names, 0), None, dict.fromkeys(names, reason)
+        )
     goal = _Goal(opset, follows_fusions=convert and opset is None)
     # If the model has outgrown its budget, start again and let each rewrite add less.
     for growth in GROWTH_LIMITS:
         run = Run(programs, names, growth, is_nonempty=convert)
         budget = Budget(original)
-        graph, left_out = _rewritten(original.copy(), run, budget, goal)
+        graph = original.copy()
+        if sizes:
+            bind_inputs(graph, sizes)
+        graph, left_out = _rewritten(graph, run, budget, goal)
         if budget.allows(graph):
             break
     if sizes:
@@ -304,10 +307,10 @@ def _forgone(graph: Graph, trial: Run, ceiling: int) -> tuple[dict[str, str], Ga
             reasons[name] = "onnxruntime refuses an empty Attention, and a size here may be 0"
     target = max(opset, *map(_FUSION_OPSETS.__getitem__, fired))
     trial.fired(copy, [name for name in trial.rewrites if name in _AFTER_FUSIONS], opset=target)
-    return reasons, Gain(target, count_nodes(copy), fired)
+    return reasons, Gain(target, count_nodes(copy), dict(fired))
 
 
-def _own_graph(model: Model) -> Graph:
+def _as_graph(model: Model) -> Graph:
     if isinstance(model, str | os.PathLike | onnx.ModelProto):
         return load(model)
     if not isinstance(model, Graph):
@@ -318,8 +321,7 @@ def _own_graph(model: Model) -> Graph:
         raise ArgumentError("this graph is no ONNX model: make one with loom.dialects.onnx.load")
     if _later_operators(model):  # the caller's own rules have already asked for that opset
         return _reloaded(model)
-    copy: Graph = model.copy()
-    return copy
+    return model
 
 
 def _reloaded(graph: Graph) -> Graph:
