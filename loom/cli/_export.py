@@ -90,7 +90,7 @@ def _write_model(source: Path, graphs: list[str], output: Path) -> None:
         if graph.pmap.get("_type") != "onnx":
             raise ArgumentError(f"the graph {name!r} did not come from an ONNX model")
         built = Built(graph)
-    built.require_as_valid_as()
+    built.require_as_valid_as_loaded()
     built.write(output)
 
 

@@ -17,7 +17,6 @@ from loom.cli._writing import check_target
 from loom.errors import ArgumentError
 
 if TYPE_CHECKING:
-    from loom import Graph
     from loom.dialects.onnx import Optimized
     from loom.dialects.onnx._save import Built
 
@@ -77,10 +76,9 @@ def optimize(
     from loom.dialects.onnx._save import Built
 
     require_agreement = comparison(model, tolerance, sizes) if check else None
-    graph = onnx.load(model)
     try:
         result = onnx.optimize(
-            graph,
+            model,
             skip=skip or (),
             convert=convert,
             rules=rules or (),
@@ -91,9 +89,9 @@ def optimize(
     except ArgumentError as error:
         raise typer.BadParameter(str(error)) from error
     built = Built(result.graph)
-    _report(graph, result, built)
+    _report(result, built)
     if require_agreement or output:
-        built.require_as_valid_as(graph)
+        built.require_as_valid_as_loaded()
     if require_agreement:
         require_agreement(built)
     if output:
@@ -102,8 +100,7 @@ def optimize(
         print("Nothing was written: give -o to keep the result.")
 
 
-def _report(original: Graph, result: Optimized, built: Built) -> None:
-    from loom.dialects.onnx._source import source_of
+def _report(result: Optimized, built: Built) -> None:
     from loom.dialects.onnx._write import size_of
     from loom.dialects.onnx.optimizer._budget import count_nodes
 
@@ -112,8 +109,9 @@ def _report(original: Graph, result: Optimized, built: Built) -> None:
         print_table(["rule", "rewrites"], rows, sys.stdout)
     else:
         print("No rule changed the model.")
-    print(f"\nBytes: {size_of(source_of(original)):,} before, {size_of(built.result):,} after.")
-    print(f"Nodes: {count_nodes(original):,} before, {count_nodes(result.graph):,} after.")
+    original = built.result.with_model(built.result.loaded, built.result.weights)
+    print(f"\nBytes: {size_of(original):,} before, {size_of(built.result):,} after.")
+    print(f"Nodes: {len(original.model.graph.node):,} before, {count_nodes(result.graph):,} after.")
     if result.converted:
         print("Converted from opset {} to {}.".format(*result.converted))
     for name, reason in result.left_out.items():

@@ -16,6 +16,7 @@ from onnx import numpy_helper
 from onnx.backend.test.loader import load_model_tests
 
 from loom.dialects.onnx import optimize, save
+from loom.errors import GraphError
 from tests.onnx_dialect import models
 from tests.onnx_dialect.models import LIGHT
 from tests.onnx_dialect.running import assert_same_results
@@ -127,3 +128,22 @@ def test_a_model_stays_valid_and_gives_the_expected_outputs(cases, part):
                 faults[case.name] = fault
     assert not faults, "\n".join(f"{name}: {fault:.400}" for name, fault in faults.items())
     assert compared > len(cases) / PARTS / 3
+
+
+@pytest.mark.parametrize("opset", [13, 20])
+def test_a_model_that_reaches_an_opset_gives_the_expected_outputs(cases, opset):
+    faults, compared = {}, 0
+    for case in cases:
+        model, inputs, expected = read(case)
+        feeds = dict(zip((value.name for value in fed(model)), inputs, strict=False))
+        if runtime_fault(case, model, feeds, expected):
+            continue
+        try:
+            result = save(optimize(model, opset=opset).graph)
+        except GraphError:
+            continue
+        compared += 1
+        if fault := runtime_fault(case, result, feeds, expected):
+            faults[case.name] = fault
+    assert not faults, "\n".join(f"{name}: {fault:.400}" for name, fault in faults.items())
+    assert compared > len(cases) / 5

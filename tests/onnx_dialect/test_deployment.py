@@ -155,12 +155,14 @@ def test_lowering_turns_operands_into_attributes(opset):
         ('y = Pad<mode="wrap">(x, n)', 19, 18, r"Pad \(its mode wrap"),
         ("y = Gather(x, n)", 13, 10, r"Gather \(changed in opset 11"),
         ("r = Relu(n) y = Cast<to=1>(r)", 14, 13, "Relu"),
+        ("y = Mod(x, x)", 28, 20, r"Mod \(of floats"),
+        ("s = Shape<end=1>(x) y = ConstantOfShape(s)", 15, 14, r"Shape \(its attribute end"),
         ("y = Hardmax(x)", 11, 17, "Hardmax changed in opset 13"),
         ("y = Softmax<axis=0>(x)", 11, 13, "Softmax .* needs opset 14"),
     ],
 )
 def test_a_refusal_names_the_operators(nodes, own, opset, message):
-    text = f"g (float[2, 3] x, int64[k] n) => (float[?, ?] y) {{ {nodes} }}"
+    text = f"g (float[a, 3] x, int64[k] n) => (float[?, ?] y) {{ {nodes} }}"
     with pytest.raises(GraphError, match=f"cannot be converted to opset {opset}: .*{message}"):
         optimize(model(text, opset=own), opset=opset)
 

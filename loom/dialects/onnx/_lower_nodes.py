@@ -18,14 +18,18 @@ from loom.dialects.onnx._wiring import bodies
 
 _NEGATIVE_AXES = 11
 """This opset and those before it changed the meaning of operators in ways that no schema shows."""
+_LAST_KNOWN = 29
+"""The exceptions below are those up to this opset."""
 _REDEFINED_IN = {
     "DFT": 20,
     "Dropout": 12,
     "GridSample": 20,
     "GroupNormalization": 21,
+    "HammingWindow": 29,
+    "MeanVarianceNormalization": 29,
     "RoiAlign": 16,
 }
-_MODES_SINCE = {b"max": 18, b"min": 18, b"wrap": 19, b"half_pixel_symmetric": 19}
+_MODES_SINCE = {b"max": 18, b"min": 18, b"wrap": 19, b"half_pixel_symmetric": 19, b"mean": 29}
 """Values that `reduction`, `mode` and `coordinate_transformation_mode` gained."""
 _MODAL = ("Pad", "Resize", "ScatterElements", "ScatterND")
 _ALONG_ONE_AXIS = ("Hardmax", "LogSoftmax", "Softmax")
@@ -67,11 +71,13 @@ class Lowering:
             raise _Obstacle(f"new in opset {changed}")
         if changed <= _NEGATIVE_AXES:
             raise _Obstacle(f"changed in opset {changed}")
+        if new.since_version > _LAST_KNOWN:
+            raise _Obstacle(f"changed in opset {new.since_version}")
         if self._target < _REDEFINED_IN.get(node.op_type, 0) <= self._version:
             raise _Obstacle(f"changed in opset {_REDEFINED_IN[node.op_type]}")
         attributes = {attribute.name: attribute for attribute in node.attribute}
-        shape = known.get(node.input[0], {}).get("shape") if node.input else None
-        self._respell(node, attributes, shape, constants)
+        data = known.get(node.input[0], {}) if node.input else {}
+        self._respell(node, attributes, data, constants)
         for name in [name for name in attributes if name not in old.attributes]:
             own = attributes.pop(name)
             if name not in new.attributes or not _is_default(own, new.attributes[name]):
@@ -87,12 +93,13 @@ class Lowering:
         self,
         node: onnx.NodeProto,
         attributes: dict[str, onnx.AttributeProto],
-        shape: list[int | str | None] | None,
+        data: Known,
         constants: Constants,
     ) -> None:
         """Check or change the attributes that the schemas do not explain."""
+        shape = data.get("shape")
         if any(own.ref_attr_name for own in attributes.values()):
-            if node.op_type in (*_ALONG_ONE_AXIS, *_MODAL, "Reshape", "Split"):
+            if node.op_type in (*_ALONG_ONE_AXIS, *_MODAL, "Mod", "Reshape", "Split"):
                 raise _Obstacle("an attribute from the function's caller")
         elif node.op_type in _ALONG_ONE_AXIS and self._target < 13 <= self._version:
             axis = attributes["axis"].i if "axis" in attributes else -1
@@ -103,6 +110,10 @@ class Lowering:
             for own in attributes.values():
                 if _MODES_SINCE.get(own.s, 0) > self._target:
                     raise _Obstacle(f"its {own.name} {own.s.decode()}")
+        elif node.op_type == "Mod" and self._target < 28 <= self._version:
+            is_fmod = "fmod" in attributes and attributes["fmod"].i
+            if not is_fmod and "int" not in data.get("dtype", ""):
+                raise _Obstacle("of floats, without fmod")
         elif node.op_type == "Split" and self._target < 18 and shape:
             size = shape[attributes["axis"].i if "axis" in attributes else 0]
             if isinstance(size, int) and size % len(node.output) == 0:

@@ -90,13 +90,9 @@ class Built:
         """As `save` does, but the weights go straight to the file."""
         write_model(self.result, self._source, path, check)
 
-    def require_as_valid_as(self, original: Any = None) -> None:
-        """Raise if `onnx.checker` refuses this model, and accepts that which a graph came from.
-
-        By default that is this model's own graph.
-        """
-        source = self._source if original is None else source_of(original)
-        if (fault := outline_fault(self.model)) and not outline_fault(source.model):
+    def require_as_valid_as_loaded(self) -> None:
+        """Raise if `onnx.checker` refuses this model, and accepts the one that was loaded."""
+        if (fault := outline_fault(self.model)) and not outline_fault(self._source.loaded):
             raise GraphError(
                 f"{fault}\nThe original passes, so a rule is wrong. Nothing was written."
             )

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ import onnx
 from loom import Graph, Program, edit
 from loom.dialects.onnx._bodies import visit_bodies
 from loom.dialects.onnx._body import needs_later_ir
-from loom.dialects.onnx._load import load
+from loom.dialects.onnx._load import build_graph, load
 from loom.dialects.onnx._operator import opset_of
 from loom.dialects.onnx._protos import LATER_OPSET
 from loom.dialects.onnx._raise_opset import waiting_operators
@@ -110,41 +111,37 @@ def optimize(
     `rules` names further rule files, which run beside the optimizer's own and may call `functions`.
     """
     _check_opset(opset)
-    original = _as_graph(model)
+    graphs = _own_graphs(model)
+    graph = next(graphs)
+    before = opset_of(graph)
     paths = [rules] if isinstance(rules, str | os.PathLike) else rules
-    programs = [
-        _PROGRAM,
-        *(Program.read(path, {**FUNCTIONS, **(functions or {})}) for path in paths),
-    ]
+    callable_by_rules = {**FUNCTIONS, **(functions or {})}
+    programs = [_PROGRAM, *(Program.read(path, callable_by_rules) for path in paths)]
     names = _chosen_rules(programs, skip)
-    if source_of(original).model.training_info:
+    if source_of(graph).model.training_info:
         reason = "the model has training information, which may read or change any value"
-        if sizes or opset not in (None, opset_of(original)):
+        if sizes or opset not in (None, before):
             raise GraphError(f"neither sizes nor the opset can be changed: {reason}")
-        return Optimized(
-            original.copy(), dict.fromkeys(names, 0), None, dict.fromkeys(names, reason)
-        )
+        return Optimized(graph, dict.fromkeys(names, 0), None, dict.fromkeys(names, reason))
     goal = _Goal(opset, follows_fusions=convert and opset is None)
     # If the model has outgrown its budget, start again and let each rewrite add less.
     for growth in GROWTH_LIMITS:
         run = Run(programs, names, growth, is_nonempty=convert)
-        budget = Budget(original)
-        graph = original.copy()
+        budget = Budget(graph)
         if sizes:
             bind_inputs(graph, sizes)
         graph, left_out = _rewritten(graph, run, budget, goal)
-        if budget.allows(graph):
+        if budget.allows(graph) or growth == GROWTH_LIMITS[-1]:
             break
+        graph = next(graphs)
     if sizes:
         bind_outputs(graph, sizes)
     gain = None
     if not convert:
         trial = Run(programs, names, growth, is_nonempty=True)
         left_out, gain = _forgone(graph, trial, opset or _fusion_opset(graph))
-    before, after = opset_of(original), opset_of(graph)
-    return Optimized(
-        graph, run.rewrites, (before, after) if before != after else None, left_out, gain
-    )
+    converted = None if opset_of(graph) == before else (before, opset_of(graph))
+    return Optimized(graph, run.rewrites, converted, left_out, gain)
 
 
 def _check_opset(opset: int | None) -> None:
@@ -255,13 +252,13 @@ def _optimize_body(body: Graph, run: Run, budget: Budget) -> None:
                     run.count(fused)
                     run.apply(body, list(run.rewrites))
                 if needs_later_ir(body):
-                    raise _LaterIrError
-        except _LaterIrError:
+                    raise _UndoError
+        except _UndoError:
             run.rewrites = counts
 
 
-class _LaterIrError(Exception):
-    """Takes back the changes to a body."""
+class _UndoError(Exception):
+    """Takes back the changes of an `edit`."""
 
 
 def _converted_and_fused(graph: Graph, run: Run) -> tuple[Graph, dict[str, str]]:
@@ -293,35 +290,53 @@ def _converted_and_fused(graph: Graph, run: Run) -> tuple[Graph, dict[str, str]]
 
 
 def _forgone(graph: Graph, trial: Run, ceiling: int) -> tuple[dict[str, str], Gain | None]:
-    """The fusions that `convert` would allow up to an opset, and their gain, as tried on a copy."""
-    copy, opset = graph.copy(), opset_of(graph)
-    trial.prepare(copy)
-    fired = trial.fired(copy, _fusions(trial), opset=ceiling)
-    if not fired:
-        return {}, None
+    """The fusions that `convert` would allow up to an opset, and their gain."""
+    opset = opset_of(graph)
+    with _taken_back(graph):
+        trial.prepare(graph)
+        fired = trial.fired(graph, _fusions(trial), opset=ceiling)
+        if not fired:
+            return {}, None
+        target = max(opset, *map(_FUSION_OPSETS.__getitem__, fired))
+        cleanups = [name for name in trial.rewrites if name in _AFTER_FUSIONS]
+        trial.fired(graph, cleanups, opset=target)
+        gain = Gain(target, count_nodes(graph), dict(fired))
     reasons = {}
     for name in fired:
         if _FUSION_OPSETS[name] > opset:
             reasons[name] = f"it needs opset {_FUSION_OPSETS[name]}, and conversion is turned off"
         else:
             reasons[name] = "onnxruntime refuses an empty Attention, and a size here may be 0"
-    target = max(opset, *map(_FUSION_OPSETS.__getitem__, fired))
-    trial.fired(copy, [name for name in trial.rewrites if name in _AFTER_FUSIONS], opset=target)
-    return reasons, Gain(target, count_nodes(copy), dict(fired))
+    return reasons, gain
 
 
-def _as_graph(model: Model) -> Graph:
+@contextmanager
+def _taken_back(graph: Graph) -> Iterator[None]:
+    """A trial, which costs less than one on a copy."""
+    with suppress(_UndoError), edit(graph):
+        yield
+        raise _UndoError
+
+
+def _own_graphs(model: Model) -> Iterator[Graph]:
+    """The same model again and again, each time as a graph that nobody else has."""
     if isinstance(model, str | os.PathLike | onnx.ModelProto):
-        return load(model)
-    if not isinstance(model, Graph):
+        graph = load(model)
+    elif not isinstance(model, Graph):
         raise ArgumentTypeError(
             f"optimize takes a path, an onnx.ModelProto or a loom.Graph, not {type(model).__name__}"
         )
-    if "opsets" not in model.pmap or "_source" not in model.pmap:
+    elif "opsets" not in model.pmap or "_source" not in model.pmap:
         raise ArgumentError("this graph is no ONNX model: make one with loom.dialects.onnx.load")
-    if _later_operators(model):  # the caller's own rules have already asked for that opset
-        return _reloaded(model)
-    return model
+    elif _later_operators(model):  # the caller's own rules have already asked for that opset
+        graph = _reloaded(model)
+    else:
+        while True:
+            yield model.copy()
+    source = source_of(graph)
+    yield graph
+    while True:
+        yield build_graph(source)
 
 
 def _reloaded(graph: Graph) -> Graph:
