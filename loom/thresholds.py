@@ -16,8 +16,8 @@ SPARE_PARTS = 64
 """A store's properties may gain so many parts before those are merged."""
 MATCHES_PER_FETCH = 4096
 """A callback's surroundings are fetched for so many matches at once."""
-EDGES_WORTH_SCIPY = 10_000
-"""Python sorts fewer edges in a twentieth of the time that importing SciPy takes."""
+WORTH_SCIPY = 20_000
+"""Python sorts fewer vertices and edges in a fraction of the time that importing SciPy takes."""
 EDGES_PER_MATCH = 1000
 """With more edges than this for each match, a walk from the matches beats reading all edges."""
 

@@ -15,7 +15,7 @@ import numpy as np
 import numpy.typing as npt
 
 from loom.graph.bulk import Flags, Integers, distinct, integers, positions_in, sort_order
-from loom.thresholds import EDGES_WORTH_SCIPY
+from loom.thresholds import WORTH_SCIPY
 
 Floats: TypeAlias = npt.NDArray[np.float64]
 
@@ -37,7 +37,7 @@ def components(count: int, sources: Integers, targets: Integers) -> Integers:
     """The strongly connected component of each vertex below `count`. No edge leads to a lower."""
     if (sources <= targets).all():
         return np.arange(count)
-    if len(sources) < EDGES_WORTH_SCIPY and "scipy.sparse.csgraph" not in sys.modules:
+    if count + len(sources) < WORTH_SCIPY and "scipy.sparse.csgraph" not in sys.modules:
         with suppress(CycleError):
             return _topological_numbers(count, sources, targets)
     from scipy.sparse.csgraph import connected_components
