@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from loom.cli._options import (
-    GraphOption,
     OutputOption,
     ParamOption,
     SourceArgument,
@@ -18,19 +20,16 @@ from loom.cli._options import (
     parse_parameters,
 )
 from loom.cli._output import print_error
+from loom.cli._paths import is_database, is_model, name_of
 from loom.cli._sources import open_graph
 from loom.cli._writing import check_target
 from loom.errors import ArgumentError, did_you_mean
 
 if TYPE_CHECKING:
     from loom import Graph
-    from loom.language.read_options import Select
     from loom.view.state import State
 
-_NAMES_SEARCHED_FOR_A_HINT = 20_000
-
-Place: TypeAlias = dict[int, str]
-"""Vertices, with the names that the pattern gives them."""
+_BODIES_NAMED = 3
 
 
 def view(
@@ -38,7 +37,10 @@ def view(
     pattern: Annotated[
         str | None, typer.Argument(metavar="[PATTERN]", help="Show each match of a term or AQL.")
     ] = None,
-    graph: GraphOption = None,
+    graph: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="A graph in a database, or a body: 'model::path'."),
+    ] = None,
     around: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="Show the vertex with this name or ID. Repeatable."),
@@ -60,84 +62,83 @@ def view(
     if output is not None:
         check_target(output, source)
 
+    from loom.cli._view_places import matches, named
+    from loom.cli._view_states import with_places
     from loom.language.read_options import select_option
-    from loom.view.scenes import PAGE_ELEMENTS
     from loom.view.show import show
 
     select = None if pattern is None else select_option(pattern)
     options = {"where": where, "unless": unless, "params": parse_parameters(param or [])}
-    with open_graph(source, [] if graph is None else [graph]) as (name, host):
+    with _open_graphs(source, graph) as graphs:
         if select is not None:
-            kind, places = "Match", _matches(host, select, options, limit + 1)
+            kind, found = "Match", matches(graphs, select, options, limit + 1)
         else:
-            kind, places = "Vertex", [{v: ""} for own in around or () for v in _named(host, own)]
-        if places:
-            show([_state(name, host, kind, places, radius, limit)], output)
-            return
-        if select is not None:
-            print_error("nothing matches, so nothing is highlighted", "warning")
-            name += f": nothing matches {select}"
-        if host.num_vx + host.num_edges > PAGE_ELEMENTS:
-            hint = "give a pattern or --around to see another part"
-            print_error(f"only the start of {host.num_vx:,} vertices fits; {hint}", "warning")
-        host.view(title=name, path=output)
+            kind, found = "Vertex", named(graphs, around or [])
+        if found:
+            states = with_places(graphs, kind, found[:limit], radius)
+            notice = _notice_of_places(len(states), len(found), limit)
+        else:
+            states = [_first_graph(graphs)]
+            notice = _notice_of_bodies(list(graphs)[1:])
+    states = [replace(own, notice=notice, command=_command(source, own.title)) for own in states]
+    if select is not None and not found:
+        print_error("nothing matches, so nothing is highlighted", "warning")
+        states = [replace(own, title=f"{own.title}: nothing matches {select}") for own in states]
+    show(states, output)
 
 
-def _matches(graph: Graph, select: Select, options: dict[str, Any], most: int) -> list[Place]:
-    from loom.engine import Processor
-    from loom.language.selection import Selection
+@contextmanager
+def _open_graphs(source: Path, chosen: str | None) -> Iterator[dict[str, Graph]]:
+    """A graph and then its bodies, or one body alone, by the names that a database gives them."""
+    from loom.sql.stored.bodies import body_name
 
-    if isinstance(select, Selection):
-        select = replace(select, names=(*select.roots, *select.names))
-    places = []
-    for row in Processor(snapshot=False).match(graph, select, max_n=most, **options).to_pylist():
-        names = defaultdict[int, list[str]](list)
-        for name, cell in row.items():
-            # A starred name has a list, and an absent operand has None.
-            for vertex in cell if isinstance(cell, list) else [cell] * (cell is not None):
-                names[vertex] += [name] * name[0].isalpha()
-        places.append({vertex: ", ".join(own) for vertex, own in names.items()})
-    return places
-
-
-def _named(graph: Graph, name: str) -> list[int]:
-    """The vertices that have this name, or give a result of this name; or else have this ID."""
-    import numpy as np
-
-    from loom.graph.host import host_of
-
-    store = host_of(graph).store
-    props = store.props(ids := store.vertex_ids())
-    is_named, known = np.zeros(len(ids), bool), list[str]()
-    for key in ("name", "outputs", "_id"):
-        if not (column := props.get((key,))).present().any():
-            continue
-        values, choice = column.distinct()
-        names = [own if isinstance(own, list) else [own] for own in values]
-        is_named |= np.array([name in map(str, own) for own in names], bool)[choice]
-        known += [n for own in names[:_NAMES_SEARCHED_FOR_A_HINT] for n in own if type(n) is str]
-    number = name.removeprefix("#")
-    if not is_named.any() and number.isdecimal() and len(number) < 20:
-        is_named = ids == int(number)
-    if not is_named.any():
-        raise ArgumentError(f"no vertex is named {name!r}{did_you_mean(name, known)}")
-    return list(ids[is_named].tolist())
+    is_model_file = is_model(source) and not is_database(source)
+    within = [] if chosen is None or is_model_file else [chosen]
+    with open_graph(source, within) as (name, main):
+        holder = main.pmap["_source"] if is_model_file else main
+        bodies = getattr(holder, "bodies", {})
+        graphs = {name: main} | {body_name(name, path): body for path, body in bodies.items()}
+        if chosen is None or chosen == name:
+            yield graphs
+        elif chosen in graphs:
+            yield {chosen: graphs[chosen]}
+        else:
+            hint = did_you_mean(chosen, list(graphs))
+            raise ArgumentError(f"{source} has no graph or body named {chosen!r}{hint}")
 
 
-def _state(
-    name: str, graph: Graph, kind: str, places: list[Place], radius: int, limit: int
-) -> State:
-    from loom.engine.snapshots.capture import capture
-    from loom.graph.host import host_of
-    from loom.view.scenes import root_first, surroundings, title
-    from loom.view.state import Scene, State
+def _first_graph(graphs: dict[str, Graph]) -> State:
+    from loom.cli._view_states import whole_graph
 
-    host = host_of(graph)
-    regions = [surroundings(host, place, radius) for place in places[:limit]]
-    drawing = capture(host, set[int]().union(*regions))
-    scenes = [
-        Scene(title(drawing, kind, number, root_first(drawing, place)), region, place, names=place)
-        for number, (place, region) in enumerate(zip(places, regions, strict=False), 1)
-    ]
-    notice = f"More follow the first {limit:,}: raise --limit." if len(places) > limit else ""
-    return State(name, drawing, scenes=scenes, notice=notice)
+    name, graph = next(iter(graphs.items()))
+    state = whole_graph(name, graph)
+    if len(state.drawing.vertices) < graph.num_vx:
+        hint = "give a pattern or --around to see another part"
+        print_error(f"only the start of {graph.num_vx:,} vertices fits; {hint}", "warning")
+    return state
+
+
+def _command(source: Path, name: str) -> str:
+    """The command that draws this graph."""
+    words = ["loom", "view", str(source)]
+    if is_database(source) or name != name_of(source):
+        words += ["--graph", name]
+    return shlex.join(words)
+
+
+def _notice_of_places(graphs: int, places: int, limit: int) -> str:
+    sentences = []
+    if graphs > 1:
+        sentences.append(f"The places are in {graphs:,} graphs of the model: ← and → go to each.")
+    if places > limit:
+        sentences.append(f"More follow the first {limit:,}: raise --limit.")
+    return " ".join(sentences)
+
+
+def _notice_of_bodies(names: list[str]) -> str:
+    if not names:
+        return ""
+    listed = ", ".join(map(shlex.quote, names[:_BODIES_NAMED]))
+    if len(names) > _BODIES_NAMED:
+        listed += f" and {len(names) - _BODIES_NAMED:,} more"
+    return f"Bodies and functions are not drawn here. --graph shows each: {listed}."

@@ -20,14 +20,16 @@ from loom.view.state import Drawing, DrawnElement, Key, Scene, State
 MAX_SCENES = 600
 """The states share these, since each takes a run of Graphviz."""
 _MOST_IN_ONE_PICTURE = 2_000
+_SCRIPTS = ("data", "camera", "panel", "scenes", "pointer", "controls")
+"""They are joined into one script, in this order."""
 
 
 def page(states: Sequence[State], dropped: int = 0) -> str:
     room = _share([len(state.scenes) for state in states])
     data = {"dropped": dropped, "states": [_state(state, room) for state in states]}
-    script = _asset("viewer.js")
-    return Template(_asset("viewer.html")).substitute(
-        style=_asset("viewer.css"),
+    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
+    return Template(_asset("page.html")).substitute(
+        style=_asset("page.css"),
         script=script,
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
         # With no `<` in it, the data cannot end its script element.
@@ -43,15 +45,25 @@ def first_picture(state: State) -> str:
 
 def whole_picture(states: Sequence[State]) -> str:
     """All that a page would show, as one SVG."""
-    if len(states) != 1 or len(states[0].parts) > _MOST_IN_ONE_PICTURE:
+    if len(states) != 1:
         raise ArgumentError(
-            f"an SVG file holds one state, of up to {_MOST_IN_ONE_PICTURE:,} vertices and edges; "
+            f"an SVG file holds one state or graph, and there are {len(states):,}; "
             "write an .html page instead"
         )
     (state,) = states
     names = {vertex: name for scene in state.scenes for vertex, name in scene.names.items()}
-    everything = Scene("", state.merged.vertices, (), names=names)
-    return safe_svg(State("", _of_scene(state.merged, everything), state.marks))
+    vertices = _drawn_in(state.scenes) or state.merged.vertices
+    drawing = _of_scene(state.merged, Scene("", vertices, (), names=names))
+    if len(drawing.parts) > _MOST_IN_ONE_PICTURE:
+        raise ArgumentError(
+            f"an SVG file holds up to {_MOST_IN_ONE_PICTURE:,} vertices and edges; "
+            "write an .html page instead"
+        )
+    return safe_svg(State("", drawing, state.marks))
+
+
+def _drawn_in(scenes: Sequence[Scene]) -> set[int]:
+    return {vertex for scene in scenes for vertex in scene.vertices}
 
 
 def _share(wanted: list[int]) -> int:
@@ -66,14 +78,16 @@ def _state(state: State, room: int) -> dict[str, Any]:
     notices = [state.notice]
     if len(state.scenes) > room:
         notices.append(f"The page has room for {room:,} of {len(state.scenes):,} places.")
+    scenes = state.scenes[:room] or sections(state.merged)
     return {
         "title": state.title,
         "notice": " ".join(filter(None, notices)),
-        "shown": len(state.drawing.vertices),
+        "shown": len(_drawn_in(scenes).intersection(state.drawing.vertices)),
+        "command": state.command,
         "total": state.drawing.total,
         "props": list(state.drawing.props.items()),
         "former": list((state.before or state.drawing).props.items()),
-        "scenes": [_scene(state, own) for own in state.scenes[:room] or sections(state.merged)],
+        "scenes": [_scene(state, own) for own in scenes],
         "parts": {element_id(key): _part(state, key, part) for key, part in state.parts.items()},
     }
 
@@ -121,4 +135,4 @@ def _rows(part: DrawnElement) -> list[tuple[str, str]]:
 
 
 def _asset(name: str) -> str:
-    return (files("loom.view") / name).read_text(encoding="utf-8")
+    return (files("loom.view") / "assets" / name).read_text(encoding="utf-8")

@@ -7,6 +7,7 @@ from heapq import heappop, heappush
 from itertools import chain, islice
 from typing import NamedTuple, Protocol
 
+from loom.view.draw import MAX_INPUTS
 from loom.view.state import Drawing, Scene, State
 
 PAGE_ELEMENTS = 20_000
@@ -77,6 +78,12 @@ def surroundings(graph: Linked, seeds: Iterable[int], radius: int = 1) -> list[i
     return next(batches(graph, _outwards(graph, seeds, radius), _SCENE_ELEMENTS), [])
 
 
+def with_neighbours(graph: Linked, vertices: Collection[int], room: int) -> set[int]:
+    """All the vertices, and as many of their inputs and users as fit in `room` elements."""
+    nearest_first = _outwards(graph, vertices, radius=1, most_a_side=MAX_INPUTS)
+    return {*vertices, *next(batches(graph, nearest_first, room), [])}
+
+
 def sections(drawing: Drawing) -> list[Scene]:
     """Each vertex is in the focus of one."""
     vertices = drawing.vertices
@@ -125,7 +132,9 @@ def root_first(drawing: Drawing, match: Iterable[int]) -> list[int]:
     return sorted(members, key=lambda vertex: (vertex not in drawing.parts, vertex in read))
 
 
-def _outwards(graph: Linked, seeds: Iterable[int], radius: int) -> Iterator[int]:
+def _outwards(
+    graph: Linked, seeds: Iterable[int], radius: int, most_a_side: int = NEIGHBOURS_A_SIDE
+) -> Iterator[int]:
     """Nearest first. A hub brings only a few of its neighbours."""
     seen = set(ring := list(dict.fromkeys(seeds)))
     yield from ring
@@ -133,7 +142,7 @@ def _outwards(graph: Linked, seeds: Iterable[int], radius: int) -> Iterator[int]
         if not ring:
             return
         sides = [side(vertex) for vertex in ring for side in (graph.sources, graph.targets)]
-        near = dict.fromkeys(v for side in sides for v in islice(side, NEIGHBOURS_A_SIDE))
+        near = dict.fromkeys(v for side in sides for v in islice(side, most_a_side))
         seen.update(ring := [vertex for vertex in near if vertex not in seen])
         yield from ring
 

@@ -86,6 +86,8 @@ class State:
     scenes: Sequence[Scene] = ()
     """Without any, the page cuts the drawing into sections."""
     notice: str = ""
+    command: str = ""
+    """The `loom view` command for this graph, to which the page adds `--around`."""
 
     @cached_property
     def parts(self) -> dict[Key, DrawnElement]:

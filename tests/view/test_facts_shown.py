@@ -28,10 +28,6 @@ def test_each_side_lists_its_own_inputs_and_users(open_page, tmp_path):
     runner.execute(graph)
     page = open_page(runner.snapshot_view(tmp_path / "steps.html"))
     page.keyboard.press("End")
-    print(
-        page.locator("#states option").all_text_contents(),
-        page.locator(".node").evaluate_all("e=>e.map(x=>x.id)"),
-    )
     for prefix, kind in ("before-", "Neg"), ("", "Abs"):
         for vertex, key in (2, "(inputs)"), (0, "(users on this page)"):
             page.click(f"#{prefix}v{vertex}")
