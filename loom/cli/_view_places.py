@@ -14,7 +14,7 @@ from loom.errors import ArgumentError, did_you_mean
 from loom.graph.graph import Graph
 from loom.graph.host import host_of
 from loom.language.read_options import Select
-from loom.language.selection import Selection
+from loom.language.selection import Applied, Selection
 
 _NAMES_SEARCHED_FOR_A_HINT = 20_000
 
@@ -28,7 +28,7 @@ def matches(
     graphs: Mapping[str, Graph], select: Select, options: dict[str, Any], most: int
 ) -> Found:
     if isinstance(select, Selection):
-        select = replace(select, names=(*select.roots, *select.names))
+        select = _with_every_operator(select)
     processor = Processor(snapshot=False)
     found: Found = []
     for name, graph in graphs.items():
@@ -37,6 +37,12 @@ def matches(
         rows = processor.match(graph, select, max_n=most - len(found), **options)
         found += [(name, _place(row)) for row in rows.to_pylist()]
     return found
+
+
+def _with_every_operator(select: Selection) -> Selection:
+    """The term, with a column also for each operator that it does not name."""
+    operators = (fact.value for form in select.forms for fact in form if isinstance(fact, Applied))
+    return replace(select, names=tuple(dict.fromkeys([*select.roots, *select.names, *operators])))
 
 
 def _place(row: dict[str, Any]) -> Place:

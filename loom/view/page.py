@@ -113,7 +113,9 @@ def _of_scene(drawing: Drawing, scene: Scene) -> Drawing:
     own = drawing.only(scene.vertices)
     for vertex, name in scene.names.items():
         if name and (part := own.parts.get(vertex)):
-            own.parts[vertex] = part._replace(style=part.style | {"xlabel": name})
+            # Beside the vertex, the name could be taken for a neighbour's.
+            label = f"{part.style.get('label', vertex)}\nas {name}"
+            own.parts[vertex] = part._replace(style=part.style | {"label": label})
     return own
 
 

@@ -54,6 +54,12 @@ def test_a_pattern_or_a_name_chooses_the_places(places, db, source):
     assert (found, state["shown"]) == ([["Relu v2"], ["Neg v3"]], 4)
 
 
+@pytest.mark.parametrize("pattern", ["Abs(Relu(Neg(x)))", "Abs(Relu(Neg(x), Exp(y)?))"])
+def test_a_match_has_its_unnamed_operators(places, chain, pattern):
+    chain("m.onnx", "Neg", "Relu", "Abs")
+    assert places("m.onnx", pattern)[0] == [["Abs v3", "Input v0", "Neg v1", "Relu v2"]]
+
+
 def test_what_cannot_be_shown_is_said(loom, chain, monkeypatch):
     _optional("pygraphviz")
     chain("m.onnx", "Neg", "Relu", "Abs")

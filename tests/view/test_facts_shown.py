@@ -75,7 +75,7 @@ def test_a_match_is_named_after_its_root_and_shows_its_names(open_page, loom, tm
     loom("view", "g.json", pattern, "-o", "g.html")
     page = open_page(tmp_path / "g.html")
     assert page.locator("#scenes option").all_text_contents() == ["Match 1: Relu n2"]
-    assert page.locator("#v1 text").all_text_contents() == ["Conv", "n1", "c"]
+    assert page.locator("#v1 text").all_text_contents() == ["Conv", "n1", "as c"]
     loom("view", "g.json", "Tanh(x)", "-o", "g.html")
     assert "nothing matches" in open_page(tmp_path / "g.html").inner_text("#title")
 

@@ -85,19 +85,22 @@ function subject(pane) {
   return found.find((elements) => elements.length);
 }
 
-// Puts the panes side by side, or one above the other if what `wanted` gives for each is larger
-// that way. Returns the scale at which it fits.
+// The scale at which each pane holds the elements that `wanted` gives for it.
+function scaleToFit(wanted) {
+  const scales = panes.flatMap((pane) => {
+    const room = roomIn(pane);
+    const box = boxOf(pane, wanted(pane));
+    return AXES.map(({ size }) => room[size] / box[size]);
+  });
+  return Math.min(...scales);
+}
+
+// Puts the panes side by side, or one above the other if what is wanted is larger that way.
 function arrange(wanted) {
-  const scaleIf = (isStacked) => {
-    canvas.classList.toggle("stacked", isStacked);
-    const scales = panes.flatMap((pane) => {
-      const room = roomIn(pane);
-      const box = boxOf(pane, wanted(pane));
-      return AXES.map(({ size }) => room[size] / box[size]);
-    });
-    return Math.min(...scales);
-  };
-  return scaleIf(scaleIf(true) > scaleIf(false));
+  canvas.classList.remove("stacked");
+  const sideBySide = scaleToFit(wanted);
+  canvas.classList.add("stacked");
+  canvas.classList.toggle("stacked", scaleToFit(wanted) > sideBySide);
 }
 
 // Centres the elements, or the first if they do not fit, but wastes no room beyond the picture.
@@ -128,7 +131,8 @@ function setScale(wanted) {
 }
 
 function fit() {
-  setScale(Math.min(LARGEST_FITTED_SCALE, arrange(wholePicture)));
+  arrange(wholePicture);
+  setScale(Math.min(LARGEST_FITTED_SCALE, scaleToFit(wholePicture)));
   for (const pane of panes) centreOn(pane, wholePicture(pane));
   hasUserMoved = true;
 }
@@ -137,7 +141,7 @@ function fit() {
 function frame() {
   fit();
   if (scale < READABLE_SCALE) {
-    arrange(subject);
+    if (scaleToFit(subject) < READABLE_SCALE) arrange(subject);
     setScale(READABLE_SCALE);
     for (const pane of panes) centreOn(pane, subject(pane));
   }
