@@ -44,7 +44,7 @@ class ImportNames:
     def __init__(self, db: Database, db_path: Path, files: Sequence[Path]) -> None:
         records = db.sql(_RECORDS).to_arrow_table().to_pylist()
         self._db, self._lacking = db, set(db._lacking_bodies())
-        self._folder, self._taken = db_path.resolve().parent, set(db._numbers)
+        self._folder, self._taken = db_path.resolve().parent, set(db._directory.numbers)
         self._records = {record["graph"]: record for record in records}
         self._by_path: defaultdict[str, list[str]] = defaultdict(list)
         self._moved: defaultdict[str, list[str]] = defaultdict(list)

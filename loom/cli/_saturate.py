@@ -53,7 +53,7 @@ class SaturateStep:
             return results[name].modified
 
         with Database(path, read_only=dry_run) as db:
-            owners = {name: label.owner for name, label in db._labels.items()}
+            owners = {name: label.owner for name, label in db._directory.labels.items()}
             change_stored(db, graphs, saturate, dry_run=dry_run)
         _print_results(results)
         models = {owners[name] for name in results}

@@ -46,7 +46,7 @@ def sql(
 
     with open_database(source, [] if graph is None else [graph]) as db, _as_query_error():
         name = graph if is_database(source) else db.names[0]
-        only = None if name is None else db._chosen(name)
+        only = None if name is None else db._directory.chosen(name)
         relation = db._run(text, None, {}, only)
         if relation is None:
             return

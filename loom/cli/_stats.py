@@ -73,7 +73,7 @@ def stats(
         names = set(graph or db.names)
         # A body counts towards its model, unless only the body was chosen.
         shown = {name: name for name in names}
-        shown |= {body: name for name in names for body in db._bodies.get(name, ())}
+        shown |= {body: name for name in names for body in db._directory.bodies.get(name, ())}
         columns = [pa.array(own, pa.string()) for own in (list(shown), list(shown.values()))]
         chosen = pa.table(columns, ["graph", "shown"])
         cyclic = _cyclic_vertices(db, chosen)

@@ -24,8 +24,6 @@ from loom.errors import (
     ArgumentTypeError,
     GraphError,
     QueryError,
-    UnknownNameError,
-    did_you_mean,
 )
 from loom.graph.delta import Changes
 from loom.graph.graph import Graph
@@ -37,6 +35,7 @@ from loom.sql.session import Session
 from loom.sql.stored.bodies import body_name, lacking_bodies, pack_model, warn_of_lacking
 from loom.sql.stored.catalog import Catalog
 from loom.sql.stored.counts import read_statistics
+from loom.sql.stored.directory import Directory
 from loom.sql.stored.graph import StoredGraph
 from loom.sql.stored.ingest import ingest_staged
 from loom.sql.stored.operand_batches import operand_batches
@@ -75,13 +74,10 @@ class Database:
         file = None if in_memory else Path(os.fspath(path or "")).expanduser().resolve()
         self._process = os.getpid()
         self._catalog = Catalog(file, read_only, memory_limit)
-        self._numbers: dict[str, int] = {}
-        self._labels: dict[str, Label] = {}
-        self._bodies: dict[str, list[str]] = {}
-        """The names of each model's bodies, if it has any."""
+        self._directory = Directory()
         listing = f"SELECT graph, name, model FROM {GRAPH_ROWS} ORDER BY graph"
         for number, name, model in self._catalog.main.execute(listing):
-            self._enter(number, Label(name, model))
+            self._directory.add(number, Label(name, model))
         self._edits: dict[str, Changes] = {}
         """For each open graph of a model with bodies, those since the model was last settled."""
         self._settling = threading.Lock()
@@ -124,7 +120,7 @@ class Database:
     def names(self) -> list[str]:
         """The names of the graphs, sorted. A model's bodies are not among them."""
         with self._catalog.lock:
-            return sorted(name for name in self._labels if name in self)
+            return sorted(name for name in self._directory.labels if name in self)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.names)
@@ -133,20 +129,24 @@ class Database:
         return len(self.names)
 
     def __contains__(self, name: object) -> bool:
-        return isinstance(name, str) and name in self._labels and self._owner(name) == name
+        return (
+            isinstance(name, str)
+            and name in self._directory.labels
+            and self._directory.owner(name) == name
+        )
 
     def __getitem__(self, name: str) -> StoredGraph:
         with self._catalog.lock:
             self._catalog.require_open()
             if name not in self._open:
-                rows = GraphRows(self._catalog, self._number(name))
+                rows = GraphRows(self._catalog, self._directory.number(name))
                 self._open[name] = StoredGraph(rows, self, name)
-                if self._owner(name) in self._bodies:
+                if self._directory.owner(name) in self._directory.bodies:
                     self._edits[name] = rows.watch()
             return self._open[name]
 
     def __delitem__(self, name: str) -> None:
-        self._number(name)
+        self._directory.number(name)
         self._replace([Label(name, name)], None, replace=True)
 
     def add(self, name: str, graph: Any, *, replace: bool = False) -> StoredGraph:
@@ -218,23 +218,16 @@ class Database:
         if graphs is not None:
             graphs = [graphs] if isinstance(graphs, str) else list(graphs)
             for name in graphs:
-                self._refuse_body(Label(name, name))
+                self._directory.refuse_body(Label(name, name))
         session = self._catalog.session()
         with session.transaction():
             place = Path(folder).expanduser()
-            added = export(session, self._chosen(graphs), place)
-        return list(dict.fromkeys(map(self._owner, added)))
-
-    def _owner(self, name: str) -> str:
-        """The model that has this body, or else the graph itself."""
-        return self._labels[name].owner
-
-    def _with_bodies(self, names: Iterable[str]) -> list[str]:
-        return [own for name in names for own in (name, *self._bodies.get(name, ()))]
+            added = export(session, self._directory.chosen(graphs), place)
+        return list(dict.fromkeys(map(self._directory.owner, added)))
 
     def _loaded_bodies(self, model: str) -> dict[str, Graph]:
         """Copies in memory, by path."""
-        if model not in self._bodies:
+        if model not in self._directory.bodies:
             return {}
         prefix = body_name(model, "")
         with self._side_by_side(model, writes=False) as stored:
@@ -242,29 +235,20 @@ class Database:
             return {body.name.removeprefix(prefix): stored.graph(body) for body in bodies}
 
     def _lacking_bodies(self) -> list[str]:
-        if all(label.model for label in self._labels.values()):
+        if all(label.model for label in self._directory.labels.values()):
             return []
         with closing(self._catalog.session()) as session:
             return lacking_bodies(session)
-
-    def _enter(self, number: int, label: Label) -> None:
-        self._numbers[label.name], self._labels[label.name] = number, label
-        if label.owner != label.name:
-            self._bodies.setdefault(label.owner, []).append(label.name)
 
     def _forget(self, name: str) -> None:
         if (handle := self._open.pop(name, None)) is not None:
             handle._rows.deleted = True
         self._edits.pop(name, None)
-        del self._numbers[name]
-        if (model := self._labels.pop(name).owner) != name:
-            self._bodies[model].remove(name)
-            if not self._bodies[model]:
-                del self._bodies[model]
+        self._directory.remove(name)
 
     def _names(self) -> dict[int, str]:
         with self._catalog.lock:
-            return {number: name for name, number in self._numbers.items()}
+            return {number: name for name, number in self._directory.numbers.items()}
 
     @staticmethod
     def _with_names(found: pa.Table, names: Mapping[int, str]) -> pa.Table:
@@ -272,12 +256,6 @@ class Database:
         numbers, rows = np.unique(found[0].to_numpy(), return_inverse=True)
         column = pa.array([names.get(number) for number in numbers.tolist()], pa.string())
         return found.set_column(0, "graph", column.take(rows))
-
-    def _chosen(self, graphs: Iterable[str] | str | None) -> tuple[int, ...] | None:
-        names = [graphs] if isinstance(graphs, str) else graphs
-        if names is None:
-            return None
-        return tuple(sorted(set(map(self._number, self._with_bodies(names)))))
 
     def _run(
         self, text: str, params: Any, tables: Mapping[str, Any], only: Sequence[int] | None = None
@@ -301,7 +279,7 @@ class Database:
 
     def _tables(self, graphs: Iterable[str] | str | None) -> Tables:
         self._flush()
-        numbers = self._chosen(graphs)
+        numbers = self._directory.chosen(graphs)
         session, key = self._catalog.session(), (self._catalog.commits, numbers)
         # The statistics must be those of the rows that the query sees, whatever others commit.
         session.execute("BEGIN")
@@ -330,23 +308,11 @@ class Database:
 
         self._replace([label for label, _ in labelled], write, replace)
 
-    def _refuse_body(self, label: Label) -> None:
-        """A name stays with its model."""
-        known = self._labels.get(label.name, label)
-        if known.owner == label.name != label.owner:
-            raise ArgumentError(
-                f"a body of {label.owner!r} needs the name of the graph {label.name!r}"
-            )
-        if known.owner != label.owner:
-            raise ArgumentError(
-                f"{label.name!r} is a body of {known.owner!r}, and comes and goes only with that"
-            )
-
     def _check_name(self, name: str, replace: bool) -> None:
         self._catalog.require_writable()
         if not isinstance(name, str) or not name:
             raise ArgumentTypeError(f"a graph's name must be a string, and not empty: {name!r}")
-        if name in self._busy or (name in self._numbers and not replace):
+        if name in self._busy or (name in self._directory.numbers and not replace):
             raise ArgumentError(f"there is a graph named {name!r} already; pass replace=True")
 
     def _replace(self, labels: list[Label], write: _Writer | None, replace: bool) -> None:
@@ -369,9 +335,15 @@ class Database:
         if len(set(given)) < len(given):
             raise ArgumentError("a graph has the name that a body of another one needs")
         for label in labels:
-            self._refuse_body(label)
-        with self._reserved(names := list(dict.fromkeys(self._with_bodies(given))), replace):
-            old = {name: self._numbers[name] for name in names if name in self._numbers}
+            self._directory.refuse_body(label)
+        with self._reserved(
+            names := list(dict.fromkeys(self._directory.with_bodies(given))), replace
+        ):
+            old = {
+                name: self._directory.numbers[name]
+                for name in names
+                if name in self._directory.numbers
+            }
             new = {catalog.new_graph_number(): label for label in labels}
             with catalog.transaction(session):
                 yield list(old.values()), new
@@ -379,7 +351,7 @@ class Database:
                 for name in old:
                     self._forget(name)
                 for number, label in new.items() if stay else ():
-                    self._enter(number, label)
+                    self._directory.add(number, label)
 
     @contextmanager
     def _operands(
@@ -390,8 +362,15 @@ class Database:
         The third item has the number of each graph's model.
         """
         self._flush()
-        session, numbers, names = self._catalog.session(), self._chosen(graphs), self._names()
-        models = {number: self._numbers[self._owner(name)] for number, name in names.items()}
+        session, numbers, names = (
+            self._catalog.session(),
+            self._directory.chosen(graphs),
+            self._names(),
+        )
+        models = {
+            number: self._directory.numbers[self._directory.owner(name)]
+            for number, name in names.items()
+        }
         with session.transaction():
             batches = operand_batches(session, list(names) if numbers is None else numbers)
             yield batches, dict(self._catalog.types.by_text), models
@@ -401,7 +380,7 @@ class Database:
     ) -> Shield[SideBySide]:
         """One transaction, in which to read these graphs and to replace their rows."""
         self._flush()
-        known, numbers = self._names(), self._chosen(graphs)
+        known, numbers = self._names(), self._directory.chosen(graphs)
         chosen = known if numbers is None else {number: known[number] for number in numbers}
         if writes:
             self._catalog.require_writable()
@@ -409,8 +388,8 @@ class Database:
 
     @contextmanager
     def _replacing_rows(self, graphs: Mapping[int, str], writes: bool) -> Iterator[SideBySide]:
-        models = dict.fromkeys(map(self._owner, graphs.values())) if writes else ()
-        session, names = self._catalog.session(), self._with_bodies(models)
+        models = dict.fromkeys(map(self._directory.owner, graphs.values())) if writes else ()
+        session, names = self._catalog.session(), self._directory.with_bodies(models)
         with self._reserved(names, replace=True), ExitStack() as locks:
             for handle in filter(None, map(self._open.get, names)):
                 locks.enter_context(handle._rows.lock)
@@ -449,29 +428,22 @@ class Database:
 
     def _settle(self) -> None:
         """Carry edits of single graphs to the rest of their models, unless those are in use."""
-        edited = {self._owner(name) for name, edits in list(self._edits.items()) if edits}
+        edited = {self._directory.owner(name) for name, edits in list(self._edits.items()) if edits}
         if not edited or not self._settling.acquire(blocking=False):
             return
         try:
             models = [model for model in edited if self._is_idle(model)]
-            chosen = {self._numbers[model]: model for model in models}
+            chosen = {self._directory.numbers[model]: model for model in models}
             with Shield(self._replacing_rows(chosen, writes=True)) as stored:
                 stored.settle(models)
         finally:
             self._settling.release()
 
     def _is_idle(self, model: str) -> bool:
-        names = self._with_bodies([model])
+        names = self._directory.with_bodies([model])
         handles = filter(None, map(self._open.get, names))
         is_changing = any(handle._rows.in_transaction for handle in handles)
         return not is_changing and self._busy.isdisjoint(names)
-
-    def _number(self, name: str) -> int:
-        if name not in self._numbers:
-            raise UnknownNameError(
-                f"there is no graph named {name!r}{did_you_mean(name, self._numbers)}"
-            )
-        return self._numbers[name]
 
 
 _unclosed: weakref.WeakSet[Database] = weakref.WeakSet()

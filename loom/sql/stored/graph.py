@@ -88,7 +88,10 @@ class StoredGraph(Graph):
         """A model's bodies and functions by path, inner ones first."""
         self._rows.require_present()
         self._database._flush()
-        prefix, names = body_name(self._name, ""), self._database._bodies.get(self._name, ())
+        prefix, names = (
+            body_name(self._name, ""),
+            self._database._directory.bodies.get(self._name, ()),
+        )
         return {name.removeprefix(prefix): self._database[name] for name in names}
 
     def load(self) -> Graph:
@@ -100,7 +103,7 @@ class StoredGraph(Graph):
             graph = Graph._holding(self._rows.whole(), loops=self._loops)
         graph.pmap = plain_copy(dict(self._pmap))
         copy_styles(self, graph)
-        is_whole = self._database._labels[self._name].model == self._name
+        is_whole = self._database._directory.labels[self._name].model == self._name
         if bodies or (is_whole and isinstance(graph.pmap.get("_source"), str)):
             attach_bodies(graph, bodies)
         return graph
