@@ -40,7 +40,7 @@ def cost(
 ) -> None:
     """Count the flops and bytes of each type of operator."""
     require_readable(source)
-    models = sorted(source.rglob("*.onnx")) if source.is_dir() else []
+    models = sorted(path for path in source.rglob("*") if path.suffix.lower() == ".onnx")
     numbers = parse_sizes(size or [])
     destination = Destination(
         None if models else source, format, output, others=[*models, *filter(None, [rules])]
@@ -58,6 +58,8 @@ def cost(
             raise ArgumentError(f"{source} holds no ONNX model")
         costs = costs_of(db, program)
     _warn_of_names(numbers, sizes.seen)
+    if sizes.has_unnamed:
+        print_error("some costs are unknown, as sizes have no name or depend on data", "warning")
     if destination.format is Format.TABLE:
         with destination.text() as text:
             _print(costs, text)

@@ -50,6 +50,15 @@ def test_an_open_size_gives_no_partial_sum_and_is_named(loom, dense):
     assert "no model has a size named 'sq'" in err
 
 
+def test_an_einsum_is_costed_and_an_unnamed_size_is_told(loom):
+    text = """g (float[2, 3, 4] a, float[2, 4, 5] b, float[?] x) => (float[2, 3, 5] e, float[?] y)
+        { e = Einsum<equation = "bij,bjk->bik">(a, b) y = Relu(x) }"""
+    onnx.save(model(text), "m.onnx")
+    _, out, err = loom("cost", "m.onnx", "--format", "json")
+    assert {row["type"]: row["flops"] for row in json.loads(out)} == {"Einsum": 240, "Relu": None}
+    assert "have no name" in err
+
+
 def test_a_file_adds_a_formula_that_calls_a_function(rows, loom):
     onnx.save(model("g (float[6] x) => (float[6] y) { y = Celu(x) }"), "m.onnx")
     assert rows("cost", "m.onnx")[0]["unknown"] == 1

@@ -77,10 +77,12 @@ class Sizes:
     def __init__(self, numbers: Mapping[str, int]) -> None:
         self._numbers = dict(numbers)
         self.seen: set[str] = set()
+        self.has_unnamed = False
 
     def sized(self, shape: Any) -> list[int] | None:
         if not isinstance(shape, list):
             return None
+        self.has_unnamed |= None in shape
         self.seen.update(*map(names_in, shape))
         numbers = [
             size for own in shape if isinstance(size := substituted(own, self._numbers), int)
