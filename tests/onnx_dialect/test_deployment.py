@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import pytest
 
-from loom.dialects.onnx import optimize, save
+from loom.dialects.onnx import load, optimize, save
 from loom.dialects.onnx._scopes import all_nodes
 from loom.errors import ArgumentError, ArgumentTypeError, GraphError
 from tests.onnx_dialect.models import model
@@ -172,3 +172,10 @@ def test_a_rule_cannot_pass_the_opset(tmp_path, opset):
     (rules := tmp_path / "r.loom").write_text("rule later: Erf(x) -> Gelu(x).")
     with pytest.raises(GraphError, match="a rule's Gelu needs opset 20"):
         optimize(model(GELU, opset=18), rules=rules, opset=opset)
+
+
+def test_the_result_knows_its_file_unless_a_body_changed(tmp_path):
+    onnx.save(model(FLATTEN), path := tmp_path / "m.onnx")
+    assert optimize(path).graph.pmap["_checksum"] == load(path).pmap["_checksum"] is not None
+    onnx.save(model(SQUARE_IF_WIDE.replace("r = Neg(x)", "i = Identity(x) r = Neg(i)")), path)
+    assert optimize(path).graph.pmap["_checksum"] is None

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import onnx
@@ -38,13 +39,21 @@ def load(model: str | os.PathLike[str] | onnx.ModelProto) -> Graph:
 
     External weights are not read. A model that is missing or broken raises `FileError`.
     """
+    with loading(model) as graph:
+        return graph
+
+
+@contextmanager
+def loading(model: str | os.PathLike[str] | onnx.ModelProto) -> Iterator[Graph]:
+    """Likewise, but the file's checksum is computed while the block works on the graph."""
     with reading_source(model) as source:
         try:
             graph = build_graph(source)
         except ValueError as error:
             raise unreadable(model, str(error)) from error
-    graph.pmap["_checksum"] = source.checksum
-    return graph
+        yield graph
+    if graph.pmap["_source"] is source:  # no file holds a model whose bodies have changed
+        graph.pmap["_checksum"] = source.checksum
 
 
 def build_graph(source: Source) -> Graph:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ import onnx
 from loom import Graph, Program, edit
 from loom.dialects.onnx._bodies import visit_bodies
 from loom.dialects.onnx._body import needs_later_ir
-from loom.dialects.onnx._load import build_graph, load
+from loom.dialects.onnx._load import build_graph, loading
 from loom.dialects.onnx._operator import opset_of
 from loom.dialects.onnx._protos import LATER_OPSET
 from loom.dialects.onnx._raise_opset import waiting_operators
@@ -111,19 +111,30 @@ def optimize(
     `rules` names further rule files, which run beside the optimizer's own and may call `functions`.
     """
     _check_opset(opset)
-    graphs = _own_graphs(model)
-    graph = next(graphs)
-    before = opset_of(graph)
     paths = [rules] if isinstance(rules, str | os.PathLike) else rules
     callable_by_rules = {**FUNCTIONS, **(functions or {})}
     programs = [_PROGRAM, *(Program.read(path, callable_by_rules) for path in paths)]
     names = _chosen_rules(programs, skip)
+    goal = _Goal(opset, follows_fusions=convert and opset is None)
+    with ExitStack() as reading:
+        return _optimized(_own_graphs(model, reading), programs, names, goal, sizes, convert)
+
+
+def _optimized(
+    graphs: Iterator[Graph],
+    programs: Sequence[Program],
+    names: Sequence[str],
+    goal: _Goal,
+    sizes: Mapping[str, int] | None,
+    convert: bool,
+) -> Optimized:
+    graph = next(graphs)
+    before = opset_of(graph)
     if source_of(graph).model.training_info:
         reason = "the model has training information, which may read or change any value"
-        if sizes or opset not in (None, before):
+        if sizes or goal.opset not in (None, before):
             raise GraphError(f"neither sizes nor the opset can be changed: {reason}")
         return Optimized(graph, dict.fromkeys(names, 0), None, dict.fromkeys(names, reason))
-    goal = _Goal(opset, follows_fusions=convert and opset is None)
     # If the model has outgrown its budget, start again and let each rewrite add less.
     for growth in GROWTH_LIMITS:
         run = Run(programs, names, growth, is_nonempty=convert)
@@ -139,7 +150,7 @@ def optimize(
     gain = None
     if not convert:
         trial = Run(programs, names, growth, is_nonempty=True)
-        left_out, gain = _forgone(graph, trial, opset or _fusion_opset(graph))
+        left_out, gain = _forgone(graph, trial, goal.opset or _fusion_opset(graph))
     converted = None if opset_of(graph) == before else (before, opset_of(graph))
     return Optimized(graph, run.rewrites, converted, left_out, gain)
 
@@ -318,10 +329,10 @@ def _taken_back(graph: Graph) -> Iterator[None]:
         raise _UndoError
 
 
-def _own_graphs(model: Model) -> Iterator[Graph]:
+def _own_graphs(model: Model, reading: ExitStack) -> Iterator[Graph]:
     """The same model again and again, each time as a graph that nobody else has."""
     if isinstance(model, str | os.PathLike | onnx.ModelProto):
-        graph = load(model)
+        graph = reading.enter_context(loading(model))
     elif not isinstance(model, Graph):
         raise ArgumentTypeError(
             f"optimize takes a path, an onnx.ModelProto or a loom.Graph, not {type(model).__name__}"
@@ -335,6 +346,7 @@ def _own_graphs(model: Model) -> Iterator[Graph]:
             yield model.copy()
     source = source_of(graph)
     yield graph
+    reading.close()  # which gives the source its checksum
     while True:
         yield build_graph(source)
 
