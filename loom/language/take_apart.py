@@ -51,7 +51,9 @@ def take_apart(whole: str, span: Span) -> Iterator[Item | Unread]:
         text = f"its place in {span.one_line}"
         value = Expression(ast.Subscript(variable(whole), index), text, written)
         item = _without_star(written)
-        if not is_variable(item):
+        if item.text == "None":
+            yield Expression(ast.Compare(value.tree, [ast.Is()], [ast.Constant(None)]), "", item)
+        elif not is_variable(item):
             yield Assignment(name := name_at(item), value)
             yield from take_apart(name, item) if names_in_list(item) else [Unread(item, name)]
         elif item.text != "_":
