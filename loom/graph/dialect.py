@@ -47,6 +47,8 @@ class Placement(NamedTuple):
     type_key: str = ""
     """The property for a value's type. A new vertex has that of the root if it replaces the root,
     and otherwise that of its first operand."""
+    choice_types: tuple[str, ...] = ()
+    """Operators whose first operand is a condition, so that it gives no type."""
 
 
 class Dialect:

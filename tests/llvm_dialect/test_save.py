@@ -237,3 +237,52 @@ def test_constants_are_propagated_round_loops(load):
         "count": None,
         "next": None,
     }
+
+
+def loaded(tmp_path, text):
+    (tmp_path / "in.ll").write_text(text)
+    return llvm.load(tmp_path / "in.ll")
+
+
+def test_a_select_takes_no_type_from_its_condition(tmp_path, saved):
+    code = "define i8 @f(i1 %c, i8 %x) { %z = zext i1 %c to i8  %m = mul i8 %z, %x  ret i8 %m }"
+    rule = "rule r: mul(zext(c), x) -> freeze(select(c, x, constant() {value: 0}))."
+    Program(rule).rewrite(graph := loaded(tmp_path, code))
+    assert "select i1 %c, i8 %x, i8 0" in saved(graph)
+
+
+def test_a_rule_sets_the_alignment_and_element_type_of_an_old_instruction(tmp_path, saved):
+    code = """define i32 @f(ptr %p) {
+        %q = getelementptr inbounds { i8, i8 }, ptr %p, i64 4
+        %v = load i32, ptr %q, align 4
+        ret i32 %v }"""
+    Program("""
+        rule loosen: v {load} -> v {align: 1}.
+        rule widen: v {getelementptr} -> v {element_type: "i16"}.
+    """).rewrite(graph := loaded(tmp_path, code))
+    assert "inbounds i16, ptr %p, i64 4\n  %v = load i32, ptr %q, align 1" in saved(graph)
+
+
+def test_pointers_are_followed_through_bundles_masks_and_shifts(tmp_path):
+    code = """
+    @x = internal global i32 0
+    declare <2 x ptr> @llvm.masked.load.v2p0.p0(ptr, i32, <2 x i1>, <2 x ptr>)
+    define internal void @t(ptr %given) { ret void }
+    define void @f(<2 x i1> %m) {
+      %cell = alloca [2 x ptr]
+      store ptr @t, ptr %cell
+      %hook = load ptr, ptr %cell
+      call void %hook(ptr @x) [ "kcfi"(i32 7) ]
+      %both = call <2 x ptr> @llvm.masked.load.v2p0.p0(
+          ptr %cell, i32 8, <2 x i1> %m, <2 x ptr> poison)
+      %number = ptrtoint ptr @x to i64
+      %down = lshr i64 %number, 2
+      %up = shl i64 %down, 2
+      %aligned = inttoptr i64 %up to ptr
+      ret void }"""
+    program = Program("""
+        use "loom/llvm.loom".
+        to(a, b) :- points_to(v, o), a = v.name, b = o.name.
+    """)
+    found = set(rows_of(program.query(loaded(tmp_path, code), "to")))
+    assert {("given", "x"), ("both", "t"), ("aligned", "x")} <= found

@@ -27,6 +27,7 @@ class LlvmDialect(Dialect):
         unplaced_types=("constant", "function"),
         location_keys=("function", "block", "file", "line", "column", "_location"),
         type_key="type",
+        choice_types=("select",),
     )
 
     def known_types(self) -> Collection[str]:

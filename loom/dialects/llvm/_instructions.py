@@ -69,6 +69,16 @@ def with_head(text: str, head: Head) -> str:
     return re.sub(HEAD, lambda _: str(head), text, count=1)
 
 
+def with_settings(text: str, opcode: str, props: Mapping[str, Any]) -> str:
+    """With the `align` and the `element_type` that a rule has given it."""
+    pieces = top_level(text, ", ")
+    if (align := props.get("align")) is not None:
+        pieces = [f"align {align}" if own.startswith("align ") else own for own in pieces]
+    if opcode == "getelementptr" and (type := props.get("element_type")):
+        pieces[0] = f"{re.findall(HEAD, text)[0]} {type}"
+    return ", ".join(pieces)
+
+
 def printed(head: Head, props: Mapping[str, Any], operands: Sequence[Operand]) -> str:
     opcode, type, listed = head.opcode, props.get("type"), ", ".join(map(str, operands))
     if opcode in BINARY or opcode in COMPARISONS:

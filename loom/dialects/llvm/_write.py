@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from loom.dialects.llvm._instructions import Operand, patched, printed, with_head
+from loom.dialects.llvm._instructions import Operand, patched, printed, with_head, with_settings
 from loom.dialects.llvm._listing import TEXT, concatenated
 from loom.dialects.llvm._opcodes import STRUCTURE
 from loom.dialects.llvm._sources import SEPARATOR, signatures, spelt
@@ -164,6 +164,8 @@ class Writer:
             raise tables.error(row, "its parts have changed, and only an instruction's may")
         texts = self._texts.take(rows)
         is_changed = differs[rows] | ~self._have_old_heads(rows, texts)
+        for key, kind in (("align", pa.int64()), ("element_type", pa.string())):
+            is_changed |= _flags(tables.column(key, kind).take(rows).is_valid())
         self.changed = rows[is_changed]
 
         keys = ("_type", "flags", "predicate", "type", "align", "element_type", "_location")
@@ -196,9 +198,8 @@ class Writer:
         head = Head(props["_type"], props.get("flags") or (), props.get("predicate"))
         text, old = props.get("_text"), (props.get("_operands") or "").split(SEPARATOR)
         if text is not None and (len(old), old[0]) == (len(now), now[0]):
-            return with_head(
-                text if old == now else patched(text, head.opcode, old[1:], now[1:]), head
-            )
+            text = text if old == now else patched(text, head.opcode, old[1:], now[1:])
+            return with_settings(with_head(text, head), head.opcode, props)
         if props.get("type") is None:
             raise ValueError('it has no type; give one in braces, as in {type: "i32"}')
         location = "" if props.get("_location") is None else f", !dbg !{props['_location']}"

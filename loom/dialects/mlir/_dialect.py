@@ -18,7 +18,9 @@ class MlirDialect(Dialect):
     pinned_key = "pinned"
     effect_key = "effect"
     placement = Placement(
-        location_keys=("function", "file", "line", "column", "_location"), type_key="type"
+        location_keys=("function", "file", "line", "column", "_location"),
+        type_key="type",
+        choice_types=("arith.select", "llvm.select"),
     )
 
     def known_types(self) -> Collection[str]:

@@ -74,7 +74,7 @@ def inherited(
     """For each new vertex, the source location and the type that it has unless its braces say."""
     anchor = host.store.props(anchors(Blocks(host.store, placement), right, roots, found))
     location = [((key,), anchor.get((key,))) for key in placement.location_keys]
-    types = _types(host, placement.type_key, right, roots, found) if placement.type_key else []
+    types = _types(host, placement, right, roots, found) if placement.type_key else []
     settings: list[Settings] = []
     for number, vertex in enumerate(right.vertices):
         own = [] if vertex.type in placement.unplaced_types else list(location)
@@ -83,13 +83,17 @@ def inherited(
 
 
 def _types(
-    host: Host, key: str, right: Replacement, roots: Sequence[str], found: Bindings
+    host: Host, placement: Placement, right: Replacement, roots: Sequence[str], found: Bindings
 ) -> list[Column]:
     """That of the root that it replaces, or else of its first operand.
 
     A constant has no operand, so it takes the type of what stands beside it, or of its reader.
     """
-    reader, types = ValueReader(host), list[Column]()
+    reader, key, types = ValueReader(host), placement.type_key, list[Column]()
+    typing_operands = [
+        vertex.operands[1:] if vertex.type in placement.choice_types else vertex.operands
+        for vertex in right.vertices
+    ]
 
     def type_of(origin: Origin) -> Column:
         if isinstance(origin.origin, int):
@@ -111,9 +115,9 @@ def _types(
         stated = [found.computed[value] for own, value in vertex.values if own == (key,)]
         results = zip(roots, right.results, strict=True)
         replaced = [Origin(root) for root, result in results if result.origin == number]
-        types.append(first_known([*stated, *map(type_of, [*replaced, *vertex.operands])]))
+        types.append(first_known([*stated, *map(type_of, [*replaced, *typing_operands[number]])]))
     for number, vertex in reversed(list(enumerate(right.vertices))):
         for operand in (own.origin for own in vertex.operands if isinstance(own.origin, int)):
-            beside = map(type_of, vertex.operands)
+            beside = map(type_of, typing_operands[number])
             types[operand] = first_known([types[operand], *beside, types[number]])
     return types
