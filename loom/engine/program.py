@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections import ChainMap
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -12,13 +11,12 @@ from typing import Any, overload
 
 import pyarrow as pa
 
-from loom.compile.datalog.find_uses import inputs_of_vertices
 from loom.compile.datalog.stratify import check_stratified
 from loom.compile.print_rule import print_clause, print_rule
 from loom.compile.rule import Rule as LoweredRule
 from loom.engine.convergence import Convergence
 from loom.engine.datalog.answers import Answers
-from loom.engine.datalog.facts import checked_facts
+from loom.engine.datalog.facts import BodyFacts, checked_facts
 from loom.engine.datalog.profile import cost_table
 from loom.engine.datalog.solve import Solver
 from loom.engine.datalog.why import Derivation, why
@@ -302,14 +300,13 @@ class Program:
     ) -> Solver:
         check_iterations(max_iterations)
         facts = checked_facts(self._statements.datalog, facts)
-        return Solver(Solver.subject_of(graph), facts, params, self._functions, max_iterations)
+        solver = Solver(Solver.subject_of(graph), facts, params, self._functions, max_iterations)
+        solver.body_facts = self._facts_in_bodies(facts)
+        return solver
 
     def _facts_in_bodies(self, facts: Mapping[str, Any] | None) -> Mapping[str, Any]:
-        """An ID in a fact names a vertex of the main graph, so in a body its input is empty."""
-        program, given = self._statements.datalog, facts or {}
-        asked = [question.asked for question in self._statements.questions.values()]
-        empty = {name: () for name in inputs_of_vertices(program, asked) if name in given}
-        return ChainMap(empty, given)  # type: ignore[arg-type]
+        asked = (question.asked for question in self._statements.questions.values())
+        return BodyFacts(self._statements.datalog, asked, facts or {})
 
     def _all_functions(self, facts: Mapping[str, Any] | None) -> Functions:
         """The registered ones, and one for each question that a rule asks of the relations."""

@@ -250,6 +250,11 @@ class Database:
         with self._catalog.lock:
             return {number: name for name, number in self._directory.numbers.items()}
 
+    def _body_numbers(self) -> set[int]:
+        with self._catalog.lock:
+            names = (name for own in self._directory.bodies.values() for name in own)
+            return set(map(self._directory.number, names))
+
     @staticmethod
     def _with_names(found: pa.Table, names: Mapping[int, str]) -> pa.Table:
         """With names for the graphs' numbers in the first column."""
@@ -278,8 +283,12 @@ class Database:
             raise QueryError(str(error)) from error
 
     def _tables(self, graphs: Iterable[str] | str | None) -> Tables:
+        self._flush()  # which may delete bodies
+        return self._tables_of(self._directory.chosen(graphs))
+
+    def _tables_of(self, numbers: tuple[int, ...] | None) -> Tables:
+        """Of just these graphs, so a model's bodies do not come with it."""
         self._flush()
-        numbers = self._directory.chosen(graphs)
         session, key = self._catalog.session(), (self._catalog.commits, numbers)
         # The statistics must be those of the rows that the query sees, whatever others commit.
         session.execute("BEGIN")

@@ -176,3 +176,23 @@ def test_ids_in_facts_name_vertices_of_the_main_graph(db, add):
     assert program.rewrite(db, facts=facts).graphs == {"m": {"r": 1}}
     program = Program("input kind(t). rule r: Neg(x) as v if kind(v._type) -> Abs(x).")
     assert program.rewrite(db, facts={"kind": ["Neg"]}).graphs == {"m": {"r": 3}}
+
+
+def test_a_query_takes_ids_in_facts_for_those_of_the_main_graph(db, add):
+    stored = add(branch("a = Neg(x) b = Neg(a) t = Neg(b)", "n = Neg(x)"))
+    program = Program("""
+        input at(v).
+        chosen(v, t) :- at(v), v {Neg}, t = v._type.
+        others(count(v)) :- v {Neg}, not at(v).
+    """)
+    found = program.query(db, ["chosen", "others"], {"at": range(20)})
+    assert found["chosen"].to_pylist() == [{"_graph": "m", "v": find(stored, "Neg"), "t": "Neg"}]
+    assert found["others"].to_pydict()["_graph"][0] == "m"
+    assert sum(found["others"][1].to_pylist()) == 3
+    assert len(found["others"]) == 1 + len(stored.bodies)
+
+
+def test_dicts_in_facts_reach_the_bodies(db, add):
+    add(branch("a = Neg(x) b = Neg(a) t = Neg(b)", "n = Neg(x)"))
+    program = Program("input to(c). rule r: Neg(x) as v if to(c), c.op == v._type -> Abs(x).")
+    assert program.rewrite(db, facts={"to": [({"op": "Neg"},)]}).graphs == {"m": {"r": 4}}

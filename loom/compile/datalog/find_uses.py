@@ -39,10 +39,10 @@ def uses_of_inputs(program: Datalog) -> dict[Column, Use]:
     return _uses(program, _declared(program))
 
 
-def inputs_of_vertices(program: Datalog, asked: Iterable[str]) -> set[str]:
-    """Those with a column of vertex IDs. The `asked` relations have the vertices of matches."""
+def columns_of_vertices(program: Datalog, asked: Iterable[str]) -> set[Column]:
+    """Those of inputs that meet vertices. The `asked` relations have the vertices of matches."""
     uses = _uses(program, _vertices(program, asked))
-    return {name for (name, _), use in uses.items() if Mark.MEETS_VERTEX in use.marks}
+    return {column for column, use in uses.items() if Mark.MEETS_VERTEX in use.marks}
 
 
 def _vertices(program: Datalog, asked: Iterable[str]) -> Iterator[_Meeting]:

@@ -2,22 +2,49 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from loom.compile.datalog.find_uses import columns_of_vertices
 from loom.compile.datalog.kinds import WORDS, Kind
 from loom.compile.datalog.select_clause import error_at
 from loom.errors import ArgumentError, ArgumentTypeError, UnknownNameError, did_you_mean
 from loom.graph.arrow_values import workable_type
-from loom.language.clauses import Datalog, Relation
+from loom.language.clauses import Column, Datalog, Relation
 from loom.sql.datalog.columns import ARROW_TYPES, BadValue, Values, from_array, from_list
 
 _DECLARED: dict[str, Kind] = {"int": "whole", "float": "real", "str": "string", "bool": "flag"}
+
+
+class BodyFacts(Mapping[str, Any]):
+    """An ID in a fact names a vertex of the main graph, so in a body its input is empty."""
+
+    def __init__(self, program: Datalog, asked: Iterable[str], facts: Mapping[str, Any]) -> None:
+        self._program, self._asked, self._facts = program, list(asked), facts
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._facts)
+
+    def __len__(self) -> int:
+        return len(self._facts)
+
+    def __getitem__(self, name: str) -> Any:
+        rows = self._facts[name]
+        positions = [position for own, position in self._of_vertices if own == name]
+        columns = given_columns(self._program.relations[name], self._facts) if positions else []
+        # `x.key` also reads a dict, which is no vertex.
+        has_ids = any(columns[position].kind in ("whole", "real") for position in positions)
+        return () if has_ids else rows
+
+    @cached_property
+    def _of_vertices(self) -> set[Column]:
+        return columns_of_vertices(self._program, self._asked)
 
 
 def checked_facts(program: Datalog, facts: Mapping[str, Any] | None) -> Mapping[str, Any]:

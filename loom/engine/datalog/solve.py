@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from numbers import Real
@@ -21,7 +21,7 @@ from loom.compile.datalog.split_parts import split_parts
 from loom.engine.datalog.facts import given_columns
 from loom.engine.datalog.memory_sources import add_memory_sources
 from loom.engine.functions import Functions, Parameters
-from loom.errors import ArgumentError
+from loom.errors import ArgumentError, QueryError
 from loom.graph.bulk import NO_IDS, Integers, distinct
 from loom.graph.host import Host, host_of
 from loom.graph.memory import MemoryStore
@@ -64,10 +64,12 @@ class Solver:
     max_iterations: int | None = None
     given: dict[str, list[Values]] = field(default_factory=dict)
     """The rows of given relations, as far as they are known."""
-    graphs: list[str] | None = None
-    """Of a database, those to read if not all."""
+    graphs: tuple[int, ...] | None = None
+    """Of a database, the numbers of those to read if not all."""
     costs: list[ClauseCost] | None = None
     """If it is a list, each clause is measured and added to it."""
+    body_facts: Mapping[str, Any] = field(default_factory=dict)
+    """What stands for `facts` in the bodies of a database's models."""
 
     @staticmethod
     def subject_of(graph: Any) -> Host | Database | None:
@@ -103,14 +105,10 @@ class Solver:
     def _of_each_graph(self, programs: list[Datalog], goals: Sequence[str]) -> list[pa.Table]:
         assert isinstance(self.subject, Database)
         names, tasks = self.subject._names(), [Task(own, goals) for own in programs]
-        groups = [solver.rows(tasks).tables for solver in self._by_dialect(programs[0], names)]
-        tables = []
-        for table, *others in zip(*groups, strict=True):
-            if others:
-                table = pa.concat_tables([table, *others], promote_options="permissive")
-                table = table.sort_by(table.column_names[0])
-            tables.append(self.subject._with_names(table, names))
-        return tables
+        solvers = self._by_dialect(programs[0], names)
+        groups = [part.rows(tasks).tables for own in solvers for part in own._by_facts(names)]
+        tables = map(_joined, zip(*groups, strict=True))
+        return [self.subject._with_names(table, names) for table in tables]
 
     @contextmanager
     def _job(self, task: Task) -> Iterator[Job[Solved]]:
@@ -159,12 +157,28 @@ class Solver:
                 (getattr(own.layout, "graphs", None), setting.params) for own, setting in found
             ]
         for numbers, own in groups:
-            graphs = None if numbers is None else [names[number] for number in numbers]
-            given = {
-                **self.given,
-                GRAPH: [Values(pa.array([*(numbers or names)], pa.int64()), "whole")],
-            }
-            yield replace(self, params=own, given=given, graphs=graphs)
+            yield replace(self, params=own)._only(numbers, names)
+
+    def _by_facts(self, names: Mapping[int, str]) -> Iterator[Solver]:
+        """One for the main graphs and one for the bodies, if those have other facts."""
+        assert isinstance(self.subject, Database)
+        numbers = set(self.given[GRAPH][0].array.to_pylist())
+        bodies = numbers & self.subject._body_numbers()
+        inputs = self.given.keys() & set(self.body_facts) if bodies else ()
+        differing = {name for name in inputs if self.body_facts[name] is not self.facts[name]}
+        if not differing:
+            yield self
+            return
+        if main_graphs := numbers - bodies:
+            yield self._only(main_graphs, names)
+        given = {key: columns for key, columns in self.given.items() if key not in differing}
+        yield replace(self, facts=self.body_facts, given=given)._only(bodies, names)
+
+    def _only(self, numbers: Collection[int] | None, names: Mapping[int, str]) -> Solver:
+        """For these graphs of the database. None stands for all."""
+        graphs = None if numbers is None else tuple(sorted(numbers))
+        column = Values(pa.array([*(numbers or names)], pa.int64()), "whole")
+        return replace(self, given={**self.given, GRAPH: [column]}, graphs=graphs)
 
     @contextmanager
     def _workspace(self, program: Datalog) -> Iterator[Workspace]:
@@ -172,7 +186,7 @@ class Solver:
         subject, sources = self.subject, list(dict.fromkeys(_sources(program)))
         params = Parameters(subject if isinstance(subject, Host) else None, self.params)
         if isinstance(subject, Database):
-            tables = subject._tables(self.graphs)
+            tables = subject._tables_of(self.graphs)
             with closing(tables.session):
                 workspace = Workspace(tables.session, params)
                 add_stored_sources(workspace, tables, sources, params, with_graph=True)
@@ -215,6 +229,23 @@ class Solver:
         return reached_from(
             store, distinct(*starts), forward=region.forward, backward=region.backward
         )
+
+
+def _joined(tables: Sequence[pa.Table]) -> pa.Table:
+    """One relation's rows from several groups of graphs, in the order of the graphs."""
+    if len(tables) == 1 or not any(map(len, tables)):
+        return tables[0]
+
+    def typed(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
+        """A column without values has a type by chance, which must not clash with another's."""
+        return pa.nulls(len(column)) if column.null_count == len(column) else column
+
+    names = tables[0].column_names
+    parts = [pa.table(list(map(typed, table.columns)), names) for table in tables]
+    try:
+        return pa.concat_tables(parts, promote_options="permissive").sort_by(names[0])
+    except (pa.ArrowTypeError, pa.ArrowInvalid) as error:
+        raise QueryError(f"a column has other kinds of value in some graphs: {error}") from None
 
 
 def _literal(expression: Expression) -> Any:
