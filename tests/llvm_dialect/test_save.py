@@ -1,6 +1,7 @@
 """A module comes back as LLVM prints it, and a rewritten one computes what it did."""
 
 import ctypes
+import re
 from pathlib import Path
 
 import pytest
@@ -249,6 +250,14 @@ def test_a_select_takes_no_type_from_its_condition(tmp_path, saved):
     rule = "rule r: mul(zext(c), x) -> freeze(select(c, x, constant() {value: 0}))."
     Program(rule).rewrite(graph := loaded(tmp_path, code))
     assert "select i1 %c, i8 %x, i8 0" in saved(graph)
+
+
+def test_what_computes_with_a_new_comparison_has_its_type(tmp_path, saved):
+    code = "define i8 @f(i8 %x, i8 %y) { %d = sub i8 %x, %y  ret i8 %d }"
+    Program("""
+        rule r: sub(x, y) -> zext(freeze(xor(icmp(x, y) {predicate: eq}, constant() {value: 1}))).
+    """).rewrite(graph := loaded(tmp_path, code))
+    assert re.search(r"xor i1 \S+, true\n.* freeze i1 .*\n.* zext i1 \S+ to i8", saved(graph))
 
 
 def test_a_rule_sets_the_alignment_and_element_type_of_an_old_instruction(tmp_path, saved):

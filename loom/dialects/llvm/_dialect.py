@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, MutableMapping
+from collections.abc import Collection, Iterable, MutableMapping
 from typing import Any
 
 from loom import edit
-from loom.dialects.llvm._opcodes import CALLS, COMPARISONS, PURE, STRUCTURE, has_effect
+from loom.dialects.llvm._opcodes import BINARY, CALLS, COMPARISONS, PURE, STRUCTURE, has_effect
 from loom.dialects.llvm._spelling import HEAD, Head, constant_text, number_in, top_level
 from loom.engine import Dialect, Placement, Processor, Rewritten
 from loom.errors import RewriteError
@@ -50,6 +50,7 @@ class LlvmDialect(Dialect):
 
     def after_pass(self, change: Rewritten) -> None:
         graph = self.graph
+        self._type_truth_values(change.created)
         shared = []
         for vertex in change.created:
             props = graph.pmap[vertex]
@@ -66,6 +67,23 @@ class LlvmDialect(Dialect):
             if graph.pmap[vertex].get("_type") == "function":
                 self._drop_calls_of(vertex)
 
+    def _type_truth_values(self, vertices: Iterable[int]) -> None:
+        """A new comparison does not have its operands' type, nor has what computes with it."""
+        pmap, truth_types = self.graph.pmap, dict[int, str]()
+        new = {vertex for vertex in vertices if "_text" not in pmap[vertex]}
+        for vertex in sorted(new):  # operands are made first
+            opcode, type = pmap[vertex].get("_type"), None
+            if truth_types and opcode in (*BINARY, *COMPARISONS, "freeze", "select"):
+                operands = self._sources(vertex, "use")[opcode == "select" :]
+                type = next((truth_types[own] for own in operands if own in truth_types), None)
+                for operand in new.intersection(operands) if type else ():
+                    if pmap[operand].get("_type") == "constant":
+                        pmap[operand]["type"] = type
+            if opcode in COMPARISONS:
+                type = re.sub(r"\S+(?=>$)|^[^<].*", "i1", str(pmap[vertex].get("type")))
+            if type:
+                pmap[vertex]["type"] = truth_types[vertex] = type
+
     def _complete_instruction(self, vertex: int, props: Props) -> None:
         opcode, flags = props.get("_type"), props.setdefault("flags", [])
         if not (isinstance(flags, list | tuple) and all(isinstance(own, str) for own in flags)):
@@ -76,8 +94,6 @@ class LlvmDialect(Dialect):
             return
         if opcode in _WITHOUT_RESULT:
             props["type"] = "void"
-        elif opcode in COMPARISONS:
-            props["type"] = re.sub(r"\S+(?=>$)|^[^<].*", "i1", str(props.get("type")))
 
     def _share(self, vertices: list[int]) -> None:
         """The whole module has one vertex for each constant, and one for each function."""
