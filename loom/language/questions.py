@@ -17,6 +17,7 @@ from loom.language.split_body import (
     alternatives,
     calls_in,
     conjuncts,
+    has_bracketed_parts,
     has_edge,
     is_atom,
     is_condition,
@@ -81,7 +82,7 @@ class Asker:
     def _needs_clause(self, span: Span) -> bool:
         relations = self._vocabulary.program.relations
         asks = any(own.word(0) in relations or is_inner_aggregate(own) for own in calls_in(span))
-        return asks or any(map(has_edge, levels(span)))
+        return asks or any(map(has_edge, levels(span))) or has_bracketed_parts(span)
 
     def _generates(self, span: Span, scope: Scope) -> bool:
         bound = {*scope.names, *scope.starred}

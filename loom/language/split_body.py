@@ -92,11 +92,25 @@ def is_condition(span: Span, vocabulary: Vocabulary) -> bool:
     if span.word(0) == "not":
         return is_condition(span[1:], vocabulary)
     if is_group(span):
-        return all(is_condition(own, vocabulary) for own in span.inside(0).split(","))
+        # Its commas mean "and". As an expression it would be a tuple, which is always true.
+        parts = span.inside(0).split(",")
+        return len(parts) < 2 and all(is_condition(own, vocabulary) for own in parts)
     if is_atom(span) and not is_inner_aggregate(span):
         is_call = span.word(0) in BUILT_INS or span.word(0) in vocabulary.functions
         return is_call and span.word(0) not in vocabulary.program.relations
     return span.find("as", ";") is None and not is_fragment(span)
+
+
+def has_bracketed_parts(span: Span) -> bool:
+    """Whether brackets hold several parts of a body, as in `not (a, b)` but not `x in (a, b)`."""
+    for pieces in (span.split(","), _split(span, "or"), _split(span, "and")):
+        if len(pieces) > 1:
+            return any(map(has_bracketed_parts, pieces))
+    if span.word(0) == "not":
+        return has_bracketed_parts(span[1:])
+    if not is_group(span):
+        return False
+    return span.inside(0).find(",") is not None or has_bracketed_parts(span.inside(0))
 
 
 def conjuncts(span: Span, vocabulary: Vocabulary) -> list[Span]:

@@ -48,6 +48,8 @@ FACTS = """
         ("p(x, r) :- pair([x, *r]), x > 5.", [(6, ()), (7, (8, 9))]),
         ("p(a) :- n(a), a > 0, not pair([a, _]).", [(2,)]),
         ("p(b) :- e(None, b).", [(3,)]),
+        ("p(a) :- n(a), a > 0, not (a > 1, a < 3).", [(1,), (3,)]),
+        ("p(a) :- n(a), (a > 1, a < 3) or a == 1.", [(1,), (2,)]),
         ("q([None, 1]). q([0, 2]). p(b) :- q([None, b]).", [(1,)]),
         ("p(a, agreed(b)) :- e(a, b), a > 0.", [(1, None), (2, 3)]),
         ("p(agreed(a)) :- e(a, 3), a != 2.", [(None,)]),
@@ -143,6 +145,16 @@ def test_a_rule_may_use_them_all(host, condition, marks):
     graph = with_uses(host)
     Program(f"first(0). rule r: v if {condition} -> v {{mark: k}}.").rewrite(graph)
     assert {v: graph.pmap[v]["mark"] for v in graph.vertices if "mark" in graph.pmap[v]} == marks
+
+
+@pytest.mark.parametrize(
+    ("condition", "types"),
+    [("not (v.k > 1, v.k < 5)", "BAB"), ("(v.k > 1, v.k < 5) or v.k == 0", "BBA")],
+)
+def test_commas_in_the_brackets_of_a_condition_mean_and(condition, types):
+    graph = Graph.from_arrow({"id": range(3), "_type": ["A"] * 3, "k": [0, 2, 7]})
+    Program(f"rule r: v {{A}} if {condition} -> v {{B}}.").rewrite(graph)
+    assert "".join(graph.pmap[v]["_type"] for v in range(3)) == types
 
 
 CONSTANTS = """
