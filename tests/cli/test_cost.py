@@ -59,6 +59,21 @@ def test_an_einsum_is_costed_and_an_unnamed_size_is_told(loom):
     assert "have no name" in err
 
 
+def test_an_einsum_that_broadcasts_costs_the_larger_size(rows):
+    text = """g (float[1, 2, 3] a, float[5, 3, 4] b) => (float[5, 2, 4] e)
+        { e = Einsum<equation = "bij,bjk->bik">(a, b) }"""
+    onnx.save(model(text), "m.onnx")
+    assert rows("cost", "m.onnx")[0]["flops"] == 2 * 5 * 2 * 3 * 4
+
+
+def test_attention_over_a_cache_of_open_length_is_unknown(loom, rows):
+    text = """g (float[1, 2, 3, 4] q, float[1, 2, past, 4] p) => (float[1, 2, 3, 4] y)
+        { y, keys, values = Attention(q, q, q, , p, p) }"""
+    onnx.save(onnx.parser.parse_model(f'<opset_import: ["": 23]> {text}'), "m.onnx")
+    assert rows("cost", "m.onnx", "--size", "past=5")[0]["flops"] == 2 * 2 * 24 * (3 + 5)
+    assert json.loads(loom("cost", "m.onnx", "--format", "json")[1])[0]["flops"] is None
+
+
 def test_a_file_adds_a_formula_that_calls_a_function(rows, loom):
     onnx.save(model("g (float[6] x) => (float[6] y) { y = Celu(x) }"), "m.onnx")
     assert rows("cost", "m.onnx")[0]["unknown"] == 1
