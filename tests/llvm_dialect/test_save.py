@@ -288,10 +288,11 @@ def test_pointers_are_followed_through_bundles_masks_and_shifts(tmp_path):
       %down = lshr i64 %number, 2
       %up = shl i64 %down, 2
       %aligned = inttoptr i64 %up to ptr
+      %indexed = getelementptr i8, ptr null, i64 %number
       ret void }"""
     program = Program("""
         use "loom/llvm.loom".
         to(a, b) :- points_to(v, o), a = v.name, b = o.name.
     """)
     found = set(rows_of(program.query(loaded(tmp_path, code), "to")))
-    assert {("given", "x"), ("both", "t"), ("aligned", "x")} <= found
+    assert {("given", "x"), ("both", "t"), ("aligned", "x"), ("indexed", "x")} <= found
