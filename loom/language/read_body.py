@@ -10,6 +10,7 @@ from dataclasses import replace
 from loom.errors import AQLError, did_you_mean
 from loom.language.braces import condition_on
 from loom.language.clauses import (
+    AGGREGATES,
     USES,
     Assignment,
     Atom,
@@ -141,6 +142,10 @@ class Body:
                 self._inner.append(call)
                 if any(level.find("for") is not None for level in levels(span)):
                     raise call.error("assign this to a name before a comprehension reads it")
+            elif call.word(0) in AGGREGATES and call.inside(1).find(":") is not None:
+                raise call.error(
+                    f"{call.word(0)} stands only in a head; give it a relation of its own"
+                )
             elif call.word(0) in self._vocabulary.program.relations.keys() - BUILT_INS:
                 raise call.error(
                     f"the relation {call.word(0)} must stand alone, between commas or `or`s"

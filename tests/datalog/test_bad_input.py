@@ -36,6 +36,7 @@ ENDLESS = "nat(0). nat(x + 1) :- nat(x)."
         ("p(_) :- u(x).", "cannot stand in a head"),
         ("p(min(x)) :- u(x). p(max(x)) :- u(x).", "had the aggregate min"),
         ("p(x) :- u(x), u(x - 1) == True.", "must stand alone"),
+        ("p(n) :- n = agreed(x: u(x)).", "agreed stands only in a head"),
         ("rule r: v if u(v, v) -> 0.", "has 1 column, not 2"),
     ],
 )
