@@ -90,6 +90,12 @@ def spark(tmp_path_factory):
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
+        # Else each broadcast takes a page of 32 MB, and each query's plan is kept.
+        "spark.buffer.pageSize": "1m",
+        "spark.sql.ui.retainedExecutions": "1",
+        "spark.sql.ui.explainMode": "simple",
+        "spark.ui.retainedJobs": "10",
+        "spark.ui.retainedStages": "10",
         "spark.sql.shuffle.partitions": "2",
         "spark.sql.codegen.wholeStage": "false",
         "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",

@@ -72,7 +72,7 @@ def test_a_property_counts_even_if_it_equals_the_former_operators_default():
         ("Sigmoid", "value: 2"),
         ("Own", "alpha: 2"),
         ("Input", "attrs.alpha: 2"),
-        ("Output", "dtype: int8"),
+        ("Output", "value: 2"),
     ],
 )
 def test_a_property_without_a_place_is_reported(kind, setting):
