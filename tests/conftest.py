@@ -98,6 +98,8 @@ def spark(tmp_path_factory):
         "spark.ui.retainedStages": "10",
         "spark.sql.shuffle.partitions": "2",
         "spark.sql.codegen.wholeStage": "false",
+        "spark.sql.codegen.factoryMode": "NO_CODEGEN",
+        "spark.sql.subexpressionElimination.enabled": "false",
         "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
     }
     session = sessions.builder.master("local[2]").config(map=settings).getOrCreate()

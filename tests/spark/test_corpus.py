@@ -47,7 +47,7 @@ def test_sql_joins_a_match_and_leaves_the_sessions_views_alone(spark, corpus):
     )
     assert [tuple(row) for row in found.collect()] == [("Relu", "{a}"), ("Mul", "{a}")]
     assert rows(spark.table("vertices")) == [(0,)]
-    assert [table.name for table in spark.catalog.listTables()] == ["vertices"]
+    assert [view.viewName for view in spark.sql("SHOW VIEWS").collect()] == ["vertices"]
     spark.catalog.dropTempView("vertices")
 
 
