@@ -66,6 +66,13 @@ def test_an_einsum_that_broadcasts_costs_the_larger_size(rows):
     assert rows("cost", "m.onnx")[0]["flops"] == 2 * 5 * 2 * 3 * 4
 
 
+def test_an_einsum_counts_a_repeated_letter_once(rows):
+    text = """g (float[3, 3] a, float[4, 4] b) => (float[3, 4] e)
+        { e = Einsum<equation = "ii,jj->ij">(a, b) }"""
+    onnx.save(model(text), "m.onnx")
+    assert rows("cost", "m.onnx")[0]["flops"] == 2 * 3 * 4
+
+
 def test_attention_over_a_cache_of_open_length_is_unknown(loom, rows):
     text = """g (float[1, 2, 3, 4] q, float[1, 2, past, 4] p) => (float[1, 2, 3, 4] y)
         { y, keys, values = Attention(q, q, q, , p, p) }"""
