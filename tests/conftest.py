@@ -5,7 +5,6 @@ import itertools
 import os
 import shutil
 import signal
-import subprocess
 import sys
 
 import pytest
@@ -47,15 +46,9 @@ def _optional(name):
 @pytest.fixture(scope="session")
 def tool():
     """Runs one of LLVM's programs, and gives what it reports."""
+    from tests.support.llvm_tools import run_llvm_tool  # after its asserts are registered
 
-    def run(name, *arguments):
-        if not (path := shutil.which(f"{name}-19")):
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name}-19 is not on PATH")
-        done = subprocess.run([path, *arguments], capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-        return done.stderr
-
-    return run
+    return lambda name, *arguments: run_llvm_tool(name, *arguments).stderr
 
 
 @pytest.fixture(scope="session")

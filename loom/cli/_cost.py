@@ -91,7 +91,9 @@ def _warn_of_names(given: Mapping[str, int], seen: set[str]) -> None:
 
 def _print(costs: Costs, file: TextIO) -> None:
     def shown(value: Any) -> str:
-        return "?" if value is None else value if isinstance(value, str) else f"{value:,}"
+        if value is None:
+            return "?"
+        return value if isinstance(value, str) else f"{value:,}"
 
     table = costs.by_type
     rows = list(zip(*table.to_pydict().values(), strict=True))

@@ -114,7 +114,9 @@ def query(
         output.mkdir(parents=True, exist_ok=True)
     for number, (goal, rows) in enumerate(results.items()):
         if output is None and len(results) > 1:
-            print("\n" * (number > 0) + printable(goal))
+            if number > 0:
+                print()
+            print(printable(goal))
         _write(rows, destinations[number], destinations[number].row_limit(limit))
 
 

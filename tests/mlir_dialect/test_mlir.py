@@ -1,7 +1,5 @@
 """MLIR goes in whole and comes back rewritten, as judged by MLIR's own mlir-opt."""
 
-import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +9,7 @@ import pytest
 from loom import Database, Program
 from loom.dialects import mlir
 from loom.errors import FileError, GraphError
+from tests.support.llvm_tools import run_llvm_tool
 
 SAMPLE = Path(__file__).with_name("sample.mlir")
 RULES = """
@@ -21,12 +20,7 @@ rule shift: "arith.muli"(x, "arith.constant"() as c) if c.attrs.value == 2
 
 
 def mlir_opt(path, *options):
-    if not (tool := shutil.which("mlir-opt-19")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("mlir-opt-19 is not on PATH")
-    command = [tool, "--allow-unregistered-dialect", *options, path]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+    return run_llvm_tool("mlir-opt", "--allow-unregistered-dialect", *options, path).stdout
 
 
 @pytest.fixture

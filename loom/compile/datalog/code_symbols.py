@@ -75,7 +75,9 @@ class Symbols:
             if isinstance(item, Atom) and isinstance(item.relation, str):
                 for position, member in enumerate(members):
                     self._groups.join((item.relation, position), member)
-            elif members and (sides := _sides(item)):
+                continue
+            sides = _sides(item) if members else []
+            if sides:
                 self._groups.join(*members)
                 yield from ((members[0], _TEXT) for side in sides if _text(side) is not None)
             else:

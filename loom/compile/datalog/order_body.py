@@ -50,7 +50,10 @@ def equal_sides(
     item: Item, known: Collection[str], others: Collection[str]
 ) -> tuple[Expression, Expression] | None:
     """If the item says that a value of the `known` names equals one of the `others`, those two."""
-    if isinstance(item, Atom | Generator) or (whole := _expression(item)).calls_python:
+    if isinstance(item, Atom | Generator):
+        return None
+    whole = _expression(item)
+    if whole.calls_python:
         return None
     match item:
         case Assignment(name, expression):

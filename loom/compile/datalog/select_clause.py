@@ -254,7 +254,9 @@ class Rows:
             if not (needs(one, head) <= self.variables.keys() and needs(other, head) <= own.keys()):
                 continue
             name, value = solved_for(other, one) or ("", one)
-            if name and own[name].kind == "whole" and (column := own[name].column):
+            is_whole = name and own[name].kind == "whole"
+            column = own[name].column if is_whole else None
+            if column:
                 keys.append((as_key(self._value(value), "whole"), column.operation))
             else:
                 pairs.append((one, other))

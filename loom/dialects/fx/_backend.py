@@ -6,8 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import torch
-from torch._dynamo.backends.common import aot_autograd
-from torch._functorch.aot_autograd import make_boxed_func
 from torch._guards import TracingContext
 from torch._ops import HigherOrderOperator
 from torch.fx import GraphModule, Node
@@ -25,6 +23,9 @@ def backend(
     program: Program, params: Mapping[str, Any] | None = None, *, then: Backend | None = None
 ) -> Backend:
     """Rewrites each graph that `torch.compile` captures. `then` is a backend for the results."""
+    # Dynamo is slow to import, and `load` does not need it.
+    from torch._dynamo.backends.common import aot_autograd
+    from torch._functorch.aot_autograd import make_boxed_func
 
     def rewritten(module: GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
         graph = load(module)

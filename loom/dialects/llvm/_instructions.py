@@ -74,8 +74,9 @@ def with_settings(text: str, opcode: str, props: Mapping[str, Any]) -> str:
     pieces = top_level(text, ", ")
     if (align := props.get("align")) is not None:
         pieces = [f"align {align}" if own.startswith("align ") else own for own in pieces]
-    if opcode == "getelementptr" and (type := props.get("element_type")):
-        pieces[0] = f"{re.findall(HEAD, text)[0]} {type}"
+    element_type = props.get("element_type")
+    if opcode == "getelementptr" and element_type:
+        pieces[0] = f"{re.findall(HEAD, text)[0]} {element_type}"
     return ", ".join(pieces)
 
 

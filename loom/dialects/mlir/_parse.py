@@ -48,11 +48,15 @@ class _LineParser(Parser):
 
 def _add_implicit_terminators(operation: Operation) -> None:
     """xDSL omits one after an unknown operation, which it takes for the terminator."""
-    if operation.regions and (trait := operation.get_trait(SingleBlockImplicitTerminator)):
-        for region in operation.regions:
-            for block in region.blocks:
-                if isinstance(block.last_op, UnregisteredOp):
-                    block.add_op(trait.op_type.create())
+    if not operation.regions:
+        return
+    trait = operation.get_trait(SingleBlockImplicitTerminator)
+    if trait is None:
+        return
+    for region in operation.regions:
+        for block in region.blocks:
+            if isinstance(block.last_op, UnregisteredOp):
+                block.add_op(trait.op_type.create())
 
 
 def parse_file(path: Path, context: Context) -> tuple[ModuleOp, dict[Operation, int]]:
