@@ -16,6 +16,7 @@ from loom.cli._output import print_error, print_table
 from loom.cli._paths import require_readable
 from loom.cli._rule_files import rule_path
 from loom.cli._sources import open_database
+from loom.cli._writing import check_target
 from loom.errors import ArgumentError
 
 if TYPE_CHECKING:
@@ -42,9 +43,10 @@ def cost(
     require_readable(source)
     models = sorted(path for path in source.rglob("*") if path.suffix.lower() == ".onnx")
     numbers = parse_sizes(size or [])
-    destination = Destination(
-        None if models else source, format, output, others=[*models, *filter(None, [rules])]
-    )
+    rule_files = [] if rules is None else [rules]
+    destination = Destination(None if models else source, format, output, rules=rule_files)
+    if output is not None:
+        check_target(output, *models)
 
     from loom import Program
     from loom.dialects.onnx._cost import Sizes, costs_of

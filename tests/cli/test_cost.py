@@ -81,6 +81,20 @@ def test_attention_over_a_cache_of_open_length_is_unknown(loom, rows):
     assert json.loads(loom("cost", "m.onnx", "--format", "json")[1])[0]["flops"] is None
 
 
+@pytest.mark.parametrize("target", ["models/dense.onnx", "models/weights", "used.loom"])
+def test_no_output_replaces_what_the_command_reads(loom, dense, target):
+    loaded = onnx.load(dense)
+    weights = loaded.graph.initializer[0]
+    weights.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(weights), "w"))
+    onnx.save(loaded, dense, save_as_external_data=True, location="weights", size_threshold=0)
+    Path("used.loom").write_text('use "loom/cost.loom".')
+    Path("my.loom").write_text('use "used.loom".')
+    before = Path(target).read_bytes()
+    status, _, err = loom("cost", "models", "--rules", "my.loom", "--format", "csv", "-o", target)
+    assert (status, Path(target).read_bytes()) == (1, before)
+    assert "cannot write" in err
+
+
 def test_a_file_adds_a_formula_that_calls_a_function(rows, loom):
     onnx.save(model("g (float[6] x) => (float[6] y) { y = Celu(x) }"), "m.onnx")
     assert rows("cost", "m.onnx")[0]["unknown"] == 1
